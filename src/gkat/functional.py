@@ -1,0 +1,192 @@
+"""The formula.
+
+    out_i = Σ_j K(q_i, k_j) T(i, j) v_j  /  Σ_j K(q_i, k_j) |T(i, j)|
+
+Shape letters: N nodes, H heads, D key width, E value width, M features, Z stored entries.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from gkat import linear
+from gkat.features import FeatureMap, checked_log
+from gkat.masks import Mask, SparseMask
+from gkat.ops.products import edge_dots, spmm
+from gkat.ops.softmax import dense_softmax, sparse_softmax
+from gkat.ops.sparse import Pattern, SparseMatrix
+
+Features = Callable[[Tensor], Tensor] | None
+
+MOST_SCORES = 1 << 27  # pairs × heads that exact softmax may list: about 3 GB with gradients
+_FEW_NODES = 128
+
+
+def attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Mask,
+    features: Features = None,
+    *,
+    edge_features: Tensor | None = None,
+) -> Tensor:
+    """Attention multiplied by a graph kernel (Choromanski et al., arXiv 2107.07999).
+
+    A node with no weight on any key returns its own `v_i`. Sums are kept in float32 at the least,
+    and nothing is added to the denominator.
+
+    Args:
+        q: [N, H, D] queries, or one for each row of `mask.rows(nodes)`.
+        k: [N, H, D] keys.
+        v: [N, H, E] values.
+        mask: T, from `kernel(graph)`.
+        features: A non-negative φ for `K = φ(q)·φ(k)`, in time linear in N. With None,
+            `K = exp(q·k / √D)` exactly, at the cost of every non-zero entry of T.
+        edge_features: [edges, H, D], added to the key and the value that each edge carries, as in
+            PyG's TransformerConv. For masks that follow the edges, with D = E.
+
+    Returns:
+        [N, H, E], in the dtype of `v`.
+    """
+    dtype, (q, k, v) = _checked(mask, q, k, v)
+    with torch.autocast(q.device.type, enabled=False):
+        own = mask.select(v)
+        if isinstance(mask, SparseMask):
+            matrix, k, v = _with_edges(mask, edge_features, k, v)
+            if features is None:
+                out, empty = _exact_on_entries(q, k, v, matrix)
+            else:
+                out, empty = linear.on_entries(*_logs(features, q, k), v, matrix, mask.signed)
+        elif edge_features is not None:
+            raise ValueError(_NO_EDGES)
+        elif features is None:
+            out, empty = _exact(q, k, v, mask)
+        else:
+            out, empty = linear.attend(*_logs(features, q, k), v, mask)
+        return torch.where(empty[..., None], own, out).to(dtype)
+
+
+def attention_weights(
+    q: Tensor,
+    k: Tensor,
+    mask: Mask,
+    nodes: Tensor | Sequence[int],
+    features: Features = None,
+    *,
+    edge_features: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """What some nodes attend to, at the cost of those rows alone.
+
+    Takes the arguments of `attention`, and the rows to report.
+
+    Returns:
+        As in PyG, [2, Z] pairs of attended node and attending node, and their [Z, H] weights.
+        For each node and head, the absolute weights sum to 1.
+    """
+    _, (q, k, _) = _checked(mask, q, k, k)
+    chosen = mask.rows(nodes)
+    q, own = q[torch.as_tensor(nodes, device=q.device).long()], chosen.row_nodes()
+    with torch.autocast(q.device.type, enabled=False):
+        if isinstance(chosen, SparseMask):
+            sources = chosen.stored()[0].pattern.col
+            matrix, k, _ = _with_edges(chosen, edge_features, k, k)
+        elif edge_features is not None:
+            raise ValueError(_NO_EDGES)
+        else:
+            _check_affordable(chosen, q.shape[1], "Ask for fewer nodes at a time.")
+            matrix = SparseMatrix.of(*chosen.entries(), chosen.shape)
+            sources = matrix.pattern.col
+        if features is None:
+            logits = edge_dots(matrix.pattern, q * q.shape[2] ** -0.5, k)
+        else:
+            logits = linear.pair_logits(*_logs(features, q, k), matrix.pattern)
+        weights, empty = sparse_softmax(matrix, logits)
+    alone = empty.any(1)
+    pairs = torch.stack([sources, own[matrix.pattern.row()]])
+    pairs = torch.cat([pairs, own[alone].expand(2, -1)], 1)
+    return pairs, torch.cat([weights, empty[alone].to(weights.dtype)])
+
+
+def _exact_on_entries(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> tuple[Tensor, Tensor]:
+    weights, empty = sparse_softmax(t, edge_dots(t.pattern, q * q.shape[2] ** -0.5, k))
+    return spmm(SparseMatrix(t.pattern, weights), v), empty
+
+
+def _exact(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+    """Exact softmax needs T written out: in full if it is small or mostly filled, else as a list."""
+    full, heads = mask.shape[0] * mask.shape[1], q.shape[1]
+    if mask.shape[1] > _FEW_NODES and not torch.compiler.is_compiling():
+        listed = _check_affordable(
+            mask,
+            heads,
+            f"Pass features=gkat.features.Favor({q.shape[2]}) for attention in linear time, or "
+            "use a sparse kernel such as Adjacency.",
+        )
+        if full > 2 * listed or full * heads > MOST_SCORES:
+            return _exact_on_entries(q, k, v, SparseMatrix.of(*mask.entries(), mask.shape))
+    logits = torch.einsum("ihd,jhd->hij", q * q.shape[2] ** -0.5, k)
+    weights, empty = dense_softmax(mask.to_dense(), logits)
+    return torch.einsum("hij,jhe->ihe", weights, v), empty.T
+
+
+def _check_affordable(mask: Mask, heads: int, advice: str) -> int:
+    listed = min(mask.count_entries(), Mask.count_entries(mask))
+    if listed * heads > MOST_SCORES:
+        raise ValueError(
+            f"Scoring every pair under this {type(mask).__name__} needs memory for up to "
+            f"{listed:,} pairs of nodes × {heads} heads, over the limit of {MOST_SCORES:,}. {advice}"
+        )
+    return listed
+
+
+def _logs(features: Callable[[Tensor], Tensor], q: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+    if isinstance(features, FeatureMap):
+        return features.query_log(q), features.log(k)
+    if not callable(features):
+        raise TypeError(f"features must be a feature map, a function or None, not {features!r}")
+    return checked_log(features, q), checked_log(features, k)
+
+
+_NO_EDGES = "edge_features need a mask that follows the edges, such as Adjacency's"
+
+
+def _with_edges(
+    mask: SparseMask, edge_features: Tensor | None, k: Tensor, v: Tensor
+) -> tuple[SparseMatrix, Tensor, Tensor]:
+    """T with its keys and values. With edge features, each entry has a key and value of its own."""
+    matrix, edges = mask.stored()
+    if edge_features is None:
+        return matrix, k, v
+    if edges is None:
+        raise ValueError(_NO_EDGES)
+    shape = (mask.graph.num_edges, *k.shape[1:])
+    if edge_features.shape != shape or v.shape != k.shape:
+        raise ValueError(
+            f"edge_features must have shape {list(shape)}, and values the width of keys, not "
+            f"{list(edge_features.shape)} and {v.shape[2]}"
+        )
+    added = torch.nn.functional.pad(edge_features.to(k.dtype), (0, 0, 0, 0, 0, 1))
+    added, pattern = added.index_select(0, edges), matrix.pattern
+    each = torch.arange(edges.shape[0] + 1, device=edges.device)
+    own_keys = Pattern(pattern.ptr, each[:-1], each, pattern.row(), each[:-1])
+    k, v = (x.index_select(0, pattern.col) + added for x in (k, v))
+    return SparseMatrix(own_keys, matrix.weight), k, v
+
+
+def _checked(mask: Mask, q: Tensor, k: Tensor, v: Tensor) -> tuple[torch.dtype, list[Tensor]]:
+    """The dtype to return, and the inputs in the dtype to sum in."""
+    if not isinstance(mask, Mask):
+        raise TypeError(f"mask must be a mask, as from kernel(graph), not {type(mask).__name__}")
+    rows, columns = mask.shape
+    for name, x, size in (("q", q, rows), ("k", k, columns), ("v", v, columns)):
+        mask.check_operand(name, x, size)
+    if q.shape[1:] != k.shape[1:] or v.shape[1] != k.shape[1]:
+        raise ValueError(
+            "q, k and v must agree in heads, and q and k in width, not have shapes "
+            f"{list(q.shape)}, {list(k.shape)} and {list(v.shape)}"
+        )
+    wide = functools.reduce(torch.promote_types, (q.dtype, k.dtype, v.dtype, torch.float32))
+    return v.dtype, [x.to(wide) for x in (q, k, v)]

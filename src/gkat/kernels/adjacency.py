@@ -1,0 +1,43 @@
+"""Kernels that follow the edges."""
+
+import torch
+from torch import Tensor
+
+from gkat.graph import Graph
+from gkat.kernels.base import Kernel, check_graph
+from gkat.masks import SparseMask
+from gkat.ops.sparse import Pattern, SparseMatrix
+
+
+class Adjacency(Kernel):
+    """`T = A + I`, or `A` without `self_loops`: one-hop attention. Edge weights take gradients.
+
+    With exact softmax and no self-loops this is the attention of PyG's TransformerConv, except
+    that a node with no source returns its own value.
+    """
+
+    sparse = True
+
+    def __init__(self, self_loops: bool = True) -> None:
+        super().__init__()
+        self.self_loops = self_loops
+
+    def forward(self, graph: Graph) -> SparseMask:
+        check_graph(graph)
+        pattern, edges = edge_pattern(graph, self.self_loops)
+        weight = torch.nn.functional.pad(graph.weights(), (0, 1), value=1.0)
+        mask = SparseMask(graph, SparseMatrix(pattern, weight[edges, None]))
+        mask.edges = edges
+        return mask
+
+
+def edge_pattern(graph: Graph, self_loops: bool) -> tuple[Pattern, Tensor]:
+    """An entry for each edge, repeats kept apart, and each entry's edge: E for an added loop."""
+
+    def build() -> tuple[Pattern, Tensor]:
+        loops = torch.arange(graph.num_nodes if self_loops else 0, device=graph.device)
+        source, target = torch.cat([graph.edge_index, loops.expand(2, -1)], 1)
+        pattern, order = Pattern.of(target, source, (graph.num_nodes, graph.num_nodes))
+        return pattern, order.clamp(max=graph.num_edges)
+
+    return graph.prepared(("edges", self_loops), build)

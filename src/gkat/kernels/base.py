@@ -1,0 +1,75 @@
+"""What every kernel shares."""
+
+import math
+from numbers import Real
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor, nn
+
+from gkat.graph import Graph
+from gkat.masks import Mask
+from gkat.ops.seeds import resolve_seed
+
+
+class Kernel(nn.Module):
+    """Says what T means: a module whose `forward` turns a `Graph` into a mask."""
+
+    sparse = False
+    """Whether the mask is sparse, so that a layer's default is exact softmax over it."""
+
+    def forward(self, graph: Graph) -> Mask:
+        raise NotImplementedError(f"{type(self).__name__} must define forward(graph)")
+
+    def extra_repr(self) -> str:
+        shown = {k: v for k, v in vars(self).items() if k[0] != "_" and k != "training"}
+        return ", ".join(f"{name}={value!r}" for name, value in shown.items())
+
+
+class SeededKernel(Kernel):
+    """A kernel whose seed is part of its state dict."""
+
+    seed: Tensor
+
+    def __init__(self, seed: int | None) -> None:
+        super().__init__()
+        self._seed = resolve_seed(seed)
+        self.register_buffer("seed", torch.tensor(self._seed))
+
+    def current_seed(self) -> int:
+        if not torch.compiler.is_compiling():  # a compiled graph cannot read a tensor's value
+            self._seed = int(self.seed)
+        return self._seed
+
+
+def check_graph(graph: Graph) -> None:
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"a kernel takes a gkat.Graph(edge_index, num_nodes), not {type(graph).__name__}"
+        )
+
+
+def check_number(name: str, value: float, interval: str) -> float:
+    """`value` as a float, if it lies in an interval written like "(0, 1]"."""
+    if not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    number, (low, high) = float(value), map(float, interval[1:-1].split(","))
+    on_an_open_end = (number, interval[0]) == (low, "(") or (number, interval[-1]) == (high, ")")
+    if not (math.isfinite(number) and low <= number <= high) or on_an_open_end:
+        raise ValueError(f"{name} must lie in {interval}, not be {value}")
+    return number
+
+
+def adjacency_matrix(graph: Graph) -> csr_array:
+    """A in float64, with repeated edges added up and edges of weight zero dropped."""
+
+    def build() -> csr_array:
+        source, target = graph.edge_index.cpu().numpy()
+        weight = graph.weights().detach().cpu().numpy().astype(np.float64)
+        matrix = csr_array((weight, (target, source)), (graph.num_nodes, graph.num_nodes))
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        return matrix
+
+    return graph.prepared("adjacency matrix", build)

@@ -1,0 +1,79 @@
+"""From walks on a graph to the factor of a mask, with a guard on its size."""
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+
+from gkat.errors import InputError
+from gkat.graph import Graph, check_count, rank_in_group
+from gkat.kernels.base import check_number
+from gkat.ops.sparse import Pattern, SparseMatrix
+from gkat.ops.walks import Sampling, Visits, visits
+
+# Exact walks may store this many numbers, or this many for each node and edge if that is more.
+MOST_EXACT = 1 << 25
+MOST_EXACT_EACH = 16
+_TRIAL_STARTS = 128
+
+
+def sampling_of(steps: int, stop: float, walks: int | None, spread: bool, seed: int) -> Sampling:
+    """The checked settings of a kernel's walks."""
+    return Sampling(
+        check_count("steps", steps, 0),
+        check_number("stop", stop, "[0, 1)"),
+        0 if walks is None else check_count("walks", walks, 1),
+        bool(spread),
+        0 if walks is None else seed,  # exact walks are shared whatever the seed
+    )
+
+
+def names_of(graph: Graph) -> np.ndarray:
+    """Each node's place in its own graph: what its random numbers depend on."""
+    return graph.prepared("names", lambda: rank_in_group(graph.batch.cpu()).numpy())
+
+
+def walk(
+    graph: Graph,
+    adjacency: csr_array,
+    coefficients: np.ndarray,
+    sampling: Sampling,
+    keep: np.ndarray | None = None,
+) -> Visits:
+    """The visits from every node. Exact walks that would fill the memory are refused first."""
+    size, width = graph.num_nodes, coefficients.shape[1]
+    keep = np.ones(size, bool) if keep is None else keep
+    most = max(MOST_EXACT // width, MOST_EXACT_EACH * (size + adjacency.nnz))
+    if sampling.walks or graph.num_pairs <= most:
+        most = np.iinfo(np.int64).max
+
+    def from_these(starts: np.ndarray) -> Visits | None:
+        return visits(adjacency, starts, names_of(graph), coefficients, sampling, keep, most)
+
+    if graph.num_pairs > most:
+        trial = from_these(np.random.default_rng(0).integers(size, size=_TRIAL_STARTS))
+        if trial is None or trial.counts.mean() * size > most:
+            raise _too_large(sampling, most)
+    found = from_these(np.arange(size))
+    if found is None:
+        raise _too_large(sampling, most)
+    return found
+
+
+def as_factor(found: Visits, dtype: torch.dtype) -> SparseMatrix:
+    """The visits by column, [N reached, N starts], with C numbers an entry."""
+    ptr = torch.from_numpy(np.concatenate([[0], found.counts.cumsum()]))
+    nodes = torch.from_numpy(found.nodes)
+    by_start = Pattern.by_row(ptr, nodes, len(found.counts))
+    back = np.empty(len(nodes), np.int64)
+    back[by_start.t_order.numpy()] = np.arange(len(nodes))
+    pattern = Pattern(by_start.t_ptr, by_start.t_row, ptr, nodes, torch.from_numpy(back))
+    values = torch.from_numpy(found.values).to(dtype)
+    return SparseMatrix(pattern, values.index_select(0, by_start.t_order))
+
+
+def _too_large(sampling: Sampling, most: int) -> InputError:
+    return InputError(
+        f"Exact walks of {sampling.steps} steps (walks=None) join more than {most:,} pairs of "
+        "nodes on this graph, too many to hold in memory. Sample them with walks=8, or take "
+        "fewer steps."
+    )

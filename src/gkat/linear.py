@@ -1,0 +1,140 @@
+"""Attention in linear time, for each way to store T.
+
+With `K = φ(q)·φ(k)` the sums over keys no longer depend on the query:
+
+    numerator_i = φ(q_i)ᵀ Σ_j T(i, j) φ(k_j) v_jᵀ       denominator_i = φ(q_i)ᵀ Σ_j |T(i, j)| φ(k_j)
+
+Each function takes `a = log φ(q)` and `b = log φ(k)`, and returns the [N, H, E] output with the
+[N, H] rows that have no weight at all.
+"""
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from gkat.masks import FactoredMask, Mask
+from gkat.masks.factored import as_side
+from gkat.ops.factored import factored_attention
+from gkat.ops.softmax import dense_softmax
+from gkat.ops.sparse import Pattern, Side, SparseMatrix, safe_log
+
+_FLOOR = -1e30
+_BLOCK = 1 << 24  # numbers in the largest temporary
+
+
+def attend(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+    if isinstance(mask, FactoredMask):
+        return factored_attention(a, b, v, *mask.sides(a.dtype))
+    return _by_products(a, b, v, mask)
+
+
+def on_entries(
+    a: Tensor, b: Tensor, v: Tensor, t: SparseMatrix, signed: bool
+) -> tuple[Tensor, Tensor]:
+    """A sparse T is the factored `I · T`."""
+    rows = torch.arange(a.shape[0] + 1, device=a.device)
+    queries = Side(rows, rows[:-1], a.new_zeros(a.shape[0], 1))
+    if not signed:
+        return factored_attention(a, b, v, queries, as_side(t, a.dtype))
+    # Each entry stands twice: a negative one points to a copy of its key that holds -v.
+    col = torch.stack([t.pattern.col, t.pattern.col + b.shape[0]], 1).flatten()
+    weight = torch.stack([t.weight.relu(), (-t.weight).relu()], 1).flatten(0, 1)
+    keys = Side(2 * t.pattern.ptr, col, safe_log(weight).to(a.dtype))
+    return factored_attention(a, torch.cat([b, b]), torch.cat([v, -v]), queries, keys)
+
+
+def pair_logits(a: Tensor, b: Tensor, pattern: Pattern) -> Tensor:
+    """`log K` for each entry, as [Z, H]."""
+    size = max(1, _BLOCK // (a.shape[1] * a.shape[2]))
+    parts = zip(pattern.row().split(size), pattern.col.split(size), strict=True)
+    return torch.cat([_log_sum_exp(a[i] + b[j]) for i, j in parts])
+
+
+def _log_sum_exp(x: Tensor) -> Tensor:
+    top = x.detach().amax(-1).clamp(min=_FLOOR)
+    return safe_log((x - top[..., None]).exp().sum(-1)) + top
+
+
+def _by_products(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+    """For any T that can multiply."""
+    phi_q, phi_k = _shifted(a, b, mask)
+    denominator = (phi_q * mask.abs().matmul(phi_k)).sum(2)
+    numerator = _numerator(phi_q, phi_k, v, mask)
+
+    # One shift for a whole graph can leave a row with nothing but underflow and rounding.
+    lost = denominator <= max(torch.finfo(a.dtype).tiny ** 0.4, 1e7 * mask.noise)
+    out = numerator / denominator.masked_fill(lost, 1)[..., None]
+    with torch.no_grad():
+        empty = mask.abs().matmul(torch.ones_like(v[..., :1]))[..., 0] == 0
+        empty = empty | (a == -torch.inf).all(2)
+    again = (lost & ~empty).any(1)
+    if torch.compiler.is_compiling():
+        return _again_in_graph(a, b, v, mask, out, empty, again)
+    if not again.any():
+        return out, empty
+    rows = again.nonzero()[:, 0]
+    mended, still_empty = _again(a[rows], b, v, mask.rows(rows))
+    return out.index_copy(0, rows, mended), empty.index_copy(0, rows, still_empty)
+
+
+def _shifted(a: Tensor, b: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+    """φ(q) and φ(k), at most 1, under shifts that cancel exactly and span no two graphs."""
+    batch = mask.graph.batch
+    top = b.new_full((mask.graph.sizes.shape[0], *b.shape[1:]), _FLOOR)
+    top = top.scatter_reduce(0, batch[:, None, None].expand_as(b), b.detach(), "amax")[batch]
+    a = a + mask.select(top)
+    return (a - a.detach().amax(2, keepdim=True).clamp(min=_FLOOR)).exp(), (b - top).exp()
+
+
+def _numerator(phi_q: Tensor, phi_k: Tensor, v: Tensor, mask: Mask) -> Tensor:
+    def part(phi_q: Tensor, phi_k: Tensor, v: Tensor) -> Tensor:
+        summed = mask.matmul((phi_k[..., None] * v[:, :, None]).flatten(2))
+        return (phi_q[..., None] * summed.unflatten(2, (phi_k.shape[2], v.shape[2]))).sum(2)
+
+    if v.numel() * phi_k.shape[2] <= _BLOCK:
+        return part(phi_q, phi_k, v)
+    # A few features at a time, computed again in the backward pass: nothing is N · M · E.
+    size = max(1, _BLOCK // 2 // v.numel())
+    out = torch.zeros((), dtype=v.dtype, device=v.device)
+    for pair in zip(phi_q.split(size, 2), phi_k.split(size, 2), strict=True):
+        out = out + checkpoint(part, *pair, v, use_reentrant=False, preserve_rng_state=False)
+    return out
+
+
+def _again(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+    """The slower pass, for rows that underflowed: in float64, then from their listed entries."""
+    if a.dtype == torch.float32 and not mask.noise and a.device.type != "mps":
+        out, empty = _by_products(a.double(), b.double(), v.double(), mask)
+        return out.float(), empty
+
+    def listed(rows: Tensor, a: Tensor, b: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+        part = mask.rows(rows)
+        t = SparseMatrix.of(*part.entries(), part.shape)
+        return on_entries(a[rows], b, v, t, signed=bool((t.weight < 0).any()))
+
+    size = max(1, _BLOCK // 4 * len(a) // (mask.count_entries() * (mask.heads or 1)))
+    parts = [
+        checkpoint(listed, rows, a, b, v, use_reentrant=False, preserve_rng_state=False)
+        for rows in torch.arange(len(a), device=a.device).split(size)
+    ]
+    return torch.cat([out for out, _ in parts]), torch.cat([empty for _, empty in parts])
+
+
+def _again_in_graph(
+    a: Tensor, b: Tensor, v: Tensor, mask: Mask, out: Tensor, empty: Tensor, again: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The slower pass for `torch.compile`, which cannot pick out rows: all of them, densely."""
+
+    def mend(a: Tensor, b: Tensor, v: Tensor, out: Tensor, empty: Tensor) -> tuple[Tensor, Tensor]:
+        a, b, v = (x.unflatten(0, (-1, heads)).transpose(0, 1) for x in (a, b, v))
+        t = mask.to_dense() * (logits := _log_sum_exp(a[:, :, None] + b[:, None])).isfinite()
+        weights, empty = dense_softmax(t, logits.clamp(min=_FLOOR))
+        return (weights @ v).transpose(0, 1).flatten().clone(), empty.T.flatten().clone()
+
+    def keep(a: Tensor, b: Tensor, v: Tensor, out: Tensor, empty: Tensor) -> tuple[Tensor, Tensor]:
+        return out.clone(), empty.clone()
+
+    heads = a.shape[1]
+    operands = *(x.flatten(0, 1) for x in (a, b, v)), out.flatten(), empty.flatten()
+    mended, still_empty = torch.cond(again.any(), mend, keep, operands)
+    return mended.view(out.shape), still_empty.view(empty.shape)

@@ -1,0 +1,75 @@
+"""The model that `gkat train` fits."""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gkat.graph import Graph, check_count
+from gkat.kernels import RandomWalk
+from gkat.masks import Mask
+from gkat.nn.conv import GKATConv
+from gkat.nn.inputs import InputLayer
+from gkat.nn.neighbours import graph_mean, smooth
+
+
+class Block(nn.Module):
+    """A one-hop path and gated multi-hop attention, beside a skip path."""
+
+    def __init__(
+        self, channels: int, heads: int, kernel: Callable, dropout: float, edge_dim: int | None
+    ) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.conv = GKATConv(
+            channels, channels // heads, heads, kernel=kernel, edge_dim=edge_dim, root_weight=False
+        )
+        self.lin_hop = nn.Linear(channels, channels)
+        self.gate = nn.Parameter(torch.full((channels,), 0.5))
+        self.norm = nn.LayerNorm(channels)
+
+    def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
+        y = F.dropout(self.norm(x), self.dropout, self.training)
+        y = smooth(self.lin_hop(y), graph) + self.gate * self.conv(y, graph, edge_attr)
+        return x + F.gelu(y)
+
+
+class GKAT(nn.Module):
+    """A stack of attention blocks, with one output row for each node or for each graph."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        *,
+        channels: int = 64,
+        layers: int = 2,
+        heads: int = 4,
+        kernel: Callable[[Graph], Mask] | None = None,
+        dropout: float = 0.0,
+        edge_dim: int | None = None,
+        graph_level: bool = False,
+    ) -> None:
+        super().__init__()
+        if check_count("channels", channels, 1) % check_count("heads", heads, 1):
+            raise ValueError(f"channels ({channels}) must be a multiple of heads ({heads})")
+        kernel = RandomWalk() if kernel is None else kernel
+        self.dropout, self.graph_level = dropout, graph_level
+        self.inputs = InputLayer(check_count("in_channels", in_channels, 0), channels, dropout)
+        self.blocks = nn.ModuleList(
+            Block(channels, heads, copy.deepcopy(kernel), dropout, edge_dim)
+            for _ in range(check_count("layers", layers, 1))
+        )
+        self.norm = nn.LayerNorm(channels)
+        self.head = nn.Linear(channels + graph_level, check_count("out_channels", out_channels, 1))
+
+    def forward(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None = None) -> Tensor:
+        h = self.inputs(x, graph)
+        for block in self.blocks:
+            h = block(h, graph, edge_attr)
+        h = F.dropout(self.norm(h), self.dropout, self.training)
+        if self.graph_level:
+            h = torch.cat([graph_mean(h, graph), graph.sizes[:, None].log1p().to(h.dtype) - 3], 1)
+        return self.head(h)

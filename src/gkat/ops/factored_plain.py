@@ -1,0 +1,99 @@
+"""The plain twin of the fused loops: the same sums in blocks, on any device and dtype."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from gkat.ops.sparse import Side, owners
+
+_FLOOR = -1e30
+_BLOCK = 1 << 22  # numbers in the largest temporary
+
+
+class _Blocks:
+    """Walks the entries of one side, a block at a time."""
+
+    def __init__(self, logs: Tensor, side: Side, size: int) -> None:
+        self.logs, self.side, self.size = logs, side, size
+        self.column = owners(side.ptr, len(side.index))
+        self.ends = [*side.ptr[:-1:size].tolist(), len(side.index)]
+
+    def of(self, block: int) -> Iterator[tuple[slice, Tensor, Tensor, Tensor]]:
+        """The entries, their nodes, their columns within the block, and `log(ψ φ)`."""
+        for start in range(self.ends[block], self.ends[block + 1], self.size):
+            entries = slice(start, min(start + self.size, self.ends[block + 1]))
+            nodes = self.side.index[entries]
+            logs = self.logs[nodes] + self.side.log_weight[entries, :, None]
+            yield entries, nodes, self.column[entries] - block * self.size, logs
+
+
+def summaries(b: Tensor, v: Tensor, keys: Side) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each block of columns, `[S_r, z_r]` as [·, H, M, E + 1], and its [·, H, M] shift."""
+    u, columns = _with_ones(v), len(keys.ptr) - 1
+    blocks = _Blocks(b, keys, _size(b, v))
+    for block, first in enumerate(range(0, columns, blocks.size)):
+        top = b.new_full((min(blocks.size, columns - first), *b.shape[1:]), _FLOOR)
+        for _, _, r, logs in blocks.of(block):
+            top.scatter_reduce_(0, r[:, None, None].expand_as(logs), logs, "amax")
+        s = b.new_zeros(*top.shape, u.shape[2])
+        for _, j, r, logs in blocks.of(block):
+            s.index_add_(0, r, (logs - top[r]).exp()[..., None] * u[j, :, None])
+        yield s, top
+
+
+def forward(a: Tensor, b: Tensor, v: Tensor, queries: Side, keys: Side) -> list[Tensor]:
+    sums = a.new_zeros(*a.shape[:2], v.shape[2] + 1)
+    shift = a.new_full(a.shape[:2], _FLOOR)
+    blocks = _Blocks(a, queries, _size(b, v))
+    for block, (s, top) in enumerate(summaries(b, v, keys)):
+        for _, i, r, logs in blocks.of(block):
+            logits, before = logs + top[r], shift[i]
+            shift.scatter_reduce_(0, i[:, None].expand_as(before), logits.amax(2), "amax")
+            sums[i] = sums[i] * (before - shift[i]).exp()[..., None]
+            phi = (logits - shift[i, :, None]).exp()
+            sums.index_add_(0, i, (phi[..., None] * s[r]).sum(2))
+    denominator = sums[..., -1].clone(memory_format=torch.contiguous_format)
+    return [sums[..., :-1] / denominator.clamp(min=0.5)[..., None], denominator, shift]
+
+
+def backward(
+    a: Tensor,
+    b: Tensor,
+    v: Tensor,
+    queries: Side,
+    keys: Side,
+    d_numerator: Tensor,
+    d_denominator: Tensor,
+    shift: Tensor,
+    weights: bool,
+) -> list[Tensor]:
+    u, d_sums = _with_ones(v), torch.cat([d_numerator, d_denominator[..., None]], 2)
+    d_a, d_b, d_v = (x.new_zeros(x.shape) for x in (a, b, v))
+    d_psi = [a.new_zeros(len(side.index) if weights else 0, a.shape[1]) for side in (queries, keys)]
+    query_blocks, key_blocks = _Blocks(a, queries, _size(b, v)), _Blocks(b, keys, _size(b, v))
+    for block, (s, top) in enumerate(summaries(b, v, keys)):
+        d_s = torch.zeros_like(s)
+        for entries, i, r, logs in query_blocks.of(block):
+            phi = (logs + top[r] - shift[i, :, None]).exp()
+            d_logs = phi * (s[r] * d_sums[i, :, None]).sum(3)
+            d_a.index_add_(0, i, d_logs)
+            d_s.index_add_(0, r, phi[..., None] * d_sums[i, :, None])
+            if weights:
+                d_psi[0][entries] = d_logs.sum(2)
+        for entries, j, r, logs in key_blocks.of(block):
+            pulled = (logs - top[r]).exp()[..., None] * d_s[r]
+            d_logs = (pulled * u[j, :, None]).sum(3)
+            d_b.index_add_(0, j, d_logs)
+            d_v.index_add_(0, j, pulled[..., :-1].sum(2))
+            if weights:
+                d_psi[1][entries] = d_logs.sum(2)
+    return [d_a, d_b, d_v, *d_psi]
+
+
+def _size(b: Tensor, v: Tensor) -> int:
+    return max(1, _BLOCK // (b.shape[1] * b.shape[2] * (v.shape[2] + 1)))
+
+
+def _with_ones(v: Tensor) -> Tensor:
+    return torch.nn.functional.pad(v, (0, 1), value=1.0)
