@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from gkat.data.origin import Origin
+
 Task = Literal["classification", "regression"]
 UNUSED, TRAIN, VAL, TEST = -1, 0, 1, 2
 
@@ -39,3 +41,37 @@ class Dataset:
     directed: bool = False
     notes: tuple[str, ...] = ()
     """What the reader decided on the user's behalf, one sentence each."""
+    edge_count: np.ndarray | None = None
+    """[E] how many input rows each edge merges; None if no pair was repeated."""
+    feature_ids: tuple[str, ...] | None = None
+    """What each column of `node_matrix` stands for, where it was read from lists of ids."""
+    node_origin: Origin = field(default_factory=Origin)
+    """Where the rows of `node_columns` came from, and of `targets` where rows are nodes."""
+    edge_origin: Origin = field(default_factory=Origin)
+
+    @property
+    def num_rows(self) -> int:
+        """The number of predictions: one a node, or one a graph."""
+        return len(self.ids)
+
+    @property
+    def graph_level(self) -> bool:
+        return self.batch is not None
+
+    @property
+    def num_edges(self) -> int:
+        """Distinct pairs of nodes, ordered if the graph is directed, without self-loops."""
+        source, target = self.edge_index
+        return int((source != target if self.directed else source < target).sum())
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that could be named as a target."""
+        return [] if self.graph_level else self.node_columns.columns
+
+    def __repr__(self) -> str:
+        graphs = f"graphs={self.num_rows}, " if self.graph_level else ""
+        return (
+            f"Dataset({graphs}nodes={self.num_nodes}, edges={self.num_edges}, "
+            f"targets={self.targets.columns})"
+        )

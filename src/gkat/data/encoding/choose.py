@@ -1,0 +1,126 @@
+"""Deciding what each column is, and whether the model gets it."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gkat.data.encoding.columns import Boolean, Category, Column, Date, Number
+from gkat.data.encoding.labels import by_frequency, in_natural_order, note_lookalikes
+from gkat.data.origin import Origin, shown
+from gkat.data.text.dates import looks_like_dates, parse_dates
+from gkat.data.text.numbers import as_text, infer_numbers, parse_booleans
+
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$")
+# With fewer rows than this, a pattern in a column may be chance.
+_ENOUGH = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Chooser:
+    noun: str
+    """What a note calls a column."""
+    origin: Origin
+    notes: list[str]
+    most_categories: int
+    labels: Mapping[str, pl.Series]
+    """Each target as it was given, null outside the training rows."""
+    copies: int = 1
+    """How often each input row stands in a column: an undirected edge stands twice."""
+
+    def choose_all(self, frame: pl.DataFrame) -> list[Column]:
+        # By name, so that the order of a file's columns does not change the model.
+        chosen = (self.choose(frame[name]) for name in sorted(frame.columns, key=str.casefold))
+        return [column for column in chosen if column is not None]
+
+    def choose(self, column: pl.Series) -> Column | None:
+        name = column.name
+        encoder: Column | None = None
+        values = infer_numbers(column, self.origin)
+        numeric = values is not None
+        if values is None and looks_like_dates(column):
+            values, day_first = parse_dates(column, self.origin)
+            if values.null_count() < len(values):
+                encoder = Date.fit(name, values.to_numpy(), day_first)
+        elif values is None:
+            flags, bad = parse_booleans(column)
+            # A column of only F, or of N and NA, is a category that looks like a boolean.
+            if not bad.any() and flags.drop_nulls().n_unique() == 2:
+                values, encoder = flags, Boolean(name)
+        values = as_text(column) if values is None else values
+
+        if reason := self._useless(column, values, numeric, text=encoder is None and not numeric):
+            self.notes.append(f"{self.noun} {shown(name)} is left out: {reason}.")
+            return None
+        if numeric and not _ID_NAME.search(name):
+            return Number.fit(name, values.to_numpy())
+        return encoder or self._category(column)
+
+    def _useless(
+        self, column: pl.Series, values: pl.Series, numeric: bool, text: bool
+    ) -> str | None:
+        known = values.drop_nulls()
+        rows, distinct = len(known) / self.copies, known.n_unique()
+        if distinct == 0:
+            return "it is empty"
+        # One value beside gaps is a tick box, and says something.
+        if distinct == 1 and len(known) == len(values):
+            return "it has the same value in every row"
+        for target, labels in self.labels.items():
+            if _is_copy(column, values, labels):
+                return f"it is a copy of the target {shown(target)} in the training rows"
+        if column.dtype == pl.Categorical or distinct == 1:
+            return None
+        varied = distinct > max(_ENOUGH, rows / 2) or (distinct >= rows and distinct > 2)
+        if varied and _ID_NAME.search(column.name) and (numeric or text):
+            return "it looks like an id"
+        if varied and text:
+            return f"with {distinct:,} distinct values it looks like an id or free text"
+        if numeric and distinct >= max(rows, _ENOUGH):
+            numbers = known.to_numpy()
+            if (
+                np.ptp(numbers) + 1 == distinct
+                and numbers.min() in (0, 1)
+                and not (numbers % 1).any()
+            ):
+                return "it looks like a row number"
+        return None
+
+    def _category(self, column: pl.Series) -> Category:
+        text = as_text(column)
+        if column.dtype.is_float():
+            text = text.str.strip_suffix(".0")
+        values = [value for value, _ in by_frequency(text)]
+        subject = f"{self.noun} {shown(column.name)}"
+        other = len(values) > self.most_categories
+        if other:
+            self.notes.append(
+                f"{subject} has {len(values):,} categories. The {self.most_categories} most "
+                "frequent are told apart, and the rest count as one."
+            )
+        kept = values[: self.most_categories]
+        note_lookalikes(kept, subject, self.notes)
+        return Category(column.name, in_natural_order(kept), other)
+
+
+def _is_copy(column: pl.Series, values: pl.Series, labels: pl.Series) -> bool:
+    """Whether a column is the target again: as it is, renamed class by class, or rescaled."""
+    pairs = pl.DataFrame(
+        {"given": as_text(column), "value": values, "label": as_text(labels)}
+    ).drop_nulls()
+    classes = pairs["label"].n_unique()
+    if classes < 2 or 2 * pairs.height < len(labels) - labels.null_count():
+        return False
+    if (pairs["given"] == pairs["label"]).all():
+        return True
+    if pairs.height < _ENOUGH:
+        return False
+    if 4 * classes <= pairs.height:
+        return pairs["value"].n_unique() == classes == pairs.select("value", "label").n_unique()
+    numbers = pairs["label"].cast(pl.Float64, strict=False)
+    if numbers.has_nulls() or not values.dtype.is_numeric():
+        return False
+    match = pairs.select(pl.corr("value", pl.lit(numbers))).item()
+    return match is not None and abs(match) > 1 - 1e-9

@@ -1,0 +1,219 @@
+"""The encoder that is fitted at training, stored with the model and reused at prediction."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array, hstack, issparse
+
+from gkat.data.dataset import TRAIN, Dataset
+from gkat.data.encoding import stored
+from gkat.data.encoding.choose import Chooser
+from gkat.data.encoding.columns import Column, Number
+from gkat.data.encoding.matrix import FeatureIds, Matrix
+from gkat.data.encoding.targets import Target, describe_target
+from gkat.data.names import find, listed, suggest
+from gkat.data.origin import Origin
+from gkat.data.splits import assign_split
+from gkat.errors import InputError
+
+# Raise this when a stored encoder would mean something else to an earlier release.
+VERSION = 1
+# One-hot columns are dense, and a graph has many more edges than nodes.
+_NODE_CATEGORIES, _EDGE_CATEGORIES = 128, 32
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """A `Dataset` as the arrays that a model takes."""
+
+    x: np.ndarray | csr_array
+    """[N, node_width] float32; sparse if the features were sparse in training."""
+    edge_index: np.ndarray
+    edge_weight: np.ndarray | None
+    edge_attr: np.ndarray | None
+    batch: np.ndarray | None
+    num_nodes: int
+    num_rows: int
+    y: np.ndarray
+    """[rows, targets] float64: the class number or the standardised value, NaN if unknown."""
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """How inputs and targets become numbers. Its fields are stored: never rename one."""
+
+    id_name: str
+    graph_level: bool
+    directed: bool
+    targets: list[Target]
+    matrix: Matrix | FeatureIds | None
+    node_columns: list[Column]
+    edge_columns: list[Column]
+    edge_count: Number | None
+    weighted: bool
+
+    @property
+    def node_width(self) -> int:
+        return sum(c.width for c in self.node_columns) + (self.matrix.width if self.matrix else 0)
+
+    @property
+    def edge_width(self) -> int:
+        return sum(c.width for c in self.edge_columns) + (self.edge_count is not None)
+
+    @classmethod
+    def fit(cls, data: Dataset, seed: int) -> tuple["Encoder", np.ndarray, list[str]]:
+        """The encoder, the split, and notes for the user beyond those of `data`.
+
+        Held-out labels give only the task and the names of the classes. Inputs are scaled over all
+        rows, since the model sees every node of a graph.
+        """
+        origin = data.node_origin
+        if not data.targets.width:
+            raise InputError(
+                f"There is nothing to learn. Name a column of {origin.name} with --target: "
+                f"it has {listed(data.columns)}."
+                if data.columns
+                else f"There is nothing to learn: {origin.name} has no labels. "
+                "With tables, pass --nodes and name one of its columns with --target."
+            )
+        notes: list[str] = []
+        targets = [describe_target(column, data.task, origin, notes) for column in data.targets]
+        y = np.stack([t.encode(data.targets[t.name], origin, []) for t in targets], axis=1)
+        split = assign_split(data, y, targets[0].classes is not None, seed, notes)
+        targets = [t.scaled(y[split == TRAIN, i], notes) for i, t in enumerate(targets)]
+
+        labels = {}
+        if not data.graph_level:
+            for i, column in enumerate(data.targets):
+                hidden = (split != TRAIN) | np.isnan(y[:, i])
+                labels[column.name] = column.clone().scatter(np.flatnonzero(hidden), None)
+        nodes = Chooser("Column", origin, notes, _NODE_CATEGORIES, labels)
+        copies = 1 if data.directed else 2
+        edges = Chooser("Edge column", data.edge_origin, notes, _EDGE_CATEGORIES, {}, copies)
+        matrix: Matrix | FeatureIds | None = None
+        if data.feature_ids is not None:
+            matrix = FeatureIds(list(data.feature_ids)) if data.feature_ids else None
+        elif data.node_matrix is not None:
+            matrix = Matrix.fit(data.node_matrix)
+        count = None
+        if data.edge_count is not None and np.ptp(data.edge_count) > 0:
+            count = Number.fit("count", data.edge_count.astype(np.float64))
+        encoder = cls(
+            id_name=data.ids.name,
+            graph_level=data.graph_level,
+            directed=data.directed,
+            targets=targets,
+            matrix=matrix,
+            node_columns=nodes.choose_all(data.node_columns),
+            edge_columns=edges.choose_all(data.edge_columns),
+            edge_count=count,
+            weighted=_is_weighted(data),
+        )
+        return encoder, split, notes
+
+    def transform(self, data: Dataset) -> Encoded:
+        """Encode the training data, or any data with the same columns, in any order."""
+        if data.graph_level != self.graph_level:
+            raise InputError(
+                "The model predicts for whole graphs, but this data has a row for each node. "
+                "Pass a TU set, or a list of PyG graphs."
+                if self.graph_level
+                else "The model predicts for nodes, but this data has a row for each graph. "
+                "Pass one graph: tables, an .npz, or a PyG or networkx graph."
+            )
+        notes: list[str] = []
+        num_edges = data.edge_index.shape[1]
+        if data.directed != self.directed and num_edges:
+            kinds = ("an undirected", "directed") if data.directed else ("a directed", "undirected")
+            notes.append("The model was trained on {} graph, but this one is {}.".format(*kinds))
+        blocks = [] if self.matrix is None else [self.matrix.encode(data, notes)]
+        blocks += _encode(self.node_columns, data.node_columns, data.node_origin, "node", notes)
+
+        y = np.full((data.num_rows, len(self.targets)), np.nan)
+        for i, target in enumerate(self.targets):
+            if (name := find(target.name, data.targets.columns)) is not None:
+                y[:, i] = target.encode(data.targets[name], data.node_origin, notes)
+        return Encoded(
+            x=_side_by_side(blocks, data.num_nodes),
+            edge_index=data.edge_index,
+            edge_weight=self._edge_weight(data, notes),
+            edge_attr=self._edge_attr(data, notes),
+            batch=data.batch,
+            num_nodes=data.num_nodes,
+            num_rows=data.num_rows,
+            y=y,
+            notes=tuple(notes),
+        )
+
+    def _edge_weight(self, data: Dataset, notes: list[str]) -> np.ndarray | None:
+        if not self.weighted:
+            if _is_weighted(data):
+                notes.append("The edge weights are left out: the model was trained without any.")
+            return None
+        if data.edge_weight is None and data.edge_index.size:
+            raise InputError(
+                f"The model was trained with edge weights, but {data.edge_origin.name} has none. "
+                "Add the column 'weight'."
+            )
+        return None if data.edge_weight is None else data.edge_weight.astype(np.float32, copy=False)
+
+    def _edge_attr(self, data: Dataset, notes: list[str]) -> np.ndarray | None:
+        num_edges = data.edge_index.shape[1]
+        if not self.edge_width:
+            return None
+        if not num_edges:
+            return np.zeros((0, self.edge_width), np.float32)
+        blocks = _encode(self.edge_columns, data.edge_columns, data.edge_origin, "edge", notes)
+        if self.edge_count is not None:
+            count = np.ones(num_edges) if data.edge_count is None else data.edge_count
+            blocks.append(self.edge_count.encode(pl.Series(count), data.edge_origin, notes))
+        return np.hstack(blocks)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"version": VERSION, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, state: dict[str, Any]) -> "Encoder":
+        try:
+            version = state.get("version") if isinstance(state, dict) else None
+            if stored.load(int, version, "encoder.version") <= VERSION:
+                encoder: Encoder = stored.load(cls, state, "encoder")
+                if not encoder.targets:
+                    raise ValueError("encoder.targets is empty")
+                return encoder
+        except ValueError as error:
+            raise InputError(
+                f"The stored encoder is damaged: {error}. Restore config.json, or train again."
+            ) from None
+        raise InputError("The model was saved by a later release of gkat. Upgrade gkat to use it.")
+
+
+def _is_weighted(data: Dataset) -> bool:
+    return data.edge_weight is not None and bool((data.edge_weight != 1).any())
+
+
+def _encode(
+    encoders: Sequence[Column], frame: pl.DataFrame, origin: Origin, noun: str, notes: list[str]
+) -> list[np.ndarray]:
+    names = {encoder.name: find(encoder.name, frame.columns) for encoder in encoders}
+    if missing := [name for name, found in names.items() if found is None]:
+        spare = [name for name in frame.columns if name not in names.values()]
+        hint = suggest(missing[0], spare)
+        raise InputError(
+            f"The model needs the {noun} column{'s' * (len(missing) > 1)} {listed(missing)}, "
+            f"which {origin.name} lacks. "
+            + (hint if hint.endswith("?") else f"Give the {noun} table the columns of training.")
+        )
+    return [e.encode(frame[names[e.name] or e.name], origin, notes) for e in encoders]
+
+
+def _side_by_side(blocks: list[Any], rows: int) -> np.ndarray | csr_array:
+    if len(blocks) == 1:
+        return blocks[0]
+    if any(map(issparse, blocks)):
+        return csr_array(hstack([csr_array(block) for block in blocks], format="csr"))
+    return np.hstack([np.zeros((rows, 0), np.float32), *blocks])

@@ -1,0 +1,148 @@
+"""What is predicted: classes or a number."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gkat.data.dataset import Task
+from gkat.data.encoding.labels import (
+    by_frequency,
+    in_natural_order,
+    meaning,
+    note_lookalikes,
+    positions,
+)
+from gkat.data.names import listed
+from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.text.numbers import as_text, infer_numbers, is_gap, require_numbers
+from gkat.errors import InputError
+
+# Fewer words than stand for no number: `none` and `unknown` may well be classes.
+_NO_CLASS = r"^(?:NA|#?N/A|n/a|<NA>|NaN|nan|NULL|null|\\N|\?)$"
+_FEW_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class Target:
+    """`classes` is None for a regression, where the model predicts (value - mean) / scale."""
+
+    name: str
+    classes: list[Any] | None
+    mean: float = 0.0
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not self.scale > 0:
+            raise ValueError("scale must be positive")
+        if self.classes is not None and len(set(self.classes)) < max(len(self.classes), 2):
+            raise ValueError("classes must be distinct, and at least two")
+
+    def encode(self, column: pl.Series, origin: Origin, notes: list[str]) -> np.ndarray:
+        """Class numbers or standardised values, NaN where unknown."""
+        if self.classes is None:
+            return (require_numbers(column, origin).to_numpy() - self.mean) / self.scale
+        numbers = positions(column, self.classes)
+        unseen = pl.Series(numbers == -1) & ~is_gap(as_text(column))
+        if (row := first(unseen)) is not None:
+            notes.append(
+                f"Target {shown(self.name)} has classes that training did not see, such as "
+                f"{shown(column[row])}, in {counted(int(unseen.sum()), 'row')}. "
+                "They are not scored."
+            )
+        return np.where(numbers == -1, np.nan, numbers)
+
+    def scaled(self, values: np.ndarray, notes: list[str]) -> "Target":
+        """This target with the mean and scale of its encoded training values."""
+        values = values[~np.isnan(values)]
+        if not len(values):
+            raise InputError(f"Target {shown(self.name)} has no value in any training row.")
+        if self.classes is not None:
+            absent = [self.classes[i] for i in np.setdiff1d(range(len(self.classes)), values)]
+            if absent:
+                notes.append(f"No training row has {listed(absent)} as its {shown(self.name)}.")
+            return self
+        if np.abs(values).max() > 1e150:
+            raise InputError(
+                f"Target {shown(self.name)} is too large to scale. Take its logarithm."
+            )
+        constant = values.min() == values.max()
+        if constant:
+            notes.append(f"Target {shown(self.name)} has the same value in every training row.")
+        return replace(
+            self, mean=float(values.mean()), scale=1.0 if constant else float(values.std())
+        )
+
+
+def describe_target(
+    column: pl.Series, task: Task | None, origin: Origin, notes: list[str]
+) -> Target:
+    """Decide on the task and list the classes: all that may be learnt from held-out labels."""
+    name = shown(column.name)
+    numbers = None
+    if task == "regression":
+        numbers = require_numbers(column, origin, "Correct it, or pass --task classification.")
+    elif task is None or column.dtype.is_numeric():
+        numbers = infer_numbers(column, origin)
+    known = (column if numbers is None else numbers).drop_nulls()
+    if known.is_empty():
+        raise InputError(f"{origin.name}: the target {name} is empty in every row.")
+    if task == "regression":
+        return Target(column.name, None)
+    if task is None and numbers is not None:
+        values = known.unique().sort().to_numpy()
+        if (values % 1 != 0).any():
+            return Target(column.name, None)
+        numbered = values[0] in (0, 1) and values[-1] - values[0] + 1 == len(values)
+        if len(values) > _FEW_CLASSES and not (numbered and len(known) >= 10 * len(values)):
+            notes.append(
+                f"Target {name} has {len(values):,} distinct whole numbers, so it is a regression. "
+                "Pass --task classification if they are classes."
+            )
+            return Target(column.name, None)
+
+    counts = _count_classes(column, known, numbers is not None, notes)
+    if len(counts) < 2:
+        raise InputError(
+            f"{origin.name}: the target {name} needs two classes or more, "
+            f"but has {'only ' + listed(list(counts)) if counts else 'none'}."
+        )
+    if task is None and len(counts) > max(_FEW_CLASSES, len(known) / 2):
+        raise InputError(
+            f"{origin.name}: the target {name} has {len(counts):,} distinct values in "
+            f"{len(known):,} rows, like an id or free text. Name another column with --target, "
+            "or pass --task classification."
+        )
+    if lone := [value for value, count in counts.items() if count == 1]:
+        notes.append(
+            f"Target {name} has only one row of {listed(lone)}. "
+            "Such a class cannot be both learnt and scored."
+        )
+    return Target(column.name, list(counts))
+
+
+def _count_classes(
+    column: pl.Series, known: pl.Series, numeric: bool, notes: list[str]
+) -> dict[Any, int]:
+    """The size of each class, in natural order, under its most frequent spelling."""
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        known = known if column.dtype.is_float() else column.drop_nulls()
+        rows = known.rename("value").value_counts().sort("value").rows()
+        whole = column.dtype.is_float() and all(value.is_integer() for value, _ in rows)
+        return {int(value) if whole else value: count for value, count in rows}
+    text = as_text(column).drop_nulls()
+    gaps = is_gap(text) if numeric else text.str.contains(_NO_CLASS)
+    if gaps.any():
+        notes.append(
+            f"Target {shown(column.name)} is {listed(text.filter(gaps).unique().sort().to_list())} "
+            f"in {counted(int(gaps.sum()), 'row')}, taken as unlabelled. "
+            "Rename it if it is a class."
+        )
+    spelling: dict[str | float, str] = {}
+    counts: Counter[str] = Counter()
+    for value, count in by_frequency(text.filter(~gaps)):
+        counts[spelling.setdefault(meaning(value), value)] += count
+    note_lookalikes(list(counts), f"Target {shown(column.name)}", notes)
+    return {value: counts[value] for value in in_natural_order(list(counts))}

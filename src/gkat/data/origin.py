@@ -1,0 +1,42 @@
+"""Where rows came from, so that a message can point at one."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from gkat.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    name: str = "the data"
+    lines: np.ndarray | None = None
+    """The physical line of each row, from 1."""
+    separator: str | None = None
+    decimal: str | None = None
+    """The decimal mark, if the file shows which one it uses."""
+
+    def error(self, row: int, cause: str) -> InputError:
+        if self.lines is None or row >= len(self.lines):
+            return InputError(f"{self.name}: {cause}")
+        return InputError(f"{self.name}, line {self.lines[row]}: {cause}")
+
+    def take(self, rows: np.ndarray) -> "Origin":
+        return self if self.lines is None else replace(self, lines=self.lines[rows])
+
+
+def first(flags: pl.Series) -> int | None:
+    """The first row that is true, if any."""
+    rows = flags.arg_true()
+    return int(rows[0]) if len(rows) else None
+
+
+def shown(value: object) -> str:
+    """A user's value in a message: quoted, escaped and short."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

@@ -1,0 +1,110 @@
+"""Checks and conversions that the readers of numeric arrays share."""
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array, issparse
+
+from gkat.data.dataset import Task
+from gkat.errors import InputError
+
+# Below this share of non-zero entries, a sparse product beats a dense one.
+_SPARSE_DENSITY = 0.1
+
+
+def row_numbers(count: int) -> pl.Series:
+    return pl.Series("id", np.arange(count))
+
+
+def numeric(array: np.ndarray, what: str) -> np.ndarray:
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{what} must hold numbers, not {array.dtype}.")
+    return array
+
+
+def endpoints(pairs: np.ndarray, num_nodes: int, what: str) -> np.ndarray:
+    """Check a [2, E] array of node numbers."""
+    if pairs.size == 0:
+        return np.empty((2, 0), np.int64)
+    if pairs.ndim != 2 or len(pairs) != 2:
+        raise InputError(f"{what} must hold pairs of nodes, but its shape is {pairs.shape}.")
+    bad = (numeric(pairs, what) < 0) | (pairs >= num_nodes) | (pairs != np.floor(pairs))
+    if bad.any():
+        edge, side = np.argwhere(bad.T)[0]
+        raise InputError(
+            f"{what}: edge {edge} names node {pairs[side, edge]}, "
+            f"but nodes are numbered 0 to {num_nodes - 1}."
+        )
+    return pairs.astype(np.int64)
+
+
+def weights(values: np.ndarray, num_edges: int, what: str) -> np.ndarray:
+    if values.size != num_edges:
+        raise InputError(f"{what} has {values.size} values for {num_edges} edges.")
+    values = numeric(values, what).astype(np.float64).ravel()
+    if len(bad := np.flatnonzero(~((values >= 0) & (values <= np.finfo(np.float32).max)))):
+        raise InputError(
+            f"{what}: edge {bad[0]} has the weight {values[bad[0]]}. "
+            "Weights must be finite and not negative."
+        )
+    return values
+
+
+def feature_matrix(
+    matrix: np.ndarray | csr_array, num_nodes: int, what: str
+) -> np.ndarray | csr_array | None:
+    """[N, F] in float32, sparse if it is mostly zeros. NaN is a gap in a dense matrix."""
+    if matrix.ndim == 1:
+        matrix = matrix.reshape(-1, 1)
+    if matrix.ndim != 2 or matrix.shape[0] != num_nodes:
+        raise InputError(f"{what} needs a row for each of {num_nodes} nodes, not {matrix.shape}.")
+    if matrix.shape[1] == 0:
+        return None
+    with np.errstate(over="ignore"):
+        matrix = numeric(matrix, what).astype(np.float32, copy=False)
+    if issparse(matrix):
+        matrix = csr_array(matrix)
+        if not np.isfinite(matrix.data).all():
+            raise InputError(f"{what} holds NaN or infinity. A sparse matrix must be finite.")
+        return matrix
+    if np.isinf(matrix).any():
+        row = np.isinf(matrix).any(axis=1).argmax()
+        raise InputError(f"{what}: row {row} is infinite, or too large. Write a gap as NaN.")
+    sparse = np.count_nonzero(matrix) < _SPARSE_DENSITY * matrix.size
+    return csr_array(matrix) if sparse and not np.isnan(matrix).any() else matrix
+
+
+def named_columns(matrix: np.ndarray, stem: str) -> pl.DataFrame:
+    """A column `stem`, or `stem_0`, `stem_1`, ... if there are several."""
+    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    if matrix.dtype.kind == "f":
+        matrix = np.where(np.isfinite(matrix), matrix, np.nan).astype(np.float64)
+    names = [stem] if matrix.shape[1] == 1 else [f"{stem}_{i}" for i in range(matrix.shape[1])]
+    return pl.DataFrame(
+        [pl.Series(name, matrix[:, i], nan_to_null=True) for i, name in enumerate(names)]
+    )
+
+
+def label_columns(
+    labels: np.ndarray, rows: int, task: Task | None, what: str, notes: list[str]
+) -> pl.DataFrame:
+    """Targets from an array in which NaN, and -1 beside class numbers, stand for no label."""
+    if labels.ndim not in (1, 2) or len(labels) != rows:
+        raise InputError(f"{what} needs a label for each of {rows} rows, not {labels.shape}.")
+    if labels.dtype.kind in "SU":
+        frame = named_columns(
+            np.char.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels,
+            "label",
+        )
+        return frame.select(pl.all().replace("", None))
+    labels = numeric(labels, what)
+    frame = named_columns(labels.astype(np.int64) if labels.dtype.kind != "f" else labels, "label")
+    for column in frame:
+        known = column.drop_nulls().unique().to_numpy()
+        # The pair -1 and 1 is the other usual way to write two classes.
+        numbered = len(known) and known.min() == -1 and (known % 1 == 0).all()
+        if numbered and task != "regression" and set(known) != {-1, 1}:
+            notes.append(
+                f"Rows whose {column.name} is -1 are unlabelled ({(column == -1).sum():,})."
+            )
+            frame = frame.with_columns(column.replace(-1, None))
+    return frame

@@ -1,0 +1,96 @@
+"""Matching the ids that edges name to the rows of a node table."""
+
+import polars as pl
+
+from gkat.data.names import IDS, find_any
+from gkat.data.origin import first, shown
+from gkat.data.text.table import Table
+from gkat.errors import InputError
+
+
+def locate(wanted: pl.Series, ids: pl.Series) -> pl.Series:
+    """The row of `ids` for each wanted id, or null. Composed and decomposed accents match."""
+    rows = _join(wanted, ids)
+    if rows.has_nulls():
+        missed = rows.is_null().arg_true()
+        again = _join(wanted.gather(missed).str.normalize("NFC"), ids.str.normalize("NFC"))
+        rows = rows.scatter(missed, again)
+    return rows
+
+
+def _join(wanted: pl.Series, ids: pl.Series) -> pl.Series:
+    known = ids.to_frame("id").with_row_index("row").unique("id", keep="first")
+    joined = wanted.to_frame("id").join(known, on="id", how="left", maintain_order="left")
+    return joined["row"].cast(pl.Int64)
+
+
+def in_order_of_appearance(source: pl.Series, target: pl.Series) -> pl.Series:
+    """The distinct ids, reading each edge's source and then its target."""
+    sides = [
+        side.to_frame("id").with_columns(position=pl.int_range(pl.len()) * 2 + i)
+        for i, side in enumerate((source, target))
+    ]
+    seen = pl.concat(sides).drop_nulls().group_by("id").agg(pl.col("position").min())
+    return seen.sort("position")["id"]
+
+
+def coverage(column: pl.Series, named: pl.Series) -> float:
+    """The share of the named ids that a column holds."""
+    return 1 - _join(named, column).null_count() / len(named) if len(named) else 1.0
+
+
+def choose_id(table: Table, named: pl.Series, taken: list[str], notes: list[str]) -> str:
+    """The id column of a node table: by its name, or else the one that the edges fit."""
+    free = [name for name in table.frame.columns if name not in taken]
+    if usual := find_any(IDS, free):
+        return usual
+    if not free:
+        raise InputError(f"{table.origin.name} has no column left for the node ids. Add one.")
+    name = max(free, key=lambda n: (coverage(table.frame[n], named), table.frame[n].n_unique()))
+    notes.append(f"Column {shown(name)} is taken as the node id. Pass --id to name another.")
+    return name
+
+
+def better_id(table: Table, name: str, named: pl.Series) -> str | None:
+    """Advice, if the edges fit another column of distinct values better than the id column."""
+    own = coverage(table.frame[name], named)
+    if own == 1:
+        return None
+    fits = {
+        column.name: coverage(column, named)
+        for column in table.frame
+        if column.name != name and column.n_unique() >= 0.95 * len(column)
+    }
+    best = max(fits, key=lambda n: fits[n], default=None)
+    if best is None or fits[best] <= max(own, 0.5):
+        return None
+    return (
+        f"The edges fit column {shown(best)} of {table.origin.name} ({fits[best]:.0%} of their "
+        f"ids) better than {shown(name)} ({own:.0%}): pass --id {best}."
+    )
+
+
+def check_ids(table: Table, name: str) -> None:
+    ids, origin = table.frame[name], table.origin
+    if (row := first(ids.is_null())) is not None:
+        raise origin.error(
+            row, f"the id in column {shown(name)} is empty. Fill it in, or remove the row."
+        )
+    if (row := first(~ids.is_first_distinct())) is not None:
+        assert origin.lines is not None
+        raise origin.error(
+            row,
+            f"the id {shown(ids[row])} in column {shown(name)} is already on line "
+            f"{origin.lines[ids.index_of(ids[row])]}. Keep one row a node, or pass --id to name "
+            "another column.",
+        )
+
+
+def near_miss(value: str, ids: pl.Series) -> str:
+    """A hint at an id that a spreadsheet or a typist has spelt another way."""
+
+    def loose(text: pl.Series) -> pl.Series:
+        return text.str.to_lowercase().str.replace(r"\.0+$", "").str.strip_chars_start("0")
+
+    row = first(loose(ids) == loose(pl.Series([value]))[0])
+    return "" if row is None else f" It has {shown(ids[row])}, but ids must match exactly."

@@ -1,0 +1,141 @@
+"""One graph in an `.npz`, as an edge list or as CSR matrices."""
+
+import tokenize
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, Task
+from gkat.data.edges import merge_edges
+from gkat.data.names import listed
+from gkat.data.origin import Origin
+from gkat.data.readers import arrays
+from gkat.data.splits import split_from_masks
+from gkat.errors import InputError
+
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    tokenize.TokenError,
+)
+
+
+class _Archive:
+    """Loads only the arrays that are asked for, so pickled extras beside them do no harm."""
+
+    def __init__(self, file: zipfile.ZipFile, path: Path) -> None:
+        self.file, self.path = file, path
+        self.names = [name.removesuffix(".npy") for name in file.namelist()]
+
+    def pick(self, *names: str) -> str | None:
+        return next((name for name in names if name in self.names), None)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        try:
+            with self.file.open(f"{name}.npy") as member:
+                return np.lib.format.read_array(member, allow_pickle=False)
+        except KeyError:
+            raise InputError(f"{self.path} lacks the array {name!r}.") from None
+        except (*_DAMAGE, MemoryError) as error:
+            if "allow_pickle" in str(error):
+                raise InputError(
+                    f"{self.path}: {name!r} holds pickled objects, which are never loaded. "
+                    "Save it as an array of numbers or strings."
+                ) from None
+            raise InputError(f"{self.path}: the array {name!r} is damaged: {error}.") from None
+
+    def csr(self, stem: str) -> csr_array:
+        data, indices, indptr, shape = (
+            self[f"{stem}_{part}"] for part in ("data", "indices", "indptr", "shape")
+        )
+        arrays.numeric(data, f"{self.path}: {stem}_data")
+        try:
+            matrix = csr_array((data.astype(np.float64), indices, indptr), shape=tuple(shape))
+            matrix.check_format(full_check=True)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{self.path}: {stem}_* is not a CSR matrix: {error}.") from None
+        return matrix
+
+
+def read_npz(path: Path, *, directed: bool, task: Task | None, split: int | None) -> Dataset:
+    try:
+        file = zipfile.ZipFile(path)
+    except _DAMAGE as error:
+        raise InputError(
+            f"{path} is not an .npz archive ({error}). Write it with numpy.savez."
+        ) from None
+    with file:
+        return _read(_Archive(file, path), directed, task, split)
+
+
+def _read(archive: _Archive, directed: bool, task: Task | None, split: int | None) -> Dataset:
+    path = archive.path
+    matrix = labels = weight = None
+    if archive.pick("attr_data"):
+        matrix = archive.csr("attr")
+    elif name := archive.pick("node_features", "attr_matrix", "features", "x"):
+        matrix = np.atleast_1d(archive[name])
+    if name := archive.pick("node_labels", "labels", "y"):
+        labels = np.atleast_1d(archive[name])
+
+    if archive.pick("adj_data"):
+        adjacency = archive.csr("adj").tocoo()
+        num_nodes = adjacency.shape[0]
+        if adjacency.shape != (num_nodes, num_nodes):
+            raise InputError(f"{path}: adj_shape is {adjacency.shape}, which is not square.")
+        adjacency.eliminate_zeros()
+        pairs = np.stack([adjacency.row, adjacency.col])
+        weight = adjacency.data if (adjacency.data != 1).any() else None
+    elif name := archive.pick("edges", "edge_index"):
+        pairs = arrays.numeric(archive[name], f"{path}: {name}")
+        pairs = pairs.T if name == "edges" and pairs.shape[1:] == (2,) else pairs
+        sized = labels if matrix is None else matrix
+        top = pairs[np.isfinite(pairs)].astype(np.int64).max(initial=-1)
+        num_nodes = int(top) + 1 if sized is None else sized.shape[0]
+        if name := archive.pick("edge_weight", "edge_weights"):
+            weight = archive[name]
+    else:
+        raise InputError(
+            f"{path} holds no graph: it needs 'edges', or 'adj_data', 'adj_indices', 'adj_indptr' "
+            f"and 'adj_shape'. Its arrays are {listed(archive.names) or 'none'}."
+        )
+    if num_nodes == 0:
+        raise InputError(f"{path} has no nodes.")
+    source, target = arrays.endpoints(pairs, num_nodes, f"{path}: the edge list")
+    if weight is not None:
+        weight = arrays.weights(weight, len(source), str(path))
+    edges = merge_edges(source, target, num_nodes, directed=directed, weight=weight)
+
+    notes: list[str] = []
+    targets = pl.DataFrame()
+    if labels is not None:
+        targets = arrays.label_columns(labels, num_nodes, task, f"{path}: the label array", notes)
+    if matrix is not None:
+        matrix = arrays.feature_matrix(matrix, num_nodes, f"{path}: the feature matrix")
+    masks = {
+        part: archive[name]
+        for part, stem in ((TRAIN, "train"), (VAL, "val"), (TEST, "test"))
+        if (name := archive.pick(f"{stem}_masks", f"{stem}_mask"))
+    }
+    return Dataset(
+        num_nodes,
+        edges.index,
+        arrays.row_numbers(num_nodes),
+        targets=targets,
+        node_matrix=matrix,
+        edge_weight=edges.weight,
+        split=split_from_masks(masks, num_nodes, split, str(path)),
+        task=task,
+        directed=directed,
+        notes=tuple(notes),
+        node_origin=Origin(str(path)),
+        edge_origin=Origin(str(path)),
+    )

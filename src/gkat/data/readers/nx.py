@@ -1,0 +1,132 @@
+"""A networkx graph: attributes are columns."""
+
+import datetime
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, Task
+from gkat.data.edges import merge_edges
+from gkat.data.names import find, find_any, require
+from gkat.data.origin import Origin, shown
+from gkat.data.readers import arrays
+from gkat.data.splits import find_split_column, split_from_column, split_from_masks
+from gkat.errors import InputError
+
+_GRAPH = "The graph"
+_MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
+
+
+def is_graph(obj: object) -> bool:
+    return all(hasattr(obj, name) for name in ("nodes", "edges", "adj", "is_multigraph"))
+
+
+def read_networkx(
+    graph: Any, *, target: Sequence[str], task: Task | None, ignore: Sequence[str]
+) -> Dataset:
+    rows = {node: i for i, node in enumerate(graph.nodes)}
+    if not rows:
+        raise InputError(f"{_GRAPH} has no nodes.")
+    links = list(graph.edges(data=True))
+    nodes = _by_name(attributes for _, attributes in graph.nodes(data=True))
+    edges = _by_name(attributes for *_, attributes in links)
+    for name in ignore:
+        require(name, list(nodes | edges), "ignore", _GRAPH)
+        for attributes in (nodes, edges):
+            attributes.pop(find(name, list(attributes)) or name, None)
+
+    notes: list[str] = []
+    names = [require(name, list(nodes), "target", _GRAPH) for name in target]
+    if not names and (usual := find_any(("y", "label", "target"), list(nodes))):
+        names = [usual]
+    targets = _frame({name: nodes.pop(name) for name in dict.fromkeys(names)})
+    masks = {
+        part: np.array([bool(flag) for flag in nodes.pop(name)])
+        for part, name in _MASKS.items()
+        if name in nodes
+    }
+    split = split_from_masks(masks, len(rows), None, _GRAPH)
+    vectors = [m for name in sorted(nodes) if (m := _vectors(name, nodes[name])) is not None]
+    columns = _frame({name: values for name, values in nodes.items() if not _has_vectors(values)})
+    if split is None and (column := find_split_column(columns, notes)):
+        split, columns = split_from_column(columns[column], Origin()), columns.drop(column)
+    matrix = arrays.feature_matrix(np.hstack(vectors), len(rows), _GRAPH) if vectors else None
+
+    weight = None
+    if "weight" in edges:
+        # networkx itself takes a missing weight as 1.
+        values = np.array([1 if value is None else value for value in edges.pop("weight")])
+        weight = arrays.weights(values, len(links), "The edge attribute 'weight'")
+    pairs = np.array([(rows[u], rows[v]) for u, v, _ in links], dtype=np.int64).reshape(-1, 2)
+    directed = graph.is_directed()
+    merged = merge_edges(
+        pairs[:, 0], pairs[:, 1], len(rows), directed=directed, weight=weight, columns=_frame(edges)
+    )
+    whole = all(isinstance(node, Integral) and abs(int(node)) < 2**63 for node in rows)
+    return Dataset(
+        len(rows),
+        merged.index,
+        pl.Series("id", [int(node) if whole else str(node) for node in rows]),
+        targets=targets,
+        node_columns=columns,
+        node_matrix=matrix,
+        edge_columns=merged.columns,
+        edge_weight=merged.weight,
+        edge_count=merged.count,
+        split=split,
+        task=task,
+        directed=directed,
+        notes=tuple(notes),
+    )
+
+
+def _by_name(items: Iterable[Mapping[Any, Any]]) -> dict[str, list[Any]]:
+    items = list(items)
+    names = dict.fromkeys(name for item in items for name in item)
+    return {str(name): [_plain(item.get(name)) for item in items] for name in names}
+
+
+def _plain(value: Any) -> Any:
+    """numpy's and torch's values as Python's, and NaN as a gap."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return None if isinstance(value, float) and np.isnan(value) else value
+
+
+def _has_vectors(values: list[Any]) -> bool:
+    return any(isinstance(value, list | tuple) for value in values)
+
+
+def _vectors(name: str, values: list[Any]) -> np.ndarray | None:
+    if not _has_vectors(values):
+        return None
+    gap = [np.nan] * len(next(value for value in values if isinstance(value, list | tuple)))
+    try:
+        rows = [gap if value is None else value for value in values]
+        return np.array(rows, dtype=np.float64).reshape(len(values), -1)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The attribute {shown(name)} must hold vectors of numbers, all of one length. "
+            f"Correct it, or pass ignore={name!r}."
+        ) from None
+
+
+def _frame(attributes: dict[str, list[Any]]) -> pl.DataFrame:
+    columns = []
+    for name, values in attributes.items():
+        if (matrix := _vectors(name, values)) is not None:
+            columns += arrays.named_columns(matrix, name).get_columns()
+            continue
+        known = [value for value in values if value is not None]
+        if all(isinstance(value, bool) for value in known):
+            columns.append(pl.Series(name, values, pl.Boolean))
+        elif all(isinstance(value, int) and abs(value) < 2**63 for value in known):
+            columns.append(pl.Series(name, [v if v is None else int(v) for v in values], pl.Int64))
+        elif all(isinstance(value, Real) for value in known):
+            columns.append(pl.Series(name, [v if v is None else float(v) for v in values]))
+        else:
+            text = [v.isoformat() if isinstance(v, datetime.date) else v for v in values]
+            columns.append(pl.Series(name, [v if v is None else str(v) for v in text], pl.String))
+    return pl.DataFrame(columns)

@@ -1,0 +1,148 @@
+"""PyG's `Data`, `Batch` and data sets, known by their attributes so that PyG is never imported."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array, csr_array, issparse, vstack
+
+from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, Task
+from gkat.data.edges import Edges, merge_edges
+from gkat.data.readers import arrays
+from gkat.data.splits import split_from_masks
+from gkat.errors import InputError
+
+IGNORABLE = ("x", "edge_attr", "edge_weight")
+_MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
+
+
+def is_graph(obj: object) -> bool:
+    # A data set also answers `edge_index`, with those of all its graphs run together.
+    return hasattr(obj, "edge_index") and not hasattr(obj, "indices")
+
+
+def read_pyg(
+    graphs: Sequence[Any], *, collection: bool, task: Task | None, ignore: Sequence[str]
+) -> Dataset:
+    """Join graphs into one. The shape of `y` says whether rows are nodes or graphs.
+
+    Without `y`, they are graphs if the caller gave a `collection` or a `Batch`.
+    """
+
+    def gather(name: str) -> list[Any] | None:
+        values = [None if name in ignore else _array(getattr(g, name, None)) for g in graphs]
+        lacking = [i for i, value in enumerate(values) if value is None]
+        if lacking and len(lacking) < len(values):
+            raise InputError(f"Graph {lacking[0]} has no {name}, but other graphs have.")
+        return None if lacking else values
+
+    sizes = [int(graph.num_nodes or 0) for graph in graphs]
+    num_nodes, starts = sum(sizes), np.cumsum([0, *sizes[:-1]])
+    if num_nodes == 0:
+        raise InputError("The data has no nodes. Set x or num_nodes.")
+    if (indices := gather("edge_index")) is None:
+        raise InputError("The data has no edge_index. Set it, as a [2, E] tensor.")
+    source, target = np.concatenate(
+        [
+            arrays.endpoints(
+                index, size, f"edge_index of graph {i}" if collection else "edge_index"
+            )
+            + start
+            for i, (index, size, start) in enumerate(zip(indices, sizes, starts, strict=True))
+        ],
+        axis=1,
+    )
+    batch, num_graphs = np.repeat(np.arange(len(sizes)), sizes), len(sizes)
+    if not collection and (packed := gather("batch")) is not None:
+        batch, collection = packed[0].astype(np.int64), True
+        if batch.shape != (num_nodes,) or batch[0] < 0 or (np.diff(batch) < 0).any():
+            raise InputError("batch must hold the graph of each node, in ascending order.")
+        if len(bad := np.flatnonzero(batch[source] != batch[target])):
+            raise InputError(f"Edge {bad[0]} joins two graphs of the batch.")
+        num_graphs = int(getattr(graphs[0], "num_graphs", batch[-1] + 1))
+
+    notes: list[str] = []
+    graph_level, targets = collection, pl.DataFrame()
+    if (ys := gather("y")) is not None:
+        y = _join([np.atleast_1d(y) for y in ys], "y")
+        per_node = len(y) == num_nodes and (
+            len(ys) == 1 or [len(np.atleast_1d(v)) for v in ys] == sizes
+        )
+        graph_level = not per_node or (collection and num_nodes == num_graphs)
+        # A graph's several targets may come as one flat vector, but a lone graph's are a mistake.
+        if graph_level and collection and y.ndim == 1 and len({v.size for v in ys}) == 1:
+            y = y.reshape(num_graphs, -1) if len(y) % num_graphs == 0 else y
+        graph_level = graph_level and (collection or len(y) == 1)
+        targets = arrays.label_columns(
+            y, num_graphs if graph_level else num_nodes, task, "y", notes
+        )
+    rows = num_graphs if graph_level else num_nodes
+
+    matrix = weight = columns = None
+    if (xs := gather("x")) is not None:
+        matrix = arrays.feature_matrix(_join(xs, "x"), num_nodes, "x")
+    if (values := gather("edge_weight")) is not None:
+        weight = arrays.weights(_join(values, "edge_weight"), len(source), "edge_weight")
+    if (values := gather("edge_attr")) is not None:
+        attr = arrays.numeric(_join(values, "edge_attr"), "edge_attr")
+        if attr.ndim > 2 or len(attr) != len(source):
+            raise InputError(
+                f"edge_attr needs a row for each of {len(source)} edges, not {attr.shape}."
+            )
+        columns = arrays.named_columns(attr.astype(np.float64), "edge_attr")
+    # Each direction keeps its own features, as it does in PyG.
+    edges = merge_edges(source, target, num_nodes, directed=True, weight=weight, columns=columns)
+    masks = {
+        part: _join([np.atleast_1d(mask) for mask in values], name)
+        for part, name in _MASKS.items()
+        if (values := gather(name)) is not None
+    }
+    return Dataset(
+        num_nodes,
+        edges.index,
+        arrays.row_numbers(rows),
+        targets=targets,
+        node_matrix=matrix,
+        edge_columns=edges.columns,
+        edge_weight=edges.weight,
+        edge_count=edges.count,
+        batch=batch if graph_level else None,
+        split=split_from_masks(masks, rows, None, "The data"),
+        task=task,
+        directed=not _symmetric(edges, num_nodes),
+        notes=tuple(notes),
+    )
+
+
+def _array(value: Any) -> np.ndarray | csr_array | None:
+    if value is None or issparse(value):
+        return value
+    if not hasattr(value, "detach"):
+        return np.asarray(value)
+    value = value.detach().cpu()
+    if value.is_floating_point() and value.element_size() < 4:
+        value = value.float()
+    if "sparse" in str(value.layout):
+        value = value.to_sparse_coo().coalesce()
+        entries = value.values().numpy(), tuple(value.indices().numpy())
+        return csr_array(coo_array(entries, shape=tuple(value.shape)))
+    return value.numpy()
+
+
+def _join(parts: list[Any], name: str) -> Any:
+    # A graph without edges often has features of the shape [0] and not [0, F].
+    parts = [part for part in parts if part.shape[:1] != (0,)] or parts[:1]
+    if len({part.shape[1:] for part in parts}) > 1 or any(part.ndim == 0 for part in parts):
+        raise InputError(f"{name} must have rows of the same width in every graph.")
+    if any(map(issparse, parts)):
+        return vstack([csr_array(part) for part in parts], format="csr")
+    return np.concatenate(parts)
+
+
+def _symmetric(edges: Edges, num_nodes: int) -> bool:
+    source, target = edges.index
+    mirror = np.argsort(target * num_nodes + source)
+    if not np.array_equal(edges.index[::-1, mirror], edges.index):
+        return False
+    return edges.weight is None or np.allclose(edges.weight[mirror], edges.weight, atol=0)

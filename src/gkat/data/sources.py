@@ -1,0 +1,185 @@
+"""The two ways in: `read` for files, and `as_dataset` for anything that holds a graph."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from gkat.data.dataset import Dataset, Task
+from gkat.data.names import listed
+from gkat.data.origin import shown
+from gkat.data.readers import nx, pyg
+from gkat.data.readers.npz import read_npz
+from gkat.data.readers.tables import read_tables
+from gkat.data.readers.tu import read_tu
+from gkat.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def read(
+    path: PathLike | None = None,
+    *,
+    edges: PathLike | None = None,
+    nodes: PathLike | None = None,
+    features: PathLike | None = None,
+    target: str | Sequence[str] = (),
+    id: str | None = None,
+    ignore: str | Sequence[str] = (),
+    directed: bool = False,
+    task: Task | None = None,
+    split_column: str | None = None,
+    split: int | None = None,
+    unknown_nodes: str = "error",
+) -> Dataset:
+    """Read a graph, or a set of graphs, from files.
+
+    Give either `path` or `edges`::
+
+        read("cora.npz")
+        read("PROTEINS.zip")
+        read(edges="transfers.csv", nodes="accounts.csv", target="fraud")
+
+    A table's separator, encoding, decimal mark and header are found unaided, and column names
+    match whatever their case. Ids stay as typed. Rows that repeat a pair of nodes become one edge:
+    weights add up, other numbers are averaged, and the count is kept as an edge feature.
+
+    Args:
+        path: An `.npz` with one graph, or a zip or folder of graphs in the TU format.
+        edges: A table with a row for each edge: its two ends, and any weight and features.
+        nodes: A table with a row for each node. Without it, the nodes are those of the edges.
+        features: A JSON object from each node's id to a list of its feature ids.
+        target: The column or columns of `nodes` to learn. Data to predict on needs none.
+        id: The column of `nodes` that the edges refer to, if it does not have a usual name.
+        ignore: Columns of `nodes` or `edges` to leave out.
+        directed: Keep the direction of each edge.
+        task: `"classification"` or `"regression"`. By default the targets' values decide.
+        split_column: A column of `nodes` that holds `train`, `val` or `test`.
+        split: Which of the splits stored in an `.npz` to use, from 0. By default the first.
+        unknown_nodes: For an id that `nodes` lacks: `"error"`, `"drop"` its edges, or `"add"` it.
+
+    Returns:
+        The data as it was given. Its `notes` say what was decided on the caller's behalf.
+
+    Raises:
+        InputError: For a file that cannot be read or is ambiguous, naming the line and the cause,
+            and for an option that does not apply to the format.
+    """
+    target, ignore = _names(target), _names(ignore)
+    _check_task(task)
+    if unknown_nodes not in ("error", "drop", "add"):
+        raise InputError(f"--unknown-nodes is error, drop or add, not {shown(unknown_nodes)}.")
+    for_nodes = {
+        "--target": target or None,
+        "--id": id,
+        "--split-column": split_column,
+        "--unknown-nodes": None if unknown_nodes == "error" else unknown_nodes,
+    }
+    if path is None:
+        if edges is None:
+            raise InputError(
+                "No graph was given. Pass an .npz or a TU set, or an edge table with --edges."
+            )
+        _refuse({"--split": split}, "tables, whose split is named by --split-column")
+        if nodes is None:
+            _refuse(for_nodes, "edges alone: it needs a node table, given with --nodes")
+        return read_tables(
+            _existing(edges),
+            None if nodes is None else _existing(nodes),
+            None if features is None else _existing(features),
+            target=target,
+            id=id,
+            ignore=ignore,
+            directed=directed,
+            task=task,
+            split_column=split_column,
+            unknown_nodes=unknown_nodes,
+        )
+
+    file = _existing(path)
+    kind = "folder" if file.is_dir() else file.suffix.lower()
+    if kind not in ("folder", ".zip", ".npz"):
+        raise InputError(
+            f"{file} is not an .npz, or a zip or folder in the TU format. "
+            "Pass tables with --edges and --nodes."
+        )
+    for_tables = {"--edges": edges, "--nodes": nodes, "--features": features}
+    _refuse(for_tables | for_nodes | {"--ignore": ignore or None}, f"{file}, only to tables")
+    if kind == ".npz":
+        return read_npz(file, directed=directed, task=task, split=split)
+    _refuse({"--split": split}, f"{file}: a TU set stores no splits")
+    return read_tu(file, directed=directed, task=task)
+
+
+def as_dataset(
+    obj: Any,
+    *,
+    target: str | Sequence[str] = (),
+    task: Task | None = None,
+    ignore: str | Sequence[str] = (),
+) -> Dataset:
+    """A `Dataset` from a path, a networkx graph, or PyG's `Data`, `Batch`, data set or list.
+
+    `target` names node attributes of a networkx graph; by default it is `y`, `label` or `target`.
+    `ignore` names its attributes, or PyG's `x`, `edge_attr` or `edge_weight`.
+    """
+    target, ignore = _names(target), _names(ignore)
+    _check_task(task)
+    if isinstance(obj, Dataset):
+        options = {"target": target or None, "ignore": ignore or None}
+        _refuse(options, "data that is read already: pass it to gkat.read")
+        return obj if task is None else replace(obj, task=task)
+    if isinstance(obj, str | os.PathLike):
+        return read(obj, target=target, task=task, ignore=ignore)
+    if nx.is_graph(obj):
+        return nx.read_networkx(obj, target=target, task=task, ignore=ignore)
+    if hasattr(obj, "edge_types"):
+        raise InputError("A graph with several node types must first go through to_homogeneous().")
+
+    collection = not pyg.is_graph(obj)
+    graphs = [obj]
+    if collection and (isinstance(obj, Iterable) or hasattr(obj, "indices")):
+        graphs = list(obj)
+    if not graphs:
+        raise InputError("The data holds no graphs.")
+    if strangers := [graph for graph in graphs if not pyg.is_graph(graph)]:
+        inside = "" if strangers[0] is obj else f" of {type(strangers[0]).__name__}"
+        raise InputError(
+            f"A {type(obj).__name__}{inside} cannot be read as a graph. Pass what gkat.read gives, "
+            "a path, a networkx graph, or a PyG Data, Batch, data set or list of Data."
+        )
+    _refuse({"target": None if target in ((), ("y",)) else target}, "PyG data, whose target is y")
+    if unknown := [name for name in ignore if name not in pyg.IGNORABLE]:
+        raise InputError(
+            f"ignore takes {listed(pyg.IGNORABLE)} for PyG data, not {listed(unknown)}."
+        )
+    return pyg.read_pyg(graphs, collection=collection, task=task, ignore=ignore)
+
+
+def _names(names: str | Sequence[str] | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(map(str, names or ()))
+
+
+def _check_task(task: str | None) -> None:
+    if task is not None and task not in get_args(Task):
+        raise InputError(f"--task is classification or regression, not {shown(task)}.")
+
+
+def _refuse(options: Mapping[str, object], subject: str) -> None:
+    for option, value in options.items():
+        if value is not None:
+            raise InputError(f"{option} does not apply to {subject}.")
+
+
+def _existing(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A file's path is needed, not a {type(path).__name__}.")
+    file = Path(path).expanduser()
+    try:
+        file.stat()
+    except FileNotFoundError:
+        raise InputError(f"{file} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
+    return file

@@ -1,0 +1,131 @@
+"""Which rows train, validate and test."""
+
+import numpy as np
+import polars as pl
+
+from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset
+from gkat.data.names import find
+from gkat.data.origin import Origin, counted, first, shown
+from gkat.errors import InputError
+
+_WORDS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
+    **dict.fromkeys(("test", "testing"), TEST),
+    "": UNUSED,
+}
+
+
+def assign_split(
+    data: Dataset,
+    targets: np.ndarray,
+    classification: bool,
+    seed: int,
+    notes: list[str] | None = None,
+) -> np.ndarray:
+    """One of UNUSED, TRAIN, VAL or TEST a row: the data's own split, or a seeded 60/20/20.
+
+    `targets` is [rows] or [rows, targets], NaN where unknown; a row with no known target is
+    UNUSED. With `classification`, the draw is stratified by the first target and every class gets
+    a training row. What the user should know is appended to `notes`.
+    """
+    notes = [] if notes is None else notes
+    targets = np.asarray(targets, dtype=np.float64).reshape(data.num_rows, -1)
+    labelled = ~np.isnan(targets).all(axis=1)
+    strata = targets[:, 0] if classification else np.zeros(data.num_rows)
+    rng = np.random.default_rng(seed % 2**64)
+    if data.split is None:
+        split = np.where(labelled, TRAIN, UNUSED)
+        hand = [TRAIN, VAL, TRAIN, TEST, TRAIN] if labelled.sum() > 3 else [TRAIN, VAL, TEST]
+    else:
+        split = np.where(labelled, data.split, UNUSED).astype(np.int64)
+        hand = [TRAIN, VAL, TRAIN, TRAIN, TRAIN]
+    rows = np.flatnonzero(split == TRAIN)
+    if len(rows) and (split == VAL).any():
+        return split
+    if len(rows) < 2:
+        part = "" if data.split is None else " in the train part of its split"
+        raise InputError(
+            f"{data.node_origin.name} has {counted(len(rows), 'labelled row')}{part}. "
+            "Training needs at least two."
+        )
+    split[rows] = _deal(strata[rows], hand, rng)
+    if data.split is not None:
+        notes.append(
+            "The split has no labelled validation rows, so "
+            f"{counted(int((split == VAL).sum()), 'training row')} became the validation set."
+        )
+    return split
+
+
+def _deal(strata: np.ndarray, hand: list[int], rng: np.random.Generator) -> np.ndarray:
+    """Deal the shuffled rows like cards, one stratum after another.
+
+    scikit-learn's stratified splits refuse classes of one member and very small data.
+    """
+    _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
+    order = np.lexsort((rng.random(len(strata)), strata))
+    parts = np.resize(hand, len(strata))
+    starts = np.cumsum(sizes) - sizes
+    parts[starts[~np.logical_or.reduceat(parts == TRAIN, starts)]] = TRAIN
+    if not (parts == VAL).any():
+        spare = np.flatnonzero(parts == TEST)
+        parts[spare[0] if len(spare) else starts[sizes.argmax()]] = VAL
+    return parts[np.argsort(order)]
+
+
+def _parts(column: pl.Series) -> pl.Series:
+    words = column.cast(pl.String).fill_null("").str.to_lowercase()
+    return words.replace_strict(_WORDS, default=None, return_dtype=pl.Int64)
+
+
+def split_from_column(column: pl.Series, origin: Origin) -> np.ndarray:
+    parts = _parts(column)
+    if (row := first(parts.is_null())) is not None:
+        raise origin.error(
+            row,
+            f"the split column {shown(column.name)} holds {shown(column[row])}. "
+            "Write train, val or test, or leave the cell empty.",
+        )
+    return parts.to_numpy()
+
+
+def find_split_column(frame: pl.DataFrame, notes: list[str]) -> str | None:
+    """A column named `split` that holds the parts' names is the split, and never an input."""
+    name = find("split", frame.columns)
+    if name is None or not (_parts(frame[name]) == TRAIN).any():
+        return None
+    notes.append(f"Column {shown(name)} gives the split. Pass --ignore {name} to draw a new one.")
+    return name
+
+
+def split_from_masks(
+    masks: dict[int, np.ndarray], rows: int, number: int | None, where: str
+) -> np.ndarray | None:
+    """Pick one stored split. A mask is [rows], [splits, rows] or [rows, splits], or row numbers."""
+    if not masks:
+        if number is not None:
+            raise InputError(f"{where} stores no splits. Leave out --split.")
+        return None
+    split = np.full(rows, UNUSED)
+    for part, mask in masks.items():
+        if mask.ndim == 2:
+            mask = mask.T if mask.shape[1] != rows and mask.shape[0] == rows else mask
+            # Some sets share one test mask between their splits, so only 2-D masks are counted.
+            stored = len(mask)
+        else:
+            stored = max(min(m.shape) if m.ndim == 2 else 1 for m in masks.values())
+        if not 0 <= (number or 0) < stored:
+            raise InputError(
+                f"{where} stores {counted(stored, 'split')}, numbered from 0, "
+                f"so --split {number or 0} names none."
+            )
+        mask = mask[number or 0] if mask.ndim == 2 else mask
+        if mask.shape == (rows,) and np.isin(mask, (0, 1)).all():
+            mask = np.flatnonzero(mask)
+        elif mask.ndim != 1 or mask.dtype.kind not in "iu" or ((mask < 0) | (mask >= rows)).any():
+            raise InputError(f"{where}: a split mask must hold true or false for all {rows} rows.")
+        if len(taken := mask[split[mask] != UNUSED]):
+            raise InputError(f"{where}: row {taken[0]} is in two of the train, val and test masks.")
+        split[mask] = part
+    return split

@@ -1,0 +1,138 @@
+"""Finding a table's separator and first row from the top of its file."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+WHITESPACE = " "
+WORD = r'"[^"]*"|\S+'
+IsHeader = Callable[[Sequence[str]], bool]
+Record = tuple[int, list[str]]
+
+_SEPARATORS = "\t;|,"  # A tie goes to the earlier: commas also stand inside numbers.
+_SAMPLE = 200
+_TITLE_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    line: int
+    """The physical line of the table's first row, which may or may not be a header."""
+    cells: list[str]
+    named: bool
+    """Whether that row has names that the caller knows."""
+    titles: int = 0
+    """How many rows above it are neither blank nor comments."""
+
+
+class QuoteError(ValueError):
+    """Its argument is the line of the record whose quotes do not pair up."""
+
+
+def comment_pattern(separator: str) -> str:
+    """`# text` is a comment. `#tag,other` is a row, since ids may start with `#`."""
+    inside = r"\s" if separator == WHITESPACE else re.escape(separator)
+    return rf"[ \t]*(?:[#%]+ .*|[#%][^{inside}\n]*|```.*)$"
+
+
+def records(lines: Sequence[str], separator: str, start: int = 1) -> Iterator[Record]:
+    """Each row that is neither blank nor a comment, with its physical line."""
+    comment = re.compile(comment_pattern(separator))
+    padded = re.compile(rf'(?<=[^"]") +(?={re.escape(separator)}|$)')
+    position = 0
+
+    def rest() -> Iterator[str]:
+        nonlocal position
+        while position < len(lines):
+            position += 1
+            yield padded.sub("", lines[position - 1]) + "\n"
+
+    reader = csv.reader(rest(), delimiter=separator, skipinitialspace=True, strict=True)
+    while position < len(lines):
+        line, text = start + position, lines[position]
+        if comment.match(text):
+            position += 1
+            continue
+        if separator == WHITESPACE:
+            cells = [word.strip('"') for word in re.findall(WORD, text)]
+            position += 1
+        else:
+            try:
+                cells = [cell.strip() for cell in next(reader)]
+            except csv.Error:
+                raise QuoteError(line) from None
+        if any(cells):
+            yield line, cells
+
+
+def sniff(raw: bytes, is_header: IsHeader) -> Layout | None:
+    """The layout of a table, or None if the file has no rows."""
+    lines = raw[: 1 << 22].decode(errors="ignore").split("\n", 5 * _SAMPLE)[: 5 * _SAMPLE]
+    separators = _SEPARATORS
+    if told := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE):
+        separators, lines[0] = told[1], ""
+    samples = {separator: _sample(lines, separator) for separator in separators + WHITESPACE}
+    scores = {s: _score(rows, is_header) for s, rows in samples.items() if s != WHITESPACE}
+    separator = max(scores, key=lambda s: scores[s])
+    named, share = scores[separator]
+    if share < 0.5 and not named:
+        separator = WHITESPACE if _score(samples[WHITESPACE], is_header)[1] >= 0.5 else ","
+    if not (rows := samples[separator]):
+        return None
+    start = _start(rows, is_header)
+    line, cells = rows[start]
+    if is_header(cells):
+        return Layout(separator, line, cells, True, start)
+    # numpy and SNAP write the header as a comment.
+    if line > 1 and lines[line - 2].startswith("#"):
+        for _, names in _sample([lines[line - 2].lstrip("# ")], separator):
+            if len(names) == len(cells) and is_header(names):
+                return Layout(separator, line - 1, names, True, start)
+    return Layout(separator, line, cells, False, start)
+
+
+def _sample(lines: Sequence[str], separator: str) -> list[Record]:
+    rows: list[Record] = []
+    try:
+        for row in islice(records(lines, separator), _SAMPLE):
+            rows.append(row)
+    except QuoteError as error:
+        # Keep the bad line as a row, so that reading the table reports it.
+        rows.append((error.args[0], lines[error.args[0] - 1].split(separator)))
+    return rows
+
+
+def _width(rows: list[Record]) -> int:
+    counts = Counter(len(cells) for _, cells in rows)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _score(rows: list[Record], is_header: IsHeader) -> tuple[bool, float]:
+    """Whether this separator shows a known header, and the share of rows that it splits alike."""
+    if not rows:
+        return False, 0.0
+    rows = rows[_start(rows, is_header) :]
+    width = _width(rows)
+    share = sum(len(cells) == width for _, cells in rows) / len(rows)
+    return is_header(rows[0][1]), share if width > 1 else 0.0
+
+
+def _start(rows: list[Record], is_header: IsHeader) -> int:
+    """The index of the first row below any titles."""
+    width = _width(rows)
+    filled = [sum(map(bool, cells)) for _, cells in rows]
+    for i, (line, cells) in enumerate(rows[:_TITLE_ROWS]):
+        # A known name in the midst of full rows is a value, such as the language code `id`.
+        apart = i == 0 or line > rows[i - 1][0] + 1 or filled[i - 1] < filled[i]
+        grouped = i == 1 and len(set(rows[0][1])) < len(set(cells))
+        if (apart or grouped) and 2 * filled[i] >= max(filled) and is_header(cells):
+            return i
+    wide = [
+        len(cells) >= width - 1 and n >= min(width, 2)
+        for (_, cells), n in zip(rows, filled, strict=True)
+    ]
+    return wide.index(True) if True in wide[:_TITLE_ROWS] else 0

@@ -1,0 +1,148 @@
+"""Numbers and booleans as people write them."""
+
+import polars as pl
+
+from gkat.data.origin import Origin, first, shown
+
+_GAP = (
+    r"(?i)^(?:n/?a|n\.a\.|<na>|nan|nat|null|none|nil|missing|unknown|\\n|[-–—?.]+|[+-]?inf(?:inity)?"
+    r"|#(?:n/a|div/0!|value!|ref!|num!|null!|name\?))$"
+)
+_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(
+    ("false", "f", "no", "n"), 0.0
+)
+# What only a decimal comma explains, and what only a decimal point does. `1,234` is neither.
+_PROOF = {
+    mark: rf"^[+-]?(?:[0-9]*{this}(?:[0-9]{{1,2}}|[0-9]{{4,}})|(?:0|[0-9]{{4,}}){this}[0-9]+"
+    rf"|[0-9]{{1,3}}(?:[ '{other}][0-9]{{3}})+{this}[0-9]+|[0-9]{{1,3}}(?:{other}[0-9]{{3}}){{2,}}"
+    rf"|[0-9]{this}[0-9]+[eE][+-]?[0-9]+)$"
+    for mark, this, other in ((",", ",", r"\."), (".", r"\.", ","))
+}
+_GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Any column as text, with one spelling for each accented letter."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    return column.cast(pl.String).str.normalize("NFC")
+
+
+def is_gap(text: pl.Series) -> pl.Series:
+    """Empty cells, and the words that stand for no number or no date."""
+    return text.str.contains(_GAP).fill_null(True)
+
+
+def is_code(column: pl.Series) -> bool:
+    """Digits with leading zeros, such as postcodes, name things and do not measure them."""
+    return column.dtype == pl.String and bool(column.str.contains(r"^0[0-9]+$").any())
+
+
+def decimal_mark(frame: pl.DataFrame) -> str | None:
+    """The one decimal mark for which the top of a table gives proof."""
+    marks = _proven(pl.concat(frame.head(1000).get_columns()))
+    return marks[0] if len(marks) == 1 else None
+
+
+def _proven(text: pl.Series) -> list[str]:
+    return [mark for mark, proof in _PROOF.items() if text.str.contains(proof).any()]
+
+
+def parse_numbers(column: pl.Series, origin: Origin) -> tuple[pl.Series, pl.Series]:
+    """The values, null at gaps, and a flag on each cell that is neither a number nor a gap."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return _finite(column.cast(pl.Float64)), pl.repeat(False, len(column), eager=True)
+    text = column.cast(pl.String)
+    values = text.cast(pl.Float64, strict=False)
+    plain = values.null_count() == text.null_count()
+    if plain and origin.decimal != "," and origin.separator != ";":
+        return _finite(values), pl.repeat(False, len(column), eager=True)
+    tidy = (
+        text.str.normalize("NFKC")
+        .str.replace_all("[−–]", "-")
+        .str.replace_all("’", "'")
+        .str.replace_all(r"^(-|\()?[$€£¥] ?| ?[$€£¥]$", "${1}")
+        .str.replace(r"^\((.+)\)$|^(.*[0-9])-$", "-${1}${2}")
+    )
+    percent = tidy.str.ends_with("%")
+    tidy = tidy.str.replace(r" ?%$", "")
+    mark = _column_mark(tidy, origin)
+    groups = r"[ '.]" if mark == "," else r"[ ',]"
+    grouped = tidy.str.contains(
+        rf"^[+-]?[1-9][0-9]{{0,2}}(?:{groups}[0-9]{{3}})+(?:[{mark}][0-9]*)?$"
+    )
+    tidy = tidy.str.replace_all(groups, "").zip_with(grouped.fill_null(False), tidy)
+    values = tidy.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False)
+    values = (values / 100).zip_with(percent.fill_null(False), values)
+    return _finite(values), values.is_null() & ~is_gap(text)
+
+
+def _column_mark(text: pl.Series, origin: Origin) -> str:
+    marks = _proven(text)
+    if len(marks) == 1:
+        return marks[0]
+    row = first(text.str.contains(_GROUPED))
+    if row is None:
+        return "," if marks else "."
+    if not marks and origin.decimal:
+        return origin.decimal
+    value = text[row]
+    if "." in value:
+        # Only a semicolon file with whole numbers beside it makes `1.234` look like thousands.
+        clear = origin.separator != ";" or not text.str.contains(r"^[+-]?[1-9][0-9]{0,2}$").any()
+    else:
+        clear = origin.separator in (",", None)
+    if clear and not marks:
+        return "."
+    if text.str.contains(r"^[+-]?[0-9][0-9.,]*$").mean() < 0.5:  # type: ignore[operator]
+        return "."
+    raise origin.error(
+        row,
+        f"{shown(value)} in column {shown(text.name)} may have a decimal mark or a thousands "
+        f"separator. Write it as {value.replace(',', '.')}0 or {value[:-4] + value[-3:]}.",
+    )
+
+
+def _finite(values: pl.Series) -> pl.Series:
+    return values.set(~values.is_finite().fill_null(True), None)
+
+
+def require_numbers(column: pl.Series, origin: Origin, advice: str = "") -> pl.Series:
+    values, bad = parse_numbers(column, origin)
+    if (row := first(bad)) is not None:
+        raise origin.error(
+            row,
+            f"column {shown(column.name)} holds numbers, but {shown(column[row])} is not one. "
+            + (advice or "Correct the cell, or empty it."),
+        )
+    return values
+
+
+def infer_numbers(column: pl.Series, origin: Origin) -> pl.Series | None:
+    """The column's values if it measures something. A stray word among them is an error."""
+    if column.dtype.is_numeric():
+        return parse_numbers(column, origin)[0]
+    if column.dtype != pl.String or is_code(column):
+        return None
+    sample = column.drop_nulls().gather_every(len(column) // 5000 + 1)
+    sample = sample.filter(~is_gap(sample))
+    if 2 * sample.str.contains(r"^[^\pL]*\d[^\pL]*(?:[eE][+-]?\d+)?$").sum() < len(sample):
+        return None
+    values, bad = parse_numbers(column, origin)
+    if not bad.any():
+        return values
+    known = values.drop_nulls()
+    # A few repeated whole numbers beside a word, such as 1, 2, 3 and `4+`, are categories.
+    measured = known.n_unique() > min(20, len(known) // 2) or (known != known.round()).any()
+    if measured and len(known) >= 3 * bad.sum():
+        advice = "Correct or empty the cell; --ignore leaves an input column out."
+        require_numbers(column, origin, advice)
+    return None
+
+
+def parse_booleans(column: pl.Series, digits: bool = False) -> tuple[pl.Series, pl.Series]:
+    """As `parse_numbers`, for true and false or yes and no; with `digits`, for 1 and 0 too."""
+    text = column.cast(pl.String).str.to_lowercase()
+    words = _BOOLEANS | ({"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0} if digits else {})
+    values = text.replace_strict(words, default=None, return_dtype=pl.Float64)
+    return values, values.is_null() & ~is_gap(text)

@@ -1,0 +1,170 @@
+"""A delimited text file as a frame of trimmed text cells, each row with its physical line."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.text.decode import decode, read_bytes
+from gkat.data.text.layout import (
+    WHITESPACE,
+    WORD,
+    IsHeader,
+    Layout,
+    QuoteError,
+    comment_pattern,
+    records,
+    sniff,
+)
+from gkat.data.text.numbers import decimal_mark
+from gkat.errors import InputError
+
+Rows = tuple[pl.DataFrame, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns are `column_1`, `column_2`, ... until the first row is taken as the header."""
+
+    frame: pl.DataFrame
+    origin: Origin
+    has_header: bool = False
+
+    def filter(self, keep: pl.Series) -> "Table":
+        return replace(
+            self, frame=self.frame.filter(keep), origin=self.origin.take(keep.to_numpy())
+        )
+
+    def with_header(self) -> "Table":
+        header = self.frame.row(0)
+        names = [cell or name for cell, name in zip(header, self.frame.columns, strict=True)]
+        name, count = Counter(names).most_common(1)[0]
+        if count > 1:
+            raise self.origin.error(0, f"{count} columns are named {shown(name)}. Rename them.")
+        table = replace(self, frame=self.frame.clone(), has_header=True)
+        table.frame.columns = names
+        # Files that were joined end to end repeat their header.
+        same = pl.all_horizontal(pl.nth(i).eq_missing(pl.lit(c)) for i, c in enumerate(header))
+        repeats = self.frame.select(same).to_series()
+        if self.frame.width == 1 and len(repeats) > 1:
+            repeats = pl.int_range(len(repeats), eager=True) == 0
+        return table.filter(~repeats)
+
+
+def read_table(path: Path, is_header: IsHeader, notes: list[str]) -> Table:
+    """Read a table. Its first row becomes the header if `is_header` knows the names in it."""
+    name = str(path)
+    raw = decode(read_bytes(path), name, notes)
+    layout = sniff(raw, is_header)
+    if layout is None:
+        raise InputError(f"{name} has no rows.")
+    if layout.titles:
+        notes.append(
+            f"{name}: the table starts on line {layout.line}; "
+            f"{counted(layout.titles, 'title row')} above it were skipped."
+        )
+    offset = 0
+    for _ in range(layout.line - 1):
+        offset = raw.index(b"\n", offset) + 1
+    raw = raw[offset:]
+    if layout.named:
+        raw = raw.lstrip(b"# ")
+        layout = replace(layout, cells=[layout.cells[0].lstrip("# "), *layout.cells[1:]])
+    if layout.separator == WHITESPACE:
+        frame, lines = _split_words(raw, layout, name)
+    else:
+        frame, lines = _split_regular(raw, layout) or _split_irregular(raw, layout, name)
+    del raw
+
+    frame = frame.select(pl.all().str.strip_chars().replace("", None))
+    frame.columns = [f"column_{i + 1}" for i in range(frame.width)]
+    frame = frame.select(c.name for c in frame if c.null_count() < len(c))
+    if frame.is_empty():
+        raise InputError(f"{name} has no rows.")
+    table = Table(frame, Origin(name, lines, layout.separator, decimal_mark(frame)))
+    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    if not filled.all():
+        table = table.filter(filled)
+    return table.with_header() if layout.named else table
+
+
+def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
+    """Parse with polars, or give None unless every line and separator is accounted for."""
+    separator = layout.separator
+    mark, quoted = separator.encode(), b'"' in raw
+    if quoted and (mark + b' "' in raw or b'\n "' in raw):
+        return None
+    comment = b"\n" + comment_pattern(separator).encode()
+    if any(sign in raw for sign in (b"#", b"%", b"```")) and re.search(comment, raw, re.MULTILINE):
+        return None
+    try:
+        frame = pl.read_csv(raw, has_header=False, separator=separator, infer_schema=False)
+    except (pl.exceptions.PolarsError, ValueError):
+        return None
+
+    def within_cells(text: str) -> np.ndarray:
+        counts = pl.all().str.count_matches(text, literal=True)
+        return frame.select(pl.sum_horizontal(counts)).to_series().to_numpy().astype(np.int64)
+
+    lines = np.arange(layout.line, layout.line + frame.height)
+    breaks, marks = 0, raw.count(mark)
+    if quoted:
+        inner = within_cells("\n")
+        lines += inner.cumsum() - inner
+        breaks, marks = inner.sum(), marks - within_cells(separator).sum()
+    # polars pads a short row with nulls, which would hide a missing cell.
+    blank = len(re.findall(rb"\n(?=\n)", raw)) if b"\n\n" in raw else 0
+    physical = raw.count(b"\n") + (not raw.endswith(b"\n"))
+    if frame.height + breaks != physical or marks != (frame.height - blank) * (frame.width - 1):
+        return None
+    return frame, lines
+
+
+def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
+    """The slow way, row by row: it takes comments and padded quotes, and finds the bad line."""
+    width = len(layout.cells)
+    needed = max((i + 1 for i, cell in enumerate(layout.cells) if cell), default=0)
+    rows, lines = [], []
+    try:
+        for line, cells in records(raw.decode().split("\n"), layout.separator, layout.line):
+            if len(cells) < needed or any(cells[width:]):
+                raise _ragged(name, line, len(cells), layout)
+            rows.append((cells + [""] * width)[:width])
+            lines.append(line)
+    except QuoteError as error:
+        raise InputError(
+            f"{name}, line {error.args[0]}: a quoted cell is not closed, or text follows its "
+            'closing quote. Close it, and write a quote inside it as "".'
+        ) from None
+    schema = {str(i): pl.String for i in range(width)}
+    return pl.DataFrame(rows, schema=schema, orient="row"), np.array(lines, dtype=np.int64)
+
+
+def _split_words(raw: bytes, layout: Layout, name: str) -> Rows:
+    text = pl.Series([raw.decode()]).str.split("\n")[0]
+    keep = ~text.str.contains(rf"^(?:\s*$|{comment_pattern(WHITESPACE)})")
+    lines = keep.arg_true().to_numpy() + layout.line
+    words = text.filter(keep).str.extract_all(WORD)
+    width = len(layout.cells)
+    if (row := first(words.list.len() != width)) is not None:
+        raise _ragged(name, lines[row], len(words[row]), layout)
+    return pl.DataFrame(
+        {str(i): words.list.get(i).str.strip_chars('"') for i in range(width)}
+    ), lines
+
+
+def _ragged(name: str, line: int, count: int, layout: Layout) -> InputError:
+    separator = "spaces" if layout.separator == WHITESPACE else shown(layout.separator)
+    advice = (
+        f"Quote cells that hold {separator}."
+        if count > len(layout.cells)
+        else "Complete the row, or remove it."
+    )
+    return InputError(
+        f"{name}, line {line}: the row has {counted(count, 'cell')}, but line {layout.line} has "
+        f"{len(layout.cells)} (separated by {separator}). {advice}"
+    )
