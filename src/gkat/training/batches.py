@@ -1,0 +1,126 @@
+"""Encoded data as tensors: one whole graph, or many graphs packed without padding."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from gkat.data import Encoded
+from gkat.graph import Graph
+
+MAX_NODES = 16_384
+"""Nodes in a batch of graphs. Memory follows nodes, and graph sizes can vary a thousandfold."""
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    x: Tensor
+    graph: Graph
+    edge_attr: Tensor | None
+    rows: np.ndarray
+    """The rows of the data that this batch answers for."""
+    pick: Tensor | None = None
+    """Where those rows stand in the network's output; None if they are all of it."""
+
+    def through(self, network: torch.nn.Module) -> Tensor:
+        output = network(self.x, self.graph, self.edge_attr)
+        return output if self.pick is None else output.index_select(0, self.pick)
+
+
+class WholeGraph:
+    """Rows are nodes. Every batch shares one `Graph`, and so its prepared masks."""
+
+    def __init__(self, data: Encoded, device: torch.device) -> None:
+        self.device = device
+        self.x = _features(data.x, device)
+        self.edge_attr = _take(data.edge_attr, slice(None), device)
+        weight = _take(data.edge_weight, slice(None), torch.device("cpu"))
+        self.graph = Graph(torch.tensor(data.edge_index), data.num_nodes, weight).to(device)
+
+    def batches(self, rows: np.ndarray, size: int | None = None) -> Iterator[Batch]:
+        pick = torch.tensor(rows, device=self.device)
+        yield Batch(self.x, self.graph, self.edge_attr, rows, pick)
+
+
+class PackedGraphs:
+    """Rows are graphs. A batch is cut out of the packed arrays without a loop over graphs."""
+
+    def __init__(self, data: Encoded, device: torch.device, max_nodes: int = MAX_NODES) -> None:
+        assert data.batch is not None
+        self.data, self.device, self.max_nodes = data, device, max_nodes
+        owner = data.batch[data.edge_index[0]]
+        self.edge_order = np.argsort(owner, kind="stable")
+        self.node_count = np.bincount(data.batch, minlength=data.num_rows)
+        self.edge_count = np.bincount(owner, minlength=data.num_rows)
+        self.node_start, self.edge_start = _starts(self.node_count), _starts(self.edge_count)
+
+    def batches(self, rows: np.ndarray, size: int | None = None) -> Iterator[Batch]:
+        """`rows` in order, at most `size` a batch. A graph over the node bound goes alone."""
+        if len(rows) == 0:
+            return
+        # Even parts: a last batch of one graph would make a step as large as any, from noise.
+        for part in np.array_split(rows, -(-len(rows) // (size or len(rows)))):
+            ends = np.cumsum(self.node_count[part])
+            first = 0
+            while first < len(part):
+                limit = self.max_nodes + (ends[first - 1] if first else 0)
+                last = max(first + 1, int(np.searchsorted(ends, limit, side="right")))
+                yield self._pack(part[first:last])
+                first = last
+
+    def _pack(self, rows: np.ndarray) -> Batch:
+        data, cpu = self.data, torch.device("cpu")
+        node_count, edge_count = self.node_count[rows], self.edge_count[rows]
+        nodes = _ranges(self.node_start[rows], node_count)
+        edges = self.edge_order[_ranges(self.edge_start[rows], edge_count)]
+        shift = np.repeat(_starts(node_count) - self.node_start[rows], edge_count)
+        graph = Graph(
+            torch.from_numpy(np.ascontiguousarray(data.edge_index[:, edges] + shift)),
+            len(nodes),
+            edge_weight=_take(data.edge_weight, edges, cpu),
+            batch=torch.from_numpy(np.repeat(np.arange(len(rows)), node_count)),
+            num_graphs=len(rows),
+        )
+        x = _features(data.x[nodes], self.device)
+        return Batch(x, graph.to(self.device), _take(data.edge_attr, edges, self.device), rows)
+
+
+def batch_source(data: Encoded, device: torch.device) -> WholeGraph | PackedGraphs:
+    return WholeGraph(data, device) if data.batch is None else PackedGraphs(data, device)
+
+
+def _starts(counts: np.ndarray) -> np.ndarray:
+    return np.cumsum(counts) - counts
+
+
+def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`arange(start, start + count)` for each pair, end to end."""
+    return np.arange(counts.sum()) + np.repeat(starts - _starts(counts), counts)
+
+
+def _dense(values: np.ndarray, device: torch.device) -> Tensor:
+    # Shares memory where it can. torch warns about read-only arrays, which polars hands out.
+    return torch.from_numpy(np.require(values, np.float32, ["C", "W"])).to(device)
+
+
+def _take(
+    values: np.ndarray | None, index: np.ndarray | slice, device: torch.device
+) -> Tensor | None:
+    return None if values is None else _dense(values[index], device)
+
+
+def _features(x: np.ndarray | csr_array, device: torch.device) -> Tensor:
+    if isinstance(x, np.ndarray):
+        return _dense(x, device)
+    if not x.has_canonical_format:
+        x = x.copy()
+        x.sum_duplicates()
+    entries = x.tocoo()
+    index = torch.from_numpy(np.stack([entries.row, entries.col]).astype(np.int64)).to(device)
+    values = _dense(entries.data, device)
+    return torch.sparse_coo_tensor(
+        index, values, x.shape, is_coalesced=True, check_invariants=False
+    )

@@ -1,0 +1,93 @@
+"""Scores, as plain JSON values: None wherever one is undefined."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+
+from gkat.data import TEST, TRAIN, VAL, Target
+
+Scores = dict[str, Any]
+CLASS_SCORES = ("accuracy", "auc", "balanced_accuracy", "f1")
+NUMBER_SCORES = ("rmse", "mae", "r2")
+
+
+def evaluate(
+    predictions: Sequence[np.ndarray], y: np.ndarray, split: np.ndarray, targets: Sequence[Target]
+) -> dict[str, Scores | None]:
+    """The scores on `val` and on `test`. A part with no label is None."""
+    return {
+        name: _score([p[split == part] for p in predictions], y[split == part], targets)
+        for name, part in (("val", VAL), ("test", TEST))
+    }
+
+
+def constant_guess(y: np.ndarray, split: np.ndarray, targets: Sequence[Target]) -> list[np.ndarray]:
+    """Predictions that ignore the input: the training rows' class shares, or their mean."""
+    guesses = []
+    for target, column in zip(targets, y[split == TRAIN].T, strict=True):
+        known = column[~np.isnan(column)]
+        count = max(len(known), 1)
+        if target.classes is None:
+            guess = known.sum() / count * target.scale + target.mean
+        else:
+            guess = np.bincount(known.astype(np.int64), minlength=len(target.classes)) / count
+        guesses.append(np.broadcast_to(guess, (len(y), *np.shape(guess))))
+    return guesses
+
+
+def _score(
+    predictions: Sequence[np.ndarray], y: np.ndarray, targets: Sequence[Target]
+) -> Scores | None:
+    known = ~np.isnan(y)
+    if not known.any():
+        return None
+    each = {
+        target.name: _score_target(predicted[rows], truth[rows], target)
+        for target, predicted, truth, rows in zip(targets, predictions, y.T, known.T, strict=True)
+    }
+    means = {
+        name: _mean([scores.get(name) for scores in each.values()])
+        for name in CLASS_SCORES + NUMBER_SCORES
+        if any(name in scores for scores in each.values())
+    }
+    return {**means, "rows": int(known.any(axis=1).sum()), "targets": each}
+
+
+def _score_target(predicted: np.ndarray, truth: np.ndarray, target: Target) -> Scores:
+    scores = dict.fromkeys(NUMBER_SCORES if target.classes is None else CLASS_SCORES)
+    if len(truth) and target.classes is None:
+        scores = _score_numbers(predicted, truth * target.scale + target.mean)
+    elif len(truth):
+        scores = _score_classes(predicted, truth.astype(np.int64))
+    return {**{name: _mean([value]) for name, value in scores.items()}, "rows": len(truth)}
+
+
+def _score_numbers(predicted: np.ndarray, truth: np.ndarray) -> Scores:
+    return {
+        "rmse": metrics.root_mean_squared_error(truth, predicted),
+        "mae": metrics.mean_absolute_error(truth, predicted),
+        "r2": metrics.r2_score(truth, predicted) if truth.min() < truth.max() else None,
+    }
+
+
+def _score_classes(probabilities: np.ndarray, truth: np.ndarray) -> Scores:
+    """Means over classes cover those that occur in `truth`: a rare one is often absent."""
+    chosen, present = probabilities.argmax(axis=1), np.unique(truth)
+    ranked = present if len(present) > 1 else present[:0]
+    if probabilities.shape[1] == 2:
+        # One curve serves both classes, and float32 resolves the second's small values best.
+        ranked = ranked[1:]
+    macro = {"labels": present, "average": "macro", "zero_division": 0}
+    return {
+        "accuracy": metrics.accuracy_score(truth, chosen),
+        "auc": _mean([metrics.roc_auc_score(truth == c, probabilities[:, c]) for c in ranked]),
+        "balanced_accuracy": metrics.recall_score(truth, chosen, **macro),
+        "f1": metrics.f1_score(truth, chosen, **macro),
+    }
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    defined = [value for value in values if value is not None and np.isfinite(value)]
+    return float(np.mean(defined)) if defined else None

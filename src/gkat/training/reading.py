@@ -1,0 +1,87 @@
+"""Reading new data the way that the training data was read."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from gkat.data import Dataset, Encoder, as_dataset, read
+from gkat.data.names import find, find_any, listed
+from gkat.data.readers import nx
+from gkat.data.text.table import read_table
+from gkat.errors import InputError
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options of training that the encoder does not hold. Stored: never rename a field."""
+
+    target: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    unknown_nodes: str = "error"
+
+
+def read_files(encoder: Encoder, reading: Reading, **options: Any) -> Dataset:
+    """`gkat.read` with the options of training, whether or not `options` repeats them."""
+    targets = [target.name for target in encoder.targets]
+    if others := [name for name in options.pop("target", ()) if not find(name, targets)]:
+        raise InputError(
+            f"The model predicts {listed(targets)}, not {listed(others)}. Leave out --target."
+        )
+    if options.pop("directed", False) and not encoder.directed:
+        raise InputError("The model was trained on undirected edges. Leave out --directed.")
+    options["directed"] = encoder.directed
+    for name in ("task", "split", "split_column"):  # These concern labels, which are not read.
+        options.pop(name, None)
+    if "edges" not in options or "path" in options:
+        return _unlabelled(read(**options), targets)
+
+    if "nodes" in options:
+        options = {"id": encoder.id_name, "unknown_nodes": reading.unknown_nodes} | options
+    ignore = [*reading.ignore, *options.pop("ignore", ())]
+    try:
+        return read(ignore=ignore, **options)
+    except InputError:
+        # New tables need not have the ignored columns. Finding out costs a second reading.
+        present = _in_tables(ignore, [options[key] for key in ("nodes", "edges") if key in options])
+        if present == ignore:
+            raise
+    return read(ignore=present, **options)
+
+
+def read_object(encoder: Encoder, reading: Reading, data: Any) -> Dataset:
+    """`as_dataset` with the options of training."""
+    if isinstance(data, str | os.PathLike):
+        return read_files(encoder, reading, path=data)
+    targets = [target.name for target in encoder.targets]
+    if not nx.is_graph(data):
+        return _unlabelled(as_dataset(data), targets)
+    on_nodes, on_edges = (
+        list({str(name) for *_, values in view(data=True) for name in values})
+        for view in (data.nodes, data.edges)
+    )
+    ignore = [name for name in reading.ignore if find(name, on_nodes) or find(name, on_edges)]
+    # The attribute behind a target may be a vector, which would otherwise join the features.
+    labels = [name for name in reading.target if find(name, on_nodes)]
+    return _unlabelled(as_dataset(data, target=labels, ignore=ignore), targets)
+
+
+def _unlabelled(data: Dataset, targets: list[str]) -> Dataset:
+    """Without labels, so that no fault in one stops a prediction."""
+    columns = data.node_columns
+    if not data.graph_level:
+        # A reader may take an input with a name such as `label` for the missing target.
+        inputs = [column for column in data.targets if not find(column.name, targets)]
+        columns = pl.DataFrame([*columns, *(c for c in inputs if c.name not in columns)])
+    return replace(data, targets=pl.DataFrame(), node_columns=columns)
+
+
+def _in_tables(names: list[str], paths: list[Path]) -> list[str]:
+    if not names or not all(map(os.path.isfile, paths)):
+        return names
+    tables = (read_table(p, lambda cells: find_any(names, cells) is not None, []) for p in paths)
+    headers = [table.frame.columns for table in tables]
+    return [name for name in names if any(find(name, header) for header in headers)]

@@ -1,0 +1,59 @@
+"""Early stopping: which epoch's weights to keep."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from gkat.data import Target
+
+PRIOR_ROWS = 5
+"""How many validation rows the training error counts as."""
+
+
+class Criterion:
+    """Squared error (for classes, the Brier score) over a constant guess's on training rows.
+
+    Accuracy moves in steps on few rows and stays flat under a rare class; cross-entropy rises
+    on a few confident mistakes while the rest still improve. The Brier score is smooth and
+    bounded. The training error joins in with the weight of a few rows: nothing beside a real
+    validation set, but one or two rows cannot elect an untrained network, and none are needed.
+    """
+
+    def __init__(self, train_y: np.ndarray, val_y: np.ndarray, targets: Sequence[Target]) -> None:
+        self.train_rows = (~np.isnan(train_y)).sum(axis=0)
+        self.val_rows = (~np.isnan(val_y)).sum(axis=0)
+        self.constant = np.array(
+            [_constant_error(y[~np.isnan(y)], t) for y, t in zip(train_y.T, targets, strict=True)]
+        )
+
+    def __call__(self, train_error: np.ndarray, val_error: np.ndarray) -> float:
+        """From each target's summed squared error. 0 is perfect; a constant scores about 1."""
+        prior = PRIOR_ROWS * train_error / np.maximum(self.train_rows, 1)
+        return float(np.mean((val_error + prior) / (self.val_rows + PRIOR_ROWS) / self.constant))
+
+
+class BestWeights:
+    """A copy of the network's state at the lowest error so far."""
+
+    def __init__(self, network: torch.nn.Module) -> None:
+        self.network = network
+        self.epoch, self.error = 0, math.inf
+        self.state: dict[str, torch.Tensor] = {}
+
+    def offer(self, epoch: int, error: float) -> None:
+        if error < self.error:
+            self.epoch, self.error = epoch, error
+            self.state = {name: value.clone() for name, value in self.network.state_dict().items()}
+
+    def restore(self) -> None:
+        self.network.load_state_dict(self.state)
+
+
+def _constant_error(y: np.ndarray, target: Target) -> float:
+    if len(y) == 0 or y.min() == y.max():
+        return 1.0
+    if target.classes is None:
+        return float(y.var())
+    return float(1 - np.square(np.bincount(y.astype(np.int64)) / len(y)).sum())

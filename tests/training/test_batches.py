@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import csr_array
+
+from gkat.training.batches import PackedGraphs, WholeGraph
+
+CPU = torch.device("cpu")
+SIZES = np.array([3, 0, 2, 40, 1, 5, 5, 5, 0])
+
+
+@pytest.fixture(params=[np.asarray, csr_array])
+def graphs(request, encoded):
+    """Paths with shuffled edges. A node's feature is its number; an edge's is its two ends."""
+    batch = np.repeat(np.arange(len(SIZES)), SIZES)
+    source = np.random.default_rng(0).permutation(np.flatnonzero(batch[:-1] == batch[1:]))
+    edges = np.stack([source, source + 1])
+    return encoded(
+        request.param(np.arange(len(batch), dtype=np.float32)[:, None]),
+        np.zeros(len(SIZES)),
+        batch=batch,
+        edge_index=edges,
+        edge_attr=edges.T.astype(np.float32),
+        edge_weight=source + 1.0,
+    )
+
+
+def test_a_batch_holds_its_graphs_in_the_order_asked(graphs):
+    rows = np.array([5, 1, 3, 0, 4, 8])
+    (batch,) = PackedGraphs(graphs, CPU).batches(rows)
+    nodes = batch.x.to_dense()[:, 0].long()
+    assert nodes.tolist() == [n for row in rows for n in np.flatnonzero(graphs.batch == row)]
+    assert rows[batch.graph.batch.numpy()].tolist() == graphs.batch[nodes].tolist()
+    assert batch.graph.num_graphs == len(rows)
+    ends = nodes[batch.graph.edge_index]
+    assert ends.shape[1] == np.maximum(SIZES[rows] - 1, 0).sum()
+    assert ends.T.tolist() == batch.edge_attr.tolist()
+    assert ends[1].tolist() == batch.graph.edge_weight.tolist()
+
+
+def test_batches_are_bounded_in_graphs_and_in_nodes(graphs):
+    rows = np.arange(len(SIZES))
+    batches = list(PackedGraphs(graphs, CPU, max_nodes=10).batches(rows, 4))
+    assert np.concatenate([b.rows for b in batches]).tolist() == rows.tolist()
+    assert all(len(b.rows) <= 4 for b in batches)
+    assert [b.rows.tolist() for b in batches if len(b.x) > 10] == [[3]]
+
+
+def test_one_row_more_than_a_batch_is_shared_out(graphs):
+    assert [len(b.rows) for b in PackedGraphs(graphs, CPU).batches(np.arange(9), 8)] == [5, 4]
+
+
+def test_sparse_features_stay_sparse_and_the_graph_is_shared(encoded):
+    unsorted = csr_array((np.float32([1, 2, 3]), [2, 0, 2], [0, 3, 3]), shape=(2, 3))
+    source = WholeGraph(encoded(unsorted, [0, 1]), CPU)
+    (first,), (second,) = source.batches(np.array([0])), source.batches(np.array([1]))
+    assert first.graph is second.graph
+    assert first.x.is_coalesced()
+    assert first.x.indices().tolist() == [[0, 0], [0, 2]]
+    assert first.x.values().tolist() == [2, 4]

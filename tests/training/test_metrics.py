@@ -1,0 +1,59 @@
+import json
+
+import numpy as np
+import pytest
+
+from gkat.data import TEST, TRAIN, VAL, Target
+from gkat.training.metrics import constant_guess, evaluate
+
+BINARY = Target("binary", ("no", "yes"), 0.0, 1.0)
+THREE = Target("three", ("a", "b", "c"), 0.0, 1.0)
+NUMBER = Target("number", None, 100.0, 10.0)
+
+
+def val_scores(predictions, columns, targets):
+    y = np.array(columns, float).T
+    scores = evaluate([np.array(p) for p in predictions], y, np.full(len(y), VAL), targets)
+    assert scores["test"] is None
+    return json.loads(json.dumps(scores["val"], allow_nan=False))
+
+
+def binary(*yes):
+    return [[1 - p, p] for p in yes]
+
+
+def test_classes():
+    scores = val_scores([binary(0.1, 0.4, 0.35, 0.8, 0.9)], [[0, 0, 1, 1, np.nan]], [BINARY])
+    assert (scores["accuracy"], scores["auc"], scores["rows"]) == (0.75, 0.75, 4)
+    assert "rmse" not in scores
+
+
+def test_numbers_are_scored_in_their_own_units():
+    scores = val_scores([[103.0, 106.0]], [[0, 1]], [NUMBER])
+    assert scores["mae"] == 3.5
+    assert scores["rmse"] == pytest.approx(12.5**0.5)
+
+
+def test_a_class_absent_from_the_rows_leaves_auc_defined():
+    scores = val_scores([[[0.6, 0.3, 0.1], [0.2, 0.3, 0.5]]], [[0, 2]], [THREE])
+    assert scores["auc"] == scores["balanced_accuracy"] == scores["f1"] == 1
+
+
+def test_undefined_scores_are_null_and_left_out_of_the_mean():
+    other = Target("other", ("no", "yes"), 0.0, 1.0)
+    scores = val_scores(
+        [binary(0.1, 0.9), binary(0.1, 0.9), [0.0, 0.0]],
+        [[0, 1], [1, 1], [np.nan, np.nan]],
+        [BINARY, other, NUMBER],
+    )
+    assert (scores["accuracy"], scores["auc"], scores["rmse"]) == (0.75, 1, None)
+    assert scores["targets"]["other"]["auc"] is None
+    assert scores["targets"]["number"] == {"rmse": None, "mae": None, "r2": None, "rows": 0}
+
+
+def test_the_constant_guess_comes_from_training_rows_alone():
+    y = np.array([[1, 0], [1, 1], [0, np.nan], [0, 9], [0, 9]])
+    split = np.array([TRAIN, TRAIN, TRAIN, TEST, TEST])
+    guess = constant_guess(y, split, [BINARY, NUMBER])
+    scores = evaluate(guess, y, split, [BINARY, NUMBER])["test"]
+    assert (scores["accuracy"], scores["mae"]) == (0, 190 - 105)
