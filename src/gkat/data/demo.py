@@ -77,5 +77,5 @@ def score(predictions: Path, answers: Path) -> tuple[float, float]:
     # Bytes, because polars would take a path with brackets or stars for a pattern.
     predicted, truth = (pl.read_csv(path.read_bytes()) for path in (predictions, answers))
     both = truth.join(predicted, on="account")
-    right = (both[TARGET] == both[f"{TARGET}_pred"]).sum()
+    right = int((both[TARGET] == both[f"{TARGET}_pred"]).sum())
     return right / len(truth), int(truth[TARGET].unique_counts().to_numpy().max()) / len(truth)

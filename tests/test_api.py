@@ -1,0 +1,120 @@
+import random
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+import torch
+
+import gkat
+from gkat.data import demo
+
+
+def tables(folder, companies, seed=0, change=lambda accounts: accounts, **options):
+    accounts, transfers = demo.generate(companies, seed)
+    change(accounts).write_csv(folder / "n.csv")
+    transfers.write_csv(folder / "e.csv")
+    return gkat.read(nodes=folder / "n.csv", edges=folder / "e.csv", **options)
+
+
+def fit(data, **options):
+    return gkat.fit(data, **{"epochs": 2, "progress": False} | options)
+
+
+def test_a_saved_model_finds_the_structure_in_an_unseen_graph(tmp_path):
+    model = fit(tables(tmp_path, 60, target=["status"]), epochs=60)
+    model.save(tmp_path / "run")
+    unseen = tables(tmp_path, 20, seed=1, change=lambda accounts: accounts.drop("status"))
+    table = gkat.load(tmp_path / "run").predict(unseen)
+    assert table.equals(model.predict(unseen))
+    assert (table["status_pred"] == demo.generate(20, 1)[0]["status"]).mean() > 0.75
+    np.testing.assert_allclose(table["status_prob_clean"] + table["status_prob_suspect"], 1, 1e-6)
+
+
+def test_several_targets_are_scored_in_their_own_units(tmp_path):
+    data = tables(tmp_path, 6, target=["status", "balance"])
+    model = fit(data)
+    table, scores = model.predict(data), model.metrics["test"]
+    assert table.columns[1::3] == ["status_pred", "balance_pred"]
+    assert 500 < table["balance_pred"].mean() < 2500
+    assert scores["rmse"] == scores["targets"]["balance"]["rmse"] > 100
+    assert scores["accuracy"] == scores["targets"]["status"]["accuracy"]
+
+
+def test_test_labels_change_the_test_score_and_no_prediction(tmp_path):
+    def relabel(label):
+        part = pl.Series(["train", "val", "test"] * 24)
+        status = pl.when(part == "test").then(pl.lit(label)).otherwise("status")
+        return lambda accounts: accounts.with_columns(part=part, status=status)
+
+    sets = [
+        tables(tmp_path, 6, change=relabel(label), target=["status"], split_column="part")
+        for label in ("clean", "suspect", None)
+    ]
+    clean, suspect, blank = (fit(data) for data in sets)
+    assert clean.predict(sets[0]).equals(suspect.predict(sets[1]))
+    assert clean.predict(sets[0]).equals(blank.predict(sets[2]))
+    assert clean.metrics["test"]["accuracy"] + suspect.metrics["test"]["accuracy"] == 1
+    assert blank.metrics["test"] is None
+
+
+def test_global_random_state_is_neither_used_nor_changed(tmp_path, capsys):
+    def state():
+        legacy = np.random.get_state()[1:3]  # noqa: NPY002
+        return torch.get_rng_state().tolist(), legacy[0].tolist(), legacy[1], random.getstate()
+
+    data = tables(tmp_path, 6, target=["status"])
+    before = state()
+    fit(data).save(tmp_path / "run")
+    table = gkat.load(tmp_path / "run").predict(data)
+    assert state() == before
+    torch.rand(1)
+    with torch.no_grad():
+        assert fit(data).predict(data).equals(table)
+    assert capsys.readouterr().out == ""
+
+
+def test_a_networkx_graph():
+    graph = nx.karate_club_graph()
+    model = fit(graph, target="club")
+    assert set(model.predict(graph)["club_pred"]) <= {"Mr. Hi", "Officer"}
+    unlabelled = graph.copy()
+    for _, attributes in unlabelled.nodes(data=True):
+        del attributes["club"]
+    assert model.predict(unlabelled).equals(model.predict(graph))
+
+
+def test_a_pyg_graph_is_predicted_alike_alone_and_among_others():
+    data = pytest.importorskip("torch_geometric.data")
+    draw = torch.Generator().manual_seed(0)
+    graphs = [
+        data.Data(
+            x=torch.randn(size, 3, generator=draw),
+            edge_index=torch.randint(size, (2, 2 * size), generator=draw),
+            y=torch.tensor([size + 0.5]),
+        )
+        for size in range(2, 35)
+    ]
+    model = fit(graphs)
+    together, alone = model.predict(graphs), model.predict(graphs[20:21])
+    assert (len(together), len(alone)) == (33, 1)
+    assert alone["label_pred"][0] == pytest.approx(together["label_pred"][20], rel=1e-4)
+
+
+def test_an_unseen_category_warns(tmp_path):
+    model = fit(tables(tmp_path, 6, target=["status"]))
+    with pytest.warns(UserWarning, match="'country'"):
+        model.predict(tables(tmp_path, 2, change=lambda t: t.with_columns(country=pl.lit("NZ"))))
+
+
+def test_clashing_output_columns_are_refused(tmp_path):
+    options = {"target": ["status"], "id": "status_pred"}
+    data = tables(tmp_path, 6, change=lambda t: t.rename({"account": "status_pred"}), **options)
+    with pytest.raises(gkat.InputError, match="'status_pred'"):
+        fit(data)
+
+
+@pytest.mark.parametrize("option", [{"epochs": 2.5}, {"seed": None}, {"seed": 2**32}])
+def test_a_bad_option_is_named(option):
+    with pytest.raises(gkat.InputError, match=next(iter(option))):
+        fit(nx.karate_club_graph(), target="club", **option)
