@@ -1,0 +1,48 @@
+"""The command line. Commands import the library when they run, so that `--help` is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from gkat import __version__
+from gkat.cli.demo import demo
+from gkat.cli.predict import predict
+from gkat.cli.train import train
+from gkat.errors import InputError
+from gkat.training.console import say
+
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (train, predict, demo):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"gkat {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Learn from graphs with Graph Kernel Attention Transformers."""
+
+
+def main(args: list[str] | None = None) -> None:
+    try:
+        app(args, prog_name="gkat")
+    except InputError as error:
+        for line in f"Error: {error}".split("\n"):
+            say(line, sys.stderr)
+        sys.exit(2)

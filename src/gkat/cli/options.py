@@ -1,0 +1,97 @@
+"""The flags that several commands share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from enum import Enum, StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+
+class Task(StrEnum):
+    classification = "classification"
+    regression = "regression"
+
+
+class UnknownNodes(StrEnum):
+    error = "error"
+    drop = "drop"
+    add = "add"
+
+
+Device = Annotated[
+    str | None,
+    Option("--device", metavar="NAME", help="cpu, cuda or cuda:N. Default: cuda if there is one."),
+]
+
+
+@dataclass(frozen=True)
+class DataFlags:
+    """One field for each argument of `gkat.read`."""
+
+    path: Annotated[
+        Path | None,
+        Argument(metavar="DATA", help="An .npz file, or a TU zip or folder. Or give tables."),
+    ] = None
+    edges: Annotated[
+        Path | None, Option(metavar="FILE", help="Edge table: source, target, other columns.")
+    ] = None
+    nodes: Annotated[
+        Path | None, Option(metavar="FILE", help="Node table: id, features and targets.")
+    ] = None
+    features: Annotated[
+        Path | None, Option(metavar="FILE", help="JSON from each node id to its feature ids.")
+    ] = None
+    target: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Column to predict. Repeat for several.")
+    ] = None
+    id: Annotated[str | None, Option(metavar="COLUMN", help="The node table's column of ids.")] = (
+        None
+    )
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Column to leave out. Repeat for several.")
+    ] = None
+    directed: Annotated[
+        bool | None, Option("--directed", help="Edges run from source to target only.")
+    ] = None
+    task: Annotated[Task | None, Option(help="Default: the target's values decide.")] = None
+    split_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="Column that holds train, val or test.")
+    ] = None
+    split: Annotated[
+        int | None, Option(metavar="N", help="Which stored split to use, counted from 0.")
+    ] = None
+    unknown_nodes: Annotated[
+        UnknownNodes | None,
+        Option(help="What to do about an edge to an id that the node table lacks. Default: error."),
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        """The flags that the user typed, as keywords for `gkat.read`."""
+        typed = {name: value for name, value in vars(self).items() if value not in (None, [])}
+        return {k: v.value if isinstance(v, Enum) else v for k, v in typed.items()}
+
+    def files(self) -> list[Path]:
+        return [value.expanduser() for value in vars(self).values() if isinstance(value, Path)]
+
+
+def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of `DataFlags` in place of the command's parameter `data`."""
+
+    @functools.wraps(command)
+    def expanded(**values: Any) -> None:
+        data = DataFlags(**{field.name: values.pop(field.name) for field in fields(DataFlags)})
+        command(data=data, **values)
+
+    flags = inspect.signature(DataFlags).parameters.values()
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for own in inspect.signature(command).parameters.values()
+        for parameter in (flags if own.name == "data" else [own])
+    ]
+    expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return expanded

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gkat.cli.options import DataFlags, Device, with_data_flags
+from gkat.training.console import say
+
+
+@with_data_flags
+def train(
+    data: DataFlags,
+    out: Annotated[Path, Option(metavar="RUN", help="Folder for the model and its scores.")],
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same run.")] = 0,
+    epochs: Annotated[
+        int | None, Option(metavar="N", help="The most epochs. Default: follows the data.")
+    ] = None,
+    device: Device = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in RUN.")] = False,
+) -> None:
+    """Train a model, score it and save it."""
+    from gkat.data import read
+    from gkat.training.device import choose_device
+    from gkat.training.display import Display
+    from gkat.training.folder import FILES, check_destination, save_run
+    from gkat.training.reading import Reading
+    from gkat.training.run import train_run
+
+    out, where = out.expanduser(), choose_device(device)
+    check_destination(out, overwrite)
+    dataset = read(**data.given())
+    reading = Reading(data.target or (), data.ignore or (), data.unknown_nodes or "error")
+    run = train_run(dataset, reading, seed=seed, epochs=epochs, device=where, display=Display(True))
+    save_run(run, out, overwrite)
+    say(f"Saved   {out}: {', '.join(FILES)}")
