@@ -117,13 +117,13 @@ def _starts_with_header(table: Table, nodes: Table | None) -> bool:
 
 def _guess_ends(table: Table, nodes: Table | None) -> tuple[str, str]:
     names = table.frame.columns
-    if not table.has_header or len(names) == 2:
+    if not table.has_header:
         return names[0], names[1]
     names = [name for name in names if not find_any(WEIGHTS, [name])]
-    if len(names) > 2 and nodes is not None:
+    if table.frame.width > 2 and nodes is not None:
         sample = table.frame.head(2000)
         keys = [column for column in nodes.frame if column.n_unique() >= 0.95 * len(column)]
-        names = [n for n in names if any(coverage(key, sample[n]) >= 0.9 for key in keys)]
+        names = [n for n in names if any(coverage(key, sample[n]) >= 0.5 for key in keys)]
     if len(names) == 2:
         return names[0], names[1]
     raise InputError(

@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 from gkat.data.names import natural
 from gkat.data.origin import first, shown
 from gkat.data.text.decode import decode, read_bytes
+from gkat.data.text.numbers import is_gap
 from gkat.errors import InputError
 
 _EXAMPLE = 'such as {"node": [3, 17]}'
@@ -52,6 +53,10 @@ class FeatureIds:
                         "Measurements belong in columns of the node table.",
                     )
         ids = pl.Series(list(map(str, flat)), dtype=pl.String).str.normalize("NFC")
+        words = ids.str.contains(r"\D")
+        if 5 * words.sum() < len(ids) and (gap := first(words & is_gap(ids))) is not None:
+            cause = f"{shown(ids[gap])} is not a feature id. Remove it from the list."
+            raise self.error(int(owner[gap]), cause)
         names = sorted(ids.unique(), key=natural)
         if len(set(lengths)) == 1 and lengths[0] > len(names):
             raise InputError(

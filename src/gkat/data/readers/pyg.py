@@ -65,15 +65,16 @@ def read_pyg(
     notes: list[str] = []
     graph_level, targets = collection, pl.DataFrame()
     if (ys := gather("y")) is not None:
-        y = _join([np.atleast_1d(y) for y in ys], "y")
-        per_node = len(y) == num_nodes and (
-            len(ys) == 1 or [len(np.atleast_1d(v)) for v in ys] == sizes
-        )
-        graph_level = not per_node or (collection and num_nodes == num_graphs)
-        # A graph's several targets may come as one flat vector, but a lone graph's are a mistake.
-        if graph_level and collection and y.ndim == 1 and len({v.size for v in ys}) == 1:
-            y = y.reshape(num_graphs, -1) if len(y) % num_graphs == 0 else y
-        graph_level = graph_level and (collection or len(y) == 1)
+        ys = [np.atleast_1d(y) for y in ys]
+        y, lengths = _join(ys, "y"), [len(y) for y in ys]
+        # A `Batch` remembers how much of y came from each graph.
+        if "y" in (slices := getattr(graphs[0], "_slice_dict", None) or {}) and len(ys) == 1:
+            lengths, sizes = np.diff(slices["y"]).tolist(), np.bincount(batch).tolist()
+        per_node = lengths == sizes and not (collection and num_nodes == num_graphs)
+        graph_level = not per_node and (collection or len(y) == 1)
+        # A graph's several targets may come as one flat vector.
+        if graph_level and y.ndim == 1 and len(set(lengths)) == 1 and len(y) % num_graphs == 0:
+            y = y.reshape(num_graphs, -1)
         targets = arrays.label_columns(
             y, num_graphs if graph_level else num_nodes, task, "y", notes
         )

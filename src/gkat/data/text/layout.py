@@ -73,14 +73,20 @@ def sniff(raw: bytes, is_header: IsHeader) -> Layout | None:
     """The layout of a table, or None if the file has no rows."""
     lines = raw[: 1 << 22].decode(errors="ignore").split("\n", 5 * _SAMPLE)[: 5 * _SAMPLE]
     separators = _SEPARATORS
-    if told := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE):
+    if told := re.fullmatch(r'"?sep=([\t;|,:~^])"?\W*', lines[0], re.IGNORECASE):
         separators, lines[0] = told[1], ""
     samples = {separator: _sample(lines, separator) for separator in separators + WHITESPACE}
     scores = {s: _score(rows, is_header) for s, rows in samples.items() if s != WHITESPACE}
     separator = max(scores, key=lambda s: scores[s])
     named, share = scores[separator]
     if share < 0.5 and not named:
-        separator = WHITESPACE if _score(samples[WHITESPACE], is_header)[1] >= 0.5 else ","
+        separator = (
+            WHITESPACE if _score(samples[WHITESPACE], is_header)[1] >= 0.5 else separators[-1]
+        )
+    elif (
+        separator == "\t" and not named and _even(samples[WHITESPACE]) and not _even(samples["\t"])
+    ):
+        separator = WHITESPACE  # Tabs in some rows and spaces in others.
     if not (rows := samples[separator]):
         return None
     start = _start(rows, is_header)
@@ -109,6 +115,10 @@ def _sample(lines: Sequence[str], separator: str) -> list[Record]:
 def _width(rows: list[Record]) -> int:
     counts = Counter(len(cells) for _, cells in rows)
     return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _even(rows: list[Record]) -> bool:
+    return len({len(cells) for _, cells in rows}) == 1
 
 
 def _score(rows: list[Record], is_header: IsHeader) -> tuple[bool, float]:

@@ -45,6 +45,9 @@ class Table:
         name, count = Counter(names).most_common(1)[0]
         if count > 1:
             raise self.origin.error(0, f"{count} columns are named {shown(name)}. Rename them.")
+        # polars would take such a name for a pattern that selects columns.
+        if odd := [name for name in names if name.startswith("^") and name.endswith("$")]:
+            raise self.origin.error(0, f"a column cannot be named {shown(odd[0])}. Rename it.")
         table = replace(self, frame=self.frame.clone(), has_header=True)
         table.frame.columns = names
         # Files that were joined end to end repeat their header.
