@@ -1,0 +1,55 @@
+"""Public data sets read with their published counts."""
+
+import pytest
+from scipy.sparse import issparse
+
+from gkat.data import Encoder, read
+from gkat.errors import InputError
+
+
+@pytest.mark.parametrize(
+    ("path", "rows", "edges", "widths"),
+    [
+        ("nodes/cora.npz", 2708, 5278, (1433, 0)),
+        ("nodes/minesweeper.npz", 10000, 39402, (7, 0)),
+        ("nodes/amazon_photo.npz", 7650, 119081, (745, 0)),
+        ("graphs/MUTAG.zip", 188, 3721, (7, 4)),
+        ("graphs/PROTEINS.zip", 1113, 81044, (4, 0)),
+        ("graphs/IMDB-BINARY.zip", 1000, 96531, (0, 0)),
+    ],
+)
+def test_archives(real_data, path, rows, edges, widths):
+    data = read(real_data / path)
+    encoder = Encoder.fit(data, 0)[0]
+    assert (data.num_rows, data.num_edges, data.edge_weight) == (rows, edges, None)
+    assert (encoder.node_width, encoder.edge_width) == widths
+
+
+@pytest.mark.parametrize(
+    ("folder", "options", "counts", "columns"),
+    [
+        ("facebook_page_page", {"target": "page_type"}, (22470, 170823), []),
+        ("lastfm_asia", {"target": "target"}, (7624, 27806), []),
+        ("political_books", {"target": "political_ideology"}, (105, 441), []),
+        (
+            "twitch_ENGB",
+            {"target": "mature", "id": "new_id"},
+            (7126, 35324),
+            ["days", "partner", "views"],
+        ),
+    ],
+)
+def test_tables(real_data, folder, options, counts, columns):
+    edges, nodes = sorted((real_data / "tables" / folder).glob("*.csv"))
+    features = next(edges.parent.glob("*.json"), None)
+    data = read(edges=edges, nodes=nodes, features=features, **options)
+    encoder = Encoder.fit(data, 0)[0]
+    assert (data.num_nodes, data.num_edges) == counts
+    assert [column.name for column in encoder.node_columns] == columns
+    assert issparse(encoder.transform(data).x) == (features is not None)
+
+
+def test_twitch_names_the_id_that_its_edges_use(real_data):
+    folder = real_data / "tables/twitch_ENGB"
+    with pytest.raises(InputError, match="--id new_id"):
+        read(edges=folder / "ENGB_edges.csv", nodes=folder / "ENGB_target.csv")

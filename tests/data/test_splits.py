@@ -1,0 +1,46 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gkat.data import TEST, TRAIN, UNUSED, VAL, Dataset, assign_split
+from gkat.errors import InputError
+
+
+def rows(count, split=None):
+    return Dataset(count, np.empty((2, 0), np.int64), pl.Series("id", range(count)), split=split)
+
+
+def test_the_draw_is_seeded_and_stratified():
+    y = np.repeat([0, 1, np.nan], [90, 10, 5])
+    split = assign_split(rows(105), y, True, 1)
+    assert np.bincount(split[y == 0]).tolist() == [54, 18, 18]
+    assert np.bincount(split[y == 1]).tolist() == [6, 2, 2]
+    assert (split[100:] == UNUSED).all()
+    assert (split == assign_split(rows(105), y, True, 1)).all()
+    assert (split != assign_split(rows(105), y, True, 2)).any()
+
+
+@given(st.lists(st.integers(0, 6), min_size=2, max_size=15))
+def test_tiny_data_gets_training_and_validation_rows(labels):
+    y = np.array(labels)
+    split = assign_split(rows(len(y)), y, True, 0)
+    assert {TRAIN, VAL} <= set(split) <= {TRAIN, VAL, TEST}
+    if len(set(labels)) < len(labels):
+        assert set(y[split == TRAIN]) == set(labels)
+
+
+def test_validation_rows_are_carved_from_the_training_rows():
+    notes = []
+    given = np.repeat([TRAIN, TEST], [10, 3])
+    split = assign_split(rows(13, given), np.arange(13.0), False, 0, notes)
+    assert np.bincount(split[:10]).tolist() == [8, 2] and (split[10:] == TEST).all()
+    assert "2 training rows" in notes[0] and VAL not in given
+
+
+def test_too_few_labels():
+    with pytest.raises(InputError, match="1 labelled row"):
+        assign_split(rows(2), np.array([1, np.nan]), True, 0)
+    with pytest.raises(InputError, match="0 labelled rows in the train part"):
+        assign_split(rows(2, np.array([VAL, TEST])), np.array([0, 1]), True, 0)
