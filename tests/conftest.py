@@ -14,3 +14,13 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("GKAT_DATA names no folder of data sets")
     return Path(folder)
+
+
+@pytest.fixture
+def threads():
+    """Sets torch's thread count for one test."""
+    import torch
+
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

@@ -18,7 +18,7 @@ class FeatureMap(nn.Module):
 
     def log(self, x: Tensor) -> Tensor:
         """`log φ(x)`, which is what attention uses. Override it where φ itself could overflow."""
-        return checked_log(self, x)
+        return _checked_log(self, x)
 
     def query_log(self, x: Tensor) -> Tensor:
         """`log φ(x)` up to a constant for each row, which cancels in attention."""
@@ -28,7 +28,19 @@ class FeatureMap(nn.Module):
         """Called by a layer before each of its training passes."""
 
 
-def checked_log(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+Features = Callable[[Tensor], Tensor]
+
+
+def log_features(features: Features, q: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
+    """`log φ` of queries, each up to a constant, and of keys."""
+    if isinstance(features, FeatureMap):
+        return features.query_log(q), features.log(k)
+    if isinstance(features, type) or not callable(features):
+        raise TypeError(f"features must be a feature map, a function or None, not {features!r}")
+    return _checked_log(features, q), _checked_log(features, k)
+
+
+def _checked_log(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
     phi = function(x)
     if phi.shape[:-1] != x.shape[:-1]:
         raise ValueError(f"features must map [..., D] to [..., M], not to {list(phi.shape)}")
@@ -84,10 +96,11 @@ class _RandomProjection(FeatureMap):
         directions = (q * r.diagonal(dim1=1, dim2=2).sign()[:, None]).mT
         return (directions * lengths.norm(dim=2, keepdim=True)).flatten(0, 1)[: self.count]
 
-    def _project(self, x: Tensor) -> Tensor:
+    def matrix_for(self, x: Tensor) -> Tensor:
+        """`Wᵀ / D^¼`, to multiply `x` by."""
         if x.shape[-1] != self.dim:
             raise ValueError(f"{self} was built for width {self.dim}, but got {x.shape[-1]}")
-        return x @ (self.projection.to(x) * self.dim**-0.25).T
+        return (self.projection.to(x) * self.dim**-0.25).T
 
 
 class Favor(_RandomProjection):
@@ -109,8 +122,13 @@ class Favor(_RandomProjection):
         return self.log(x).exp()
 
     def log(self, x: Tensor) -> Tensor:
-        offset = (x * x).sum(-1, keepdim=True) * (-0.5 * self.dim**-0.5) - math.log(self.count) / 2
-        return self._project(x).add_(offset)
+        offset = (x * x).sum(-1, keepdim=True) * self.curve + math.log(self.count) / 2
+        return x @ self.matrix_for(x) - offset
 
     def query_log(self, x: Tensor) -> Tensor:
-        return self._project(x)
+        return x @ self.matrix_for(x)
+
+    @property
+    def curve(self) -> float:
+        """The factor of `-|x|²` in `log φ(x)`."""
+        return 0.5 * self.dim**-0.5

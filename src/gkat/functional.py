@@ -6,19 +6,17 @@ Shape letters: N nodes, H heads, D key width, E value width, M features, Z store
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from gkat import linear
-from gkat.features import FeatureMap, checked_log
+from gkat.features import Features, log_features
 from gkat.masks import Mask, SparseMask
 from gkat.ops.products import edge_dots, spmm
 from gkat.ops.softmax import dense_softmax, sparse_softmax
 from gkat.ops.sparse import Pattern, SparseMatrix
-
-Features = Callable[[Tensor], Tensor] | None
 
 MOST_SCORES = 1 << 27  # pairs × heads that exact softmax may list: about 3 GB with gradients
 _FEW_NODES = 128
@@ -29,7 +27,7 @@ def attention(
     k: Tensor,
     v: Tensor,
     mask: Mask,
-    features: Features = None,
+    features: Features | None = None,
     *,
     edge_features: Tensor | None = None,
 ) -> Tensor:
@@ -59,14 +57,17 @@ def attention(
             if features is None:
                 out, empty = _exact_on_entries(q, k, v, matrix)
             else:
-                out, empty = linear.on_entries(*_logs(features, q, k), v, matrix, mask.signed)
+                out, empty = linear.on_entries(q, k, v, matrix, features, mask.signed)
         elif edge_features is not None:
             raise ValueError(_NO_EDGES)
         elif features is None:
             out, empty = _exact(q, k, v, mask)
         else:
-            out, empty = linear.attend(*_logs(features, q, k), v, mask)
-        return torch.where(empty[..., None], own, out).to(dtype)
+            out, empty = linear.attend(q, k, v, mask, features)
+        # Most masks leave no row empty, and on the CPU it costs nothing to ask.
+        if torch.compiler.is_compiling() or not out.is_cpu or empty.any():
+            out = torch.where(empty[..., None], own, out)
+        return out.to(dtype)
 
 
 def attention_weights(
@@ -74,7 +75,7 @@ def attention_weights(
     k: Tensor,
     mask: Mask,
     nodes: Tensor | Sequence[int],
-    features: Features = None,
+    features: Features | None = None,
     *,
     edge_features: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
@@ -102,7 +103,7 @@ def attention_weights(
         if features is None:
             logits = edge_dots(matrix.pattern, q * q.shape[2] ** -0.5, k)
         else:
-            logits = linear.pair_logits(*_logs(features, q, k), matrix.pattern)
+            logits = linear.pair_logits(*log_features(features, q, k), matrix.pattern)
         weights, empty = sparse_softmax(matrix, logits)
     alone = empty.any(1)
     pairs = torch.stack([sources, own[matrix.pattern.row()]])
@@ -116,7 +117,7 @@ def _exact_on_entries(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> tuple
 
 
 def _exact(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
-    """Exact softmax needs T written out: in full if it is small or mostly filled, else as a list."""
+    """Exact softmax needs T written out: in full if small or mostly filled, else as a list."""
     full, heads = mask.shape[0] * mask.shape[1], q.shape[1]
     if mask.shape[1] > _FEW_NODES and not torch.compiler.is_compiling():
         listed = _check_affordable(
@@ -137,17 +138,10 @@ def _check_affordable(mask: Mask, heads: int, advice: str) -> int:
     if listed * heads > MOST_SCORES:
         raise ValueError(
             f"Scoring every pair under this {type(mask).__name__} needs memory for up to "
-            f"{listed:,} pairs of nodes × {heads} heads, over the limit of {MOST_SCORES:,}. {advice}"
+            f"{listed:,} pairs of nodes × {heads} heads, over the limit of {MOST_SCORES:,}. "
+            + advice
         )
     return listed
-
-
-def _logs(features: Callable[[Tensor], Tensor], q: Tensor, k: Tensor) -> tuple[Tensor, Tensor]:
-    if isinstance(features, FeatureMap):
-        return features.query_log(q), features.log(k)
-    if not callable(features):
-        raise TypeError(f"features must be a feature map, a function or None, not {features!r}")
-    return checked_log(features, q), checked_log(features, k)
 
 
 _NO_EDGES = "edge_features need a mask that follows the edges, such as Adjacency's"

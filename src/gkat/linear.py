@@ -4,14 +4,15 @@ With `K = φ(q)·φ(k)` the sums over keys no longer depend on the query:
 
     numerator_i = φ(q_i)ᵀ Σ_j T(i, j) φ(k_j) v_jᵀ       denominator_i = φ(q_i)ᵀ Σ_j |T(i, j)| φ(k_j)
 
-Each function takes `a = log φ(q)` and `b = log φ(k)`, and returns the [N, H, E] output with the
-[N, H] rows that have no weight at all.
+`a` is `log φ(q)` and `b` is `log φ(k)`. Each function returns the [N, H, E] output with the [N, H]
+rows that have no weight at all.
 """
 
 import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from gkat.features import Favor, Features, log_features
 from gkat.masks import FactoredMask, Mask
 from gkat.masks.factored import as_side
 from gkat.ops.factored import factored_attention
@@ -22,25 +23,35 @@ _FLOOR = -1e30
 _BLOCK = 1 << 24  # numbers in the largest temporary
 
 
-def attend(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, phi: Features) -> tuple[Tensor, Tensor]:
     if isinstance(mask, FactoredMask):
-        return factored_attention(a, b, v, *mask.sides(a.dtype))
-    return _by_products(a, b, v, mask)
+        return _fused(q, k, v, *mask.sides(q.dtype), phi)
+    return _by_products(*log_features(phi, q, k), v, mask)
 
 
 def on_entries(
-    a: Tensor, b: Tensor, v: Tensor, t: SparseMatrix, signed: bool
+    q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix, phi: Features | None, signed: bool
 ) -> tuple[Tensor, Tensor]:
-    """A sparse T is the factored `I · T`."""
-    rows = torch.arange(a.shape[0] + 1, device=a.device)
-    queries = Side(rows, rows[:-1], a.new_zeros(a.shape[0], 1))
+    """A sparse T is the factored `I · T`. With no φ, `q` and `k` are log-features already."""
+    rows = torch.arange(q.shape[0] + 1, device=q.device)
+    queries = Side(rows, rows[:-1], q.new_zeros(q.shape[0], 1))
     if not signed:
-        return factored_attention(a, b, v, queries, as_side(t, a.dtype))
-    # Each entry stands twice: a negative one points to a copy of its key that holds -v.
-    col = torch.stack([t.pattern.col, t.pattern.col + b.shape[0]], 1).flatten()
+        return _fused(q, k, v, queries, as_side(t, q.dtype), phi)
+    # A negative entry points to a copy of its key that holds -v. Each entry stands twice, as its
+    # sign may differ by head.
+    col = torch.stack([t.pattern.col, t.pattern.col + k.shape[0]], 1).flatten()
     weight = torch.stack([t.weight.relu(), (-t.weight).relu()], 1).flatten(0, 1)
-    keys = Side(2 * t.pattern.ptr, col, safe_log(weight).to(a.dtype))
-    return factored_attention(a, torch.cat([b, b]), torch.cat([v, -v]), queries, keys)
+    keys = Side(2 * t.pattern.ptr, col, safe_log(weight).to(q.dtype))
+    return _fused(q, torch.cat([k, k]), torch.cat([v, -v]), queries, keys, phi)
+
+
+def _fused(
+    q: Tensor, k: Tensor, v: Tensor, queries: Side, keys: Side, phi: Features | None
+) -> tuple[Tensor, Tensor]:
+    if type(phi) is Favor:  # the loops apply this map themselves
+        return factored_attention(q, k, v, queries, keys, phi.matrix_for(q), phi.curve)
+    a, b = (q, k) if phi is None else log_features(phi, q, k)
+    return factored_attention(a, b, v, queries, keys)
 
 
 def pair_logits(a: Tensor, b: Tensor, pattern: Pattern) -> Tensor:
@@ -69,7 +80,7 @@ def _by_products(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, T
         empty = empty | (a == -torch.inf).all(2)
     again = (lost & ~empty).any(1)
     if torch.compiler.is_compiling():
-        return _again_in_graph(a, b, v, mask, out, empty, again)
+        return _again_in_graph(a, b, v, mask, out, again), empty
     if not again.any():
         return out, empty
     rows = again.nonzero()[:, 0]
@@ -110,7 +121,7 @@ def _again(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]
     def listed(rows: Tensor, a: Tensor, b: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         part = mask.rows(rows)
         t = SparseMatrix.of(*part.entries(), part.shape)
-        return on_entries(a[rows], b, v, t, signed=bool((t.weight < 0).any()))
+        return on_entries(a[rows], b, v, t, None, signed=bool((t.weight < 0).any()))
 
     size = max(1, _BLOCK // 4 * len(a) // (mask.count_entries() * (mask.heads or 1)))
     parts = [
@@ -121,20 +132,23 @@ def _again(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]
 
 
 def _again_in_graph(
-    a: Tensor, b: Tensor, v: Tensor, mask: Mask, out: Tensor, empty: Tensor, again: Tensor
-) -> tuple[Tensor, Tensor]:
+    a: Tensor, b: Tensor, v: Tensor, mask: Mask, out: Tensor, again: Tensor
+) -> Tensor:
     """The slower pass for `torch.compile`, which cannot pick out rows: all of them, densely."""
 
-    def mend(a: Tensor, b: Tensor, v: Tensor, out: Tensor, empty: Tensor) -> tuple[Tensor, Tensor]:
-        a, b, v = (x.unflatten(0, (-1, heads)).transpose(0, 1) for x in (a, b, v))
-        t = mask.to_dense() * (logits := _log_sum_exp(a[:, :, None] + b[:, None])).isfinite()
-        weights, empty = dense_softmax(t, logits.clamp(min=_FLOOR))
-        return (weights @ v).transpose(0, 1).flatten().clone(), empty.T.flatten().clone()
+    def mend(a: Tensor, b: Tensor, v: Tensor) -> Tensor:
+        logits = _log_sum_exp(a.transpose(0, 1)[:, :, None] + b.transpose(0, 1)[:, None])
+        weights, empty = dense_softmax(
+            mask.to_dense() * logits.isfinite(), logits.clamp(min=_FLOOR)
+        )
+        mended = (weights @ v.transpose(0, 1)).transpose(0, 1)
+        return torch.where(empty.T[..., None], mask.select(v), mended)
 
-    def keep(a: Tensor, b: Tensor, v: Tensor, out: Tensor, empty: Tensor) -> tuple[Tensor, Tensor]:
-        return out.clone(), empty.clone()
+    # The branches of `cond` must agree in strides, also those of gradients: pass flat tensors.
+    def flat_mend(*flat: Tensor) -> Tensor:
+        shapes = (rows, heads, -1), (columns, heads, -1), (columns, heads, -1)
+        return mend(*(x.view(shape) for x, shape in zip(flat, shapes, strict=False))).flatten()
 
-    heads = a.shape[1]
-    operands = *(x.flatten(0, 1) for x in (a, b, v)), out.flatten(), empty.flatten()
-    mended, still_empty = torch.cond(again.any(), mend, keep, operands)
-    return mended.view(out.shape), still_empty.view(empty.shape)
+    rows, columns, heads = a.shape[0], b.shape[0], a.shape[1]
+    flat = tuple(x.flatten() for x in (a, b, v, out))
+    return torch.cond(again.any(), flat_mend, lambda *flat: flat[3].clone(), flat).view(out.shape)

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gkat.features import Favor, FeatureMap
-from gkat.functional import Features, attention, attention_weights
+from gkat.features import Favor, FeatureMap, Features
+from gkat.functional import attention, attention_weights
 from gkat.graph import Graph, check_count
 from gkat.kernels import RandomWalk
 from gkat.kernels.base import check_number
@@ -49,7 +49,7 @@ class GKATConv(nn.Module):
         heads: int = 1,
         *,
         kernel: Callable[[Graph], Mask] | None = None,
-        features: Features | Literal["auto"] = "auto",
+        features: Features | Literal["auto"] | None = "auto",
         concat: bool = True,
         dropout: float = 0.0,
         edge_dim: int | None = None,

@@ -14,6 +14,8 @@ from gkat.nn.conv import GKATConv
 from gkat.nn.inputs import InputLayer
 from gkat.nn.neighbours import graph_mean, smooth
 
+_RESTART = 0.1
+
 
 class Block(nn.Module):
     """A one-hop path and gated multi-hop attention, beside a skip path."""
@@ -37,7 +39,20 @@ class Block(nn.Module):
 
 
 class GKAT(nn.Module):
-    """A stack of attention blocks, with one output row for each node or for each graph."""
+    """A stack of attention blocks, with one output row for each node or for each graph.
+
+    Each block adds `gelu(one hop + gate · GKATConv)` of its normalised input to that input.
+
+    Args:
+        in_channels: The width of `x`, dense or sparse; 0 for a graph with no features.
+        out_channels: Logits or numbers in an output row.
+        channels: The hidden width, a multiple of `heads`.
+        kernel: Each block gets a copy; `RandomWalk()` by default.
+        edge_dim: The width of `edge_attr`.
+        graph_level: Pool each graph of the batch into one row.
+        smoothing: Rounds of personalised PageRank over the nodes' outputs (Gasteiger et al.
+            2019). It helps where labels are few and neighbours agree.
+    """
 
     def __init__(
         self,
@@ -51,12 +66,14 @@ class GKAT(nn.Module):
         dropout: float = 0.0,
         edge_dim: int | None = None,
         graph_level: bool = False,
+        smoothing: int = 0,
     ) -> None:
         super().__init__()
         if check_count("channels", channels, 1) % check_count("heads", heads, 1):
             raise ValueError(f"channels ({channels}) must be a multiple of heads ({heads})")
         kernel = RandomWalk() if kernel is None else kernel
         self.dropout, self.graph_level = dropout, graph_level
+        self.smoothing = check_count("smoothing", smoothing, 0)
         self.inputs = InputLayer(check_count("in_channels", in_channels, 0), channels, dropout)
         self.blocks = nn.ModuleList(
             Block(channels, heads, copy.deepcopy(kernel), dropout, edge_dim)
@@ -72,4 +89,8 @@ class GKAT(nn.Module):
         h = F.dropout(self.norm(h), self.dropout, self.training)
         if self.graph_level:
             h = torch.cat([graph_mean(h, graph), graph.sizes[:, None].log1p().to(h.dtype) - 3], 1)
-        return self.head(h)
+            return self.head(h)
+        out = start = self.head(h)
+        for _ in range(self.smoothing):
+            out = torch.lerp(smooth(out, graph), start, _RESTART)
+        return out

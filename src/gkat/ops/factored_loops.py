@@ -32,6 +32,7 @@ from gkat.ops.vector import (
     TILE,
     add_to,
     any_above,
+    at,
     dots,
     exp,
     fill,
@@ -58,7 +59,7 @@ _OUTPUT = "Tuple((f4[:, :], i8[::1], i8))"
 
 @inlined
 def _later(index: ndarray, p: int) -> int:
-    return index[min(p + _AHEAD, len(index) - 1)]
+    return at(index, min(p + _AHEAD, len(index) - 1))
 
 
 @inlined
@@ -67,15 +68,15 @@ def _summarise(keys: ndarray, side: tuple, r: int, f: int, v: int) -> tuple:
     ptr, index, log_psi = side
     top = fill(FLOOR)
     for p in range(ptr[r], ptr[r + 1]):
-        top = maximum(load(row(keys, index[p], f)) + log_psi[p], top)
+        top = maximum(load(row(keys, at(index, p), f)) + at(log_psi, p), top)
     s, z = zero_tile(), fill(0.0)
     for start in range(ptr[r], ptr[r + 1], _RUN):
         s_run, z_run = zero_tile(), fill(0.0)
         for p in range(start, min(start + _RUN, ptr[r + 1])):
             prefetch(row(keys, _later(index, p), f))
             prefetch(row(keys, _later(index, p), v))
-            j = index[p]
-            phi = exp(load(row(keys, j, f)) + log_psi[p] - top)
+            j = at(index, p)
+            phi = exp(load(row(keys, j, f)) + at(log_psi, p) - top)
             s_run, z_run = s_run + outer(phi, row(keys, j, v)), z_run + phi
         s, z = s + s_run, z + z_run
     return s, z, top
@@ -111,9 +112,9 @@ def forward(
                 for p in range(ptr[r], ptr[r + 1]):
                     prefetch(row(queries, _later(index, p), f))
                     prefetch(row(sums, _later(slot, p - base), c))
-                    i = slot[p - base]
+                    i = at(slot, p - base)
                     tail = row(sums, i, e)
-                    logit = load(row(queries, index[p], f)) + log_psi[p] + top
+                    logit = load(row(queries, at(index, p), f)) + at(log_psi, p) + top
                     if any_above(logit - tail[1], _SLACK):
                         _reshift(sums, i, e, largest(logit))
                     phi = exp(logit - tail[1])
@@ -156,21 +157,21 @@ def backward(
                         prefetch(row(queries, _later(q_index, p), f))
                         prefetch(row(queries, _later(q_index, p), m + c))
                         prefetch(row(d_queries, _later(q_slot, p - q_base), f))
-                        i = q_index[p]
+                        i = at(q_index, p)
                         d_numerator, tail = row(queries, i, m + c), row(queries, i, m + e)
                         d_denominator = tail[0] if c == 0 else np.float32(0)
-                        phi = exp(load(row(queries, i, f)) + q_log_psi[p] + top - tail[1])
+                        phi = exp(load(row(queries, i, f)) + at(q_log_psi, p) + top - tail[1])
                         d_a = phi * (mix(s, d_numerator) + z * d_denominator)
                         s_run, z_run = s_run + outer(phi, d_numerator), z_run + phi * d_denominator
-                        add_to(row(d_queries, q_slot[p - q_base], f), d_a)
+                        add_to(row(d_queries, at(q_slot, p - q_base), f), d_a)
                         if len(d_query_psi):
                             d_query_psi[p] += total(d_a)
                     d_s, d_z = d_s + s_run, d_z + z_run
                 for p in range(k_ptr[r], k_ptr[r + 1]):
                     prefetch(row(d_keys, _later(k_slot, p - k_base), f))
                     prefetch(row(d_keys, _later(k_slot, p - k_base), m + c))
-                    j, own = k_index[p], k_slot[p - k_base]
-                    phi = exp(load(row(keys, j, f)) + k_log_psi[p] - top)
+                    j, own = at(k_index, p), at(k_slot, p - k_base)
+                    phi = exp(load(row(keys, j, f)) + at(k_log_psi, p) - top)
                     d_b = phi * (mix(d_s, row(keys, j, m + c)) + d_z)
                     add_to(row(d_keys, own, f), d_b)
                     add_to(row(d_keys, own, m + c), dots(d_s, phi))

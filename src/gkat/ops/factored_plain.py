@@ -42,7 +42,10 @@ def summaries(b: Tensor, v: Tensor, keys: Side) -> Iterator[tuple[Tensor, Tensor
         yield s, top
 
 
-def forward(a: Tensor, b: Tensor, v: Tensor, queries: Side, keys: Side) -> list[Tensor]:
+def forward(
+    q: Tensor, k: Tensor, v: Tensor, w: Tensor, curve: float, queries: Side, keys: Side
+) -> list[Tensor]:
+    a, b = _logs(q, k, w, curve)
     sums = a.new_zeros(*a.shape[:2], v.shape[2] + 1)
     shift = a.new_full(a.shape[:2], _FLOOR)
     blocks = _Blocks(a, queries, _size(b, v))
@@ -58,19 +61,22 @@ def forward(a: Tensor, b: Tensor, v: Tensor, queries: Side, keys: Side) -> list[
 
 
 def backward(
-    a: Tensor,
-    b: Tensor,
+    q: Tensor,
+    k: Tensor,
     v: Tensor,
+    w: Tensor,
+    curve: float,
     queries: Side,
     keys: Side,
-    d_numerator: Tensor,
-    d_denominator: Tensor,
-    shift: Tensor,
+    results: list[Tensor],
+    grad: Tensor,
     weights: bool,
 ) -> list[Tensor]:
-    u, d_sums = _with_ones(v), torch.cat([d_numerator, d_denominator[..., None]], 2)
+    (a, b), u, (out, denominator, shift) = _logs(q, k, w, curve), _with_ones(v), results
+    d_numerator = grad * torch.where(denominator == 0, 0.0, 1 / denominator)[..., None]
+    d_sums = torch.cat([d_numerator, -(d_numerator * out).sum(2, keepdim=True)], 2)
     d_a, d_b, d_v = (x.new_zeros(x.shape) for x in (a, b, v))
-    d_psi = [a.new_zeros(len(side.index) if weights else 0, a.shape[1]) for side in (queries, keys)]
+    d_psi = [a.new_zeros(a.shape[1], len(side.index) if weights else 0) for side in (queries, keys)]
     query_blocks, key_blocks = _Blocks(a, queries, _size(b, v)), _Blocks(b, keys, _size(b, v))
     for block, (s, top) in enumerate(summaries(b, v, keys)):
         d_s = torch.zeros_like(s)
@@ -80,15 +86,28 @@ def backward(
             d_a.index_add_(0, i, d_logs)
             d_s.index_add_(0, r, phi[..., None] * d_sums[i, :, None])
             if weights:
-                d_psi[0][entries] = d_logs.sum(2)
+                d_psi[0][:, entries] = d_logs.sum(2).T
         for entries, j, r, logs in key_blocks.of(block):
             pulled = (logs - top[r]).exp()[..., None] * d_s[r]
             d_logs = (pulled * u[j, :, None]).sum(3)
             d_b.index_add_(0, j, d_logs)
             d_v.index_add_(0, j, pulled[..., :-1].sum(2))
             if weights:
-                d_psi[1][entries] = d_logs.sum(2)
-    return [d_a, d_b, d_v, *d_psi]
+                d_psi[1][:, entries] = d_logs.sum(2).T
+    if len(w):
+        d_a, d_b = _times(d_a, w.T), _times(d_b, w.T) - 2 * curve * k * d_b.sum(2, keepdim=True)
+    return [d_a, d_b.contiguous(), d_v, *d_psi]
+
+
+def _logs(q: Tensor, k: Tensor, w: Tensor, curve: float) -> tuple[Tensor, Tensor]:
+    if len(w) == 0:
+        return q, k
+    return _times(q, w), _times(k, w) - curve * (k * k).sum(2, keepdim=True)
+
+
+def _times(x: Tensor, w: Tensor) -> Tensor:
+    with torch.autocast(x.device.type, enabled=False):  # backward may be called under autocast
+        return x @ w
 
 
 def _size(b: Tensor, v: Tensor) -> int:

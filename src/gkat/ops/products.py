@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gkat.ops.runtime import compiled, is_compiled_for, round_up, run, shares, threads_for, zeros
 from gkat.ops.sparse import Pattern, SparseMatrix, owners
-from gkat.ops.vector import TILE, add_to, load_short, prefetch, row, total, zero_short
+from gkat.ops.vector import TILE, add_to, at, load_short, prefetch, row, total, zero_short
 
 _BLOCK = 1 << 22  # numbers in a plain twin's largest temporary
 _AHEAD = 8  # entries between a prefetch and its use
@@ -64,7 +64,7 @@ def _spmm_loop(
     width = x.shape[1] // weight.shape[1]
     for i in range(first, last):
         for p in range(ptr[i], ptr[i + 1]):
-            j, later = col[p], col[min(p + _AHEAD, len(col) - 1)]
+            j, later = at(col, p), at(col, min(p + _AHEAD, len(col) - 1))
             for h in range(weight.shape[1]):
                 w = row(weight, p, h)[0]
                 for c in range(h * width, (h + 1) * width, TILE):
@@ -79,7 +79,7 @@ def _edge_dots_loop(
     width = x.shape[1] // out.shape[1]
     for i in range(first, last):
         for p in range(ptr[i], ptr[i + 1]):
-            j, later = col[p], col[min(p + _AHEAD, len(col) - 1)]
+            j, later = at(col, p), at(col, min(p + _AHEAD, len(col) - 1))
             for h in range(out.shape[1]):
                 terms = zero_short()
                 for c in range(h * width, (h + 1) * width, TILE):

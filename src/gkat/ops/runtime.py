@@ -24,13 +24,16 @@ _CACHE_LINE = 64
 _LEAST_WORK = 1 << 21  # multiply-adds that repay waking a thread
 
 
+_pool: ThreadPoolExecutor
+_compiling: threading.Lock
+
+
 def _start() -> None:
     global _pool, _compiling
     _pool = ThreadPoolExecutor(1024, thread_name_prefix="gkat")  # threads start on demand
     _compiling = threading.Lock()
 
 
-_pool: ThreadPoolExecutor
 _start()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start)

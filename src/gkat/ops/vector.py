@@ -116,6 +116,16 @@ def row(_: Any, matrix: Any, i: Any, offset: Any) -> Any:
     return _PLACE(matrix, types.intp, types.intp), emit
 
 
+@intrinsic
+def at(_: Any, array: Any, p: Any) -> Any:
+    """`array[p]` of a contiguous array, without numba's test for a negative index."""
+
+    def emit(context: Any, b: Any, _signature: Any, values: Any) -> Any:
+        return b.load(b.gep(context.make_array(array)(context, b, values[0]).data, [values[1]]))
+
+    return array.dtype(array, types.intp), emit
+
+
 @_word(_WIDE, _PLACE)
 def load(b: Any, place: Any) -> Any:
     return b.load(b.bitcast(place, _WIDE.layout.as_pointer()), align=4)
@@ -124,6 +134,11 @@ def load(b: Any, place: Any) -> Any:
 @_word(_SHORT, _PLACE)
 def load_short(b: Any, place: Any) -> Any:
     return b.load(b.bitcast(place, _SHORT.layout.as_pointer()), align=4)
+
+
+@_word(types.void, _PLACE, None)
+def store(b: Any, place: Any, x: Any) -> None:
+    b.store(x, b.bitcast(place, x.type.as_pointer()), align=4)
 
 
 @_word(types.void, _PLACE, None)

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gkat
+from gkat.kernels import Adjacency, Complete, RandomWalk
+from gkat.kernels.base import adjacency_matrix
+from gkat.ops import walks
+from tests.reference import (
+    dense_adjacency,
+    dense_transition,
+    error,
+    joined,
+    random_graph,
+    star,
+    undirected,
+)
+
+
+def psi_of(mask):
+    return mask.factors()[0].to_dense()[0].T
+
+
+def test_the_worked_example():
+    graph = undirected([(0, 1), (1, 2), (1, 3), (2, 3)], 4)
+    wanted = [
+        [1.0000, 0.5483, 0.2237, 0.2237],
+        [0.5483, 1.0000, 0.4602, 0.4602],
+        [0.2237, 0.4602, 1.0000, 0.5297],
+        [0.2237, 0.4602, 0.5297, 1.0000],
+    ]
+    found = RandomWalk(steps=2, decay=0.5, walks=None)(graph).to_dense()
+    assert error(found, torch.tensor(wanted)) < 5e-5
+
+
+@given(st.integers(0, 5), st.floats(0.1, 2), st.floats(0, 2), st.floats(0, 0.9), st.integers(0, 40))
+def test_exact_walks_and_their_twin_follow_the_definition(steps, decay, alpha, stop, edges):
+    graph = random_graph(12, edges, edges, torch.float64)
+    step = decay * (1 - stop) * dense_transition(graph)
+    f = sum(torch.linalg.matrix_power(step, t) for t in range(steps + 1))
+    psi = f / f.norm(dim=1, keepdim=True) ** alpha
+    assert error(RandomWalk(steps, decay, alpha, stop, None)(graph).to_dense(), psi @ psi.T) < 1e-12
+    worth = decay ** np.arange(steps + 1)[:, None]
+    [twin] = walks.visits_plain(adjacency_matrix(graph), worth, stop)
+    assert error(torch.tensor(twin.toarray()), f) < 1e-12
+
+
+@pytest.mark.parametrize("spread", [True, False])
+def test_sampled_masks_converge_to_the_exact_one(spread):
+    graph, settings = random_graph(15, 50), {"decay": 0.8, "stop": 0.2, "seed": 0, "spread": spread}
+    exact = RandomWalk(walks=None, **settings)(graph).to_dense()
+    errors = [
+        error(RandomWalk(walks=n, **settings)(graph).to_dense(), exact) for n in (8, 500, 50000)
+    ]
+    assert errors[0] > 3 * errors[1] > 9 * errors[2]
+    assert errors[2] < 0.01
+
+
+@pytest.mark.parametrize("spread", [True, False])
+def test_few_walks_are_unbiased(spread):
+    graph, settings = random_graph(8, 25), {"alpha": 0, "stop": 0.3, "spread": spread}
+    draws = torch.stack(
+        [psi_of(RandomWalk(walks=3, seed=s, **settings)(graph)) for s in range(600)]
+    )
+    gap = draws.mean(0) - psi_of(RandomWalk(walks=None, **settings)(graph))
+    assert (gap.abs() < 4.5 * draws.std(0) / 600**0.5 + 2e-3).all()
+
+
+@pytest.mark.parametrize("anchors", [None, 9])
+def test_a_seed_gives_one_mask_at_any_thread_count_and_in_any_batch(monkeypatch, anchors):
+    def mask(graph, count, seed=4):
+        monkeypatch.setattr(walks, "threads_for", lambda _: count)
+        return psi_of(RandomWalk(stop=0.1, anchors=anchors, seed=seed)(graph))
+
+    alone = mask(random_graph(60, 300), 1)
+    batch = joined(random_graph(70, 100, 1), random_graph(60, 300), random_graph(5, 9))
+    assert torch.equal(mask(random_graph(60, 300), 3), alone)
+    assert torch.equal(mask(batch, 2)[70:130, 70:130], alone)
+    assert not torch.equal(mask(random_graph(60, 300), 1, seed=5), alone)
+
+
+def test_anchors_keep_some_coordinates_before_normalising():
+    graph = joined(random_graph(30, 40), random_graph(3, 4), random_graph(20, 30, 1))
+    psi = psi_of(RandomWalk(walks=None, anchors=5, seed=0)(graph))
+    kept = psi.any(0)
+    assert graph.batch[kept].bincount().tolist() == [5, 3, 5]
+    f = psi_of(RandomWalk(walks=None, alpha=0)(graph)) * kept
+    assert error(psi, torch.nn.functional.normalize(f)) < 1e-6
+    assert not psi.any(1).all()
+
+
+def test_edges_of_weight_zero_are_not_walked():
+    graph = gkat.Graph(torch.tensor([[1, 2, 0], [0, 0, 2]]), 3, torch.tensor([1.0, 0, 0]))
+    assert psi_of(RandomWalk(alpha=0)(graph)).tolist() == [[1, 1, 0], [0, 1, 0], [0, 0, 1]]
+
+
+def test_a_star_stays_linear_or_is_refused():
+    graph = star(50_000)
+    assert len(RandomWalk()(graph).factors()[0].weight) <= 25 * graph.num_nodes
+    with pytest.raises(ValueError, match="walks=8"):
+        RandomWalk(walks=None)(graph)
+
+
+def test_adjacency_and_complete():
+    graph = joined(random_graph(6, 30), random_graph(3, 2))
+    assert error(Adjacency(self_loops=False)(graph).to_dense(), dense_adjacency(graph)) < 1e-6
+    assert error(Adjacency()(graph).to_dense(), dense_adjacency(graph) + torch.eye(9)) < 1e-6
+    assert torch.equal(
+        Complete()(graph).to_dense(), torch.block_diag(torch.ones(6, 6), torch.ones(3, 3))
+    )
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [{"steps": -1}, {"steps": 1.5}, {"decay": 0}, {"stop": 1}, {"walks": 0}, {"anchors": 0},
+     {"alpha": float("nan")}, {"seed": "one"}],
+)  # fmt: skip
+def test_a_bad_setting_is_named(setting):
+    with pytest.raises((ValueError, TypeError), match=next(iter(setting))):
+        RandomWalk(**setting)

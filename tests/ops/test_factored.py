@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gkat
+from gkat.features import Favor
+from gkat.ops import factored, factored_cpu, factored_plain, factored_threads, runtime
+from tests.reference import assert_matches, formula, qkv, random_graph
+
+
+def check(nodes, heads, d, e, m, seed, scale=1.0, tolerance=1e-5):
+    """Both factors differ by head and take gradients."""
+    generator = torch.Generator().manual_seed(seed)
+    left, right = torch.rand(2, heads, nodes, 11, generator=generator)
+    left, right = (x.where(x > 0.6, 0).requires_grad_() for x in (left, right))
+    mask = gkat.masks.FactoredMask(random_graph(nodes, 0), left.relu(), right.relu())
+    inputs = qkv(nodes, heads, d, e, scale=scale, seed=seed)
+    phi = Favor(d, m, seed) if seed % 2 else lambda x: x.repeat(1, 1, m)[..., :m].cosh()
+    wanted = formula(*inputs, left.relu().double() @ right.relu().double().mT, phi)
+    out = gkat.attention(*inputs, mask, phi)
+    assert_matches(out, wanted, [inputs[2], left, right], tolerance)
+    if min(m, d) > 1:  # else the gradient of q is zero, and only rounding is left to compare
+        assert_matches(out, wanted, inputs[:2], 10 * tolerance)
+
+
+sizes = st.tuples(*(st.integers(*r) for r in ((8, 40), (1, 5), (1, 19), (1, 26), (1, 40), (0, 99))))
+
+
+@given(sizes)
+def test_the_fused_loops_take_any_shape(size):
+    check(*size)
+
+
+@given(sizes)
+def test_the_plain_twin_takes_any_shape_in_small_blocks(size):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(factored, "is_compiled_for", lambda _: False)
+        patch.setattr(factored_plain, "_size", lambda *_: 7)
+        check(*size)
+
+
+@pytest.mark.parametrize(("heads", "count"), [(1, 2), (3, 2), (2, 5), (5, 4)])
+@pytest.mark.parametrize(("scale", "tolerance"), [(1, 1e-5), (10, 1e-3)])
+def test_any_head_count_is_shared_among_threads(monkeypatch, heads, count, scale, tolerance):
+    staged, in_waves = [], factored_threads._in_waves
+    monkeypatch.setattr(factored_cpu, "threads_for", lambda _: count)
+    monkeypatch.setattr(factored_cpu, "_WORKSPACE", 0)
+    monkeypatch.setattr(factored_threads, "_WAVE", 500)
+    monkeypatch.setattr(factored_threads, "_in_waves", lambda *a: staged.append(in_waves(*a)))
+    check(300, heads, 6, 10, 20, 1, scale, tolerance)
+    assert staged
+
+
+def test_no_result_depends_on_fresh_memory(monkeypatch):
+    poisoned = lambda *shape: runtime.zeros(*shape).fill_(torch.nan)  # noqa: E731
+    monkeypatch.setattr(factored_cpu, "zeros", poisoned)
+    monkeypatch.setattr(torch.Tensor, "new_empty", lambda x, *s: x.new_zeros(*s).fill_(torch.nan))
+    for seed in (0, 1):
+        check(23, 3, 5, 9, 17, seed)
+
+
+def test_threads_repeat_a_result_exactly(threads):
+    threads(2)
+    mask, inputs = gkat.kernels.RandomWalk()(random_graph(4000, 30000)), qkv(4000)
+    outs = [gkat.attention(*inputs, mask, Favor(5, seed=0)) for _ in range(2)]
+    gradients = [torch.autograd.grad(out.square().sum(), inputs) for out in outs]
+    assert torch.equal(*outs)
+    assert all(map(torch.equal, *gradients))
+
+
+def test_a_nan_input_shows_in_the_output():
+    q, k, v = (x.detach() for x in qkv(6))
+    k[2, 1, 0] = np.nan
+    out = gkat.attention(q, k, v, gkat.kernels.Complete()(random_graph(6, 0)), Favor(5))
+    assert out[:, 1].isnan().all() and out[:, 0].isfinite().all()
+
+
+def test_the_op_is_registered_correctly():
+    queries, keys = gkat.kernels.RandomWalk()(random_graph(9, 20)).sides(torch.float32)
+    queries = queries._replace(log_weight=queries.log_weight.clone().requires_grad_())
+    arguments = *qkv(9), torch.randn(5, 6), *queries, *keys, 0.3
+    results = torch.library.opcheck(torch.ops.gkat.factored_attention, arguments)
+    assert set(results.values()) == {"SUCCESS"}
