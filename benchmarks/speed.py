@@ -6,34 +6,38 @@ Each layer runs in a process of its own, so that its peak memory is its own.
 """
 
 import argparse
-import json
-import statistics
-import subprocess
-import sys
-import time
 
 import torch
+from torch.nn.functional import scaled_dot_product_attention
 from torch_geometric.nn import GATv2Conv, TransformerConv
 
 import gkat
-from benchmarks.common import machine, markdown, peak_megabytes, random_edges, resident_megabytes
+from benchmarks.common import in_new_process, machine, markdown, random_edges, time_layer
 
 CHANNELS, HEADS, WIDTH, FEATURES = 64, 8, 8, 16
 ONE_HOP = ["TransformerConv", "GATv2Conv"]
-WORKLOADS = [(100_000, 10, ONE_HOP), (100_000, 50, ONE_HOP), (10_000, 10, ["dense", *ONE_HOP])]
+WORKLOADS = [
+    (100_000, 10, ONE_HOP),
+    (100_000, 50, ONE_HOP),
+    (10_000, 10, ["dense", "dense, fused"]),
+]
 
 
 class DenseAttention(torch.nn.Module):
     """The reference layer as the paper's code computes it, with N × N scores and mask."""
 
-    def __init__(self):
+    def __init__(self, fused):
         super().__init__()
+        self.fused = fused
         self.lin = torch.nn.ModuleList(torch.nn.Linear(CHANNELS, CHANNELS) for _ in range(4))
 
     def forward(self, x, mask):
         q, k, v = (lin(x).view(-1, HEADS, WIDTH).transpose(0, 1) for lin in self.lin[:3])
-        scores = (q * WIDTH**-0.5 @ k.mT).exp() * mask
-        out = scores @ v / scores.sum(2, keepdim=True)
+        if self.fused:  # torch's own kernel stores the mask but no scores
+            out = scaled_dot_product_attention(q[None], k[None], v[None], mask)[0]
+        else:
+            scores = (q * WIDTH**-0.5 @ k.mT).exp() * mask
+            out = scores @ v / scores.sum(2, keepdim=True)
         return out.transpose(0, 1).flatten(1) + self.lin[3](x)
 
 
@@ -50,38 +54,19 @@ def build(name, edge_index, nodes):
         return layer(CHANNELS, WIDTH, HEADS), edge_index
     layer, graph = reference_layer(), gkat.Graph(edge_index, nodes)
     mask = layer.kernel(graph)
-    return (DenseAttention(), mask.to_dense()) if name == "dense" else (layer, graph)
+    if name == "dense":
+        return DenseAttention(fused=False), mask.to_dense()
+    if name == "dense, fused":
+        return DenseAttention(fused=True), mask.to_dense().log()
+    return layer, graph
 
 
 def measure(name, nodes, degree, repeats):
-    def step(layer, x, structure):
-        layer.zero_grad()
-        x.grad = None
-        layer(x, structure).square().mean().backward()
+    def workload(size):
+        edge_index = random_edges(size, degree)
+        return lambda: build(name, edge_index, size)
 
-    torch.manual_seed(0)
-    layer, structure = build(name, random_edges(100, 4), 100)
-    step(layer, torch.randn(100, CHANNELS, requires_grad=True), structure)  # compiles
-    edge_index, x = random_edges(nodes, degree), torch.randn(nodes, CHANNELS, requires_grad=True)
-    before = resident_megabytes()
-    start = time.perf_counter()
-    layer, structure = build(name, edge_index, nodes)
-    prepare, seconds = time.perf_counter() - start, []
-    for _ in range(1 + repeats):
-        start = time.perf_counter()
-        step(layer, x, structure)
-        seconds.append(time.perf_counter() - start)
-    return {
-        "seconds": statistics.median(seconds[1:]),
-        "megabytes": peak_megabytes() - before,
-        "prepare": prepare,
-    }
-
-
-def in_new_process(name, nodes, degree, repeats):
-    options = [f"--only={name}", f"--nodes={nodes}", f"--degree={degree}", f"--repeats={repeats}"]
-    command = [sys.executable, "-m", "benchmarks.speed", *options]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return time_layer(workload, nodes, CHANNELS, repeats)
 
 
 def main():
@@ -89,11 +74,7 @@ def main():
     parser.add_argument("--nodes", type=int, help="time one workload, not the whole table")
     parser.add_argument("--degree", type=int, default=10)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--only", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.only:
-        print(json.dumps(measure(options.only, options.nodes, options.degree, options.repeats)))
-        return
 
     print(machine(), end="\n\n")
     header = "nodes", "degree", "layer", "seconds", "MB", "time ÷ ours", "mask, seconds"
@@ -101,7 +82,7 @@ def main():
     workloads = [(options.nodes, options.degree, ONE_HOP)] if options.nodes else WORKLOADS
     for nodes, degree, peers in workloads:
         for name in ("GKATConv", *peers):
-            found = in_new_process(name, nodes, degree, options.repeats)
+            found = in_new_process(measure, name, nodes, degree, options.repeats)
             if name == "GKATConv":
                 ours = found
             figures = (

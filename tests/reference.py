@@ -1,5 +1,6 @@
 """The dense formula in float64, and small graphs, for the other tests."""
 
+import scipy.sparse.csgraph
 import torch
 
 import gkat
@@ -61,6 +62,14 @@ def random_graph(nodes, edges, seed=0, dtype=torch.float32):
     return gkat.Graph(edge_index, nodes, (torch.rand(edges, generator=generator) + 0.1).to(dtype))
 
 
+def random_forest(nodes, edges, seed=0, dtype=torch.float32):
+    generator = torch.Generator().manual_seed(seed)
+    child = torch.arange(1, 1 + max(0, min(edges, nodes - 3)))
+    parent = (torch.rand(len(child), generator=generator) * child).long()
+    edge_index = torch.randperm(nodes, generator=generator)[torch.stack([child, parent])]
+    return gkat.Graph(edge_index, nodes, torch.ones(len(child), dtype=dtype))
+
+
 def undirected(pairs, nodes, dtype=torch.float32):
     edges = torch.as_tensor(pairs).T
     edges = torch.cat([edges, edges.flip(0)], 1)
@@ -92,3 +101,16 @@ def dense_adjacency(graph):
 def dense_transition(graph):
     a = dense_adjacency(graph)
     return a / a.sum(1, keepdim=True).clamp(min=1e-300)
+
+
+def dense_w(graph):
+    a = dense_adjacency(graph)
+    a = (a + a.T) / 2
+    scale = a.sum(1).clamp(min=1e-300).rsqrt()
+    return scale[:, None] * a * scale
+
+
+def hops(graph, directed=True):
+    """dist[i, j], the hops from j to i, by scipy."""
+    a = dense_adjacency(graph).numpy()
+    return torch.tensor(scipy.sparse.csgraph.shortest_path(a, directed=directed, unweighted=True))

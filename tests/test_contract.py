@@ -16,6 +16,7 @@ from tests.reference import (
     formula,
     joined,
     qkv,
+    random_forest,
     random_graph,
 )
 
@@ -47,6 +48,24 @@ KERNELS = {
     "exact walk": Case(lambda: kernels.RandomWalk(2, 0.5, 0.5, 0.2, walks=None)),
     "sampled walk": Case(lambda: kernels.RandomWalk(stop=0.1), exact=False),
     "random anchors": Case(lambda: kernels.RandomWalk(anchors=3), exact=False),
+    "covering anchors": Case(lambda: kernels.RandomWalk(anchors=3, anchor_choice="cover"), False),
+    "laplacian": Case(kernels.Laplacian),
+    "plain laplacian": Case(lambda: kernels.Laplacian(normalized=False)),
+    "diffusion": Case(kernels.Diffusion),
+    "diffusion features": Case(lambda: kernels.Diffusion(walks=8), exact=False),
+    "regularised laplacian": Case(lambda: kernels.RegularizedLaplacian(0.3, 2)),
+    "regularised features": Case(lambda: kernels.RegularizedLaplacian(walks=8), exact=False),
+    "p-step": Case(lambda: kernels.PStepWalk(0.5, 3)),
+    "p-step features": Case(lambda: kernels.PStepWalk(walks=8), exact=False),
+    "learned walk": Case(lambda: kernels.LearnedWalk(HEADS, walks=None)),
+    "learned shared walk": Case(kernels.LearnedWalk, exact=False),
+    "learned query walk": Case(lambda: kernels.LearnedWalk(HEADS, sides="query"), exact=False),
+    "learned key walk": Case(lambda: kernels.LearnedWalk(HEADS, sides="key", walks=None)),
+    "line": Case(lambda: kernels.Grid(12, HEADS), exact=False),
+    "tree": Case(kernels.Tree, graph=random_forest),
+    "shortest path": Case(lambda: kernels.ShortestPath(HEADS, max_distance=2)),
+    "short path": Case(lambda: kernels.ShortestPath(radius=2)),
+    "own function": Case(lambda: Custom(lambda g, t, a: masks.OperatorMask(g, t[0].matmul))),
     "own dense": Case(lambda: Custom(lambda g, t, a: masks.DenseMask(g, t - 3 * a.T))),
     "own sparse": Case(lambda: Custom(lambda g, t, a: masks.SparseMask(g, t - 3 * a.T))),
     "own vectors": Case(lambda: Custom(lambda g, t, a: masks.FactoredMask(g, t, a))),
@@ -54,6 +73,9 @@ KERNELS = {
 FEATURES = {
     "softmax": lambda: None,
     "favor": lambda: features.Favor(WIDTH, 19, seed=1),
+    "exp": features.Exp,
+    "elu": features.Elu,
+    "relu": lambda: features.Relu(WIDTH, 3, seed=1),  # so few that some rows have none
     "own function": lambda: lambda x: torch.cat([x.square(), x[..., :1].sigmoid()], -1),
 }
 
@@ -133,7 +155,7 @@ def test_some_queries_against_all_keys(case, kernel, phi):
     mask, (q, k, v), nodes = kernel(batch_of(case)), qkv(27), torch.tensor([26, 3, 17, 3, 20])
     out = gkat.attention(q[nodes], k, v, mask.rows(nodes), phi)
     wanted = formula(q[nodes], k, v, mask.to_dense()[..., nodes, :], phi, nodes)
-    assert_matches(out, wanted, [q, k, v, *kernel.parameters()], 2e-5)
+    assert_matches(out, wanted, [q, k, v, *kernel.parameters()], 2e-5, 1)
 
 
 def test_weights_sum_to_one_and_reproduce_the_output(case, kernel, phi):

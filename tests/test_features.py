@@ -1,7 +1,7 @@
 import torch
 
 import gkat
-from gkat.features import Favor
+from gkat.features import Elu, Exp, Favor, Relu
 from tests.reference import error, formula, qkv, random_graph
 
 
@@ -15,11 +15,26 @@ def test_favor_estimates_the_softmax_kernel_without_bias():
 
 
 def test_more_features_converge_to_exact_softmax():
-    inputs, mask = qkv(40, scale=0.6), gkat.kernels.RandomWalk(seed=0)(random_graph(40, 160))
+    inputs, mask = qkv(40, scale=0.4), gkat.kernels.RandomWalk(seed=0)(random_graph(40, 160))
     exact = formula(*inputs, mask.to_dense())
-    errors = [error(gkat.attention(*inputs, mask, Favor(5, m, 0)), exact) for m in (8, 256, 65536)]
-    assert errors[0] > 2 * errors[1] > 4 * errors[2]
-    assert errors[2] < 0.02
+
+    def gap(count):
+        outs = [gkat.attention(*inputs, mask, Favor(5, count, seed)) for seed in range(3)]
+        return (torch.stack(outs) - exact).square().mean().sqrt() / exact.square().mean().sqrt()
+
+    assert gap(16) > 3 * gap(512) > 9 * gap(16384)
+    assert gap(16384) < 0.01
+
+
+def test_the_other_maps_are_what_their_names_say():
+    x, relu = 3 * qkv(9)[0], Relu(5, 4)
+    for phi, wanted in [
+        (Exp(), x.exp()),
+        (Elu(), torch.nn.functional.elu(x) + 1),
+        (relu, (x / 5**0.25 @ relu.projection.T).relu() / 2),
+    ]:
+        assert error(phi(x), wanted) < 1e-6
+        assert error(phi.log(x).exp(), wanted) < 1e-6
 
 
 def test_the_projection_is_orthogonal_in_blocks():

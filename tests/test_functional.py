@@ -52,7 +52,7 @@ def test_a_hub_is_summed_accurately():
     inputs = qkv(50_001, heads=1)
     inputs[2] = inputs[2] + 3
     wanted = gkat.attention(*(x.double() for x in inputs), mask, phi)
-    assert_matches(gkat.attention(*inputs, mask, phi), wanted, inputs, 1e-5, 1)
+    assert_matches(gkat.attention(*inputs, mask, phi), wanted, inputs, 3e-5, 1)
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

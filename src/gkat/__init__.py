@@ -8,12 +8,16 @@ from gkat.errors import InputError
 if TYPE_CHECKING:
     from gkat import features, kernels, masks, nn
     from gkat.api import Model, fit, load, read
+    from gkat.data import synthetic
     from gkat.functional import attention
     from gkat.graph import Graph
+    from gkat.graphot import Graphot
+    from gkat.report.kernel_plot import plot_kernels
 
 __version__ = "0.1.0"
 __all__ = [
     "Graph",
+    "Graphot",
     "InputError",
     "Model",
     "attention",
@@ -23,24 +27,29 @@ __all__ = [
     "load",
     "masks",
     "nn",
+    "plot_kernels",
     "read",
+    "synthetic",
 ]
 
 # Names load on first use, so that `gkat --help` needs no torch and a layer needs no polars.
 _HOMES = {
     "Graph": "graph",
+    "Graphot": "graphot",
     "Model": "api",
     "attention": "functional",
     "fit": "api",
     "load": "api",
+    "plot_kernels": "report.kernel_plot",
     "read": "api",
 }
+_MODULES = {"synthetic": "data.synthetic"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'gkat' has no attribute {name!r}")
-    module = import_module(f"gkat.{_HOMES.get(name, name)}")
+    module = import_module(f"gkat.{(_HOMES | _MODULES).get(name, name)}")
     globals()[name] = getattr(module, name) if name in _HOMES else module
     return globals()[name]
 

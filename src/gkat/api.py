@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -63,6 +63,9 @@ def fit(
     ignore: str | Sequence[str] = (),
     seed: int = 0,
     epochs: int | None = None,
+    model: str | None = None,
+    kernel: str | None = None,
+    kernel_options: Mapping[str, Any] | None = None,
     device: str | torch.device | None = None,
     progress: bool = True,
 ) -> Model:
@@ -75,13 +78,26 @@ def fit(
         ignore: Columns or attributes that are not inputs.
         seed: Sets the split, the initial weights and every draw in training.
         epochs: The most epochs to train for; by default it follows the data.
+        model: "gkat", the default; "paper"; or "graphormer".
+        kernel: The name of a graph kernel, such as "diffusion"; by default it follows the model.
+        kernel_options: Arguments of that kernel's class, such as `{"t": 2.0}`.
         device: By default a CUDA device if there is one, otherwise the CPU.
         progress: Print what was read, the progress and the scores.
     """
     where = choose_device(device)
     dataset = as_dataset(data, target=target, task=task, ignore=ignore)
     reading, display = Reading(_names(target), _names(ignore)), Display(progress)
-    run = train_run(dataset, reading, seed=seed, epochs=epochs, device=where, display=display)
+    run = train_run(
+        dataset,
+        reading,
+        seed=seed,
+        epochs=epochs,
+        device=where,
+        display=display,
+        model=model,
+        kernel=kernel,
+        kernel_options=kernel_options,
+    )
     return Model(run)
 
 

@@ -10,7 +10,7 @@ from gkat.graph import check_count
 from gkat.ops.seeds import resolve_seed
 from gkat.ops.sparse import safe_log
 
-__all__ = ["Favor", "FeatureMap"]
+__all__ = ["Elu", "Exp", "Favor", "FeatureMap", "Relu"]
 
 
 class FeatureMap(nn.Module):
@@ -132,3 +132,33 @@ class Favor(_RandomProjection):
     def curve(self) -> float:
         """The factor of `-|x|²` in `log φ(x)`."""
         return 0.5 * self.dim**-0.5
+
+
+class Relu(_RandomProjection):
+    """`φ(x) = relu(W x / D^¼) / √M`, Performer's generalised attention, built like `Favor`."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return (x @ self.matrix_for(x)).relu() * self.count**-0.5
+
+    def log(self, x: Tensor) -> Tensor:
+        return safe_log(self(x))
+
+
+class Exp(FeatureMap):
+    """`φ(x) = exp(x)`, element by element."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.exp()
+
+    def log(self, x: Tensor) -> Tensor:
+        return x
+
+
+class Elu(FeatureMap):
+    """`φ(x) = elu(x) + 1` (Katharopoulos et al. 2020), without the cancellation below zero."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.where(x > 0, x + 1, x.clamp(max=0).exp())
+
+    def log(self, x: Tensor) -> Tensor:
+        return torch.where(x > 0, x.clamp(min=0).log1p(), x)

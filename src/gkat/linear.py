@@ -68,12 +68,11 @@ def _log_sum_exp(x: Tensor) -> Tensor:
 
 def _by_products(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
     """For any T that can multiply."""
-    phi_q, phi_k = _shifted(a, b, mask)
-    denominator = (phi_q * mask.abs().matmul(phi_k)).sum(2)
-    numerator = _numerator(phi_q, phi_k, v, mask)
+    numerator, denominator = _sums(*_shifted(a, b, mask), v, mask)
 
     # One shift for a whole graph can leave a row with nothing but underflow and rounding.
-    lost = denominator <= max(torch.finfo(a.dtype).tiny ** 0.4, 1e7 * mask.noise)
+    dtype = a.dtype if mask.widens or a.dtype == mask.dtype else torch.float32
+    lost = denominator <= torch.finfo(dtype).tiny ** 0.4 + 1e7 * mask.noise
     out = numerator / denominator.masked_fill(lost, 1)[..., None]
     with torch.no_grad():
         empty = mask.abs().matmul(torch.ones_like(v[..., :1]))[..., 0] == 0
@@ -97,24 +96,28 @@ def _shifted(a: Tensor, b: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
     return (a - a.detach().amax(2, keepdim=True).clamp(min=_FLOOR)).exp(), (b - top).exp()
 
 
-def _numerator(phi_q: Tensor, phi_k: Tensor, v: Tensor, mask: Mask) -> Tensor:
-    def part(phi_q: Tensor, phi_k: Tensor, v: Tensor) -> Tensor:
+def _sums(phi_q: Tensor, phi_k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
+    """The numerator and the denominator."""
+
+    def part(phi_q: Tensor, phi_k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         summed = mask.matmul((phi_k[..., None] * v[:, :, None]).flatten(2))
-        return (phi_q[..., None] * summed.unflatten(2, (phi_k.shape[2], v.shape[2]))).sum(2)
+        summed = summed.unflatten(2, (phi_k.shape[2], v.shape[2]))
+        return (phi_q[..., None] * summed).sum(2), (phi_q * mask.abs().matmul(phi_k)).sum(2)
 
     if v.numel() * phi_k.shape[2] <= _BLOCK:
         return part(phi_q, phi_k, v)
     # A few features at a time, computed again in the backward pass: nothing is N · M · E.
     size = max(1, _BLOCK // 2 // v.numel())
-    out = torch.zeros((), dtype=v.dtype, device=v.device)
+    numerator = denominator = v.new_zeros(())
     for pair in zip(phi_q.split(size, 2), phi_k.split(size, 2), strict=True):
-        out = out + checkpoint(part, *pair, v, use_reentrant=False, preserve_rng_state=False)
-    return out
+        above, below = checkpoint(part, *pair, v, use_reentrant=False, preserve_rng_state=False)
+        numerator, denominator = numerator + above, denominator + below
+    return numerator, denominator
 
 
 def _again(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
     """The slower pass, for rows that underflowed: in float64, then from their listed entries."""
-    if a.dtype == torch.float32 and not mask.noise and a.device.type != "mps":
+    if a.dtype == torch.float32 and mask.widens and a.device.type != "mps":
         out, empty = _by_products(a.double(), b.double(), v.double(), mask)
         return out.float(), empty
 

@@ -8,6 +8,7 @@ import gkat
 from gkat.kernels import Adjacency, Complete, RandomWalk
 from gkat.kernels.base import adjacency_matrix
 from gkat.ops import walks
+from gkat.ops.cover import cover_plain
 from tests.reference import (
     dense_adjacency,
     dense_transition,
@@ -89,6 +90,26 @@ def test_anchors_keep_some_coordinates_before_normalising():
     f = psi_of(RandomWalk(walks=None, alpha=0)(graph)) * kept
     assert error(psi, torch.nn.functional.normalize(f)) < 1e-6
     assert not psi.any(1).all()
+
+
+def test_spread_walkers_have_the_smaller_error():
+    graph = random_graph(200, 1000)
+    exact = psi_of(RandomWalk(walks=None, alpha=0)(graph))
+    spread, independent = (
+        (psi_of(RandomWalk(alpha=0, seed=0, spread=s)(graph)) - exact).norm() for s in (True, False)
+    )
+    assert spread < 0.85 * independent
+
+
+def test_covering_anchors_are_the_greedy_choice_and_leave_fewer_rows_empty():
+    graph = random_graph(150, 300)
+    reach = (psi_of(RandomWalk(seed=0)(graph)) > 0).numpy()
+    covering, random = (
+        psi_of(RandomWalk(anchors=12, seed=0, anchor_choice=way)(graph))
+        for way in ("cover", "random")
+    )
+    assert covering.any(0).tolist() == cover_plain(reach.T.astype(float), 12).tolist()
+    assert (~covering.any(1)).sum() < 0.7 * (~random.any(1)).sum()
 
 
 def test_edges_of_weight_zero_are_not_walked():

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gkat.ops import products
+from gkat.ops import products, runtime
 from gkat.ops.sparse import SparseMatrix
 from tests.reference import assert_matches
 
@@ -22,7 +22,7 @@ def test_products_equal_the_dense_ones(dtype, entries, heads, width, shared):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(products, "_BLOCK", 200)
-        patch.setattr(products, "threads_for", lambda _: 3)
+        patch.setattr(runtime, "threads_for", lambda _: 3)
         for found, wanted in [
             (products.spmm(matrix, y), torch.einsum("ijh,jhc->ihc", dense, y.double())),
             (products.spmm(matrix, x, True), torch.einsum("ijh,ihc->jhc", dense, x.double())),

@@ -2,6 +2,7 @@
 
 import math
 from numbers import Real
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,9 +23,12 @@ class Kernel(nn.Module):
     def forward(self, graph: Graph) -> Mask:
         raise NotImplementedError(f"{type(self).__name__} must define forward(graph)")
 
+    def settings(self) -> dict[str, Any]:
+        hidden = ("training", "sparse")
+        return {k: v for k, v in vars(self).items() if k[0] != "_" and k not in hidden}
+
     def extra_repr(self) -> str:
-        shown = {k: v for k, v in vars(self).items() if k[0] != "_" and k != "training"}
-        return ", ".join(f"{name}={value!r}" for name, value in shown.items())
+        return ", ".join(f"{name}={value!r}" for name, value in self.settings().items())
 
 
 class SeededKernel(Kernel):
@@ -59,6 +63,26 @@ def check_number(name: str, value: float, interval: str) -> float:
     if not (math.isfinite(number) and low <= number <= high) or on_an_open_end:
         raise ValueError(f"{name} must lie in {interval}, not be {value}")
     return number
+
+
+def check_choice(name: str, value: str, choices: tuple[str, ...]) -> str:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def widened(parameter: Tensor, graph: Graph) -> Tensor:
+    return parameter.to(torch.promote_types(parameter.dtype, graph.dtype))
+
+
+def symmetric_matrix(graph: Graph) -> csr_array:
+    """`(A + Aᵀ) / 2`."""
+
+    def build() -> csr_array:
+        matrix = adjacency_matrix(graph)
+        return csr_array((matrix + matrix.T) / 2).sorted_indices()
+
+    return graph.prepared("symmetric matrix", build)
 
 
 def adjacency_matrix(graph: Graph) -> csr_array:

@@ -1,10 +1,18 @@
 """The paper's kernel."""
 
+from typing import Literal
+
 import numpy as np
 
 from gkat.graph import Graph, check_count
-from gkat.kernels.anchors import random_anchors
-from gkat.kernels.base import SeededKernel, adjacency_matrix, check_graph, check_number
+from gkat.kernels.anchors import covering_anchors, only, random_anchors
+from gkat.kernels.base import (
+    SeededKernel,
+    adjacency_matrix,
+    check_choice,
+    check_graph,
+    check_number,
+)
 from gkat.kernels.walking import as_factor, sampling_of, walk
 from gkat.masks import FactoredMask
 from gkat.ops.sparse import SparseMatrix
@@ -31,6 +39,8 @@ class RandomWalk(SeededKernel):
             gives a graph the same mask at any thread count and in any batch.
         spread: Walkers on one node share its neighbours out evenly, which lowers the variance.
             With False they move independently. Both are unbiased estimates of f.
+        anchor_choice: "random" is the paper's. "cover" picks the anchors that the most nodes reach,
+            so that few are left with an empty row.
     """
 
     def __init__(
@@ -44,6 +54,7 @@ class RandomWalk(SeededKernel):
         seed: int | None = None,
         *,
         spread: bool = True,
+        anchor_choice: Literal["random", "cover"] = "random",
     ) -> None:
         super().__init__(seed)
         sampling_of(steps, stop, walks, spread, 0)
@@ -51,24 +62,24 @@ class RandomWalk(SeededKernel):
         self.decay = check_number("decay", decay, "(0, inf)")
         self.alpha = check_number("alpha", alpha, "(-inf, inf)")
         self.anchors = None if anchors is None else check_count("anchors", anchors, 1)
+        self.anchor_choice = check_choice("anchor_choice", anchor_choice, ("random", "cover"))
 
     def forward(self, graph: Graph) -> FactoredMask:
         check_graph(graph)
         seed = self.current_seed()
         sampling = sampling_of(self.steps, self.stop, self.walks, self.spread, seed)
-        key = (
-            "random walk",
-            *sampling,
-            self.decay,
-            self.alpha,
-            self.anchors and (self.anchors, seed),
-        )
+        anchors = self.anchors and (self.anchors, self.anchor_choice, seed)
+        key = "random walk", *sampling, self.decay, self.alpha, anchors
         return FactoredMask(graph, graph.prepared(key, lambda: self._psi(graph, sampling, seed)))
 
     def _psi(self, graph: Graph, sampling: Sampling, seed: int) -> SparseMatrix:
-        keep = None if self.anchors is None else random_anchors(graph, self.anchors, seed)
+        keep = None
+        if self.anchors is not None and self.anchor_choice == "random":
+            keep = random_anchors(graph, self.anchors, seed)
         worth = self.decay ** np.arange(self.steps + 1.0)[:, None]
         found = walk(graph, adjacency_matrix(graph), worth, sampling, keep)
+        if self.anchors is not None and keep is None:
+            found = only(found, covering_anchors(graph, self.anchors, found))
         start = np.repeat(np.arange(graph.num_nodes), found.counts)
         squares = np.bincount(start, found.values[:, 0] ** 2, graph.num_nodes)
         scale = np.where(squares > 0, squares, 1) ** (-self.alpha / 2)

@@ -59,16 +59,18 @@ def walk(
     return found
 
 
-def as_factor(found: Visits, dtype: torch.dtype) -> SparseMatrix:
-    """The visits by column, [N reached, N starts], with C numbers an entry."""
+def as_rows(found: Visits, dtype: torch.dtype) -> SparseMatrix:
+    """The visits as [N starts, N reached], with C numbers an entry."""
     ptr = torch.from_numpy(np.concatenate([[0], found.counts.cumsum()]))
-    nodes = torch.from_numpy(found.nodes)
-    by_start = Pattern.by_row(ptr, nodes, len(found.counts))
-    back = np.empty(len(nodes), np.int64)
-    back[by_start.t_order.numpy()] = np.arange(len(nodes))
-    pattern = Pattern(by_start.t_ptr, by_start.t_row, ptr, nodes, torch.from_numpy(back))
-    values = torch.from_numpy(found.values).to(dtype)
-    return SparseMatrix(pattern, values.index_select(0, by_start.t_order))
+    pattern = Pattern.by_row(ptr, torch.from_numpy(found.nodes), len(found.counts))
+    return SparseMatrix(pattern, torch.from_numpy(found.values).to(dtype))
+
+
+def as_factor(found: Visits, dtype: torch.dtype) -> SparseMatrix:
+    """The visits as [N reached, N starts]: ψᵀ."""
+    (ptr, col, t_ptr, t_row, order), values = as_rows(found, dtype)
+    back = torch.empty_like(order).index_copy_(0, order, torch.arange(len(order)))
+    return SparseMatrix(Pattern(t_ptr, t_row, ptr, col, back), values.index_select(0, order))
 
 
 def _too_large(sampling: Sampling, most: int) -> InputError:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from gkat.graph import Graph, check_index, rank_in_group
+from gkat.ops.sparse import owners, ranges
 
 _PROBE = 1 << 23  # numbers in one block of probes
 
@@ -17,6 +18,13 @@ class Entries(NamedTuple):
     row: Tensor  # [Z]
     col: Tensor  # [Z]
     weight: Tensor  # [Z, 1 or H]
+
+
+def pairs_within(graph: Graph, nodes: Tensor) -> tuple[Tensor, Tensor]:
+    """Each of `nodes`, by its place in that list, with every node of its graph in order."""
+    starts = torch.nn.functional.pad(graph.sizes.cumsum(0), (1, 0))
+    ptr, members = ranges(starts, graph.batch[nodes])
+    return owners(ptr, len(members)), graph.batch.argsort(stable=True)[members]
 
 
 class Mask(ABC):
@@ -31,8 +39,10 @@ class Mask(ABC):
         nodes: The node of each row, or None where the rows are all nodes, in order.
     """
 
-    noise = 0.0
+    noise: Tensor | float = 0.0
     """The absolute error of `matmul` on inputs of at most 1, where it is not relative."""
+    widens = True
+    """Whether `matmul` is more accurate on float64 input."""
 
     def __init__(self, graph: Graph, heads: int | None, dtype: torch.dtype) -> None:
         if not isinstance(graph, Graph):
@@ -79,8 +89,9 @@ class Mask(ABC):
     # What follows serves `attention`.
 
     def row_nodes(self) -> Tensor:
-        every = self.nodes is None
-        return torch.arange(self.shape[1], device=self.graph.device) if every else self.nodes  # type: ignore[return-value]
+        if self.nodes is None:
+            return torch.arange(self.shape[1], device=self.graph.device)
+        return self.nodes
 
     def select(self, x: Tensor) -> Tensor:
         """From one row for each node, the rows of this mask's queries."""

@@ -24,8 +24,9 @@ class FactoredMask(Mask):
 
     def __init__(self, graph: Graph, vectors: Any, key_vectors: Any = None) -> None:
         factors = [vectors] if key_vectors is None else [vectors, key_vectors]
+        self._names: Tensor | None = None  # of the stored coordinates, where some are left out
         if not isinstance(vectors, SparseMatrix):
-            factors = _by_column(graph, factors)
+            self._names, factors = _by_column(graph, factors)
         # Each factor is ψᵀ, [R, N]: the fused loops take one coordinate at a time.
         self._queries: SparseMatrix = factors[0]
         self._keys: SparseMatrix = factors[-1]
@@ -54,6 +55,16 @@ class FactoredMask(Mask):
         side = as_side(queries, dtype)
         return side, side if keys.weight is queries.weight else as_side(keys, dtype)
 
+    def key_coordinates(self) -> tuple[Tensor, SparseMatrix]:
+        """The coordinates that any key has, in order, and their [·, N] rows of ψᵀ."""
+        used = self._keys.pattern.ptr.diff().nonzero()[:, 0]
+        return used if self._names is None else self._names[used], self._keys.rows(used)[0]
+
+    def query_coordinates(self) -> Entries:
+        """The rows' ψ, by the same names."""
+        entries = self._query_entries()
+        return entries if self._names is None else entries._replace(col=self._names[entries.col])
+
     def count_entries(self) -> int:
         return int(self._keys.pattern.ptr.diff()[self._query_entries().col].sum())
 
@@ -81,7 +92,7 @@ def as_side(factor: SparseMatrix, dtype: torch.dtype) -> Side:
     return Side(factor.pattern.ptr, factor.pattern.col, log.to(dtype))
 
 
-def _by_column(graph: Graph, given: list[Any]) -> list[SparseMatrix]:
+def _by_column(graph: Graph, given: list[Any]) -> tuple[Tensor, list[SparseMatrix]]:
     names = ("vectors", "key_vectors")
     read = [as_entries(name, x, graph, signed=False) for name, x in zip(names, given, strict=False)]
     width = read[0][1]
@@ -89,7 +100,7 @@ def _by_column(graph: Graph, given: list[Any]) -> list[SparseMatrix]:
         raise ValueError(f"vectors has {width} coordinates, but key_vectors has {read[-1][1]}")
     pairs = [graph.batch[entries.row] * width + entries.col for entries, _ in read]
     used, columns = torch.cat(pairs).unique(return_inverse=True)
-    return [
+    return used, [
         SparseMatrix.of(column, entries.row, entries.weight, (len(used), graph.num_nodes))
         for (entries, _), column in zip(read, columns.split([len(p) for p in pairs]), strict=True)
     ]

@@ -12,17 +12,26 @@ from gkat.masks.base import Entries
 
 
 def as_entries(name: str, matrix: Any, graph: Graph, signed: bool) -> tuple[Entries, int]:
-    """The entries and the column count of a dense, torch sparse or scipy matrix.
-
-    It has a row for each node, and is [N, C], or [H, N, C] where it differs by head.
-    """
-    if scipy.sparse.issparse(matrix):
-        matrix = matrix.tocoo()
-        places = torch.from_numpy(np.stack([matrix.row, matrix.col])).long()
-        values = torch.from_numpy(matrix.data).to(graph.dtype)
-        matrix = torch.sparse_coo_tensor(places, values, matrix.shape, check_invariants=True)
-        matrix = matrix.to(graph.device)
+    """The entries and the column count of an [N, C] or [H, N, C] matrix with a row a node."""
+    if scipy.sparse.issparse(matrix) and isinstance(graph, Graph):
+        matrix = _from_scipy(matrix, graph.dtype, graph.device)
     check_matrix(name, matrix, graph)
+    return matrix_entries(name, matrix, graph.dtype, graph.device, signed), matrix.shape[-1]
+
+
+def _from_scipy(matrix: Any, dtype: torch.dtype, device: torch.device) -> Tensor:
+    matrix = matrix.tocoo()
+    places = torch.from_numpy(np.stack([matrix.row, matrix.col])).long()
+    values = torch.tensor(matrix.data, dtype=dtype)
+    return torch.sparse_coo_tensor(places, values, matrix.shape, check_invariants=True).to(device)
+
+
+def matrix_entries(
+    name: str, matrix: Any, dtype: torch.dtype, device: torch.device, signed: bool
+) -> Entries:
+    """The non-zero entries of a dense, torch sparse or scipy matrix."""
+    if scipy.sparse.issparse(matrix):
+        matrix = _from_scipy(matrix, dtype, device)
     if matrix.layout == torch.strided:
         stack = matrix if matrix.dim() == 3 else matrix[None]
         row, col = (stack != 0).any(0).nonzero().unbind(1)
@@ -39,9 +48,9 @@ def as_entries(name: str, matrix: Any, graph: Graph, signed: bool) -> tuple[Entr
             weight = weight.new_zeros(len(places), matrix.shape[0])
             weight = weight.index_put((entry, head[0]), matrix.values())
     if not weight.is_floating_point():
-        weight = weight.to(graph.dtype)
+        weight = weight.to(dtype)
     check_values(name, weight, signed)
-    return Entries(row, col, weight), matrix.shape[-1]
+    return Entries(row, col, weight)
 
 
 def check_matrix(name: str, matrix: Any, graph: Graph) -> None:

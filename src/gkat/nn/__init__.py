@@ -1,6 +1,8 @@
 """Layers and models, in PyG's vocabulary."""
 
 from gkat.nn.conv import GKATConv
+from gkat.nn.graphormer import Graphormer
 from gkat.nn.model import GKAT
+from gkat.nn.paper import PaperGKAT
 
-__all__ = ["GKAT", "GKATConv"]
+__all__ = ["GKAT", "GKATConv", "Graphormer", "PaperGKAT"]

@@ -14,6 +14,7 @@ from gkat.graph import Graph, check_count
 from gkat.kernels import RandomWalk
 from gkat.kernels.base import check_number
 from gkat.masks import Mask, SparseMask
+from gkat.nn.inputs import check_rows
 from gkat.nn.neighbours import edge_mean
 
 
@@ -145,7 +146,7 @@ class GKATConv(nn.Module):
     def _mask(
         self, x: Tensor, given: Tensor | Graph | Mask, weight: Tensor | None, batch: Tensor | None
     ) -> Mask:
-        _check_rows("x", x, None, self.in_channels)
+        check_rows("x", x, None, self.in_channels)
         if isinstance(given, Graph | Mask):
             if weight is not None or batch is not None:
                 raise ValueError("edge_weight and batch belong in the Graph, not beside it")
@@ -154,7 +155,7 @@ class GKATConv(nn.Module):
         mask = given if isinstance(given, Mask) else self.kernel(given)
         if not isinstance(mask, Mask):
             raise TypeError(f"kernel must return a mask of gkat.masks, not {type(mask).__name__}")
-        _check_rows("x", x, mask.shape[1], self.in_channels)
+        check_rows("x", x, mask.shape[1], self.in_channels)
         return mask
 
     def _graph(self, new: Graph) -> Graph:
@@ -181,7 +182,7 @@ class GKATConv(nn.Module):
             return None
         if isinstance(edge_attr, Tensor) and edge_attr.dim() == 1:
             edge_attr = edge_attr[:, None]
-        _check_rows("edge_attr", edge_attr, graph.edge_index.shape[1], self.edge_dim)
+        check_rows("edge_attr", edge_attr, graph.edge_index.shape[1], self.edge_dim)
         return self._split(self.lin_edge(edge_attr))
 
 
@@ -193,12 +194,3 @@ def _linear(name: str, width: int, out: int, bias: bool) -> nn.Linear:
     if width == -1:
         return nn.LazyLinear(out, bias)
     return nn.Linear(check_count(name, width, 1), out, bias)
-
-
-def _check_rows(name: str, x: Tensor, rows: int | None, width: int) -> None:
-    if not isinstance(x, Tensor) or not x.is_floating_point():
-        found = x.dtype if isinstance(x, Tensor) else type(x).__name__
-        raise TypeError(f"{name} must be a tensor with a floating-point dtype, not {found}")
-    if x.dim() != 2 or (rows is not None and x.shape[0] != rows) or width not in (-1, x.shape[1]):
-        wanted = f"[{'N' if rows is None else rows}, {'channels' if width == -1 else width}]"
-        raise ValueError(f"{name} must have shape {wanted}, not {list(x.shape)}")

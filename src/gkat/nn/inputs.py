@@ -1,10 +1,12 @@
 """How node features enter a model."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gkat.graph import Graph
+from gkat.graph import Graph, check_count
 from gkat.nn.neighbours import degrees
 
 
@@ -52,3 +54,31 @@ class InputLayer(nn.Module):
 
 def _degree_inputs(graph: Graph) -> Tensor:
     return torch.stack([*degrees(graph, weighted=False), *degrees(graph)], 1).log1p() - 1
+
+
+def dropped(x: Any, chance: float, training: bool) -> Any:
+    """Dropout that leaves a sparse tensor sparse."""
+    if not (training and chance and isinstance(x, Tensor)):
+        return x
+    if x.layout == torch.strided:
+        return F.dropout(x, chance)
+    x = x.to_sparse_coo().coalesce()
+    values = F.dropout(x.values(), chance)
+    return torch.sparse_coo_tensor(
+        x.indices(), values, x.shape, is_coalesced=True, check_invariants=False
+    )
+
+
+def head_width(channels: int, heads: int) -> int:
+    if check_count("channels", channels, 1) % check_count("heads", heads, 1):
+        raise ValueError(f"channels ({channels}) must be a multiple of heads ({heads})")
+    return channels // heads
+
+
+def check_rows(name: str, x: Tensor, rows: int | None, width: int) -> None:
+    if not isinstance(x, Tensor) or not x.is_floating_point():
+        found = x.dtype if isinstance(x, Tensor) else type(x).__name__
+        raise TypeError(f"{name} must be a tensor with a floating-point dtype, not {found}")
+    if x.dim() != 2 or (rows is not None and x.shape[0] != rows) or width not in (-1, x.shape[1]):
+        wanted = f"[{'N' if rows is None else rows}, {'channels' if width == -1 else width}]"
+        raise ValueError(f"{name} must have shape {wanted}, not {list(x.shape)}")

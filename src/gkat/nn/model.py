@@ -11,7 +11,7 @@ from gkat.graph import Graph, check_count
 from gkat.kernels import RandomWalk
 from gkat.masks import Mask
 from gkat.nn.conv import GKATConv
-from gkat.nn.inputs import InputLayer
+from gkat.nn.inputs import InputLayer, head_width
 from gkat.nn.neighbours import graph_mean, smooth
 
 _RESTART = 0.1
@@ -26,7 +26,12 @@ class Block(nn.Module):
         super().__init__()
         self.dropout = dropout
         self.conv = GKATConv(
-            channels, channels // heads, heads, kernel=kernel, edge_dim=edge_dim, root_weight=False
+            channels,
+            head_width(channels, heads),
+            heads,
+            kernel=kernel,
+            edge_dim=edge_dim,
+            root_weight=False,
         )
         self.lin_hop = nn.Linear(channels, channels)
         self.gate = nn.Parameter(torch.full((channels,), 0.5))
@@ -69,8 +74,6 @@ class GKAT(nn.Module):
         smoothing: int = 0,
     ) -> None:
         super().__init__()
-        if check_count("channels", channels, 1) % check_count("heads", heads, 1):
-            raise ValueError(f"channels ({channels}) must be a multiple of heads ({heads})")
         kernel = RandomWalk() if kernel is None else kernel
         self.dropout, self.graph_level = dropout, graph_level
         self.smoothing = check_count("smoothing", smoothing, 0)

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from numpy import ndarray
 from torch import Tensor
 
-from gkat.ops.runtime import compiled, is_compiled_for, round_up, run, shares, threads_for, zeros
+from gkat.ops.runtime import by_rows, compiled, is_compiled_for, round_up, zeros
 from gkat.ops.sparse import Pattern, SparseMatrix, owners
 from gkat.ops.vector import TILE, add_to, at, load_short, prefetch, row, total, zero_short
 
@@ -96,10 +95,8 @@ def _padded(x: Tensor) -> ndarray:
 
 
 def _by_rows(loop: Any, ptr: Tensor, col: Tensor, *arrays: ndarray) -> None:
-    starts = ptr.numpy()
-    threads = threads_for(4 * len(col) * arrays[1].shape[1])  # a gather costs more than its sums
-    cuts = shares(starts + np.arange(len(starts)), 0, len(starts) - 1, 4 * threads - 3)
-    run(loop, [(starts, col.numpy(), *arrays, *cut) for cut in cuts], threads)
+    work = 4 * len(col) * arrays[1].shape[1]  # a gather costs more than its sums
+    by_rows(loop, ptr, work, col.numpy(), *arrays)
 
 
 def _blocks(entries: int, x: Tensor) -> list[slice]:

@@ -100,6 +100,15 @@ def shares(cost: np.ndarray, first: int, last: int, parts: int) -> list[tuple[in
     return [(start, stop) for start, stop in pairwise(cuts) if start < stop]
 
 
+def by_rows(loop: Callable[..., None], ptr: Tensor, work: int, *arrays: np.ndarray) -> None:
+    """Run `loop(ptr, *arrays, first, last)` over the rows of a sparse matrix."""
+    starts, threads = ptr.numpy(), threads_for(work)
+    cuts = [(0, len(starts) - 1)]
+    if threads > 1:
+        cuts = shares(starts + np.arange(len(starts)), *cuts[0], 4 * threads)
+    run(loop, [(starts, *arrays, *cut) for cut in cuts], threads)
+
+
 def zeros(*shape: int) -> Tensor:
     """Zeroed float32 on a cache line. numpy asks for huge pages, which speeds up gathers."""
     size = math.prod(shape)

@@ -84,6 +84,12 @@ def ranges(ptr: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
     return joined, offsets + torch.arange(size, device=ptr.device)
 
 
+def row_maxima(x: Tensor, row: Tensor, rows: int) -> Tensor:
+    """For [Z, H] x, the largest in each row: a finite shift, which takes no gradient."""
+    floor = x.new_full((rows, x.shape[1]), -1e30)
+    return floor.scatter_reduce(0, row[:, None].expand_as(x), x.detach(), "amax")
+
+
 def safe_log(x: Tensor) -> Tensor:
     """`log(x)` whose gradient at zero is 0 and not NaN."""
     zero = x == 0

@@ -13,7 +13,7 @@ from gkat.errors import InputError
 from gkat.training.batches import batch_source
 from gkat.training.objective import decode, masked_loss, squared_error
 from gkat.training.recipe import Recipe
-from gkat.training.stopping import BestWeights, Criterion
+from gkat.training.stopping import BestWeights, Criterion, RunningMean
 
 MAX_GRAD_NORM = 1.0
 
@@ -52,6 +52,7 @@ def train(
     criterion = Criterion(data.y[train_rows], data.y[val_rows], targets)
     optimizer = _optimizer(network, recipe)
     best = BestWeights(network)
+    mean = RunningMean(network, recipe.averaging * len(train_rows))
     history = []
 
     for number in range(1, recipe.epochs + 1):
@@ -69,16 +70,17 @@ def train(
             _require_finite(norm.item(), "the gradient", number)
             optimizer.step()
             optimizer.zero_grad()
+            mean.update(len(truth))
             total += loss.item() * len(truth)
             train_error += squared_error(output.detach(), truth, targets)
 
         network.eval()
-        with torch.no_grad():
+        with torch.no_grad(), mean.in_place():
             for batch in val_batches:
                 val_error += squared_error(batch.through(network), y[batch.rows], targets)
-        error = criterion(train_error.cpu().numpy(), val_error.cpu().numpy())
-        _require_finite(error, "the validation error", number)
-        best.offer(number, error)
+            error = criterion(train_error.cpu().numpy(), val_error.cpu().numpy())
+            _require_finite(error, "the validation error", number)
+            best.offer(number, error)
         history.append(Epoch(number, total / len(train_rows), error, best.epoch))
         if on_epoch is not None:
             on_epoch(history[-1])

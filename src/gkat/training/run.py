@@ -50,7 +50,9 @@ def train_run(
     epochs: int | None,
     device: torch.device,
     display: Display,
+    **choices: Any,
 ) -> Run:
+    """`choices` are the model, kernel and kernel options of `choose_recipe`."""
     seed = _whole_number("seed", seed, 0)
     epochs = None if epochs is None else _whole_number("epochs", epochs, 1)
     display.data(data)
@@ -60,7 +62,10 @@ def train_run(
     notes = list(dict.fromkeys([*fit_notes, *encoded.notes]))
     display.notes(notes)
     with seeded(seed, device):
-        recipe = choose_recipe(encoded, split, epochs=epochs)
+        recipe = choose_recipe(encoded, split, epochs=epochs, **choices)
+        if recipe.model == "paper" and encoder.edge_width:
+            notes.append("The paper's model reads no edge features, so they are left out.")
+            display.notes(notes[-1:])
         display.plan(encoder, encoded, split, recipe)
         network = new_network(recipe, encoder).to(device)
         with display.epochs(recipe.epochs, device) as on_epoch:

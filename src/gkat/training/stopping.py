@@ -1,7 +1,8 @@
 """Early stopping: which epoch's weights to keep."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -57,3 +58,33 @@ def _constant_error(y: np.ndarray, target: Target) -> float:
     if target.classes is None:
         return float(y.var())
     return float(1 - np.square(np.bincount(y.astype(np.int64)) / len(y)).sum())
+
+
+class RunningMean:
+    """An exponential mean of the weights over about `span` training rows: steadier than the last."""
+
+    def __init__(self, network: torch.nn.Module, span: float) -> None:
+        self.live = [parameter.data for parameter in network.parameters()] if span else []
+        self.means = [weight.clone() for weight in self.live]
+        self.span, self.seen = span, 0
+
+    def update(self, rows: int) -> None:
+        self.seen += rows
+        for mean, weight in zip(self.means, self.live, strict=True):
+            # At first the span is short, so that the initial weights are soon forgotten.
+            mean.lerp_(weight, rows / (rows + min(self.span, self.seen / 4)))
+
+    @contextmanager
+    def in_place(self) -> Iterator[None]:
+        """The network holds the mean for the while."""
+        self._swap()
+        try:
+            yield
+        finally:
+            self._swap()
+
+    def _swap(self) -> None:
+        for mean, weight in zip(self.means, self.live, strict=True):
+            held = weight.clone()
+            weight.copy_(mean)
+            mean.copy_(held)

@@ -1,0 +1,87 @@
+"""A mask stored as one weight for each offset on a grid."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from gkat.graph import Graph, rank_in_group
+from gkat.masks.base import Entries, Mask, pairs_within
+
+_BLOCK = 1 << 22  # numbers in one transform
+
+
+class ToeplitzMask(Mask):
+    """`T(i, j) = table[position(j) − position(i)]`, multiplied by FFT.
+
+    The FFT's error is relative to the largest entry, so it runs in float64.
+
+    Args:
+        table: [1 or H, 2·s₀ − 1, 2·s₁ − 1, ...] for a grid of shape s, with offset 0 in the
+            middle. Along the first axis a graph may have any length: longer offsets take the
+            outermost weight.
+        groups: For each size of graph, its [graphs, size] nodes in row-major order.
+    """
+
+    widens = False
+
+    def __init__(self, graph: Graph, table: Tensor, groups: tuple[Tensor, ...]) -> None:
+        super().__init__(graph, len(table) if len(table) > 1 else None, table.dtype)
+        self._table, self._groups = table, groups
+        self._inner = [(side + 1) // 2 for side in table.shape[2:]]
+        largest = max([1] + [nodes.shape[1] for nodes in groups])
+        self.noise = table.detach().flatten(1).amax(1) * (2e-16 * largest**0.5)
+
+    def _product(self, x: Tensor, transpose: bool) -> Tensor:
+        if not self._groups:
+            return x * self._table.sum()
+        parts = [self._convolve(x[nodes], transpose).flatten(0, 1) for nodes in self._groups]
+        places = torch.cat([nodes.flatten() for nodes in self._groups])
+        return x.new_zeros(x.shape).index_copy(0, places, torch.cat(parts))
+
+    def _convolve(self, x: Tensor, transpose: bool) -> Tensor:
+        """For [graphs, size, H, C] x."""
+        shape = [x.shape[1] // math.prod(self._inner), *self._inner]
+        axes, padded = list(range(-len(shape), 0)), [_smooth(2 * side - 1) for side in shape]
+        offsets = torch.arange(1 - shape[0], shape[0], device=x.device)
+        table = self._table[:, self._along_first(offsets)].double()
+        spectrum = torch.fft.rfftn(table if transpose else table.flip(axes), padded, axes)[:, None]
+        middle: tuple = (..., *(slice(side - 1, 2 * side - 1) for side in shape))
+        width = max(1, _BLOCK // (x.shape[0] * x.shape[2] * math.prod(padded)))
+        parts = []
+        for part in x.permute(0, 2, 3, 1).unflatten(3, shape).split(width, 2):
+            product = torch.fft.rfftn(part.double(), padded, axes) * spectrum
+            parts.append(torch.fft.irfftn(product, padded, axes)[middle].to(x.dtype).flatten(3))
+        return torch.cat(parts, 2).permute(0, 3, 1, 2)
+
+    def _along_first(self, offset: Tensor) -> Tensor:
+        reach = self._table.shape[1] // 2
+        return offset.clamp(-reach, reach) + reach
+
+    def _weights(self, nodes: Tensor, others: Tensor) -> Tensor:
+        """[1 or H, ...] entries read off the table, without the FFT's noise."""
+        place = self.graph.prepared("places", lambda: rank_in_group(self.graph.batch))
+        here, there, index = place[nodes], place[others], []
+        for side in reversed(self._inner):
+            index.append(there % side - here % side + side - 1)
+            here, there = here // side, there // side
+        return self._table[:, self._along_first(there - here), *reversed(index)]
+
+    def to_dense(self) -> Tensor:
+        batch, nodes = self.graph.batch, self.row_nodes()[:, None]
+        everyone = torch.arange(self.shape[1], device=batch.device)
+        dense = self._weights(nodes, everyone) * (batch[nodes] == batch)
+        return dense if self.heads else dense[0]
+
+    def entries(self) -> Entries:
+        nodes = self.row_nodes()
+        row, col = pairs_within(self.graph, nodes)
+        return Entries(row, col, self._weights(nodes[row], col).T)
+
+
+def _smooth(size: int) -> int:
+    """The next length whose FFT is quick: up to 16 times a power of two."""
+    step = 1
+    while size > 16 * step:
+        step *= 2
+    return -(-size // step) * step
