@@ -74,11 +74,14 @@ class _RandomProjection(FeatureMap):
         """Take the seed's next projection. Torch's global generator is not used."""
         self.draws += 1
         # A new tensor: a backward pass that is still to come needs the old one.
-        self.projection = self._draw().to(self.projection)
+        with torch.inference_mode(False):
+            self.projection = self._draw().to(self.projection)
 
     def step(self) -> None:
         if self.redraw_every is None or torch.compiler.is_compiling():
             return
+        if torch._C._current_graph_task_id() != -1:
+            return  # activation checkpointing is repeating a pass, and needs the same W
         if self.passes >= self.redraw_every:
             self.passes.zero_()
             self.redraw()

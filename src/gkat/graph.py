@@ -77,11 +77,14 @@ class Graph:
     def prepared(self, key: Hashable, build: Callable[[], T]) -> T:
         """What `build()` returns, computed once for each `key` and moved along by `to`."""
         value = self._prepared.get(key)
-        if value is None:
-            with _ordinary_tensors(), torch.no_grad():
-                value = _moved(build(), self.device)
-            # A new dict, as another thread may be reading the old one.
-            self._prepared = dict([*list(self._prepared.items())[-_MOST_PREPARED:], (key, value)])
+        return self._prepare(key, build) if value is None else value
+
+    @torch.compiler.disable
+    def _prepare(self, key: Hashable, build: Callable[[], T]) -> T:
+        with _ordinary_tensors(), torch.no_grad():
+            value = _moved(build(), self.device)
+        # A new dict, as another thread may be reading the old one.
+        self._prepared = dict([*list(self._prepared.items())[1 - _MOST_PREPARED :], (key, value)])
         return value
 
     def to(self, device: torch.device | str) -> "Graph":
@@ -113,9 +116,15 @@ def check_count(name: str, value: Any, least: int) -> int:
 
 
 def check_index(name: str, index: Any, bound: int | None) -> None:
-    if not isinstance(index, Tensor) or index.is_sparse or index.dtype not in _INTEGERS:
-        found = index.type() if isinstance(index, Tensor) else type(index).__name__
-        raise TypeError(f"{name} must be a tensor with an integer dtype, not {found}")
+    if (
+        not isinstance(index, Tensor)
+        or index.layout != torch.strided
+        or index.dtype not in _INTEGERS
+    ):
+        found = (
+            f"{index.layout} {index.dtype}" if isinstance(index, Tensor) else type(index).__name__
+        )
+        raise TypeError(f"{name} must be a dense tensor with an integer dtype, not {found}")
     if index.numel() == 0:
         return
     low, high = int(index.min()), int(index.max())

@@ -141,3 +141,8 @@ def test_adjacency_and_complete():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises((ValueError, TypeError), match=next(iter(setting))):
         RandomWalk(**setting)
+
+
+def test_entries_that_overflow_are_refused():
+    with pytest.raises(ValueError, match="Lower its decay"):
+        RandomWalk(steps=40, decay=10, alpha=0)(star(3))

@@ -2,13 +2,14 @@ import copy
 
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 from torch_geometric.data import Batch, Data
 from torch_geometric.nn import Sequential
 
 import gkat
 from gkat.kernels import Adjacency
 from gkat.nn import GKAT, GKATConv
-from tests.reference import error, joined, random_graph, undirected
+from tests.reference import assert_matches, error, joined, random_graph, undirected
 
 
 @pytest.fixture(autouse=True)
@@ -133,6 +134,7 @@ def test_the_layer_compiles_to_one_graph():
     [
         (lambda c, x, g: c(x[:, :3], g), ValueError, r"x must have shape \[N, 4\]"),
         (lambda c, x, g: c(x[:4], g), ValueError, r"x must have shape \[5, 4\]"),
+        (lambda c, x, g: c(x.double(), g), TypeError, "x has dtype torch.float64"),
         (lambda c, x, g: c(x.long(), g), TypeError, "x must be.*floating"),
         (lambda c, x, g: c(x, g.edge_index + 5), ValueError, "out of range"),
         (lambda c, x, g: c(x, g, x), ValueError, r"edge_attr must have shape \[9, 2\]"),
@@ -148,3 +150,31 @@ def test_bad_input_is_named(call, kind, words):
 def test_sparse_features_give_the_dense_output():
     model, graph, x = GKAT(9, 2).eval(), random_graph(20, 50), (torch.randn(20, 9) - 1).relu()
     assert error(model(x.to_sparse(), graph), model(x, graph)) < 1e-5
+
+
+def test_walks_ignore_the_batch_even_when_it_is_not_passed():
+    conv, graph, x = GKATConv(4, 4), random_graph(30, 200), torch.randn(37, 4)
+    both = joined(random_graph(7, 9), graph)
+    assert error(conv(x, both.edge_index)[7:], conv(x[7:], graph.edge_index)) < 1e-6
+
+
+@pytest.mark.parametrize("kernel", [None, Adjacency()])
+def test_the_output_may_be_changed_in_place(kernel):
+    conv = GKATConv(4, 8, 2, kernel=kernel, root_weight=False)
+    x, graph = torch.randn(9, 4, requires_grad=True), random_graph(9, 20)
+    assert_matches(conv(x, graph).relu_(), conv(x, graph).relu(), [x], 1e-6)
+
+
+def test_checkpointing_repeats_a_pass_with_its_own_projection():
+    conv = GKATConv(4, 4, features=gkat.features.Favor(4, redraw_every=1))
+    twin, x, graph = copy.deepcopy(conv), torch.randn(9, 4, requires_grad=True), random_graph(9, 20)
+    for _ in range(2):
+        assert_matches(checkpoint(conv, x, graph, use_reentrant=False), twin(x, graph), [x], 1e-6)
+
+
+def test_averaging_a_model_keeps_its_seeds():
+    conv, x, graph = GKATConv(4, 4).eval(), torch.randn(30, 4), random_graph(30, 200)
+    averaged = torch.optim.swa_utils.AveragedModel(conv, use_buffers=True)
+    for _ in range(3):
+        averaged.update_parameters(conv)
+    assert torch.equal(averaged(x, graph), conv(x, graph))

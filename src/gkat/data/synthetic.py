@@ -95,7 +95,7 @@ def _farthest(tree: nx.Graph, start: int) -> tuple[int, int]:
 
 
 def _without_isolates(graph: nx.Graph) -> nx.Graph:
-    return graph.subgraph(node for node, degree in graph.degree if degree)
+    return nx.Graph(list(graph.edges))
 
 
 def _generate(draw: Callable[[bool, Random], nx.Graph], count: int, seed: int) -> Dataset:

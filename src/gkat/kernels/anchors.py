@@ -4,14 +4,14 @@ import numpy as np
 import torch
 
 from gkat.graph import Graph, rank_in_group
-from gkat.kernels.walking import as_rows, names_of
+from gkat.kernels.walking import as_rows
 from gkat.ops.cover import cover
 from gkat.ops.walks import Visits
 
 
 def random_anchors(graph: Graph, count: int, seed: int) -> np.ndarray:
     """[N] whether a node is among `count` drawn uniformly from its graph."""
-    names = names_of(graph)
+    names = rank_in_group(graph.batch.cpu()).numpy()
     # A longer draw starts like a shorter one, so the rest of the batch does not matter.
     luck = np.random.default_rng(seed).random(int(graph.sizes.max()))[names]
     order = np.argsort(luck, kind="stable")

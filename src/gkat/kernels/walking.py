@@ -3,10 +3,11 @@
 import numpy as np
 import torch
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from gkat.errors import InputError
 from gkat.graph import Graph, check_count, rank_in_group
-from gkat.kernels.base import check_number
+from gkat.kernels.base import adjacency_matrix, check_number
 from gkat.ops.sparse import Pattern, SparseMatrix
 from gkat.ops.walks import Sampling, Visits, visits
 
@@ -27,9 +28,17 @@ def sampling_of(steps: int, stop: float, walks: int | None, spread: bool, seed: 
     )
 
 
-def names_of(graph: Graph) -> np.ndarray:
-    """Each node's place in its own graph: what its random numbers depend on."""
-    return graph.prepared("names", lambda: rank_in_group(graph.batch.cpu()).numpy())
+def _names(graph: Graph) -> np.ndarray:
+    """Each node's place in its connected component: what its random numbers depend on.
+
+    That is the same in any batch, even where the caller passes no `batch`.
+    """
+
+    def build() -> np.ndarray:
+        component = connected_components(adjacency_matrix(graph), directed=False)[1]
+        return rank_in_group(torch.from_numpy(component).long()).numpy()
+
+    return graph.prepared("names", build)
 
 
 def walk(
@@ -47,7 +56,7 @@ def walk(
         most = np.iinfo(np.int64).max
 
     def from_these(starts: np.ndarray) -> Visits | None:
-        return visits(adjacency, starts, names_of(graph), coefficients, sampling, keep, most)
+        return visits(adjacency, starts, _names(graph), coefficients, sampling, keep, most)
 
     if graph.num_pairs > most:
         trial = from_these(np.random.default_rng(0).integers(size, size=_TRIAL_STARTS))
@@ -61,6 +70,8 @@ def walk(
 
 def as_rows(found: Visits, dtype: torch.dtype) -> SparseMatrix:
     """The visits as [N starts, N reached], with C numbers an entry."""
+    if not found.values.max(initial=0) < torch.finfo(dtype).max ** 0.5:
+        raise InputError(f"This kernel's entries overflow {dtype}. Lower its decay or its steps.")
     ptr = torch.from_numpy(np.concatenate([[0], found.counts.cumsum()]))
     pattern = Pattern.by_row(ptr, torch.from_numpy(found.nodes), len(found.counts))
     return SparseMatrix(pattern, torch.from_numpy(found.values).to(dtype))

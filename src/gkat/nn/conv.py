@@ -99,7 +99,7 @@ class GKATConv(nn.Module):
             edge_index: [2, E]; or a `Graph`, which keeps what the kernel prepares; or a mask.
             edge_attr: [E, edge_dim].
             edge_weight: [E], non-negative.
-            batch: [N]. Pass it for a batch, so that a graph gets the mask that it has alone.
+            batch: [N]. Kernels that do not follow paths, and anchors, need it to part the graphs.
         """
         mask = self._mask(x, edge_index, edge_weight, batch)
         if self.training and isinstance(self.features, FeatureMap):
@@ -116,7 +116,8 @@ class GKATConv(nn.Module):
             out = attention(q, k, v, mask, self.features)
             out = out + mask.select(edge_mean(v, edges, mask.graph))
         out = out.flatten(1) if self.concat else out.mean(1)
-        return out if self.lin_root is None else out + self.lin_root(own)
+        # The backward pass reads attention's output, and callers may change ours in place.
+        return out.clone() if self.lin_root is None else out + self.lin_root(own)
 
     def attention_weights(
         self,
@@ -147,25 +148,28 @@ class GKATConv(nn.Module):
         self, x: Tensor, given: Tensor | Graph | Mask, weight: Tensor | None, batch: Tensor | None
     ) -> Mask:
         check_rows("x", x, None, self.in_channels)
+        if x.dtype != self.lin_key.weight.dtype and not torch.is_autocast_enabled(x.device.type):
+            raise TypeError(f"x has dtype {x.dtype}, but the layer {self.lin_key.weight.dtype}")
         if isinstance(given, Graph | Mask):
             if weight is not None or batch is not None:
                 raise ValueError("edge_weight and batch belong in the Graph, not beside it")
         else:
-            given = self._graph(Graph(given, x.shape[0], weight, batch))
+            given = self._graph(given, x.shape[0], weight, batch)
         mask = given if isinstance(given, Mask) else self.kernel(given)
         if not isinstance(mask, Mask):
             raise TypeError(f"kernel must return a mask of gkat.masks, not {type(mask).__name__}")
         check_rows("x", x, mask.shape[1], self.in_channels)
         return mask
 
-    def _graph(self, new: Graph) -> Graph:
+    @torch.compiler.disable
+    def _graph(self, *parts: Any) -> Graph:
         """The last call's graph if it is equal in every value, so that its mask is reused."""
-        old = self._last_graph
+        old, new = self._last_graph, Graph(*parts)
         if new.edge_weight is not None and new.edge_weight.requires_grad:
             return new
         if old is not None and (old.device, old.dtype) == (new.device, new.dtype):
-            parts = [(g.edge_index, g.batch, g.weights()) for g in (old, new)]
-            if all(map(torch.equal, *parts)):
+            values = [(g.edge_index, g.batch, g.weights()) for g in (old, new)]
+            if all(map(torch.equal, *values)):
                 return old
         self._last_graph = new
         return new

@@ -44,7 +44,7 @@ def spmm_cpu(ptr: Tensor, col: Tensor, weight: Tensor, x: Tensor) -> Tensor:
     out = zeros(rows, heads, round_up(width, TILE))
     arrays = weight.detach().contiguous().numpy(), _padded(x.reshape(len(x), heads, width))
     _by_rows(_spmm_loop, ptr, col, *arrays, out.flatten(1).numpy())
-    return out[..., :width].contiguous().view(rows, *x.shape[1:])
+    return out[..., :width].contiguous().view(rows, *x.shape[1:]).detach()  # not a view
 
 
 def edge_dots_cpu(ptr: Tensor, col: Tensor, x: Tensor, y: Tensor) -> Tensor:

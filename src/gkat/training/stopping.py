@@ -61,7 +61,7 @@ def _constant_error(y: np.ndarray, target: Target) -> float:
 
 
 class RunningMean:
-    """An exponential mean of the weights over about `span` training rows: steadier than the last."""
+    """An exponential mean of the weights over about `span` training rows: a steadier model."""
 
     def __init__(self, network: torch.nn.Module, span: float) -> None:
         self.live = [parameter.data for parameter in network.parameters()] if span else []
