@@ -118,3 +118,77 @@ def test_clashing_output_columns_are_refused(tmp_path):
 def test_a_bad_option_is_named(option):
     with pytest.raises(gkat.InputError, match=next(iter(option))):
         fit(nx.karate_club_graph(), target="club", **option)
+
+
+def test_the_model_remembers_the_columns_of_the_edges(tmp_path):
+    accounts, transfers = demo.generate(6, 0)
+    accounts.write_csv(tmp_path / "n.csv")
+    transfers = transfers.select(buyer="source", seller="target", fee=pl.int_range(pl.len()) / 7)
+
+    def read(edges, **options):
+        edges.write_csv(tmp_path / "e.csv")
+        return gkat.read(
+            nodes=tmp_path / "n.csv", edges=tmp_path / "e.csv", directed=True, **options
+        )
+
+    fit(read(transfers, target="status")).save(tmp_path / "run")
+    model, turned = gkat.load(tmp_path / "run"), transfers.select("seller", "fee", "buyer")
+    expected = model.predict(read(transfers))
+    assert model.predict(read(turned)).equals(expected)
+    assert model.predict(read(turned.rename({"buyer": "client"}))).equals(expected)
+    assert not model.predict(read(turned, edge_source="seller")).equals(expected)
+    assert len(model.predict(read(turned.clear()))) == len(accounts)
+    with pytest.warns(UserWarning, match="taken to run from 'a' to 'b'"):
+        model.predict(read(transfers.rename({"buyer": "a", "seller": "b"})))
+    with pytest.raises(gkat.InputError, match="edge_source='buyer'"):
+        model.predict(read(transfers.with_columns(src="seller", dst="buyer")))
+    weighted = fit(read(transfers, target="status", edge_weight="fee"))
+    with pytest.raises(gkat.InputError, match="edge_weight='fee'"):
+        weighted.predict(read(transfers))
+
+
+def ring(size, y=None):
+    data = pytest.importorskip("torch_geometric.data")
+    nodes = torch.arange(size)
+    steps = torch.stack([nodes, nodes.roll(1)])
+    x = torch.stack([nodes.sin(), nodes.cos()], dim=1)
+    return data.Data(x=x, edge_index=torch.cat([steps, steps.flip(0)], dim=1), y=y)
+
+
+def test_a_graph_model_gives_a_row_a_graph_whatever_the_labels():
+    model = fit([ring(size, torch.arange(3) + size / 7) for size in range(4, 14)])
+    expected = model.predict([ring(3)])
+    cycle = nx.cycle_graph(3)
+    nx.set_node_attributes(cycle, dict(enumerate(ring(3).x)), "x")
+    assert len(expected) == 1
+    for graph in ring(3), ring(3, torch.ones(3)), cycle, [cycle]:
+        np.testing.assert_allclose(model.predict(graph), expected, rtol=1e-5)
+    assert len(model.predict(iter([cycle, cycle]))) == 2
+
+
+def test_a_node_model_gives_a_row_a_node_of_unlabelled_graphs():
+    model = fit([ring(size, torch.arange(size) % 2) for size in (6, 8)])
+    from torch_geometric.data import Batch
+
+    pair = [ring(3), ring(4)]
+    sizes = [len(model.predict(data)) for data in (pair, pair[:1], Batch.from_data_list(pair))]
+    assert sizes == [7, 3, 7]
+
+
+def test_a_list_of_networkx_graphs():
+    graphs = [nx.path_graph(size) for size in range(3, 13)]
+    for graph in graphs:
+        nx.set_node_attributes(graph, {node: "ab"[node % 2] for node in graph}, "label")
+    assert len(fit(graphs).predict(graphs[:2])) == 7
+    for graph in graphs:
+        graph.graph["y"] = len(graph) % 2
+    model = fit(graphs)
+    assert (len(model.predict(graphs)), len(model.predict(graphs[0]))) == (10, 1)
+
+
+def test_one_training_row_a_class_trains_without_validation():
+    graph = ring(8, torch.arange(8) % 4)
+    graph.train_mask = torch.arange(8) < 4
+    metrics = fit(graph).metrics
+    assert metrics["val"] is None
+    assert "no validation rows" in metrics["notes"][0]

@@ -74,3 +74,28 @@ def test_an_existing_output_needs_overwrite(gkat, expected):
 def test_a_missing_run_and_another_target_are_named(gkat, expected):
     assert "absent does not exist" in gkat(f"predict absent {TABLES} --out p.csv").err
     assert "predicts 'status'" in gkat(f"predict run {TABLES} --target kind --out p.csv").err
+
+
+def test_edge_columns_keep_their_roles_wherever_they_stand(gkat):
+    fee = pl.int_range(pl.len()) / 7
+    change(
+        "edges.csv", lambda t: t.select(seller="target", buyer="source", agent="source", fee=fee)
+    )
+    roles = "--edge-source buyer --edge-target seller --edge-weight fee --ignore agent"
+    done = gkat(f"train {TABLES} {roles} --target status --directed --epochs 2 --out run")
+    assert done.status == 0, done.err
+
+    def predict(flags=""):
+        done = gkat(f"predict run {TABLES} {flags} --out p.csv --overwrite")
+        assert done.status == 0, done.err
+        return Path("p.csv").read_bytes()
+
+    expected = Path("run/predictions.csv").read_bytes()
+    assert predict() == expected
+    change("edges.csv", lambda t: t.select("fee", "agent", "buyer", "seller"))
+    assert predict() == expected
+    assert predict("--edge-source seller") != expected
+    change("edges.csv", lambda t: t.select("fee", dst="seller", src="buyer"))
+    assert predict() == expected
+    Path("edges.csv").write_text("seller,agent,buyer,fee\n")
+    assert predict().count(b"\n") == expected.count(b"\n")

@@ -110,3 +110,24 @@ def test_real_files_train_and_predict(gkat, real_data, path, rows):
     assert gkat("predict run --out p.csv", real_data / path).status == 0
     assert Path("p.csv").read_bytes() == Path("run/predictions.csv").read_bytes()
     assert len(pl.read_csv("p.csv")["label_pred"]) == rows
+
+
+@pytest.mark.parametrize(
+    ("flags", "stored"),
+    [
+        ("--model paper", ['"model": "paper"']),
+        ("--kernel diffusion --kernel-option walks=4", ['"diffusion"', '"walks": 4']),
+    ],
+)
+def test_the_chosen_model_and_kernel_are_stored_and_predict(gkat, flags, stored):
+    done = gkat(f"{TRAIN} {flags}")
+    assert done.status == 0, done.err
+    assert all(text in Path("run/config.json").read_text() for text in stored)
+    assert gkat("predict run --nodes nodes.csv --edges edges.csv --out p.csv").status == 0
+    assert Path("p.csv").read_bytes() == Path("run/predictions.csv").read_bytes()
+
+
+def test_a_bad_kernel_name_is_refused(gkat):
+    done = gkat(f"{TRAIN} --kernel difusion")
+    assert (done.status, Path("run").exists()) == (2, False)
+    assert "Did you mean 'diffusion'" in done.err

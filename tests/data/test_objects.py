@@ -67,6 +67,10 @@ def test_bad_objects(pyg):
         (chain(pyg, 3, y=[0, 1]), "each of 3 rows"),
         ([chain(pyg, 2, y=1), chain(pyg, 2)], "Graph 1 has no y"),
         ([chain(pyg, 2), chain(pyg, 2, x=torch.ones(2, 5))], "same width"),
+        (chain(pyg, 2, edge_weight=[3e38, 1.0]), "from 0 to 1e30"),
+        (chain(pyg, 2, pos=[1, 2, 3]), "pos needs a row"),
+        ([nx.path_graph(2), nx.DiGraph([(0, 1)])], "Some graphs are directed"),
+        ([nx.path_graph(2), chain(pyg, 2)], "list of either kind"),
         (pyg.HeteroData(), "to_homogeneous"),
         ([], "no graphs"),
         (3, "cannot be read as a graph"),
@@ -93,3 +97,42 @@ def test_networkx_target_by_name():
     assert (data.ids.to_list(), data.num_edges, data.edge_weight) == (list(range(34)), 78, None)
     with pytest.raises(InputError, match="Did you mean 'club'"):
         as_dataset(nx.karate_club_graph(), target="clbu")
+
+
+def test_the_ignore_index_is_no_label_among_classes_only(pyg):
+    for y, task, expected in [
+        ([0, 1, -100], None, [0, 1, None]),
+        ([-1, 1, -100], None, [-1, 1, None]),
+        ([0, 1, -100], "regression", [0, 1, -100]),
+        ([0.5, 1, -100], None, [0.5, 1, -100]),
+    ]:
+        graph = nx.path_graph(3)
+        nx.set_node_attributes(graph, dict(enumerate(y)), "y")
+        for obj in chain(pyg, 3, y=y), graph:
+            assert as_dataset(obj, task=task).targets.to_series().to_list() == expected
+
+
+def test_pos_is_an_input(pyg):
+    graph = chain(pyg, 3, y=[0, 1, 0], pos=[[0.5, 2.0], [1.5, 7.0], [4.0, 1.0]])
+    data = as_dataset(graph)
+    assert Encoder.fit(data, 0)[0].node_width == 4 and "pos" in data.notes[0]
+    assert Encoder.fit(as_dataset(graph, ignore="pos"), 0)[0].node_width == 2
+
+
+def test_a_loader_is_read_as_its_data_set(pyg):
+    from torch_geometric.loader import DataLoader
+
+    graphs = [chain(pyg, 2, y=i) for i in range(5)]
+    for obj in DataLoader(graphs, 2, shuffle=True), list(DataLoader(graphs, 2)):
+        assert as_dataset(obj).targets["label"].to_list() == list(range(5))
+    with pytest.raises(InputError, match="Pass the data set"):
+        as_dataset(DataLoader(graphs, 2, sampler=[0, 1]))
+
+
+def test_data_without_tables_is_not_told_to_change_one(pyg):
+    graph = chain(pyg, 3, y=[0, 1, 0], edge_attr=[0.5, 2, 3, 7], edge_weight=[5, 6, 5, 6])
+    encoder = Encoder.fit(as_dataset(graph), 0)[0]
+    for name, message in ("edge_attr", "edge attribute"), ("edge_weight", "edge weights"):
+        with pytest.raises(InputError, match=message) as caught:
+            encoder.transform(as_dataset(graph, ignore=name))
+        assert "table" not in str(caught.value) and "column" not in str(caught.value)

@@ -26,9 +26,17 @@ def test_the_draw_is_seeded_and_stratified():
 def test_tiny_data_gets_training_and_validation_rows(labels):
     y = np.array(labels)
     split = assign_split(rows(len(y)), y, True, 0)
-    assert {TRAIN, VAL} <= set(split) <= {TRAIN, VAL, TEST}
-    if len(set(labels)) < len(labels):
-        assert set(y[split == TRAIN]) == set(labels)
+    assert set(split) <= {TRAIN, VAL, TEST}
+    assert set(y[split == TRAIN]) == set(labels)
+    assert (VAL in split) == (len(set(labels)) < len(labels))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_target_loses_the_last_training_row_of_a_class(seed):
+    y = np.stack([np.arange(20.0), np.r_[np.zeros(12), np.arange(1, 9)]], axis=1)
+    for own in None, np.full(20, TRAIN):
+        split = assign_split(rows(20, own), y, [False, True], seed)
+        assert set(y[split == TRAIN, 1]) == set(range(9))
 
 
 def test_validation_rows_are_carved_from_the_training_rows():

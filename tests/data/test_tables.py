@@ -152,3 +152,47 @@ def test_paths_that_hold_no_graph(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             read(path)
+
+
+@pytest.mark.parametrize(
+    ("edges", "options"),
+    [
+        ("to_account,amount,from_account\nb,3,a\n", {}),
+        ("dst_ip,src_ip\nb,a\n", {}),
+        ("nameDest,nameOrig\nb,a\n", {}),
+        ("Payee Name,Payer Name\nb,a\n", {}),
+        ("target_item,source_user\nb,a\n", {}),
+        ("to_bank,from_bank,receiver_key,sender_key\np,q,b,a\n", {}),
+        ("valid_from,valid_to,buyer,seller\n2020,2021,a,b\n", {}),
+        ("seller,buyer\nb,a\n", {"edge_source": "Buyer"}),
+        ("from,to\nb,a\n", {"edge_target": "from"}),
+        ("from,to,x,y\nc,c,b,a\n", {"edge_source": "y", "edge_target": "x"}),
+        ("b,a\n", {"edge_source": "column_2"}),
+    ],
+)
+def test_the_direction_follows_the_names(tables, edges, options):
+    assert tables(NODES, edges, directed=True, **options).edge_index.tolist() == [[0], [1]]
+
+
+def test_worded_ends_need_no_node_table_but_ids_are_not_a_header(tables):
+    assert tables(edges="to_acct,fee,from_acct\nb,x,a\n").ids.to_list() == ["a", "b"]
+    assert tables(edges="src_1,dst_1\nsrc_1,dst_2\n").num_edges == 2
+
+
+def test_a_named_weight(tables):
+    data = tables(NODES, "from,to,weight,amount\na,b,-1,2\na,b,-3,5\n", edge_weight="amount")
+    assert (data.edge_weight.tolist(), data.edge_columns.rows()) == ([7, 7], [(-2,), (-2,)])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"edge_source": "form"}, "--edge-source. Did you mean 'from'"),
+        ({"edge_source": "to", "edge_target": "to"}, "only one of"),
+        ({"edge_weight": "weight", "ignore": "weight"}, "weight and ignored"),
+        ({}, "'3e38', but it must be a number from 0 to 1e30"),
+    ],
+)
+def test_bad_edge_columns_are_named(tables, options, message):
+    with pytest.raises(InputError, match=message):
+        tables(NODES, "from,to,weight\na,b,3e38\n", **options)

@@ -54,6 +54,15 @@ class DataFlags:
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Column to leave out. Repeat for several.")
     ] = None
+    edge_source: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that an edge runs from.")
+    ] = None
+    edge_target: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that an edge runs to.")
+    ] = None
+    edge_weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of edge weights. Default: weight.")
+    ] = None
     directed: Annotated[
         bool | None, Option("--directed", help="Edges run from source to target only.")
     ] = None

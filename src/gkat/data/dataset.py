@@ -13,6 +13,15 @@ Task = Literal["classification", "regression"]
 UNUSED, TRAIN, VAL, TEST = -1, 0, 1, 2
 
 
+@dataclass(frozen=True)
+class EdgeRoles:
+    """Which columns of an edge table are its ends and its weight. Stored: never rename a field."""
+
+    source: str | None = None
+    target: str | None = None
+    weight: str | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """One graph with a row for each node, or many graphs with a row for each graph.
@@ -48,6 +57,10 @@ class Dataset:
     node_origin: Origin = field(default_factory=Origin)
     """Where the rows of `node_columns` came from, and of `targets` where rows are nodes."""
     edge_origin: Origin = field(default_factory=Origin)
+    edge_roles: EdgeRoles | None = None
+    """The columns that the edges were read from; None if they did not come from a table."""
+    named_roles: EdgeRoles = field(default_factory=EdgeRoles)
+    """Those that the user named outright, which a model's own names do not overrule."""
 
     @property
     def num_rows(self) -> int:

@@ -25,7 +25,15 @@ _ENDS = (
     ("origin", "destination"),
     ("citing", "cited"),
     ("parent", "child"),
+    ("originator", "beneficiary"),
+    ("orig", "dest"),
+    ("debtor", "creditor"),
+    ("caller", "callee"),
+    ("follower", "followee"),
 )
+_SIDES = {word: side for pair in _ENDS for word, side in zip(pair, (-1, 1), strict=True)}
+# `valid_from` and `valid_to` bound a period, not an edge.
+_PERIODS = {"valid", "effective", "active", "period", "date", "time", "timestamp", "day", "year"}
 ENDPOINTS = (
     *((a + tail, b + tail) for tail in ("", "id", "node", "nodeid") for a, b in _ENDS),
     *((stem + a, stem + b) for stem in ("id", "node", "vertex") for a, b in ("12", "ab")),
@@ -53,6 +61,32 @@ def find_any(names: Iterable[str], columns: Sequence[str]) -> str | None:
 def find_endpoints(columns: Sequence[str]) -> tuple[str, str] | None:
     folded = {fold(column): column for column in reversed(columns)}
     return next(((folded[a], folded[b]) for a, b in ENDPOINTS if a in folded and b in folded), None)
+
+
+def side(name: str) -> int:
+    """-1 if the words of a name say source, as in `from_account`; 1 for target; otherwise 0."""
+    sides = {_SIDES[word] for word in _words(name) if word in _SIDES}
+    return sum(sides)
+
+
+def worded_endpoints(columns: Sequence[str]) -> list[tuple[str, str]]:
+    """Pairs such as `from_account` and `to_account`, which differ only in the word for the end."""
+    sources, targets = (
+        {rest: name for name in columns if side(name) == end and (rest := _rest(name)) is not None}
+        for end in (-1, 1)
+    )
+    return [(name, targets[rest]) for rest, name in sources.items() if rest in targets]
+
+
+def _rest(name: str) -> tuple[str, ...] | None:
+    rest = tuple(word for word in _words(name) if word not in _SIDES)
+    # `src_1` is more likely a node's id than a column's name.
+    return None if any(word in _PERIODS or word.isdigit() for word in rest) else rest
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
 def require(name: str, columns: Sequence[str], option: str, where: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from gkat.data.dataset import Dataset, Task
+from gkat.data.dataset import Dataset, EdgeRoles, Task
 from gkat.data.names import listed
 from gkat.data.origin import shown
 from gkat.data.readers import nx, pyg
@@ -32,6 +32,10 @@ def read(
     split_column: str | None = None,
     split: int | None = None,
     unknown_nodes: str = "error",
+    edge_source: str | None = None,
+    edge_target: str | None = None,
+    edge_weight: str | None = None,
+    _trained: EdgeRoles | None = None,
 ) -> Dataset:
     """Read a graph, or a set of graphs, from files.
 
@@ -58,6 +62,9 @@ def read(
         split_column: A column of `nodes` that holds `train`, `val` or `test`.
         split: Which of the splits stored in an `.npz` to use, from 0. By default the first.
         unknown_nodes: For an id that `nodes` lacks: `"error"`, `"drop"` its edges, or `"add"` it.
+        edge_source: The column of `edges` that an edge runs from, if its name does not say so.
+        edge_target: The column of `edges` that an edge runs to.
+        edge_weight: The column of `edges` that holds weights, if it is not called `weight`.
 
     Returns:
         The data as it was given. Its `notes` say what was decided on the caller's behalf.
@@ -95,6 +102,8 @@ def read(
             task=task,
             split_column=split_column,
             unknown_nodes=unknown_nodes,
+            named=EdgeRoles(edge_source, edge_target, edge_weight),
+            trained=_trained or EdgeRoles(),
         )
 
     file = _existing(path)
@@ -104,7 +113,14 @@ def read(
             f"{file} is not an .npz, or a zip or folder in the TU format. "
             "Pass tables with --edges and --nodes."
         )
-    for_tables = {"--edges": edges, "--nodes": nodes, "--features": features}
+    for_tables = {
+        "--edges": edges,
+        "--nodes": nodes,
+        "--features": features,
+        "--edge-source": edge_source,
+        "--edge-target": edge_target,
+        "--edge-weight": edge_weight,
+    }
     _refuse(for_tables | for_nodes | {"--ignore": ignore or None}, f"{file}, only to tables")
     if kind == ".npz":
         return read_npz(file, directed=directed, task=task, split=split)
@@ -118,11 +134,13 @@ def as_dataset(
     target: str | Sequence[str] = (),
     task: Task | None = None,
     ignore: str | Sequence[str] = (),
+    graph_level: bool | None = None,
 ) -> Dataset:
-    """A `Dataset` from a path, a networkx graph, or PyG's `Data`, `Batch`, data set or list.
+    """A `Dataset` from a path, networkx graphs, or PyG's `Data`, `Batch`, data set, list or loader.
 
-    `target` names node attributes of a networkx graph; by default it is `y`, `label` or `target`.
-    `ignore` names its attributes, or PyG's `x`, `edge_attr` or `edge_weight`.
+    `target` names attributes of networkx nodes or graphs; by default `y`, `label` or `target`.
+    `ignore` names their attributes, or PyG's `x`, `pos`, `edge_attr` or `edge_weight`.
+    `graph_level` is for prediction: it says what a row of an object is, in place of its labels.
     """
     target, ignore = _names(target), _names(ignore)
     _check_task(task)
@@ -132,29 +150,45 @@ def as_dataset(
         return obj if task is None else replace(obj, task=task)
     if isinstance(obj, str | os.PathLike):
         return read(obj, target=target, task=task, ignore=ignore)
-    if nx.is_graph(obj):
-        return nx.read_networkx(obj, target=target, task=task, ignore=ignore)
-    if hasattr(obj, "edge_types"):
-        raise InputError("A graph with several node types must first go through to_homogeneous().")
-
-    collection = not pyg.is_graph(obj)
-    graphs = [obj]
-    if collection and (isinstance(obj, Iterable) or hasattr(obj, "indices")):
-        graphs = list(obj)
-    if not graphs:
-        raise InputError("The data holds no graphs.")
-    if strangers := [graph for graph in graphs if not pyg.is_graph(graph)]:
-        inside = "" if strangers[0] is obj else f" of {type(strangers[0]).__name__}"
-        raise InputError(
-            f"A {type(obj).__name__}{inside} cannot be read as a graph. Pass what gkat.read gives, "
-            "a path, a networkx graph, or a PyG Data, Batch, data set or list of Data."
+    graphs = graphs_in(obj)
+    collection = graphs[0] is not obj
+    if nx.is_graph(graphs[0]):
+        return nx.read_networkx(
+            graphs,
+            collection=collection,
+            target=target,
+            task=task,
+            ignore=ignore,
+            graph_level=graph_level,
         )
     _refuse({"target": None if target in ((), ("y",)) else target}, "PyG data, whose target is y")
     if unknown := [name for name in ignore if name not in pyg.IGNORABLE]:
         raise InputError(
             f"ignore takes {listed(pyg.IGNORABLE)} for PyG data, not {listed(unknown)}."
         )
-    return pyg.read_pyg(graphs, collection=collection, task=task, ignore=ignore)
+    return pyg.read_pyg(
+        graphs, collection=collection, task=task, ignore=ignore, graph_level=graph_level
+    )
+
+
+def graphs_in(obj: Any) -> list[Any]:
+    """The graphs that an object is or holds: one or more, all networkx's or all PyG's."""
+    graphs = [obj]
+    alone = nx.is_graph(obj) or hasattr(obj, "edge_types") or pyg.is_graph(obj)
+    if not alone and (isinstance(obj, Iterable) or hasattr(obj, "indices")):
+        graphs = pyg.unpack(obj)
+    if not graphs:
+        raise InputError("The data holds no graphs.")
+    if hasattr(graphs[0], "edge_types"):
+        raise InputError("A graph with several node types must first go through to_homogeneous().")
+    is_graph = nx.is_graph if nx.is_graph(graphs[0]) else pyg.is_graph
+    if strangers := [graph for graph in graphs if not is_graph(graph)]:
+        inside = "" if strangers[0] is obj else f" of {type(strangers[0]).__name__}"
+        raise InputError(
+            f"A {type(obj).__name__}{inside} cannot be read as a graph. Pass what gkat.read gives, "
+            "a path, a PyG Batch or data set, or a PyG or networkx graph or a list of either kind."
+        )
+    return graphs
 
 
 def _names(names: str | Sequence[str] | None) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """Which rows train, validate and test."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -19,20 +21,22 @@ _WORDS = {
 def assign_split(
     data: Dataset,
     targets: np.ndarray,
-    classification: bool,
+    classification: bool | Sequence[bool],
     seed: int,
     notes: list[str] | None = None,
 ) -> np.ndarray:
     """One of UNUSED, TRAIN, VAL or TEST a row: the data's own split, or a seeded 60/20/20.
 
     `targets` is [rows] or [rows, targets], NaN where unknown; a row with no known target is
-    UNUSED. With `classification`, the draw is stratified by the first target and every class gets
-    a training row. What the user should know is appended to `notes`.
+    UNUSED. `classification` says which targets are classes. The draw is stratified by the first
+    target, and never takes a class's last training row, even if that leaves none to validate on.
+    What the user should know is appended to `notes`.
     """
     notes = [] if notes is None else notes
     targets = np.asarray(targets, dtype=np.float64).reshape(data.num_rows, -1)
     labelled = ~np.isnan(targets).all(axis=1)
-    strata = targets[:, 0] if classification else np.zeros(data.num_rows)
+    classes = np.broadcast_to(classification, targets.shape[1])
+    strata = targets[:, 0] if classes[0] else np.zeros(data.num_rows)
     rng = np.random.default_rng(seed % 2**64)
     if data.split is None:
         split = np.where(labelled, TRAIN, UNUSED)
@@ -50,7 +54,16 @@ def assign_split(
             "Training needs at least two."
         )
     split[rows] = _deal(strata[rows], hand, rng)
-    if data.split is not None:
+    for labels in targets[rows].T[classes]:
+        values, firsts = np.unique(labels, return_index=True)
+        lost = ~np.isin(values, labels[split[rows] == TRAIN]) & ~np.isnan(values)
+        split[rows[firsts[lost]]] = TRAIN
+    if not (split == VAL).any():
+        notes.append(
+            "There are no validation rows, since the classes cannot spare a training row. "
+            "Training stops on the training error."
+        )
+    elif data.split is not None:
         notes.append(
             "The split has no labelled validation rows, so "
             f"{counted(int((split == VAL).sum()), 'training row')} became the validation set."
@@ -68,7 +81,7 @@ def _deal(strata: np.ndarray, hand: list[int], rng: np.random.Generator) -> np.n
     parts = np.resize(hand, len(strata))
     starts = np.cumsum(sizes) - sizes
     parts[starts[~np.logical_or.reduceat(parts == TRAIN, starts)]] = TRAIN
-    if not (parts == VAL).any():
+    if not (parts == VAL).any() and sizes.max() > 1:
         spare = np.flatnonzero(parts == TEST)
         parts[spare[0] if len(spare) else starts[sizes.argmax()]] = VAL
     return parts[np.argsort(order)]

@@ -10,7 +10,8 @@ import polars as pl
 
 from gkat.data import Dataset, Encoder, as_dataset, read
 from gkat.data.names import find, find_any, listed
-from gkat.data.readers import nx
+from gkat.data.readers import nx, pyg
+from gkat.data.sources import graphs_in
 from gkat.data.text.table import read_table
 from gkat.errors import InputError
 
@@ -39,6 +40,7 @@ def read_files(encoder: Encoder, reading: Reading, **options: Any) -> Dataset:
     if "edges" not in options or "path" in options:
         return _unlabelled(read(**options), targets)
 
+    options["_trained"] = encoder.edge_roles
     if "nodes" in options:
         options = {"id": encoder.id_name, "unknown_nodes": reading.unknown_nodes} | options
     ignore = [*reading.ignore, *options.pop("ignore", ())]
@@ -57,16 +59,19 @@ def read_object(encoder: Encoder, reading: Reading, data: Any) -> Dataset:
     if isinstance(data, str | os.PathLike):
         return read_files(encoder, reading, path=data)
     targets = [target.name for target in encoder.targets]
-    if not nx.is_graph(data):
-        return _unlabelled(as_dataset(data), targets)
-    on_nodes, on_edges = (
-        list({str(name) for *_, values in view(data=True) for name in values})
-        for view in (data.nodes, data.edges)
-    )
+    if isinstance(data, Dataset):
+        return _unlabelled(data, targets)
+    graphs, level = graphs_in(data), encoder.graph_level
+    if not nx.is_graph(graphs[0]):
+        ignore = [name for name in reading.ignore if name in pyg.IGNORABLE]
+        # Alone, a graph keeps its `batch` vector.
+        return as_dataset(data if graphs[0] is data else graphs, ignore=ignore, graph_level=level)
+    on_nodes = list({str(n) for g in graphs for _, values in g.nodes(data=True) for n in values})
+    on_edges = list({str(n) for g in graphs for *_, values in g.edges(data=True) for n in values})
     ignore = [name for name in reading.ignore if find(name, on_nodes) or find(name, on_edges)]
     # The attribute behind a target may be a vector, which would otherwise join the features.
-    labels = [name for name in reading.target if find(name, on_nodes)]
-    return _unlabelled(as_dataset(data, target=labels, ignore=ignore), targets)
+    labels = [] if level else [name for name in reading.target if find(name, on_nodes)]
+    return _unlabelled(as_dataset(graphs, target=labels, ignore=ignore, graph_level=level), targets)
 
 
 def _unlabelled(data: Dataset, targets: list[str]) -> Dataset:

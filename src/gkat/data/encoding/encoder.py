@@ -1,21 +1,21 @@
 """The encoder that is fitted at training, stored with the model and reused at prediction."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, hstack, issparse
 
-from gkat.data.dataset import TRAIN, Dataset
+from gkat.data.dataset import TRAIN, Dataset, EdgeRoles
 from gkat.data.encoding import stored
 from gkat.data.encoding.choose import Chooser
 from gkat.data.encoding.columns import Column, Number
 from gkat.data.encoding.matrix import FeatureIds, Matrix
+from gkat.data.encoding.roles import align
 from gkat.data.encoding.targets import Target, describe_target
 from gkat.data.names import find, listed, suggest
-from gkat.data.origin import Origin
 from gkat.data.splits import assign_split
 from gkat.errors import InputError
 
@@ -55,6 +55,7 @@ class Encoder:
     edge_columns: list[Column]
     edge_count: Number | None
     weighted: bool
+    edge_roles: EdgeRoles | None = None
 
     @property
     def node_width(self) -> int:
@@ -83,7 +84,7 @@ class Encoder:
         notes: list[str] = []
         targets = [describe_target(column, data.task, origin, notes) for column in data.targets]
         y = np.stack([t.encode(data.targets[t.name], origin, []) for t in targets], axis=1)
-        split = assign_split(data, y, targets[0].classes is not None, seed, notes)
+        split = assign_split(data, y, [t.classes is not None for t in targets], seed, notes)
         targets = [t.scaled(y[split == TRAIN, i], notes) for i, t in enumerate(targets)]
 
         labels = {}
@@ -102,6 +103,9 @@ class Encoder:
         count = None
         if data.edge_count is not None and np.ptp(data.edge_count) > 0:
             count = Number.fit("count", data.edge_count.astype(np.float64))
+        roles = data.edge_roles if data.edge_index.size else None
+        if roles is not None and not _is_weighted(data):
+            roles = replace(roles, weight=None)
         encoder = cls(
             id_name=data.ids.name,
             graph_level=data.graph_level,
@@ -112,6 +116,7 @@ class Encoder:
             edge_columns=edges.choose_all(data.edge_columns),
             edge_count=count,
             weighted=_is_weighted(data),
+            edge_roles=roles,
         )
         return encoder, split, notes
 
@@ -120,18 +125,19 @@ class Encoder:
         if data.graph_level != self.graph_level:
             raise InputError(
                 "The model predicts for whole graphs, but this data has a row for each node. "
-                "Pass a TU set, or a list of PyG graphs."
+                "Pass a TU set, or PyG or networkx graphs."
                 if self.graph_level
                 else "The model predicts for nodes, but this data has a row for each graph. "
                 "Pass one graph: tables, an .npz, or a PyG or networkx graph."
             )
         notes: list[str] = []
+        data = align(data, self.edge_roles, notes)
         num_edges = data.edge_index.shape[1]
         if data.directed != self.directed and num_edges:
             kinds = ("an undirected", "directed") if data.directed else ("a directed", "undirected")
             notes.append("The model was trained on {} graph, but this one is {}.".format(*kinds))
         blocks = [] if self.matrix is None else [self.matrix.encode(data, notes)]
-        blocks += _encode(self.node_columns, data.node_columns, data.node_origin, "node", notes)
+        blocks += _encode(self.node_columns, data, "node", notes)
 
         y = np.full((data.num_rows, len(self.targets)), np.nan)
         for i, target in enumerate(self.targets):
@@ -155,9 +161,14 @@ class Encoder:
                 notes.append("The edge weights are left out: the model was trained without any.")
             return None
         if data.edge_weight is None and data.edge_index.size:
+            name = (self.edge_roles and self.edge_roles.weight) or "weight"
             raise InputError(
                 f"The model was trained with edge weights, but {data.edge_origin.name} has none. "
-                "Add the column 'weight'."
+                + (
+                    "Give it weights, or train a model without them."
+                    if data.edge_roles is None
+                    else f"Add the column {name!r}, or name another with --edge-weight."
+                )
             )
         return None if data.edge_weight is None else data.edge_weight.astype(np.float32, copy=False)
 
@@ -167,7 +178,7 @@ class Encoder:
             return None
         if not num_edges:
             return np.zeros((0, self.edge_width), np.float32)
-        blocks = _encode(self.edge_columns, data.edge_columns, data.edge_origin, "edge", notes)
+        blocks = _encode(self.edge_columns, data, "edge", notes)
         if self.edge_count is not None:
             count = np.ones(num_edges) if data.edge_count is None else data.edge_count
             blocks.append(self.edge_count.encode(pl.Series(count), data.edge_origin, notes))
@@ -197,16 +208,26 @@ def _is_weighted(data: Dataset) -> bool:
 
 
 def _encode(
-    encoders: Sequence[Column], frame: pl.DataFrame, origin: Origin, noun: str, notes: list[str]
+    encoders: Sequence[Column], data: Dataset, noun: str, notes: list[str]
 ) -> list[np.ndarray]:
+    frame, origin = (
+        (data.node_columns, data.node_origin)
+        if noun == "node"
+        else (data.edge_columns, data.edge_origin)
+    )
     names = {encoder.name: find(encoder.name, frame.columns) for encoder in encoders}
     if missing := [name for name, found in names.items() if found is None]:
         spare = [name for name in frame.columns if name not in names.values()]
         hint = suggest(missing[0], spare)
+        if data.edge_roles is None:
+            kind, advice = "attribute", "Predict on data of the kind that it was trained on."
+        elif noun == "node" and origin.lines is None:
+            kind, advice = "column", "Pass a node table with --nodes."
+        else:
+            kind, advice = "column", f"Give the {noun} table the columns of training."
         raise InputError(
-            f"The model needs the {noun} column{'s' * (len(missing) > 1)} {listed(missing)}, "
-            f"which {origin.name} lacks. "
-            + (hint if hint.endswith("?") else f"Give the {noun} table the columns of training.")
+            f"The model needs the {noun} {kind}{'s' * (len(missing) > 1)} {listed(missing)}, "
+            f"which {origin.name} lacks. {hint if hint.endswith('?') else advice}"
         )
     return [e.encode(frame[names[e.name] or e.name], origin, notes) for e in encoders]
 

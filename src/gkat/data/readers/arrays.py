@@ -9,6 +9,10 @@ from gkat.errors import InputError
 
 # Below this share of non-zero entries, a sparse product beats a dense one.
 _SPARSE_DENSITY = 0.1
+# Leaves room for sums of weights in float32, which ends at 3e38.
+MAX_WEIGHT = 1e30
+WEIGHT_RANGE = "a number from 0 to 1e30"
+_IGNORE_INDEX = -100
 
 
 def row_numbers(count: int) -> pl.Series:
@@ -41,10 +45,10 @@ def weights(values: np.ndarray, num_edges: int, what: str) -> np.ndarray:
     if values.size != num_edges:
         raise InputError(f"{what} has {values.size} values for {num_edges} edges.")
     values = numeric(values, what).astype(np.float64).ravel()
-    if len(bad := np.flatnonzero(~((values >= 0) & (values <= np.finfo(np.float32).max)))):
+    if len(bad := np.flatnonzero(~((values >= 0) & (values <= MAX_WEIGHT)))):
         raise InputError(
             f"{what}: edge {bad[0]} has the weight {values[bad[0]]}. "
-            "Weights must be finite and not negative."
+            f"A weight must be {WEIGHT_RANGE}."
         )
     return values
 
@@ -84,10 +88,25 @@ def named_columns(matrix: np.ndarray, stem: str) -> pl.DataFrame:
     )
 
 
+def without_ignore_index(frame: pl.DataFrame, task: Task | None, notes: list[str]) -> pl.DataFrame:
+    """Blank torch's mark for an unlabelled row, where it stands among class numbers."""
+    for column in frame:
+        if task == "regression" or not column.dtype.is_numeric():
+            continue
+        marked = column == _IGNORE_INDEX
+        others = column.filter(~marked).to_numpy()
+        if marked.any() and ((others >= -1) & (others == np.floor(others))).all():
+            notes.append(
+                f"Rows whose {column.name} is {_IGNORE_INDEX} are unlabelled ({marked.sum():,})."
+            )
+            frame = frame.with_columns(column.replace(_IGNORE_INDEX, None))
+    return frame
+
+
 def label_columns(
     labels: np.ndarray, rows: int, task: Task | None, what: str, notes: list[str]
 ) -> pl.DataFrame:
-    """Targets from an array in which NaN, and -1 beside class numbers, stand for no label."""
+    """Targets from an array in which NaN, and -1 or -100 beside classes, stand for no label."""
     if labels.ndim not in (1, 2) or len(labels) != rows:
         raise InputError(f"{what} needs a label for each of {rows} rows, not {labels.shape}.")
     if labels.dtype.kind in "SU":
@@ -98,6 +117,7 @@ def label_columns(
         return frame.select(pl.all().replace("", None))
     labels = numeric(labels, what)
     frame = named_columns(labels.astype(np.int64) if labels.dtype.kind != "f" else labels, "label")
+    frame = without_ignore_index(frame, task, notes)
     for column in frame:
         known = column.drop_nulls().unique().to_numpy()
         # The pair -1 and 1 is the other usual way to write two classes.

@@ -7,14 +7,28 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gkat.data.names import WEIGHTS, find_any, find_endpoints, listed
+from gkat.data.dataset import EdgeRoles
+from gkat.data.names import (
+    WEIGHTS,
+    find,
+    find_any,
+    find_endpoints,
+    listed,
+    require,
+    side,
+    worded_endpoints,
+)
 from gkat.data.origin import first, shown
+from gkat.data.readers.arrays import MAX_WEIGHT, WEIGHT_RANGE
 from gkat.data.readers.node_ids import coverage
 from gkat.data.text.numbers import infer_numbers, require_numbers
 from gkat.data.text.table import Table, read_table
 from gkat.errors import InputError
 
-_NAME_THEM = "Give the file a header that names the columns source and target."
+_NAME_THEM = (
+    "Give the file a header that names the columns source and target, "
+    "or pass --edge-source and --edge-target."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +36,8 @@ class EdgeTable:
     table: Table
     source: str
     target: str
+    weight: str | None
+    """The column of weights, if the user or the model names one."""
 
     @property
     def ends(self) -> tuple[pl.Series, pl.Series]:
@@ -33,12 +49,12 @@ class EdgeTable:
 
     def values(
         self, ignore: Sequence[str], notes: list[str]
-    ) -> tuple[np.ndarray | None, pl.DataFrame]:
-        """The weights, and the other columns with their numbers parsed so that they can merge."""
+    ) -> tuple[str | None, np.ndarray | None, pl.DataFrame]:
+        """The weights' column and values, and the other columns, parsed so that they can merge."""
         frame, origin = self.table.frame, self.table.origin
         names = [name for name in self.others if name not in ignore]
-        name = find_any(WEIGHTS, names)
-        if not self.table.has_header and names and names == self.others[:1]:
+        name = self.weight if self.weight in names else find_any(WEIGHTS, names)
+        if name is None and not self.table.has_header and names[:1] == ["column_3"]:
             values = infer_numbers(frame[names[0]], origin)
             if values is not None and (values >= 0).fill_null(False).all():
                 name = names[0]
@@ -47,7 +63,8 @@ class EdgeTable:
         for column in (frame[other] for other in names if other != name):
             values = infer_numbers(column, origin)
             columns.append(column if values is None else values)
-        return None if name is None else self._weights(name, notes), pl.DataFrame(columns)
+        weights = None if name is None else self._weights(name, notes)
+        return None if weights is None else name, weights, pl.DataFrame(columns)
 
     def _weights(self, name: str, notes: list[str]) -> np.ndarray | None:
         column, origin = self.table.frame[name], self.table.origin
@@ -55,18 +72,31 @@ class EdgeTable:
             notes.append(f"Edge column {shown(name)} is empty, so the edges have no weights.")
             return None
         values = require_numbers(column, origin, "Correct the cell.")
-        if (row := first(~values.is_between(0, 1e30).fill_null(False))) is not None:
+        if (row := first(~values.is_between(0, MAX_WEIGHT).fill_null(False))) is not None:
             value = "empty" if column[row] is None else shown(column[row])
+            advice = (
+                "Correct it, or take the weights from another column with --edge-weight."
+                if name == self.weight
+                else f"Correct it, rename column {shown(name)} to make it an edge feature, "
+                f"or pass --ignore {name}."
+            )
             raise origin.error(
-                row,
-                f"the weight is {value}, but it must be a finite number, 0 or more. Correct it, "
-                f"rename column {shown(name)} to make it an edge feature, or pass --ignore {name}.",
+                row, f"the weight is {value}, but it must be {WEIGHT_RANGE}. {advice}"
             )
         return values.to_numpy()
 
 
-def read_edge_table(path: Path, nodes: Table | None, notes: list[str]) -> EdgeTable:
-    table = read_table(path, lambda cells: find_endpoints(cells) is not None, notes)
+def read_edge_table(
+    path: Path, nodes: Table | None, named: EdgeRoles, trained: EdgeRoles, notes: list[str]
+) -> EdgeTable:
+    """The `named` columns must be there. Those of `trained` are used if they are."""
+
+    def is_header(cells: Sequence[str]) -> bool:
+        given = filter(None, (named.source, named.target, named.weight))
+        known = find_endpoints(cells) or worded_endpoints(cells) or _trained_ends(trained, cells)
+        return bool(known or find_any(given, cells))
+
+    table = read_table(path, is_header, notes)
     if table.frame.width < 2:
         raise table.origin.error(
             0, "an edge needs two cells, separated by a comma, a semicolon, a tab or spaces."
@@ -77,17 +107,34 @@ def read_edge_table(path: Path, nodes: Table | None, notes: list[str]) -> EdgeTa
         raise table.origin.error(
             0, "the edge data is a Python dict. Write one column a value, below a header."
         )
-    ends = find_endpoints(table.frame.columns) if table.has_header else None
-    if ends is None:
-        ends = _guess_ends(table, nodes)
-        if table.has_header:
-            notes.append(f"Edges run from column {shown(ends[0])} to column {shown(ends[1])}.")
+    columns = table.frame.columns
+    options = {
+        "--edge-source": named.source,
+        "--edge-target": named.target,
+        "--edge-weight": named.weight,
+    }
+    source, target, weight = given = [
+        None if name is None else require(name, columns, option, table.origin.name)
+        for option, name in options.items()
+    ]
+    if twice := [name for name in given if name and given.count(name) > 1]:
+        raise InputError(
+            f"{table.origin.name}: column {shown(twice[0])} can be only one of the source, "
+            "the target and the weight."
+        )
+    if weight is None and trained.weight and find(trained.weight, columns) not in given:
+        weight = find(trained.weight, columns)
+    if source is None or target is None:
+        free = [name for name in columns if name != weight]
+        ends = _find_ends(table, nodes, free, EdgeRoles(source, target), trained, notes)
+    else:
+        ends = source, target
     for name in ends:
         if (row := first(table.frame[name].is_null())) is not None:
             raise table.origin.error(
                 row, f"the edge has no node in column {shown(name)}. Fill it in, or remove the row."
             )
-    return EdgeTable(table, *ends)
+    return EdgeTable(table, *ends, weight)
 
 
 def _starts_with_header(table: Table, nodes: Table | None) -> bool:
@@ -115,18 +162,63 @@ def _starts_with_header(table: Table, nodes: Table | None) -> bool:
     raise table.origin.error(0, f"{listed(list(ends))} may be a header or an edge. {_NAME_THEM}")
 
 
-def _guess_ends(table: Table, nodes: Table | None) -> tuple[str, str]:
-    names = table.frame.columns
-    if not table.has_header:
-        return names[0], names[1]
-    names = [name for name in names if not find_any(WEIGHTS, [name])]
-    if table.frame.width > 2 and nodes is not None:
+def _trained_ends(trained: EdgeRoles, columns: Sequence[str]) -> tuple[str, str] | None:
+    source, target = (name and find(name, columns) for name in (trained.source, trained.target))
+    return (source, target) if source and target and source != target else None
+
+
+def _find_ends(
+    table: Table,
+    nodes: Table | None,
+    columns: list[str],
+    named: EdgeRoles,
+    trained: EdgeRoles,
+    notes: list[str],
+) -> tuple[str, str]:
+    """The source and the target, of which the user has named one at most."""
+    one = named.source or named.target
+    known = (_trained_ends(trained, columns), find_endpoints(columns))
+    ends = next((pair for pair in known if pair and (one is None or one in pair)), None)
+    guessed = ends is None
+    source, target = ends or _guess_ends(table, nodes, columns, one)
+    if one is not None:
+        backwards = source == named.target or target == named.source
+    else:
+        # One name from training is enough to tell the direction.
+        crossed = (trained.target, source), (trained.source, target)
+        backwards = guessed and any(old and find(old, [new]) for old, new in crossed)
+    if backwards:
+        source, target = target, source
+    if guessed and table.has_header and table.frame.height:
+        notes.append(
+            f"Edges run from column {shown(source)} to column {shown(target)}. "
+            "Pass --edge-source and --edge-target to name others."
+        )
+    return source, target
+
+
+def _guess_ends(
+    table: Table, nodes: Table | None, columns: list[str], one: str | None
+) -> tuple[str, str]:
+    names = [name for name in columns if name == one or not find_any(WEIGHTS, [name])]
+    fitting = names if table.has_header else names[:2]
+    if table.has_header and len(columns) > 2 and nodes is not None:
         sample = table.frame.head(2000)
         keys = [column for column in nodes.frame if column.n_unique() >= 0.95 * len(column)]
-        names = [n for n in names if any(coverage(key, sample[n]) >= 0.5 for key in keys)]
-    if len(names) == 2:
-        return names[0], names[1]
+        fitting = [
+            n for n in names if n == one or any(coverage(key, sample[n]) >= 0.5 for key in keys)
+        ]
+    if len(fitting) == 2 and (one is None or one in fitting):
+        source, target = sorted(fitting, key=side)
+        return source, target
+    worded = worded_endpoints(fitting if len(fitting) > 2 else names)
+    if len(pairs := [pair for pair in worded if one is None or one in pair]) == 1:
+        return pairs[0]
+    if table.frame.is_empty() and len(names) > 1:  # Without edges, any two will do.
+        source, target = sorted(names, key=lambda name: name != one)[:2]
+        return source, target
     raise InputError(
         f"{table.origin.name}: it is not clear which two of the columns "
-        f"{listed(table.frame.columns)} hold the ends of an edge. Name them source and target."
+        f"{listed(table.frame.columns)} hold the ends of an edge. Name them source and target, "
+        "or pass --edge-source and --edge-target."
     )

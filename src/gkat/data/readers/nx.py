@@ -1,4 +1,4 @@
-"""A networkx graph: attributes are columns."""
+"""One networkx graph or several: attributes are columns."""
 
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +17,7 @@ from gkat.data.splits import find_split_column, split_from_column, split_from_ma
 from gkat.errors import InputError
 
 _GRAPH = "The graph"
+_USUAL = ("y", "label", "target")
 _MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
 
 
@@ -25,34 +26,63 @@ def is_graph(obj: object) -> bool:
 
 
 def read_networkx(
-    graph: Any, *, target: Sequence[str], task: Task | None, ignore: Sequence[str]
+    graphs: Sequence[Any],
+    *,
+    collection: bool,
+    target: Sequence[str],
+    task: Task | None,
+    ignore: Sequence[str],
+    graph_level: bool | None,
 ) -> Dataset:
-    rows = {node: i for i, node in enumerate(graph.nodes)}
+    """Join graphs into one. Those of a `collection` are the rows, unless only nodes have targets.
+
+    A model knows its `graph_level`; given that, the graphs' own attributes are not read.
+    """
+    keys = [(i, node) for i, graph in enumerate(graphs) for node in graph.nodes]
+    rows = {key: row for row, key in enumerate(keys)}
     if not rows:
         raise InputError(f"{_GRAPH} has no nodes.")
-    links = list(graph.edges(data=True))
-    nodes = _by_name(attributes for _, attributes in graph.nodes(data=True))
+    directed = graphs[0].is_directed()
+    if any(graph.is_directed() != directed for graph in graphs):
+        raise InputError("Some graphs are directed and some are not. Convert them to one kind.")
+    links = [
+        (rows[i, u], rows[i, v], attributes)
+        for i, graph in enumerate(graphs)
+        for u, v, attributes in graph.edges(data=True)
+    ]
+    nodes = _by_name(attributes for graph in graphs for _, attributes in graph.nodes(data=True))
     edges = _by_name(attributes for *_, attributes in links)
+    wholes = _by_name(graph.graph for graph in graphs) if graph_level is None else {}
     for name in ignore:
-        require(name, list(nodes | edges), "ignore", _GRAPH)
-        for attributes in (nodes, edges):
+        require(name, list(nodes | edges | wholes), "ignore", _GRAPH)
+        for attributes in (nodes, edges, wholes):
             attributes.pop(find(name, list(attributes)) or name, None)
 
     notes: list[str] = []
-    names = [require(name, list(nodes), "target", _GRAPH) for name in target]
-    if not names and (usual := find_any(("y", "label", "target"), list(nodes))):
+    if graph_level is None:
+        on_graphs, on_nodes = (find_any(target or _USUAL, list(a)) for a in (wholes, nodes))
+        graph_level = collection and bool(on_graphs or not on_nodes)
+    own, count = (wholes, len(graphs)) if graph_level else (nodes, len(rows))
+    names = [require(name, list(own), "target", _GRAPH) for name in target]
+    if not names and (usual := find_any(_USUAL, list(own))):
         names = [usual]
-    targets = _frame({name: nodes.pop(name) for name in dict.fromkeys(names)})
+    targets = _frame({name: own.pop(name) for name in dict.fromkeys(names)})
+    targets = arrays.without_ignore_index(targets, task, notes)
     masks = {
-        part: np.array([bool(flag) for flag in nodes.pop(name)])
+        part: np.array([bool(flag) for flag in own.pop(name)])
         for part, name in _MASKS.items()
-        if name in nodes
+        if name in own
     }
-    split = split_from_masks(masks, len(rows), None, _GRAPH)
-    vectors = [m for name in sorted(nodes) if (m := _vectors(name, nodes[name])) is not None]
-    columns = _frame({name: values for name, values in nodes.items() if not _has_vectors(values)})
-    if split is None and (column := find_split_column(columns, notes)):
-        split, columns = split_from_column(columns[column], Origin()), columns.drop(column)
+    split = split_from_masks(masks, count, None, _GRAPH)
+    if split is None and (name := find("split", list(own)) or "") and not _has_vectors(own[name]):
+        parts = _frame({name: own[name]})
+        if find_split_column(parts, notes):
+            split = split_from_column(parts[name], Origin())
+            del own[name]
+    # Coordinates are columns, as they are for PyG data, so that one model serves both.
+    wide = sorted(name for name in nodes if name != "pos" and _has_vectors(nodes[name]))
+    vectors = [m for name in wide if (m := _vectors(name, nodes[name])) is not None]
+    columns = _frame({name: values for name, values in nodes.items() if name not in wide})
     matrix = arrays.feature_matrix(np.hstack(vectors), len(rows), _GRAPH) if vectors else None
 
     weight = None
@@ -60,27 +90,31 @@ def read_networkx(
         # networkx itself takes a missing weight as 1.
         values = np.array([1 if value is None else value for value in edges.pop("weight")])
         weight = arrays.weights(values, len(links), "The edge attribute 'weight'")
-    pairs = np.array([(rows[u], rows[v]) for u, v, _ in links], dtype=np.int64).reshape(-1, 2)
-    directed = graph.is_directed()
+    pairs = np.array([(u, v) for u, v, _ in links], dtype=np.int64).reshape(-1, 2)
     merged = merge_edges(
         pairs[:, 0], pairs[:, 1], len(rows), directed=directed, weight=weight, columns=_frame(edges)
     )
-    whole = all(isinstance(node, Integral) and abs(int(node)) < 2**63 for node in rows)
     return Dataset(
         len(rows),
         merged.index,
-        pl.Series("id", [int(node) if whole else str(node) for node in rows]),
+        arrays.row_numbers(count) if graph_level or len(graphs) > 1 else _ids(graphs[0]),
         targets=targets,
         node_columns=columns,
         node_matrix=matrix,
         edge_columns=merged.columns,
         edge_weight=merged.weight,
         edge_count=merged.count,
+        batch=np.array([i for i, _ in keys], np.int64) if graph_level else None,
         split=split,
         task=task,
         directed=directed,
         notes=tuple(notes),
     )
+
+
+def _ids(graph: Any) -> pl.Series:
+    whole = all(isinstance(node, Integral) and abs(int(node)) < 2**63 for node in graph.nodes)
+    return pl.Series("id", [int(node) if whole else str(node) for node in graph.nodes])
 
 
 def _by_name(items: Iterable[Mapping[Any, Any]]) -> dict[str, list[Any]]:

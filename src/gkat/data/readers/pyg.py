@@ -13,7 +13,7 @@ from gkat.data.readers import arrays
 from gkat.data.splits import split_from_masks
 from gkat.errors import InputError
 
-IGNORABLE = ("x", "edge_attr", "edge_weight")
+IGNORABLE = ("x", "pos", "edge_attr", "edge_weight")
 _MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
 
 
@@ -22,13 +22,39 @@ def is_graph(obj: object) -> bool:
     return hasattr(obj, "edge_index") and not hasattr(obj, "indices")
 
 
+def unpack(obj: Any) -> list[Any]:
+    """The members of a data set, list or loader, with any batches among them taken apart."""
+    if hasattr(obj, "dataset") and hasattr(obj, "sampler"):
+        # Running the loader would shuffle the rows, and draw from torch's global generator.
+        whole = type(obj.sampler).__name__ in ("SequentialSampler", "RandomSampler")
+        if not (whole and obj.batch_size and len(obj.sampler) == len(obj.dataset)):
+            raise InputError(
+                f"This {type(obj).__name__} samples from its data. Pass the data set itself, or "
+                "the part of it that you mean: gkat makes its own batches."
+            )
+        obj = obj.dataset
+    return [
+        graph
+        for item in obj
+        for graph in (item.to_data_list() if hasattr(item, "to_data_list") else [item])
+    ]
+
+
 def read_pyg(
-    graphs: Sequence[Any], *, collection: bool, task: Task | None, ignore: Sequence[str]
+    graphs: Sequence[Any],
+    *,
+    collection: bool,
+    task: Task | None,
+    ignore: Sequence[str],
+    graph_level: bool | None,
 ) -> Dataset:
     """Join graphs into one. The shape of `y` says whether rows are nodes or graphs.
 
-    Without `y`, they are graphs if the caller gave a `collection` or a `Batch`.
+    Without `y`, they are graphs if the caller gave a `collection` or a `Batch`. A model knows
+    its `graph_level`; given that, `y` and the masks are not read.
     """
+    if graph_level is not None:
+        ignore = [*ignore, "y", *_MASKS.values()]
 
     def gather(name: str) -> list[Any] | None:
         values = [None if name in ignore else _array(getattr(g, name, None)) for g in graphs]
@@ -63,7 +89,7 @@ def read_pyg(
         num_graphs = int(getattr(graphs[0], "num_graphs", batch[-1] + 1))
 
     notes: list[str] = []
-    graph_level, targets = collection, pl.DataFrame()
+    graph_level, targets = collection if graph_level is None else graph_level, pl.DataFrame()
     if (ys := gather("y")) is not None:
         ys = [np.atleast_1d(y) for y in ys]
         y, lengths = _join(ys, "y"), [len(y) for y in ys]
@@ -83,6 +109,14 @@ def read_pyg(
     matrix = weight = columns = None
     if (xs := gather("x")) is not None:
         matrix = arrays.feature_matrix(_join(xs, "x"), num_nodes, "x")
+    positions = pl.DataFrame()
+    if (values := gather("pos")) is not None:
+        pos = arrays.numeric(_join(values, "pos"), "pos")
+        if pos.ndim > 2 or pos.shape[0] != num_nodes:
+            raise InputError(f"pos needs a row for each of {num_nodes} nodes, not {pos.shape}.")
+        # As columns, which a model that was trained without them passes over.
+        positions = arrays.named_columns(pos.astype(np.float64), "pos")
+        notes.append("The coordinates in pos are inputs. Pass ignore='pos' to leave them out.")
     if (values := gather("edge_weight")) is not None:
         weight = arrays.weights(_join(values, "edge_weight"), len(source), "edge_weight")
     if (values := gather("edge_attr")) is not None:
@@ -104,6 +138,7 @@ def read_pyg(
         edges.index,
         arrays.row_numbers(rows),
         targets=targets,
+        node_columns=positions,
         node_matrix=matrix,
         edge_columns=edges.columns,
         edge_weight=edges.weight,

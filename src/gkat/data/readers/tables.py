@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from gkat.data.dataset import Dataset, Task
+from gkat.data.dataset import Dataset, EdgeRoles, Task
 from gkat.data.edges import merge_edges
 from gkat.data.names import IDS, find, find_any, require
 from gkat.data.origin import Origin, counted, first, shown
@@ -34,13 +34,15 @@ def read_tables(
     task: Task | None,
     split_column: str | None,
     unknown_nodes: str,
+    named: EdgeRoles,
+    trained: EdgeRoles,
 ) -> Dataset:
     notes: list[str] = []
     table = None
     if nodes is not None:
         known = [*IDS, *target, *filter(None, (id, split_column))]
         table = read_table(nodes, lambda cells: find_any(known, cells) is not None, notes)
-    links = read_edge_table(edges, table, notes)
+    links = read_edge_table(edges, table, named, trained, notes)
     lists = None if features is None else read_feature_ids(features, notes)
 
     if table is None:
@@ -73,7 +75,10 @@ def read_tables(
     inputs = pl.DataFrame([column for column in frame if column.name not in roles])
     split_column = split_column or find_split_column(inputs, notes)
 
-    weight, columns = links.values([c for n in ignore if (c := find(n, links.others))], notes)
+    unread = [c for name in ignore if (c := find(name, links.others))]
+    if named.weight is not None and links.weight in unread:
+        raise InputError(f"{edges}: column {shown(links.weight)} cannot be the weight and ignored.")
+    weight_name, weight, columns = links.values(unread, notes)
     source, destination = (side.to_numpy() for side in ends)
     merged = merge_edges(
         source, destination, frame.height, directed=directed, weight=weight, columns=columns
@@ -97,6 +102,8 @@ def read_tables(
         directed=directed,
         node_origin=origin,
         edge_origin=links.table.origin.take(merged.rows) if columns.width else Origin(str(edges)),
+        edge_roles=EdgeRoles(links.source, links.target, weight_name),
+        named_roles=named,
     )
     if lists is not None:
         data = _with_features(data, lists, unknown_nodes, notes)
