@@ -72,7 +72,8 @@ def fit(
     """Train a model, stopping early on validation. Global random state is left as it was.
 
     Args:
-        data: What `gkat.read` returns, a path, a PyG `Data` or dataset, or a networkx graph.
+        data: What `gkat.read` returns, a path, a PyG `Data`, dataset or loader, or a networkx
+            graph or a list of them.
         target: The columns or attributes to predict, unless `data` already has its targets.
         task: "classification" or "regression"; by default the targets' values decide.
         ignore: Columns or attributes that are not inputs.

@@ -65,7 +65,8 @@ class ToeplitzMask(Mask):
         for side in reversed(self._inner):
             index.append(there % side - here % side + side - 1)
             here, there = here // side, there // side
-        return self._table[:, self._along_first(there - here), *reversed(index)]
+        where: tuple = slice(None), self._along_first(there - here), *reversed(index)
+        return self._table[where]
 
     def to_dense(self) -> Tensor:
         batch, nodes = self.graph.batch, self.row_nodes()[:, None]

@@ -155,16 +155,16 @@ class GKATConv(nn.Module):
                 raise ValueError("edge_weight and batch belong in the Graph, not beside it")
         else:
             given = self._graph(given, x.shape[0], weight, batch)
-        mask = given if isinstance(given, Mask) else self.kernel(given)
+        mask = self.kernel(given) if isinstance(given, Graph) else given
         if not isinstance(mask, Mask):
             raise TypeError(f"kernel must return a mask of gkat.masks, not {type(mask).__name__}")
         check_rows("x", x, mask.shape[1], self.in_channels)
         return mask
 
     @torch.compiler.disable
-    def _graph(self, *parts: Any) -> Graph:
+    def _graph(self, edge_index: Tensor, *parts: Any) -> Graph:
         """The last call's graph if it is equal in every value, so that its mask is reused."""
-        old, new = self._last_graph, Graph(*parts)
+        old, new = self._last_graph, Graph(edge_index, *parts)
         if new.edge_weight is not None and new.edge_weight.requires_grad:
             return new
         if old is not None and (old.device, old.dtype) == (new.device, new.dtype):

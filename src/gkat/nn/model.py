@@ -11,42 +11,50 @@ from gkat.graph import Graph, check_count
 from gkat.kernels import RandomWalk
 from gkat.masks import Mask
 from gkat.nn.conv import GKATConv
-from gkat.nn.inputs import InputLayer, head_width
-from gkat.nn.neighbours import graph_mean, smooth
+from gkat.nn.inputs import InputLayer, Standardiser, head_width
+from gkat.nn.neighbours import graph_max, graph_mean, smooth
 
 _RESTART = 0.1
 
 
 class Block(nn.Module):
-    """A one-hop path and gated multi-hop attention, beside a skip path."""
+    """A node's own path, a one-hop path and gated multi-hop attention, beside a skip path."""
 
     def __init__(
         self, channels: int, heads: int, kernel: Callable, dropout: float, edge_dim: int | None
     ) -> None:
         super().__init__()
-        self.dropout = dropout
-        self.conv = GKATConv(
-            channels,
-            head_width(channels, heads),
-            heads,
-            kernel=kernel,
-            edge_dim=edge_dim,
-            root_weight=False,
-        )
-        self.lin_hop = nn.Linear(channels, channels)
-        self.gate = nn.Parameter(torch.full((channels,), 0.5))
+        self.dropout, width = dropout, head_width(channels, heads)
         self.norm = nn.LayerNorm(channels)
+        self.conv = GKATConv(
+            channels, width, heads, kernel=kernel, edge_dim=edge_dim, root_weight=False
+        )
+        self.gate = nn.Parameter(torch.full((channels,), 0.5))
+        self.mass = nn.Sequential(Standardiser(heads), nn.Linear(heads, channels, bias=False))
+        self.lin_own, self.lin_hop, self.lin_out = (nn.Linear(channels, channels) for _ in range(3))
 
     def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
-        y = F.dropout(self.norm(x), self.dropout, self.training)
-        y = smooth(self.lin_hop(y), graph) + self.gate * self.conv(y, graph, edge_attr)
-        return x + F.gelu(y)
+        y, mask = F.dropout(self.norm(x), self.dropout, self.training), self.conv.kernel(graph)
+        # Attention divides by its row's mass, which says how crowded the node's surroundings are.
+        mass = _row_mass(mask).clamp(min=1e-3).log().expand(-1, self.conv.heads)
+        far = self.conv(y, mask, edge_attr) + self.mass(mass.to(self.gate.dtype))
+        y = self.lin_own(y) + smooth(self.lin_hop(y), graph) + self.gate * far
+        return x + self.lin_out(F.gelu(y))
+
+
+def _row_mass(mask: Mask) -> Tensor:
+    shape = mask.shape[1], mask.heads or 1, 1
+    with torch.autocast(mask.graph.device.type, enabled=False):
+        return mask.abs().matmul(torch.ones(shape, dtype=mask.dtype, device=mask.graph.device))[
+            ..., 0
+        ]
 
 
 class GKAT(nn.Module):
     """A stack of attention blocks, with one output row for each node or for each graph.
 
-    Each block adds `gelu(one hop + gate · GKATConv)` of its normalised input to that input.
+    Each block adds `W gelu(own + one hop + gate · attention)` of its normalised input to that input.
+    A graph's row is a small network of its nodes' mean and maximum, and of its size.
 
     Args:
         in_channels: The width of `x`, dense or sparse; 0 for a graph with no features.
@@ -75,7 +83,7 @@ class GKAT(nn.Module):
     ) -> None:
         super().__init__()
         kernel = RandomWalk() if kernel is None else kernel
-        self.dropout, self.graph_level = dropout, graph_level
+        self.dropout = dropout
         self.smoothing = check_count("smoothing", smoothing, 0)
         self.inputs = InputLayer(check_count("in_channels", in_channels, 0), channels, dropout)
         self.blocks = nn.ModuleList(
@@ -83,16 +91,18 @@ class GKAT(nn.Module):
             for _ in range(check_count("layers", layers, 1))
         )
         self.norm = nn.LayerNorm(channels)
-        self.head = nn.Linear(channels + graph_level, check_count("out_channels", out_channels, 1))
+        self.readout = nn.Linear(2 * channels + 1, channels) if graph_level else None
+        self.head = nn.Linear(channels, check_count("out_channels", out_channels, 1))
 
     def forward(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None = None) -> Tensor:
         h = self.inputs(x, graph)
         for block in self.blocks:
             h = block(h, graph, edge_attr)
         h = F.dropout(self.norm(h), self.dropout, self.training)
-        if self.graph_level:
-            h = torch.cat([graph_mean(h, graph), graph.sizes[:, None].log1p().to(h.dtype) - 3], 1)
-            return self.head(h)
+        if self.readout is not None:
+            size = graph.sizes[:, None].log1p().to(h.dtype) - 3
+            pooled = torch.cat([graph_mean(h, graph), graph_max(h, graph), size], 1)
+            return self.head(F.gelu(self.readout(pooled)))
         out = start = self.head(h)
         for _ in range(self.smoothing):
             out = torch.lerp(smooth(out, graph), start, _RESTART)

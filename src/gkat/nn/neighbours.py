@@ -55,5 +55,11 @@ def graph_mean(x: Tensor, graph: Graph) -> Tensor:
     return (graph_sum(x, graph) / graph.sizes.clamp(min=1)[:, None]).to(x.dtype)
 
 
+def graph_max(x: Tensor, graph: Graph) -> Tensor:
+    """[graphs, C], with zeros for a graph of no nodes."""
+    blank, owner = x.new_zeros(graph.sizes.shape[0], x.shape[1]), graph.batch[:, None].expand_as(x)
+    return blank.scatter_reduce(0, owner, x, "amax", include_self=False)
+
+
 def _wide(x: Tensor) -> Tensor:
     return x.to(torch.promote_types(x.dtype, torch.float32))
