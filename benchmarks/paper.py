@@ -3,7 +3,7 @@
     python -m benchmarks.paper --data FOLDER [--tasks ...] [--models ...] [--seeds N]
 
 Every model gets the same graphs, inputs, optimiser and epochs. Each result is kept in --out as it
-finishes, and the same command goes on from there.
+finishes, and the same command goes on from there: delete that file after a change of code.
 """
 
 import os

@@ -3,6 +3,7 @@ import torch
 from torch_geometric.nn import TransformerConv
 
 import gkat
+import gkat.linear
 from gkat import kernels
 from gkat.features import Favor
 from tests.reference import assert_matches, error, formula, joined, qkv, random_graph, star
@@ -43,7 +44,7 @@ def test_exact_softmax_on_many_small_graphs_lists_only_their_pairs(kernel):
 
 @pytest.mark.parametrize("kernel", [kernels.Complete(), kernels.RandomWalk(seed=0)])
 def test_a_quadratic_pair_is_refused_with_advice(kernel):
-    with pytest.raises(ValueError, match=r"features=gkat\.features\.Favor\(5\)"):
+    with pytest.raises(ValueError, match=r"features=gkat\.features\.Favor"):
         gkat.attention(*qkv(50_001), kernel(star(50_000)))
 
 
@@ -89,6 +90,8 @@ def test_bad_input_is_named(change, kind, words):
         (kernels.RandomWalk(seed=0), Favor(5, seed=0), "aot_eager"),
         (kernels.RandomWalk(seed=0), None, "aot_eager"),
         (kernels.Adjacency(), None, "aot_eager"),
+        (kernels.Grid(6, 3), Favor(5, seed=0), "eager"),
+        (kernels.PStepWalk(), Favor(5, seed=0), "eager"),
         (lambda g: gkat.masks.DenseMask(g, torch.eye(g.num_nodes).roll(1, 0)), Favor(5), "eager"),
     ],
 )
@@ -101,3 +104,16 @@ def test_it_compiles_to_one_graph(kernel, phi, backend):
         assert error(out, wanted) < 1e-4
         pairs = zip(*(torch.autograd.grad(y.sum(), inputs) for y in (out, wanted)), strict=True)
         assert all(torch.allclose(*pair, atol=1e-4) for pair in pairs)
+
+
+def test_a_compiled_call_refuses_a_quadratic_pair_too():
+    torch.compiler.reset()
+    with pytest.raises(ValueError, match="over the limit"):
+        torch.compile(gkat.attention, backend="eager")(*qkv(9000), kernels.Complete()(star(8999)))
+
+
+def test_rows_without_a_shared_feature_take_no_second_pass(monkeypatch):
+    monkeypatch.delattr(gkat.linear, "_again")
+    mask, inputs = kernels.Diffusion()(random_graph(200, 60)), qkv(200, d=3)
+    out = gkat.attention(*inputs, mask, torch.relu)
+    assert error(out, formula(*inputs, mask.to_dense(), torch.relu)) < 1e-5

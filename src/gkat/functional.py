@@ -97,7 +97,7 @@ def attention_weights(
         elif edge_features is not None:
             raise ValueError(_NO_EDGES)
         else:
-            _check_affordable(chosen, q.shape[1], "Ask for fewer nodes at a time.")
+            _check_affordable(_listed(chosen), q.shape[1], "Ask for fewer nodes at a time.")
             matrix = SparseMatrix.of(*chosen.entries(), chosen.shape)
             sources = matrix.pattern.col
         if features is None:
@@ -119,13 +119,14 @@ def _exact_on_entries(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> tuple
 def _exact(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
     """Exact softmax needs T written out: in full if small or mostly filled, else as a list."""
     full, heads = mask.shape[0] * mask.shape[1], q.shape[1]
-    if mask.shape[1] > _FEW_NODES and not torch.compiler.is_compiling():
-        listed = _check_affordable(
-            mask,
-            heads,
-            f"Pass features=gkat.features.Favor({q.shape[2]}) for attention in linear time, or "
-            "use a sparse kernel such as Adjacency.",
-        )
+    advice = (
+        "Pass a feature map, such as features=gkat.features.Favor(width), for attention in linear "
+        "time, or use a sparse kernel such as Adjacency."
+    )
+    if torch.compiler.is_compiling():  # a list's length would depend on the data
+        _check_affordable(full, heads, advice)
+    elif mask.shape[1] > _FEW_NODES:
+        _check_affordable(listed := _listed(mask), heads, advice)
         if full > 2 * listed or full * heads > MOST_SCORES:
             return _exact_on_entries(q, k, v, SparseMatrix.of(*mask.entries(), mask.shape))
     logits = torch.einsum("ihd,jhd->hij", q * q.shape[2] ** -0.5, k)
@@ -133,15 +134,16 @@ def _exact(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]
     return torch.einsum("hij,jhe->ihe", weights, v), empty.T
 
 
-def _check_affordable(mask: Mask, heads: int, advice: str) -> int:
-    listed = min(mask.count_entries(), Mask.count_entries(mask))
-    if listed * heads > MOST_SCORES:
+def _listed(mask: Mask) -> int:
+    return min(mask.count_entries(), Mask.count_entries(mask))
+
+
+def _check_affordable(pairs: int, heads: int, advice: str) -> None:
+    if pairs * heads > MOST_SCORES:
         raise ValueError(
-            f"Scoring every pair under this {type(mask).__name__} needs memory for up to "
-            f"{listed:,} pairs of nodes × {heads} heads, over the limit of {MOST_SCORES:,}. "
-            + advice
+            f"Scoring every pair under this mask needs memory for up to {int(pairs):,} pairs of "
+            f"nodes × {heads} heads, over the limit of {MOST_SCORES:,}. {advice}"
         )
-    return listed
 
 
 _NO_EDGES = "edge_features need a mask that follows the edges, such as Adjacency's"

@@ -19,8 +19,9 @@ from gkat.ops.sparse import SparseMatrix, row_maxima, safe_log
 class Graphot:
     """The stack of `S_r = Σ_j ψ(j)_r φ(k_j) [v_j, 1]ᵀ`, one for each coordinate r of a mask.
 
-    It keeps no key and no value, and its size is `R · H · M · (E + 1)`: with anchors, that does not
-    grow with the graph. Gradients pass through it.
+    It keeps no key and no value. The summaries hold `R · H · M · (E + 1)` numbers, which with
+    anchors does not grow with the graph; the mask is kept too, to look up a node's ψ. Gradients
+    pass through it.
 
     Args:
         k, v: [N, H, D] keys and [N, H, E] values.

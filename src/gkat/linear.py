@@ -74,9 +74,10 @@ def _by_products(a: Tensor, b: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, T
     dtype = a.dtype if mask.widens or a.dtype == mask.dtype else torch.float32
     lost = denominator <= torch.finfo(dtype).tiny ** 0.4 + 1e7 * mask.noise
     out = numerator / denominator.masked_fill(lost, 1)[..., None]
-    with torch.no_grad():
-        empty = mask.abs().matmul(torch.ones_like(v[..., :1]))[..., 0] == 0
-        empty = empty | (a == -torch.inf).all(2)
+    if not torch.compiler.is_compiling() and not lost.any():
+        return out, lost
+    with torch.no_grad():  # a row is truly empty if it shares no feature with any of its keys
+        empty = ((mask.abs().matmul((b > -torch.inf).to(b.dtype)) == 0) | (a == -torch.inf)).all(2)
     again = (lost & ~empty).any(1)
     if torch.compiler.is_compiling():
         return _again_in_graph(a, b, v, mask, out, again), empty

@@ -120,8 +120,9 @@ def test_edges_of_weight_zero_are_not_walked():
 def test_a_star_stays_linear_or_is_refused():
     graph = star(50_000)
     assert len(RandomWalk()(graph).factors()[0].weight) <= 25 * graph.num_nodes
-    with pytest.raises(ValueError, match="walks=8"):
-        RandomWalk(walks=None)(graph)
+    for anchors in (None, 8):
+        with pytest.raises(ValueError, match="walks=8"):
+            RandomWalk(walks=None, anchors=anchors)(graph)
 
 
 def test_adjacency_and_complete():

@@ -31,7 +31,7 @@ def mask_by_enumeration(model, graph, edge_attr):
                     for n, (_, _, edge) in enumerate(path)
                 ]
                 bias[i, j] += torch.stack(terms).mean(0)
-    return bias.exp().permute(2, 0, 1)
+    return bias.softmax(1).permute(2, 0, 1)
 
 
 def test_graphormers_mask_averages_tied_shortest_paths():
@@ -41,6 +41,7 @@ def test_graphormers_mask_averages_tied_shortest_paths():
     torch.nn.init.normal_(model.virtual_bias)
     inputs = [edge_attr, model.kernel.bias, model.paths.weight, model.virtual_bias]
     found = model.mask(graph, edge_attr).to_dense()
+    found = found / found.sum(2, keepdim=True)
     assert_matches(found, mask_by_enumeration(model, graph, edge_attr), inputs, 1e-5)
 
 
@@ -50,10 +51,11 @@ def test_a_radius_cuts_graphormers_mask_and_changes_nothing_else():
     cut = Graphormer(0, 1, heads=2, edge_dim=3, kernel=ShortestPath(2, radius=2))
     cut.load_state_dict(whole.state_dict())
     kept = torch.nn.functional.pad(hops(graph) <= 2, (0, 1, 0, 1), value=True)
-    assert (
-        error(cut.mask(graph, edge_attr).to_dense(), whole.mask(graph, edge_attr).to_dense() * kept)
-        < 1e-6
+    found, wanted = (
+        cut.mask(graph, edge_attr).to_dense(),
+        whole.mask(graph, edge_attr).to_dense() * kept,
     )
+    assert error(found, wanted / wanted.amax(2, keepdim=True)) < 1e-6
     with pytest.raises(ValueError, match="radius"):
         whole(None, star(50_000))
 
@@ -73,12 +75,12 @@ def test_the_papers_model_is_two_layers_of_attention_and_nothing_else():
 @pytest.mark.parametrize("kind", [GKAT, PaperGKAT, Graphormer])
 def test_a_model_ignores_the_batch_and_the_storage_of_x(kind, graph_level):
     options = {} if kind is PaperGKAT else {"edge_dim": 2}
-    model = kind(6, 3, graph_level=graph_level, dropout=0.2, **options).eval()
+    model = kind(6, 3, graph_level=graph_level, **options)
     graph, x, edge_attr = random_graph(8, 20), torch.randn(39, 6).relu(), torch.randn(80, 2)
     batch = joined(graph, random_graph(0, 0), random_graph(30, 60), random_graph(1, 0))
     alone = model(x[:8], graph, edge_attr[:20])
     assert error(model(x.to_sparse(), batch, edge_attr)[: len(alone)], alone) < 1e-5
-    model.train()(x.to_sparse(), batch, edge_attr).square().sum().backward()
+    model(x.to_sparse(), batch, edge_attr).square().sum().backward()
     assert all(p.grad.isfinite().all() for p in model.parameters())
 
 
@@ -87,3 +89,17 @@ def test_graphormer_ignores_node_order():
     x, edge_attr, order = torch.randn(10, 4), torch.randn(30, 2), torch.randperm(10)
     shuffled = gkat.Graph(order.argsort()[graph.edge_index].flip(1), 10)
     assert error(model(x[order], shuffled, edge_attr.flip(0)), model(x, graph, edge_attr)) < 1e-5
+
+
+def test_graphormer_stays_finite_on_large_edge_features():
+    model = Graphormer(0, 1, layers=1, edge_dim=1)
+    out = model(None, random_graph(30, 100), 300 * torch.randn(100, 1))
+    out.sum().backward()
+    assert out.isfinite().all() and all(p.grad.isfinite().all() for p in model.parameters())
+
+
+def test_under_the_complete_kernel_a_graphs_size_does_not_matter():
+    model, x = GKAT(4, 2, kernel=gkat.kernels.Complete()), torch.randn(5, 4)
+    assert (
+        error(model(x.repeat(40, 1), random_graph(200, 0))[:5], model(x, random_graph(5, 0))) < 1e-5
+    )

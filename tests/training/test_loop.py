@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -9,7 +7,7 @@ from gkat.data import TEST, TRAIN, VAL, Target
 from gkat.training.device import seeded
 from gkat.training.loop import predict, train
 from gkat.training.objective import masked_loss, out_width
-from gkat.training.stopping import Criterion
+from gkat.training.stopping import Criterion, RunningMean
 
 SIGN = Target("sign", ("minus", "plus"), 0.0, 1.0)
 SIZE = Target("size", None, 100.0, 10.0)
@@ -32,9 +30,7 @@ def fitted(data, targets, split=SPLIT, kind=Linear, on_epoch=None, **changes):
     with seeded(0, torch.device("cpu")):
         network = kind(2, out_width(targets))
         watch = on_epoch and (lambda epoch: on_epoch(network))
-        return network, train(
-            network, data, split, targets, SimpleNamespace(**recipe | changes), watch
-        )
+        return network, train(network, data, split, targets, Recipe(**recipe | changes), watch)
 
 
 def test_a_class_and_a_number_with_gaps_are_learnt_together(encoded):
@@ -104,3 +100,14 @@ def test_a_diverging_loss_is_named(encoded):
 def test_no_labelled_training_row_is_refused(encoded):
     with pytest.raises(InputError, match="No training row"):
         fitted(encoded(X, np.where(SPLIT == TRAIN, np.nan, 1)), [SIGN])
+
+
+def test_the_running_mean_stands_in_for_the_weights_only_for_a_while():
+    network = torch.nn.Linear(1, 1, bias=False)
+    mean = RunningMean(network, span=10)
+    for step in range(400):
+        network.weight.data.fill_(4.0 * (step % 2))
+        mean.update(rows=1)
+    with mean.in_place():
+        assert network.weight.item() == pytest.approx(2, abs=0.15)
+    assert network.weight.item() == 4

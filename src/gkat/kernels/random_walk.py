@@ -73,12 +73,11 @@ class RandomWalk(SeededKernel):
         return FactoredMask(graph, graph.prepared(key, lambda: self._psi(graph, sampling, seed)))
 
     def _psi(self, graph: Graph, sampling: Sampling, seed: int) -> SparseMatrix:
-        keep = None
-        if self.anchors is not None and self.anchor_choice == "random":
-            keep = random_anchors(graph, self.anchors, seed)
         worth = self.decay ** np.arange(self.steps + 1.0)[:, None]
-        found = walk(graph, adjacency_matrix(graph), worth, sampling, keep)
-        if self.anchors is not None and keep is None:
+        found = walk(graph, adjacency_matrix(graph), worth, sampling)
+        if self.anchors is not None and self.anchor_choice == "random":
+            found = only(found, random_anchors(graph, self.anchors, seed))
+        elif self.anchors is not None:
             found = only(found, covering_anchors(graph, self.anchors, found))
         start = np.repeat(np.arange(graph.num_nodes), found.counts)
         squares = np.bincount(start, found.values[:, 0] ** 2, graph.num_nodes)

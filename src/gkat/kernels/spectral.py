@@ -89,7 +89,7 @@ class Diffusion(_PowerSeries):
 
     Args:
         t: The diffusion time: about how many hops a node sees.
-        walks: None for the power series, exact to rounding. Otherwise the walks from each node,
+        walks: None for the power series, cut at rounding. Otherwise the walks from each node,
             on each side, of an unbiased estimate that runs on the fused kernel.
         stop: The chance that a walk ends before each move; by default it follows the series.
         seed: Of the walks.

@@ -46,17 +46,15 @@ def walk(
     adjacency: csr_array,
     coefficients: np.ndarray,
     sampling: Sampling,
-    keep: np.ndarray | None = None,
 ) -> Visits:
     """The visits from every node. Exact walks that would fill the memory are refused first."""
     size, width = graph.num_nodes, coefficients.shape[1]
-    keep = np.ones(size, bool) if keep is None else keep
     most = max(MOST_EXACT // width, MOST_EXACT_EACH * (size + adjacency.nnz))
     if sampling.walks or graph.num_pairs <= most:
         most = np.iinfo(np.int64).max
 
     def from_these(starts: np.ndarray) -> Visits | None:
-        return visits(adjacency, starts, _names(graph), coefficients, sampling, keep, most)
+        return visits(adjacency, starts, _names(graph), coefficients, sampling, most)
 
     if graph.num_pairs > most:
         trial = from_these(np.random.default_rng(0).integers(size, size=_TRIAL_STARTS))

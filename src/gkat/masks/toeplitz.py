@@ -28,6 +28,7 @@ class ToeplitzMask(Mask):
     def __init__(self, graph: Graph, table: Tensor, groups: tuple[Tensor, ...]) -> None:
         super().__init__(graph, len(table) if len(table) > 1 else None, table.dtype)
         self._table, self._groups = table, groups
+        self._place = graph.prepared("places", lambda: rank_in_group(graph.batch))
         self._inner = [(side + 1) // 2 for side in table.shape[2:]]
         largest = max([1] + [nodes.shape[1] for nodes in groups])
         self.noise = table.detach().flatten(1).amax(1) * (2e-16 * largest**0.5)
@@ -60,8 +61,7 @@ class ToeplitzMask(Mask):
 
     def _weights(self, nodes: Tensor, others: Tensor) -> Tensor:
         """[1 or H, ...] entries read off the table, without the FFT's noise."""
-        place = self.graph.prepared("places", lambda: rank_in_group(self.graph.batch))
-        here, there, index = place[nodes], place[others], []
+        here, there, index = self._place[nodes], self._place[others], []
         for side in reversed(self._inner):
             index.append(there % side - here % side + side - 1)
             here, there = here // side, there // side

@@ -12,7 +12,7 @@ from gkat.nn.conv import GKATConv
 from gkat.nn.inputs import check_rows, dropped, head_width
 from gkat.nn.neighbours import degrees
 from gkat.nn.path_encoding import PathEncoding
-from gkat.ops.sparse import Pattern, SparseMatrix
+from gkat.ops.sparse import Pattern, SparseMatrix, row_maxima
 
 _MOST_DEGREE = 127
 
@@ -101,7 +101,7 @@ class Graphormer(nn.Module):
         return self.head(self.norm(h[size:] if self.graph_level else h[:size]))
 
     def mask(self, graph: Graph, edge_attr: Tensor | None = None) -> SparseMask:
-        """T over the graph's nodes, followed by one virtual node for each graph."""
+        """T over the nodes, then one virtual node a graph. Each row's largest entry is 1."""
         pairs, distance = self.kernel.pairs(graph)
         bias = widened(self.kernel.bias, graph).index_select(0, self.kernel.slots(distance))
         if self.paths is not None and self.edge_dim is not None and edge_attr is not None:
@@ -112,8 +112,10 @@ class Graphormer(nn.Module):
 
         key = "virtual nodes", self.kernel.radius
         grown, pattern, order = graph.prepared(key, lambda: _with_virtual_nodes(graph, pairs))
-        bias = torch.cat([bias, self.virtual_bias[None].to(bias.dtype)])
-        return SparseMask(grown, SparseMatrix(pattern, bias.exp().index_select(0, order)))
+        bias = torch.cat([bias, self.virtual_bias[None].to(bias.dtype)]).index_select(0, order)
+        row = pattern.row()
+        top = row_maxima(bias, row, pattern.shape[0]).index_select(0, row)
+        return SparseMask(grown, SparseMatrix(pattern, (bias - top).exp()))
 
 
 def _with_virtual_nodes(graph: Graph, pairs: Pattern) -> tuple[Graph, Pattern, Tensor]:

@@ -52,27 +52,6 @@ class InputLayer(nn.Module):
         )
 
 
-class Standardiser(nn.Module):
-    """Standardises columns by running moments. Unlike batch normalisation it does so in training
-    too, so one row or one graph is a fine batch."""
-
-    moments: Tensor
-    passes: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("moments", torch.stack([torch.zeros(width), torch.ones(width)]))
-        self.register_buffer("passes", torch.tensor(0))
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.training and x.shape[0]:
-            self.passes += 1
-            seen = torch.stack([x.detach().mean(0), x.detach().square().mean(0)])
-            self.moments.lerp_(seen, (1 / self.passes).clamp(min=0.02).to(seen.dtype))
-        mean, squares = self.moments
-        return (x - mean) * ((squares - mean**2).clamp(min=0) + 1e-3).rsqrt()
-
-
 def _degree_inputs(graph: Graph) -> Tensor:
     return torch.stack([*degrees(graph, weighted=False), *degrees(graph)], 1).log1p() - 1
 

@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gkat.graph import Graph, check_count
-from gkat.kernels import RandomWalk
+from gkat.kernels import Complete, RandomWalk
 from gkat.masks import Mask
 from gkat.nn.conv import GKATConv
-from gkat.nn.inputs import InputLayer, Standardiser, head_width
+from gkat.nn.inputs import InputLayer, head_width
 from gkat.nn.neighbours import graph_max, graph_mean, smooth
 
 _RESTART = 0.1
+_USUAL_MASS = 12
 
 
 class Block(nn.Module):
@@ -30,30 +31,34 @@ class Block(nn.Module):
             channels, width, heads, kernel=kernel, edge_dim=edge_dim, root_weight=False
         )
         self.gate = nn.Parameter(torch.full((channels,), 0.5))
-        self.mass = nn.Sequential(Standardiser(heads), nn.Linear(heads, channels, bias=False))
+        # The complete kernel's mass is only the size of the graph.
+        self.lin_mass = None if isinstance(kernel, Complete) else nn.Linear(heads, channels, False)
         self.lin_own, self.lin_hop, self.lin_out = (nn.Linear(channels, channels) for _ in range(3))
 
     def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
         y, mask = F.dropout(self.norm(x), self.dropout, self.training), self.conv.kernel(graph)
-        # Attention divides by its row's mass, which says how crowded the node's surroundings are.
-        mass = _row_mass(mask).clamp(min=1e-3).log().expand(-1, self.conv.heads)
-        far = self.conv(y, mask, edge_attr) + self.mass(mass.to(self.gate.dtype))
+        far = self.conv(y, mask, edge_attr)
+        if self.lin_mass is not None:
+            far = far + self.lin_mass(_crowding(mask).to(y.dtype).expand(-1, self.conv.heads))
         y = self.lin_own(y) + smooth(self.lin_hop(y), graph) + self.gate * far
         return x + self.lin_out(F.gelu(y))
 
 
-def _row_mass(mask: Mask) -> Tensor:
-    shape = mask.shape[1], mask.heads or 1, 1
-    with torch.autocast(mask.graph.device.type, enabled=False):
-        return mask.abs().matmul(torch.ones(shape, dtype=mask.dtype, device=mask.graph.device))[
-            ..., 0
-        ]
+def _crowding(mask: Mask) -> Tensor:
+    """[N, 1 or H], from each row's mass: what attention divides by, and so cannot see.
+
+    It is bounded, so that a graph far larger than those of training stays in range.
+    """
+    ones = torch.ones(mask.shape[1], mask.heads or 1, 1, dtype=mask.dtype, device=mask.graph.device)
+    with torch.autocast(ones.device.type, enabled=False):
+        mass = mask.abs().matmul(ones)[..., 0]
+    return 6 * (mass - _USUAL_MASS) / (mass + _USUAL_MASS)
 
 
 class GKAT(nn.Module):
     """A stack of attention blocks, with one output row for each node or for each graph.
 
-    Each block adds `W gelu(own + one hop + gate · attention)` of its normalised input to that input.
+    Each block adds `W gelu(own + one hop + gate · attention)` of its normalised input to it.
     A graph's row is a small network of its nodes' mean and maximum, and of its size.
 
     Args:

@@ -29,7 +29,6 @@ def visits(
     names: ndarray,
     coefficients: ndarray,
     sampling: Sampling,
-    keep: ndarray,
     most: int,
 ) -> Visits | None:
     """Walk from each start, along the rows of an adjacency with sorted, positive entries.
@@ -39,12 +38,11 @@ def visits(
 
     Args:
         coefficients: [steps + 1, C], the worth of a visit at each step, for C sums at once.
-        keep: [N] whether visits to a node are recorded.
         most: Give up, and return None, on passing this many entries.
     """
     ptr, col = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
     graph = ptr, col, *_chances(ptr, adjacency.data.astype(np.float64))
-    settings = np.array(coefficients, np.float64, order="C"), *sampling, keep, most
+    settings = np.array(coefficients, np.float64, order="C"), *sampling, most
     threads = threads_for(len(starts) * sampling.steps * (sampling.walks or 64) * 256)
     tasks = [(*graph, part, names, *settings) for part in np.array_split(starts, threads)]
     found = Visits(*map(np.concatenate, zip(*run(_walk, tasks, threads), strict=True)))
@@ -101,7 +99,7 @@ def _pick(running: ndarray, low: int, high: int, position: float) -> int:
 
 @compiled(
     "Tuple((i8[::1], i8[::1], f8[:, ::1]))(i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], i8[::1], "
-    "f8[:, ::1], i8, f8, i8, b1, i8, b1[::1], i8)"
+    "f8[:, ::1], i8, f8, i8, b1, i8, i8)"
 )
 def _walk(
     ptr: ndarray,
@@ -116,7 +114,6 @@ def _walk(
     walks: int,
     spread: bool,
     seed: int,
-    keep: ndarray,
     most: int,
 ) -> tuple[ndarray, ndarray, ndarray]:
     size, width = len(ptr) - 1, coefficients.shape[1]
@@ -163,15 +160,14 @@ def _walk(
                 for c in range(width):
                     values[p, c] = old_values[p, c]
         for s in range(count):
-            if keep[reached[s]]:
-                nodes[used] = reached[s]
-                for c in range(width):
-                    worth = 0.0
-                    for t in range(steps + 1):
-                        worth += coefficients[t, c] * mass[s, t]
-                    values[used, c] = worth / max(walks, 1)
-                used += 1
-                counts[number] += 1
+            nodes[used] = reached[s]
+            for c in range(width):
+                worth = 0.0
+                for t in range(steps + 1):
+                    worth += coefficients[t, c] * mass[s, t]
+                values[used, c] = worth / max(walks, 1)
+            used += 1
+            counts[number] += 1
             place[reached[s]] = 0
             for t in range(steps + 1):
                 mass[s, t] = 0

@@ -42,7 +42,7 @@ def plot_kernels(
     Args:
         graph: Of a batch, only the graph that holds `node` is drawn.
         kernels: Kernels, or titles and kernels. By default, each built-in one that suits the graph.
-        positions: [N, 2]; a spring layout by default.
+        positions: [N, 2], or a dict as from networkx; a spring layout by default.
         path: Also save the picture here.
     """
     check_graph(graph)
@@ -72,6 +72,8 @@ def plot_kernels(
 
 
 def _points(positions: Any, edges: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    if isinstance(positions, Mapping):
+        positions = np.array([positions[node] for node in range(len(shown))])
     if positions is not None:
         points = torch.as_tensor(positions).detach().cpu().double().numpy()
         if points.shape != (len(shown), 2):

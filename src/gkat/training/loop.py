@@ -10,6 +10,7 @@ import torch
 
 from gkat.data import TRAIN, VAL, Encoded, Target
 from gkat.errors import InputError
+from gkat.kernels import Kernel
 from gkat.training.batches import batch_source
 from gkat.training.objective import decode, masked_loss, squared_error
 from gkat.training.recipe import Recipe
@@ -110,10 +111,12 @@ def _device_of(network: torch.nn.Module) -> torch.device:
 
 
 def _optimizer(network: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    # Biases, gates and norm scales set levels, not capacity, so they do not decay.
+    # Biases, gates, norm scales and a kernel's shape set levels, not capacity: they do not decay.
+    level = {p for part in network.modules() if isinstance(part, Kernel) for p in part.parameters()}
+    level |= {p for p in network.parameters() if p.ndim <= 1}
     groups: list[dict[str, Any]] = [
-        {"params": [p for p in network.parameters() if p.ndim > 1]},
-        {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0.0},
+        {"params": [p for p in network.parameters() if p not in level]},
+        {"params": [p for p in network.parameters() if p in level], "weight_decay": 0.0},
     ]
     return torch.optim.AdamW(groups, lr=recipe.lr, weight_decay=recipe.weight_decay, foreach=True)
 

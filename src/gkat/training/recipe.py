@@ -114,8 +114,7 @@ def _gkat(data: Encoded, split: np.ndarray) -> Recipe:
 
 def _paper(data: Encoded, split: np.ndarray) -> Recipe:
     degree = np.bincount(data.edge_index[1], minlength=data.num_nodes)
-    sizes = np.array([data.num_nodes]) if data.batch is None else np.bincount(data.batch)
-    small = (sizes**2).sum() <= _SMALL_GRAPH * data.num_nodes
+    small = data.batch is not None and np.bincount(data.batch)[data.batch].mean() <= _SMALL_GRAPH
     return Recipe(
         model="paper",
         kernel_options={"steps": 5, "walks": None} if small else {},
