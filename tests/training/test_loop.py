@@ -7,6 +7,7 @@ from gkat.data import TEST, TRAIN, VAL, Target
 from gkat.training.device import seeded
 from gkat.training.loop import predict, train
 from gkat.training.objective import masked_loss, out_width
+from gkat.training.recipe import Recipe
 from gkat.training.stopping import Criterion, RunningMean
 
 SIGN = Target("sign", ("minus", "plus"), 0.0, 1.0)
