@@ -79,19 +79,20 @@ def main():
     parser = data_parser(__doc__)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, help="by default 3 for cycles and 2 for motifs")
     parser.add_argument("--workers", type=int, default=os.cpu_count(), help="of one thread each")
     parser.add_argument("--out", type=Path, default="results/paper.jsonl")
     options = parser.parse_args()
     rows = [(t, m) for t in options.tasks for m in options.models if t == CYCLES or m in MODELS[:4]]
-    jobs = [(*row, seed) for seed in range(options.seeds) for row in rows]
+    seeds = {row: range(options.seeds or (3 if row[0] == CYCLES else 2)) for row in rows}
+    jobs = [(*row, seed) for row in rows for seed in seeds[row]]
     results = kept_results(
         partial(run, options.data / "graphs"), jobs, options.out, options.workers
     )
 
     print(markdown(("task", "model", "parameters", "validation, %", "test, %", "epochs")))
     for row in rows:
-        runs = [results[*row, seed] for seed in range(options.seeds)]
+        runs = [results[*row, seed] for seed in seeds[row]]
         scores = [mean_and_spread([one[key] for one in runs]) for key in ("val", "test")]
         epochs = round(np.mean([one["epochs"] for one in runs]))
         print(markdown((*row, f"{runs[0]['parameters']:,}", *scores, epochs), rule=False))

@@ -41,7 +41,7 @@ _HOMES = {
     "fit": "api",
     "load": "api",
     "plot_kernels": "report.kernel_plot",
-    "read": "api",
+    "read": "data",
 }
 _MODULES = {"synthetic": "data.synthetic"}
 

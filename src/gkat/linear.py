@@ -108,7 +108,8 @@ def _sums(phi_q: Tensor, phi_k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, 
     if v.numel() * phi_k.shape[2] <= _BLOCK:
         return part(phi_q, phi_k, v)
     # A few features at a time, computed again in the backward pass: nothing is N · M · E.
-    size = max(1, _BLOCK // 2 // v.numel())
+    # Parts of over 32 MB go back to the system when freed; smaller ones fragment malloc's heap.
+    size = max(1, _BLOCK // v.numel())
     numerator = denominator = v.new_zeros(())
     for pair in zip(phi_q.split(size, 2), phi_k.split(size, 2), strict=True):
         above, below = checkpoint(part, *pair, v, use_reentrant=False, preserve_rng_state=False)

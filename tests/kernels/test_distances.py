@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import gkat
 from gkat import linear
 from gkat.kernels import Diffusion, Grid, ShortestPath, Tree
-from gkat.masks import toeplitz
+from gkat.ops import toeplitz
 from tests.reference import (
     assert_matches,
     error,

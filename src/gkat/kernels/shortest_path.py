@@ -78,5 +78,5 @@ class ShortestPath(Kernel):
             whole = torch.nn.functional.pad(graph.sizes[graph.batch].cumsum(0), (1, 0))
             place = whole[owners(ptr, len(col))] + rank_in_group(graph.batch)[col]
             ptr, col = whole, pairs_within(graph, torch.arange(size, device=graph.device))[1]
-            distance = torch.full_like(col, -1).index_copy_(0, place, distance)
+            distance = distance.new_full(col.shape, -1).index_copy_(0, place, distance)
         return Pattern.by_row(ptr, col, size), distance

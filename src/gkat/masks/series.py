@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
 from gkat.graph import Graph
 from gkat.masks.base import Mask
-from gkat.ops.products import spmm
+from gkat.ops.series import series_product
 from gkat.ops.sparse import SparseMatrix
 
 
@@ -19,8 +18,6 @@ class SeriesMask(Mask):
         self._matrix, self._coefficients = matrix, coefficients
 
     def _product(self, x: Tensor, transpose: bool) -> Tensor:
-        x = x.contiguous()
-        out = self._coefficients[-1] * x
-        for coefficient in reversed(self._coefficients[:-1]):
-            out = torch.add(spmm(self._matrix, out), x, alpha=coefficient)
-        return out
+        (ptr, col, *_), weight = self._matrix
+        out = series_product(x.flatten(1), ptr, col, weight.to(x.dtype), list(self._coefficients))
+        return out.view(x.shape)

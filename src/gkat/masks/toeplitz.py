@@ -7,14 +7,11 @@ from torch import Tensor
 
 from gkat.graph import Graph, rank_in_group
 from gkat.masks.base import Entries, Mask, pairs_within
-
-_BLOCK = 1 << 22  # numbers in one transform
+from gkat.ops.toeplitz import toeplitz_product
 
 
 class ToeplitzMask(Mask):
     """`T(i, j) = table[position(j) − position(i)]`, multiplied by FFT.
-
-    The FFT's error is relative to the largest entry, so it runs in float64.
 
     Args:
         table: [1 or H, 2·s₀ − 1, 2·s₁ − 1, ...] for a grid of shape s, with offset 0 in the
@@ -43,17 +40,13 @@ class ToeplitzMask(Mask):
     def _convolve(self, x: Tensor, transpose: bool) -> Tensor:
         """For [graphs, size, H, C] x."""
         shape = [x.shape[1] // math.prod(self._inner), *self._inner]
-        axes, padded = list(range(-len(shape), 0)), [_smooth(2 * side - 1) for side in shape]
-        offsets = torch.arange(1 - shape[0], shape[0], device=x.device)
-        table = self._table[:, self._along_first(offsets)].double()
-        spectrum = torch.fft.rfftn(table if transpose else table.flip(axes), padded, axes)[:, None]
-        middle: tuple = (..., *(slice(side - 1, 2 * side - 1) for side in shape))
-        width = max(1, _BLOCK // (x.shape[0] * x.shape[2] * math.prod(padded)))
-        parts = []
-        for part in x.permute(0, 2, 3, 1).unflatten(3, shape).split(width, 2):
-            product = torch.fft.rfftn(part.double(), padded, axes) * spectrum
-            parts.append(torch.fft.irfftn(product, padded, axes)[middle].to(x.dtype).flatten(3))
-        return torch.cat(parts, 2).permute(0, 3, 1, 2)
+        table = self._table[
+            :, self._along_first(torch.arange(1 - shape[0], shape[0], device=x.device))
+        ]
+        if transpose:
+            table = table.flip(list(range(1, table.dim())))
+        out = toeplitz_product(x.permute(0, 2, 3, 1).unflatten(3, shape), table)
+        return out.flatten(3).permute(0, 3, 1, 2)
 
     def _along_first(self, offset: Tensor) -> Tensor:
         reach = self._table.shape[1] // 2
@@ -78,11 +71,3 @@ class ToeplitzMask(Mask):
         nodes = self.row_nodes()
         row, col = pairs_within(self.graph, nodes)
         return Entries(row, col, self._weights(nodes[row], col).T)
-
-
-def _smooth(size: int) -> int:
-    """The next length whose FFT is quick: up to 16 times a power of two."""
-    step = 1
-    while size > 16 * step:
-        step *= 2
-    return -(-size // step) * step

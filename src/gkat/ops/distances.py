@@ -12,20 +12,20 @@ def distances(adjacency: csr_array, radius: int, most: int) -> tuple[ndarray, ..
 
     They are counted before they are stored: with more than `most`, the result is None.
     """
-    size, nothing = adjacency.shape[0], np.zeros(0, np.int64)
+    size, nothing = adjacency.shape[0], (np.zeros(0, np.int64), np.zeros(0, np.int32))
     graph = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
     threads, ptr = threads_for(adjacency.nnz * 256), np.zeros(size + 1, np.int64)
     cuts = shares(graph[0] + np.arange(size + 1), 0, size, threads)
-    run(_search, [(*graph, radius, most, ptr, nothing, nothing, *cut) for cut in cuts], threads)
+    run(_search, [(*graph, radius, most, ptr, *nothing, *cut) for cut in cuts], threads)
     ptr = ptr.cumsum()
     if ptr[-1] > most:
         return None
-    node, distance = np.empty((2, ptr[-1]), np.int64)
+    node, distance = np.empty(ptr[-1], np.int64), np.empty(ptr[-1], np.int32)
     run(_search, [(*graph, radius, most, ptr, node, distance, *cut) for cut in cuts], threads)
     return ptr, node, distance
 
 
-@compiled("void(i8[::1], i8[::1], i8, i8, i8[::1], i8[::1], i8[::1], i8, i8)")
+@compiled("void(i8[::1], i8[::1], i8, i8, i8[::1], i8[::1], i4[::1], i8, i8)")
 def _search(
     starts: ndarray,
     col: ndarray,

@@ -42,9 +42,13 @@ def spmm_cpu(ptr: Tensor, col: Tensor, weight: Tensor, x: Tensor) -> Tensor:
     rows, heads = len(ptr) - 1, weight.shape[1]
     width = x.shape[1] * x.shape[2] // heads  # shared weights see all heads as one wide head
     out = zeros(rows, heads, round_up(width, TILE))
-    arrays = weight.detach().contiguous().numpy(), _padded(x.reshape(len(x), heads, width))
-    _by_rows(_spmm_loop, ptr, col, *arrays, out.flatten(1).numpy())
+    add_spmm_cpu(ptr, col, weight, _padded(x.reshape(len(x), heads, width)), out.flatten(1).numpy())
     return out[..., :width].contiguous().view(rows, *x.shape[1:]).detach()  # not a view
+
+
+def add_spmm_cpu(ptr: Tensor, col: Tensor, weight: Tensor, x: ndarray, out: ndarray) -> None:
+    """Add the product to `out`. Both arrays are [·, H · C], with C padded to whole vectors."""
+    _by_rows(_spmm_loop, ptr, col, weight.detach().contiguous().numpy(), x, out)
 
 
 def edge_dots_cpu(ptr: Tensor, col: Tensor, x: Tensor, y: Tensor) -> Tensor:

@@ -18,7 +18,9 @@ from gkat.ops.vector import row
 def sparse_softmax(matrix: SparseMatrix, logits: Tensor) -> tuple[Tensor, Tensor]:
     """For [Z, H] logits, one for each entry."""
     if is_compiled_for(logits) and is_compiled_for(matrix.weight):
-        return _softmax(logits, matrix.weight, matrix.pattern.ptr)
+        # Two ops, so that the weights' gradient is made only after the scores are freed.
+        logits = _add_log(logits, matrix.weight)
+        return _softmax(logits, matrix.weight.detach(), matrix.pattern.ptr)
     return sparse_softmax_plain(matrix, logits)
 
 
@@ -86,10 +88,15 @@ def _pull_back(
                 row(out, p, h)[0] = share * row(grad, p, h)[0] - abs(share) * mean
 
 
+@torch.library.custom_op("gkat::add_log_weights", mutates_args=(), device_types="cpu")
+def _add_log(logits: Tensor, weight: Tensor) -> Tensor:
+    return weight.abs().log_().expand_as(logits).contiguous().add_(logits)
+
+
 @torch.library.custom_op("gkat::sparse_softmax", mutates_args=(), device_types="cpu")
 def _softmax(logits: Tensor, weight: Tensor, ptr: Tensor) -> tuple[Tensor, Tensor]:
-    weight = weight.detach().contiguous()
-    x = weight.abs().log_().expand_as(logits).contiguous().add_(logits.detach())
+    """Of `weight`, only the signs are read."""
+    x, weight = logits.detach().clone(memory_format=torch.contiguous_format), weight.contiguous()
     empty = torch.empty(len(ptr) - 1, x.shape[1], dtype=torch.bool)
     by_rows(_shift, ptr, 8 * x.numel(), x.numpy())
     by_rows(_normalise, ptr, 8 * x.numel(), x.exp_().numpy(), weight.numpy(), empty.numpy())
@@ -104,6 +111,11 @@ def _softmax_backward(y: Tensor, grad: Tensor, ptr: Tensor) -> Tensor:
     return out
 
 
+@_add_log.register_fake
+def _(logits: Tensor, weight: Tensor) -> Tensor:
+    return logits.new_empty(logits.shape)
+
+
 @_softmax.register_fake
 def _(logits: Tensor, weight: Tensor, ptr: Tensor) -> tuple[Tensor, Tensor]:
     empty = logits.new_empty(ptr.shape[0] - 1, logits.shape[1], dtype=torch.bool)
@@ -115,16 +127,25 @@ def _(y: Tensor, grad: Tensor, ptr: Tensor) -> Tensor:
     return y.new_empty(y.shape)
 
 
-def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
-    ctx.save_for_backward(output[0], *inputs[1:])
+def _remember_weight(ctx: Any, inputs: tuple, output: Tensor) -> None:
+    ctx.save_for_backward(inputs[1])
 
 
-def _gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
-    y, weight, ptr = ctx.saved_tensors
-    d_logits, d_weight = _softmax_backward(y, grad, ptr), None
-    if ctx.needs_input_grad[1]:
-        d_weight = (d_logits.sum_to_size(weight.shape) / weight).masked_fill_(weight == 0, 0)
-    return d_logits, d_weight, None
+def _add_log_gradients(ctx: Any, grad: Tensor) -> tuple:
+    if not ctx.needs_input_grad[1]:
+        return grad, None
+    [weight] = ctx.saved_tensors
+    return grad, (grad.sum_to_size(weight.shape) / weight).masked_fill_(weight == 0, 0)
 
 
-_softmax.register_autograd(_gradients, setup_context=_remember)
+def _remember_scores(ctx: Any, inputs: tuple, output: tuple) -> None:
+    ctx.save_for_backward(output[0], inputs[2])
+
+
+def _softmax_gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
+    y, ptr = ctx.saved_tensors
+    return _softmax_backward(y, grad, ptr), None, None
+
+
+_add_log.register_autograd(_add_log_gradients, setup_context=_remember_weight)
+_softmax.register_autograd(_softmax_gradients, setup_context=_remember_scores)
