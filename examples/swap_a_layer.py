@@ -25,7 +25,7 @@ def marked_graph(seed):
     graph = nx.watts_strogatz_graph(1000, 2, 0.2, seed=seed)
     marked = torch.randperm(1000, generator=torch.Generator().manual_seed(seed))[:60]
     near = list(nx.multi_source_dijkstra_path_length(graph, set(marked.tolist()), cutoff=4))
-    x = torch.zeros(1000, 1).index_fill(0, marked, 5.0)
+    x = torch.zeros(1000, 1).index_fill(0, marked, 1.0)
     y = torch.zeros(1000, dtype=torch.long).index_fill(0, torch.tensor(near), 1)
     return Data(x, from_networkx(graph).edge_index, y=y)
 
