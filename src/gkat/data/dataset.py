@@ -61,6 +61,8 @@ class Dataset:
     """The columns that the edges were read from; None if they did not come from a table."""
     named_roles: EdgeRoles = field(default_factory=EdgeRoles)
     """Those that the user named outright, which a model's own names do not overrule."""
+    unreadable: np.ndarray | None = None
+    """[rows] bool: rows that gave no graph. They have no nodes, null targets and no prediction."""
 
     @property
     def num_rows(self) -> int:
