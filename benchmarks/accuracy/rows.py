@@ -1,0 +1,142 @@
+"""The table's rows: the data, the splits, the metric and the figures to reach.
+
+`ROWS[name].load(folder, run)` gives the data of one run. Where that brings no split,
+`Encoder.fit(data, run)` draws the 60/20/20 that `gkat.fit(data, seed=run)` trains on.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import gkat
+from gkat import synthetic
+from gkat.data import TEST, TRAIN, UNUSED, VAL, Dataset
+
+RUNS = 3
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    kind: str
+    """Nodes, graphs or molecules: this decides who the peers are."""
+    read: Callable[[Path, int], Dataset]
+    metric: str = "accuracy"
+    target: float | None = None
+    """In the metric's own units, as `published` is. None: the target is to beat every peer."""
+    published: float | None = None
+    default_runs: int = RUNS
+    """Our default gets this many runs, and every other model the first `RUNS` of them."""
+
+    def load(self, folder, run):
+        return self.read(Path(folder), run)
+
+    @property
+    def sign(self):
+        """A score times this is better the higher it is."""
+        return -1 if self.metric == "rmse" else 1
+
+
+def _as_stored(name, folder, run):
+    return gkat.read(folder / "nodes" / f"{name}.npz")
+
+
+def _numbered_split(name, folder, run):
+    return gkat.read(folder / "nodes" / f"{name}.npz", split=run)
+
+
+def _lastfm(folder, run):
+    tables = folder / "tables" / "lastfm_asia"
+    return gkat.read(
+        edges=tables / "lastfm_asia_edges.csv",
+        nodes=tables / "lastfm_asia_target.csv",
+        target="target",
+    )
+
+
+def _facebook(folder, run):
+    tables = folder / "tables" / "facebook_page_page"
+    return gkat.read(
+        edges=tables / "facebook_edges.csv",
+        nodes=tables / "facebook_target.csv",
+        features=tables / "facebook.json",
+        target="page_type",
+        ignore=["facebook_id", "page_name"],
+    )
+
+
+def _fold(name, folder, run):
+    folds = json.loads((folder / "graphs" / "folds" / f"{name}_splits.json").read_text())
+    return with_fold(gkat.read(folder / "graphs" / f"{name}.zip"), folds[run])
+
+
+def with_fold(data, fold):
+    """`data` split as one fold of Errica et al. (2020) says."""
+    inner = fold["model_selection"][0]
+    split = np.full(data.num_rows, UNUSED)
+    for part, rows in ((TRAIN, inner["train"]), (VAL, inner["validation"]), (TEST, fold["test"])):
+        split[rows] = part
+    # The folds are stratified to within one graph, which another order of graphs would undo.
+    labels = data.targets[:, 0].to_numpy()
+    due = {c: (labels == c).mean() * len(fold["test"]) for c in np.unique(labels)}
+    uneven = any(abs((labels[split == TEST] == c).sum() - due[c]) > 1 for c in due)
+    if uneven or (split == UNUSED).any():
+        raise ValueError("The fold does not fit these graphs, or their order.")
+    return replace(data, split=split)
+
+
+def _induced_cycles(folder, run):
+    ours = synthetic.induced_cycles(seed=run)
+    theirs = gkat.read(folder / "graphs" / "INDUCED_CYCLE.zip")
+    held_out = ours.num_rows // 4
+    sizes = [ours.num_rows - held_out, held_out, theirs.num_rows]
+    return replace(
+        ours,
+        num_nodes=ours.num_nodes + theirs.num_nodes,
+        edge_index=np.hstack([ours.edge_index, theirs.edge_index + ours.num_nodes]),
+        ids=pl.Series("id", range(sum(sizes))),
+        targets=pl.concat([ours.targets, theirs.targets.cast(pl.Int64)]),
+        batch=np.concatenate([ours.batch, theirs.batch + ours.num_rows]),
+        split=np.repeat([TRAIN, VAL, TEST], sizes),
+    )
+
+
+def _molecules(file, target, folder, run, **options):
+    return gkat.read(folder / "molecules" / file, target=target, **options)
+
+
+_esol = partial(_molecules, "delaney-processed.csv", "measured log solubility in mols per litre")
+_bbbp = partial(_molecules, "BBBP.csv", "BBBP", split_by="scaffold")
+
+ROWS = {
+    row.name: row
+    for row in (
+        Row("cora", "nodes", partial(_as_stored, "cora"), "accuracy", 0.835, 0.855),
+        Row("citeseer", "nodes", partial(_as_stored, "citeseer"), "accuracy", 0.725, 0.754),
+        Row("photo", "nodes", partial(_as_stored, "amazon_photo"), "accuracy", 0.955, 0.968),
+        Row("minesweeper", "nodes", partial(_numbered_split, "minesweeper"), "auc", 0.965, 0.979),
+        Row("tolokers", "nodes", partial(_numbered_split, "tolokers"), "auc", 0.85, 0.859),
+        Row(
+            "chameleon",
+            "nodes",
+            partial(_numbered_split, "chameleon_filtered"),
+            "accuracy",
+            0.44,
+            0.463,
+        ),
+        Row("lastfm", "nodes", _lastfm),
+        Row("facebook", "nodes", _facebook),
+        Row("nci1", "graphs", partial(_fold, "NCI1"), "accuracy", 0.8, 0.8, 10),
+        Row("proteins", "graphs", partial(_fold, "PROTEINS"), "accuracy", 0.75, 0.758, 10),
+        Row("imdb-binary", "graphs", partial(_fold, "IMDB-BINARY"), "accuracy", 0.712, 0.712, 10),
+        Row("induced-cycles", "graphs", _induced_cycles, "accuracy", 0.97),
+        Row("esol", "molecules", _esol, "rmse"),
+        Row("lipophilicity", "molecules", partial(_molecules, "Lipophilicity.csv", "exp"), "rmse"),
+        Row("bbbp", "molecules", _bbbp, "auc"),
+    )
+}
