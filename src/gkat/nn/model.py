@@ -8,51 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gkat.graph import Graph, check_count
-from gkat.kernels import Complete, RandomWalk
+from gkat.kernels import RandomWalk
 from gkat.masks import Mask
-from gkat.nn.conv import GKATConv
-from gkat.nn.inputs import InputLayer, head_width
+from gkat.nn.block import Block
+from gkat.nn.inputs import InputLayer
 from gkat.nn.neighbours import graph_max, graph_mean, smooth
 
 _RESTART = 0.1
-_USUAL_MASS = 12
-
-
-class Block(nn.Module):
-    """A node's own path, a one-hop path and gated multi-hop attention, beside a skip path."""
-
-    def __init__(
-        self, channels: int, heads: int, kernel: Callable, dropout: float, edge_dim: int | None
-    ) -> None:
-        super().__init__()
-        self.dropout, width = dropout, head_width(channels, heads)
-        self.norm = nn.LayerNorm(channels)
-        self.conv = GKATConv(
-            channels, width, heads, kernel=kernel, edge_dim=edge_dim, root_weight=False
-        )
-        self.gate = nn.Parameter(torch.full((channels,), 0.5))
-        # The complete kernel's mass is only the size of the graph.
-        self.lin_mass = None if isinstance(kernel, Complete) else nn.Linear(heads, channels, False)
-        self.lin_own, self.lin_hop, self.lin_out = (nn.Linear(channels, channels) for _ in range(3))
-
-    def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
-        y, mask = F.dropout(self.norm(x), self.dropout, self.training), self.conv.kernel(graph)
-        far = self.conv(y, mask, edge_attr)
-        if self.lin_mass is not None:
-            far = far + self.lin_mass(_crowding(mask).to(y.dtype).expand(-1, self.conv.heads))
-        y = self.lin_own(y) + smooth(self.lin_hop(y), graph) + self.gate * far
-        return x + self.lin_out(F.gelu(y))
-
-
-def _crowding(mask: Mask) -> Tensor:
-    """[N, 1 or H], from each row's mass: what attention divides by, and so cannot see.
-
-    It is bounded, so that a graph far larger than those of training stays in range.
-    """
-    ones = torch.ones(mask.shape[1], mask.heads or 1, 1, dtype=mask.dtype, device=mask.graph.device)
-    with torch.autocast(ones.device.type, enabled=False):
-        mass = mask.abs().matmul(ones)[..., 0]
-    return 6 * (mass - _USUAL_MASS) / (mass + _USUAL_MASS)
 
 
 class GKAT(nn.Module):
@@ -81,7 +43,9 @@ class GKAT(nn.Module):
         layers: int = 2,
         heads: int = 4,
         kernel: Callable[[Graph], Mask] | None = None,
+        attention: int = 2,
         dropout: float = 0.0,
+        label_dim: int = 0,
         edge_dim: int | None = None,
         graph_level: bool = False,
         smoothing: int = 0,
@@ -92,15 +56,31 @@ class GKAT(nn.Module):
         self.smoothing = check_count("smoothing", smoothing, 0)
         self.inputs = InputLayer(check_count("in_channels", in_channels, 0), channels, dropout)
         self.blocks = nn.ModuleList(
-            Block(channels, heads, copy.deepcopy(kernel), dropout, edge_dim)
-            for _ in range(check_count("layers", layers, 1))
+            Block(
+                channels,
+                heads,
+                copy.deepcopy(kernel) if layers - i <= attention else None,
+                dropout,
+                edge_dim,
+            )
+            for i in range(check_count("layers", layers, 1))
         )
+        self.label_dim = label_dim
+        self.lin_label = nn.Linear(label_dim, channels, False) if label_dim else None
         self.norm = nn.LayerNorm(channels)
         self.readout = nn.Linear(2 * channels + 1, channels) if graph_level else None
         self.head = nn.Linear(channels, check_count("out_channels", out_channels, 1))
 
-    def forward(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        x: Tensor | None,
+        graph: Graph,
+        edge_attr: Tensor | None = None,
+        labels: Tensor | None = None,
+    ) -> Tensor:
         h = self.inputs(x, graph)
+        if labels is not None and self.lin_label is not None:
+            h = h + self.lin_label(labels)
         for block in self.blocks:
             h = block(h, graph, edge_attr)
         h = F.dropout(self.norm(h), self.dropout, self.training)

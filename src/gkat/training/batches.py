@@ -25,8 +25,8 @@ class Batch:
     pick: Tensor | None = None
     """Where those rows stand in the network's output; None if they are all of it."""
 
-    def through(self, network: torch.nn.Module) -> Tensor:
-        output = network(self.x, self.graph, self.edge_attr)
+    def through(self, network: torch.nn.Module, labels: Tensor | None = None) -> Tensor:
+        output = network(self.x, self.graph, self.edge_attr, *([] if labels is None else [labels]))
         return output if self.pick is None else output.index_select(0, self.pick)
 
 

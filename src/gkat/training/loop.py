@@ -12,6 +12,7 @@ from gkat.data import TRAIN, VAL, Encoded, Target
 from gkat.errors import InputError
 from gkat.kernels import Kernel
 from gkat.training.batches import batch_source
+from gkat.training.label_inputs import LabelInputs
 from gkat.training.objective import decode, masked_loss, squared_error
 from gkat.training.recipe import Recipe
 from gkat.training.stopping import BestWeights, Criterion, RunningMean
@@ -55,15 +56,20 @@ def train(
     best = BestWeights(network)
     mean = RunningMean(network, recipe.averaging * len(train_rows))
     history = []
+    labels = None
+    if recipe.label_inputs:
+        labels = LabelInputs(np.where(split[:, None] == TRAIN, data.y, np.nan), targets, device)
 
     for number in range(1, recipe.epochs + 1):
         network.train()
         total, train_error, val_error = 0.0, y.new_zeros(len(targets)), y.new_zeros(len(targets))
         order = train_rows[torch.randperm(len(train_rows)).numpy()]
+        if labels:
+            order = labels.draw(number)
         for batch in source.batches(order, recipe.batch_size):
             truth = y[batch.rows]
             with torch.enable_grad():
-                output = batch.through(network)
+                output = batch.through(network, labels and labels.without(order))
                 loss = masked_loss(output, truth, targets)
                 loss.backward()
             norm = torch.nn.utils.clip_grad_norm_(network.parameters(), MAX_GRAD_NORM)
@@ -78,7 +84,9 @@ def train(
         network.eval()
         with torch.no_grad(), mean.in_place():
             for batch in val_batches:
-                val_error += squared_error(batch.through(network), y[batch.rows], targets)
+                val_error += squared_error(
+                    batch.through(network, labels and labels.all), y[batch.rows], targets
+                )
             error = criterion(train_error.cpu().numpy(), val_error.cpu().numpy())
             _require_finite(error, "the validation error", number)
             best.offer(number, error)
@@ -93,11 +101,23 @@ def train(
 
 
 @torch.no_grad()
-def predict(network: torch.nn.Module, data: Encoded, targets: Sequence[Target]) -> list[np.ndarray]:
+def predict(
+    network: torch.nn.Module,
+    data: Encoded,
+    targets: Sequence[Target],
+    known: np.ndarray | None = None,
+) -> list[np.ndarray]:
     """For each target: [rows, classes] probabilities, or [rows] values in its own units."""
     network.eval()
-    batches = batch_source(data, _device_of(network)).batches(np.arange(data.num_rows))
-    output = torch.cat([batch.through(network).cpu() for batch in batches])
+    source = batch_source(data, device := _device_of(network))
+
+    def outputs(rows: np.ndarray, labels: torch.Tensor | None) -> torch.Tensor:
+        return torch.cat([batch.through(network, labels).cpu() for batch in source.batches(rows)])
+
+    labels = None if known is None else LabelInputs(known, targets, device)
+    output = outputs(np.arange(data.num_rows), labels and labels.all)
+    for rows in labels.folds() if labels else ():
+        output[rows] = outputs(rows, labels.without(rows))
     if broken := int((~output.isfinite().all(dim=1)).sum()):
         raise InputError(
             f"The model's output is not finite for {broken:,} of {len(output):,} rows. "

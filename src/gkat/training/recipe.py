@@ -1,22 +1,27 @@
-"""Which network to train, and how: chosen from the data by general rules, and stored with a run."""
+"""Which network to train, and how. A recipe is stored with its run."""
 
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from torch import nn
 
-from gkat.data import TRAIN, Encoded
+from gkat.data import Encoded, Encoder, Target
 from gkat.errors import InputError
 from gkat.nn import GKAT, Graphormer, PaperGKAT
 from gkat.training.catalogue import KERNELS, all_options, build_kernel, default_options, known_name
+from gkat.training.label_inputs import label_width
+from gkat.training.objective import out_width
+from gkat.training.rules import RULES
 
-_FEW_LABELS = 1000
-_AGREEING = 0.5
-_SMALL_GRAPH = 256  # nodes in the average node's graph, up to which exact walks stay cheap
+
+def _setting(default: Any, least: float = 0, below: float = math.inf, only: str = "") -> Any:
+    """A field that the user may set: its range, and what it needs if it does not always apply."""
+    return field(default=default, metadata={"range": (least, below), "only": only})
 
 
 @dataclass(frozen=True)
@@ -26,19 +31,23 @@ class Recipe:
     model: str = "gkat"
     kernel: str = "random-walk"
     kernel_options: dict[str, Any] = field(default_factory=dict)
-    channels: int = 64
-    layers: int = 2
-    heads: int = 4
-    dropout: float = 0.3
-    smoothing: int = 0
+    channels: int = _setting(64, 1)
+    layers: int = _setting(2, 1)
+    heads: int = _setting(4, 1)
+    attention: int = _setting(1, only="gkat")
+    dropout: float = _setting(0.3, below=1)
+    smoothing: int = _setting(0, only="gkat nodes")
+    label_inputs: bool = _setting(False, only="gkat nodes")
     degree_moments: Sequence[float] = (0.0, 1.0)
-    lr: float = 0.005
-    weight_decay: float = 0.01
-    averaging: float = 0.0
+    lr: float = _setting(0.005, 1e-9, 10)
+    weight_decay: float = _setting(0.01)
+    averaging: float = _setting(0.0)
     """Validate and keep a running mean of the weights, over about this many epochs."""
-    epochs: int = 300
-    patience: int = 50
-    batch_size: int = 64
+    epochs: int = _setting(300, 1)
+    patience: int = _setting(50, 1)
+    batch_size: int = _setting(64, 1, only="graphs")
+    reasons: Sequence[str] = ()
+    """Why the rules chose it, a sentence each."""
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -53,94 +62,100 @@ class Recipe:
     def describe(self) -> str:
         usual = default_options(self.kernel)
         options = [f"{k}={v}" for k, v in self.kernel_options.items() if v != usual[k]]
+        kernel = f"the {self.kernel} kernel" + f" ({', '.join(options)})" * bool(options)
         parts = [
-            f"{self.model} with the {self.kernel} kernel"
-            + f" ({', '.join(options)})" * bool(options),
+            f"{self.model} with {kernel if self.attention else 'no attention'}",
             f"{self.layers} layer{'s' * (self.layers > 1)} of {self.channels} channels",
             f"dropout {self.dropout:g}" * bool(self.dropout),
+            "training labels as inputs" * self.label_inputs,
             "outputs smoothed over the graph" * bool(self.smoothing),
         ]
         return ", ".join(filter(None, parts))
 
 
+SETTINGS = {f.name: f for f in dataclasses.fields(Recipe) if f.metadata}
+
+
 def choose_recipe(
     data: Encoded,
     split: np.ndarray,
+    targets: Sequence[Target],
+    directed: bool,
     model: str | None = None,
     kernel: str | None = None,
     kernel_options: Mapping[str, Any] | None = None,
-    **overrides: Any,
+    settings: Mapping[str, Any] | None = None,
 ) -> Recipe:
     """The recipe for this data, with what the user chose. Reads only training rows' labels."""
-    model = known_name("model", model or "gkat", _RULES)
-    recipe = _RULES[model](data, split)
+    model = known_name("model", model or "gkat", RULES)
+    recipe = Recipe(model=model, **RULES[model](data, split, targets))
     if kernel is not None and (kernel := known_name("kernel", kernel, KERNELS)) != recipe.kernel:
         if model == "graphormer":
             raise InputError(f"The graphormer model takes the shortest-path kernel, not {kernel}.")
         recipe = dataclasses.replace(recipe, kernel=kernel, kernel_options={})
     options = all_options(recipe.kernel, {**recipe.kernel_options, **(kernel_options or {})})
-    given = {name: value for name, value in overrides.items() if value is not None}
+    case = {model, "nodes" if data.batch is None else "graphs"}
+    given = dict(_checked(name, value, case) for name, value in (settings or {}).items())
     recipe = dataclasses.replace(recipe, kernel_options=options, **given)
+    if recipe.channels % recipe.heads:
+        raise InputError(
+            f"channels ({recipe.channels}) must be a multiple of heads ({recipe.heads})."
+        )
     build_kernel(recipe.kernel, options, recipe.heads)  # a bad option should not wait
     return recipe
 
 
-def build_network(
-    recipe: Recipe, node_width: int, edge_width: int, out_width: int, graph_level: bool
-) -> nn.Module:
+def _checked(name: str, value: Any, case: set[str]) -> tuple[str, Any]:
+    setting = SETTINGS[name := known_name("setting", name, SETTINGS)]
+    for need in set(setting.metadata["only"].split()) - case:
+        whom = "the gkat model" if need == "gkat" else f"targets on {need}"
+        raise InputError(f"The setting {name} applies only to {whom}.")
+    (least, below), kind = setting.metadata["range"], type(setting.default)
+    if kind is bool:
+        if not isinstance(value, bool | np.bool_):
+            raise InputError(f"{name} must be true or false, not {value!r}.")
+    elif (
+        isinstance(value, bool)
+        or not isinstance(value, Integral if kind is int else Real)
+        or not least <= float(value) < below
+    ):
+        wanted = f"{'a whole number' if kind is int else 'a number'} of at least {least:g}"
+        wanted += f" and below {below:g}" * (below < math.inf)
+        raise InputError(f"{name} must be {wanted}, not {value!r}.")
+    return name, kind(value)
+
+
+def search_space(recipe: Recipe) -> dict[str, list[Any]]:
+    """The values that tuning may try, around the recipe's own and with them."""
+    space: dict[str, list[Any]] = {
+        "channels": [recipe.channels, 2 * recipe.channels],
+        "layers": [max(1, recipe.layers // 2), recipe.layers, recipe.layers + 2],
+        "dropout": [0.0, 0.2, 0.5, recipe.dropout],
+        "lr": [recipe.lr / 3, recipe.lr, recipe.lr * 2],
+    }
+    return {name: sorted(set(values)) for name, values in space.items()}
+
+
+def build_network(recipe: Recipe, encoder: Encoder) -> nn.Module:
+    widths = encoder.node_width, out_width(encoder.targets)
     shared: dict[str, Any] = {
         "channels": recipe.channels,
         "layers": recipe.layers,
         "heads": recipe.heads,
         "kernel": build_kernel(recipe.kernel, recipe.kernel_options, recipe.heads),
         "dropout": recipe.dropout,
-        "graph_level": graph_level,
+        "graph_level": encoder.graph_level,
     }
-    model, edge_dim = known_name("model", recipe.model, _RULES), edge_width or None
+    model, edge_dim = known_name("model", recipe.model, RULES), encoder.edge_width or None
     if model == "paper":
-        return PaperGKAT(node_width, out_width, degree_moments=recipe.degree_moments, **shared)
+        return PaperGKAT(*widths, degree_moments=recipe.degree_moments, **shared)
     if model == "graphormer":
-        return Graphormer(node_width, out_width, edge_dim=edge_dim, **shared)
-    return GKAT(node_width, out_width, edge_dim=edge_dim, smoothing=recipe.smoothing, **shared)
-
-
-def _gkat(data: Encoded, split: np.ndarray) -> Recipe:
-    if data.batch is not None:
-        return Recipe(layers=3, dropout=0.1, lr=0.003, epochs=200, patience=30)
-    if (split == TRAIN).sum() < _FEW_LABELS and _agreement(data, split) > _AGREEING:
-        return Recipe(layers=1, dropout=0.8, smoothing=10, lr=0.01, weight_decay=2.0)
-    return Recipe()
-
-
-def _paper(data: Encoded, split: np.ndarray) -> Recipe:
-    degree = np.bincount(data.edge_index[1], minlength=data.num_nodes)
-    small = data.batch is not None and np.bincount(data.batch)[data.batch].mean() <= _SMALL_GRAPH
-    return Recipe(
-        model="paper",
-        kernel_options={"steps": 5, "walks": None} if small else {},
-        channels=32,
-        dropout=0.5 if data.batch is None else 0.0,
-        degree_moments=[float(degree.mean()), float(degree.std()) or 1.0],
-        weight_decay=0.0,
+        return Graphormer(*widths, edge_dim=edge_dim, **shared)
+    return GKAT(
+        *widths,
+        attention=recipe.attention,
+        edge_dim=edge_dim,
+        label_dim=label_width(encoder.targets) * recipe.label_inputs,
+        smoothing=recipe.smoothing,
+        **shared,
     )
-
-
-def _graphormer(data: Encoded, split: np.ndarray) -> Recipe:
-    recipe = Recipe(model="graphormer", kernel="shortest-path", heads=8, lr=0.001, patience=30)
-    if data.batch is None:
-        return dataclasses.replace(recipe, lr=0.003, dropout=0.5)
-    return dataclasses.replace(recipe, layers=4, dropout=0.1, epochs=200, batch_size=32)
-
-
-_RULES = {"gkat": _gkat, "paper": _paper, "graphormer": _graphormer}
-
-
-def _agreement(data: Encoded, split: np.ndarray) -> float:
-    """How often linked training nodes share a label, from 0 for chance to 1 for always."""
-    y = np.where(split == TRAIN, data.y[:, 0], math.nan)
-    ends = y[data.edge_index[:, data.edge_index[0] != data.edge_index[1]]]
-    ends = ends[:, ~np.isnan(ends).any(0)]
-    if ends.size == 0:
-        return 0.0
-    chance = ((np.unique(ends, return_counts=True)[1] / ends.size) ** 2).sum()
-    return float(((ends[0] == ends[1]).mean() - chance) / max(1 - chance, 1e-9))

@@ -1,0 +1,69 @@
+"""The chance that a walk is back where it started, which tells of the cycles around a node."""
+
+import numpy as np
+import torch
+from numpy import ndarray
+from scipy.sparse import csr_array
+
+from gkat.ops.runtime import by_rows, compiled
+
+LEAST = 1e-5
+"""Walkers that would spread thinner than this are dropped, which bounds the work of a step."""
+
+
+def return_chances(adjacency: csr_array, steps: int, least: float = LEAST) -> ndarray:
+    """[N, steps] the diagonals of P¹ … P^steps, for a symmetric adjacency.
+
+    Half the steps suffice: `P^(a+b)[i, i] = Σ_j P^a[i, j] · P^b[i, j] · d_i / d_j`.
+    """
+    out = np.zeros((adjacency.shape[0], steps))
+    ptr, col = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
+    arrays = col, adjacency.data.astype(np.float64), adjacency.sum(1).astype(np.float64)
+    by_rows(_loop, torch.from_numpy(ptr), 256 * steps * len(col), *arrays, np.array([least]), out)
+    return out
+
+
+def return_chances_plain(adjacency: csr_array, steps: int) -> ndarray:
+    degree = adjacency.sum(1)
+    move = csr_array(adjacency / np.where(degree > 0, degree, 1)[:, None])
+    out, power = np.zeros((len(degree), steps)), move
+    for step in range(steps):
+        out[:, step], power = power.diagonal(), power @ move
+    return out
+
+
+@compiled("void(i8[::1], i8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], i8, i8)")
+def _loop(
+    ptr: ndarray,
+    col: ndarray,
+    weight: ndarray,
+    degree: ndarray,
+    least: ndarray,
+    out: ndarray,
+    first: int,
+    last: int,
+) -> None:
+    here, there = np.zeros(len(degree)), np.zeros(len(degree))
+    seen, reached = np.zeros(len(degree), np.bool_), np.empty(len(degree), np.int64)
+    for i in range(first, last):
+        here[i], seen[i], reached[0], count = 1.0, True, i, 1
+        for step in range(0, out.shape[1] if degree[i] > 0 else 0, 2):
+            for j in reached[:count]:
+                if here[j] < least[0] * (ptr[j + 1] - ptr[j]):
+                    continue
+                share = here[j] / degree[j]
+                for k in range(ptr[j], ptr[j + 1]):
+                    there[col[k]] += share * weight[k]
+                    if not seen[col[k]]:
+                        seen[col[k]], reached[count] = True, col[k]
+                        count += 1
+            odd = even = 0.0
+            for j in reached[:count]:
+                back = there[j] * degree[i] / degree[j]
+                odd, even = odd + here[j] * back, even + there[j] * back
+                here[j], there[j] = there[j], 0.0
+            out[i, step] = odd
+            if step + 1 < out.shape[1]:
+                out[i, step + 1] = even
+        for j in reached[:count]:
+            here[j], seen[j] = 0.0, False

@@ -1,0 +1,57 @@
+"""Known training labels as inputs. A node is never asked for a label that it is shown."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from gkat.data import Target
+
+HIDDEN = 0.5
+"""The share of the known labels that a training step hides, and learns from."""
+BLIND_EVERY = 8
+"""One step in so many hides them all, so that the model also serves a graph with no labels."""
+FOLDS = 4
+_CLIP = 5.0
+
+
+def label_width(targets: Sequence[Target]) -> int:
+    return sum(2 if target.classes is None else len(target.classes) for target in targets)
+
+
+class LabelInputs:
+    """A column for each class, and two for a number: that it is known, and its value.
+
+    Args:
+        known: [N, targets] as `Encoded.y`, NaN wherever a label may not be used.
+    """
+
+    def __init__(self, known: np.ndarray, targets: Sequence[Target], device: torch.device) -> None:
+        y = torch.tensor(known, dtype=torch.float32, device=device)
+        blocks = []
+        for target, column in zip(targets, y.T, strict=True):
+            there, value = ~column.isnan()[:, None], column.nan_to_num(0.0)
+            if target.classes is None:
+                block = torch.stack([torch.ones_like(value), value.clamp(-_CLIP, _CLIP)], 1)
+            else:
+                block = F.one_hot(value.long(), len(target.classes)).float()
+            blocks.append(block * there)
+        self.all = torch.cat(blocks, 1)
+        self.rows = np.flatnonzero(~np.isnan(known).all(axis=1))
+
+    def without(self, rows: np.ndarray) -> Tensor:
+        """The others weigh more, as in dropout, so that a sum over nodes keeps its size."""
+        shown = self.all * (len(self.rows) / max(len(self.rows) - len(rows), 1))
+        return shown.index_fill_(0, torch.tensor(rows, device=shown.device), 0.0)
+
+    def draw(self, step: int) -> np.ndarray:
+        """The rows to hide in a training step."""
+        order = self.rows[torch.randperm(len(self.rows)).numpy()]
+        return order if step % BLIND_EVERY == 0 else order[: max(1, round(HIDDEN * len(order)))]
+
+    def folds(self) -> Iterator[np.ndarray]:
+        """The known rows in parts, each to be predicted from the others."""
+        order = np.random.default_rng(0).permutation(self.rows)
+        return filter(len, np.array_split(order, FOLDS))
