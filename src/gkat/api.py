@@ -66,6 +66,7 @@ def fit(
     model: str | None = None,
     kernel: str | None = None,
     kernel_options: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
     device: str | torch.device | None = None,
     progress: bool = True,
 ) -> Model:
@@ -95,6 +96,7 @@ def fit(
         epochs=epochs,
         device=where,
         display=display,
+        settings=dict(settings or {}),
         model=model,
         kernel=kernel,
         kernel_options=kernel_options,

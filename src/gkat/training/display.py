@@ -50,6 +50,8 @@ class Display:
         train, val, test = (np.count_nonzero(labelled == part) for part in (TRAIN, VAL, TEST))
         self._line("Split", f"{train:,} train, {val:,} val, {test:,} test")
         self._line("Model", recipe.describe())
+        for reason in recipe.reasons:
+            self._line("", reason)
 
     @contextmanager
     def epochs(self, total: int, device: torch.device) -> Iterator[Callable[[Epoch], None] | None]:

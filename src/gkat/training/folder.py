@@ -17,8 +17,8 @@ from gkat.errors import InputError
 from gkat.training.device import seeded
 from gkat.training.files import check_writable, write_folder, writing
 from gkat.training.reading import Reading
-from gkat.training.recipe import Recipe
-from gkat.training.run import Run, new_network
+from gkat.training.recipe import Recipe, build_network
+from gkat.training.run import Run
 
 FORMAT, FORMAT_VERSION = "gkat-run", 1
 WEIGHTS, METRICS, PREDICTIONS, CONFIG = FILES = (
@@ -85,7 +85,7 @@ def load_run(folder: Path, device: torch.device) -> Run:
             )
         encoder, recipe = Encoder.from_json(config["encoder"]), Recipe.from_json(config["recipe"])
         with seeded(0, torch.device("cpu")):  # Building draws weights; the caller must not notice.
-            network = new_network(recipe, encoder)
+            network = build_network(recipe, encoder)
         network.load_state_dict(safetensors.torch.load(weights))
         seed, reading = config["seed"], Reading(**config["reading"])
         metrics, predictions = (_intact(folder, name, config) for name in (METRICS, PREDICTIONS))

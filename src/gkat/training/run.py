@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import polars as pl
 import torch
 
-from gkat.data import Dataset, Encoder
+from gkat.data import TRAIN, Dataset, Encoder
 from gkat.errors import InputError
 from gkat.training import loop
 from gkat.training.device import seeded
 from gkat.training.display import Display
 from gkat.training.metrics import constant_guess, evaluate
-from gkat.training.objective import out_width
 from gkat.training.reading import Reading
 from gkat.training.recipe import Recipe, build_network, choose_recipe
 from gkat.training.table import column_names, prediction_table
@@ -33,13 +33,9 @@ class Run:
     def predict(self, data: Dataset) -> tuple[pl.DataFrame, tuple[str, ...]]:
         """The table of predictions, and what the encoder decided on the user's behalf."""
         encoded, targets = self.encoder.transform(data), self.encoder.targets
-        predictions = loop.predict(self.network, encoded, targets)
+        known = np.full_like(encoded.y, np.nan) if self.recipe.label_inputs else None
+        predictions = loop.predict(self.network, encoded, targets, known)
         return prediction_table(data.ids, predictions, targets), tuple(encoded.notes)
-
-
-def new_network(recipe: Recipe, encoder: Encoder) -> torch.nn.Module:
-    widths = encoder.node_width, encoder.edge_width, out_width(encoder.targets)
-    return build_network(recipe, *widths, encoder.graph_level)
 
 
 def train_run(
@@ -50,11 +46,13 @@ def train_run(
     epochs: int | None,
     device: torch.device,
     display: Display,
+    settings: dict[str, Any] | None = None,
     **choices: Any,
 ) -> Run:
     """`choices` are the model, kernel and kernel options of `choose_recipe`."""
     seed = _whole_number("seed", seed, 0)
     epochs = None if epochs is None else _whole_number("epochs", epochs, 1)
+    settings = {**(settings or {}), **({} if epochs is None else {"epochs": epochs})}
     display.data(data)
     encoder, split, fit_notes = Encoder.fit(data, seed)
     encoded, targets = encoder.transform(data), encoder.targets
@@ -62,15 +60,17 @@ def train_run(
     notes = list(dict.fromkeys([*fit_notes, *encoded.notes]))
     display.notes(notes)
     with seeded(seed, device):
-        recipe = choose_recipe(encoded, split, epochs=epochs, **choices)
+        recipe = choose_recipe(encoded, split, targets, data.directed, settings=settings, **choices)
         if recipe.model == "paper" and encoder.edge_width:
             notes.append("The paper's model reads no edge features, so they are left out.")
             display.notes(notes[-1:])
         display.plan(encoder, encoded, split, recipe)
-        network = new_network(recipe, encoder).to(device)
+        network = build_network(recipe, encoder).to(device)
         with display.epochs(recipe.epochs, device) as on_epoch:
             history = loop.train(network, encoded, split, targets, recipe, on_epoch)
-        predictions = loop.predict(network, encoded, targets)
+        known = np.where(split[:, None] == TRAIN, encoded.y, np.nan)
+        known = known if recipe.label_inputs else None
+        predictions = loop.predict(network, encoded, targets, known)
 
     guess = constant_guess(encoded.y, split, targets)
     metrics = {
