@@ -34,7 +34,10 @@ class DataFlags:
 
     path: Annotated[
         Path | None,
-        Argument(metavar="DATA", help="An .npz file, or a TU zip or folder. Or give tables."),
+        Argument(
+            metavar="DATA",
+            help="An .npz, a TU zip or folder, or a table of SMILES. Or give --edges.",
+        ),
     ] = None
     edges: Annotated[
         Path | None, Option(metavar="FILE", help="Edge table: source, target, other columns.")
@@ -48,9 +51,14 @@ class DataFlags:
     target: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Column to predict. Repeat for several.")
     ] = None
-    id: Annotated[str | None, Option(metavar="COLUMN", help="The node table's column of ids.")] = (
-        None
-    )
+    id: Annotated[str | None, Option(metavar="COLUMN", help="The column of ids.")] = None
+    smiles: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column of SMILES. Default: smiles.")
+    ] = None
+    inputs: Annotated[
+        list[str] | None,
+        Option("--input", metavar="COLUMN", help="Column to use beside the SMILES. Repeatable."),
+    ] = None
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Column to leave out. Repeat for several.")
     ] = None
@@ -72,6 +80,10 @@ class DataFlags:
     ] = None
     split: Annotated[
         int | None, Option(metavar="N", help="Which stored split to use, counted from 0.")
+    ] = None
+    split_by: Annotated[
+        str | None,
+        Option(metavar="scaffold", help="Keep molecules with the same ring system in one part."),
     ] = None
     unknown_nodes: Annotated[
         UnknownNodes | None,

@@ -22,6 +22,17 @@ class EdgeRoles:
     weight: str | None = None
 
 
+@dataclass(frozen=True)
+class Molecules:
+    """How a table of SMILES was read. Stored: never rename a field."""
+
+    smiles: str
+    id: str | None
+    """None if the SMILES stood in for want of an id column."""
+    version: int
+    """Of the atom and bond features, whose scales are fixed and not fitted."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """One graph with a row for each node, or many graphs with a row for each graph.
@@ -63,6 +74,17 @@ class Dataset:
     """Those that the user named outright, which a model's own names do not overrule."""
     unreadable: np.ndarray | None = None
     """[rows] bool: rows that gave no graph. They have no nodes, null targets and no prediction."""
+    edge_matrix: np.ndarray | None = None
+    """[E, F] float32 edge features that need no encoding."""
+    graph_columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """Inputs with a row for each graph. The encoder hands each graph's to all its nodes."""
+    spare_columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """The graphs' other columns: never learnt from, but a model may find its inputs among them."""
+    graph_origin: Origin | None = None
+    """Where the rows came from, if they are graphs and stood in a table."""
+    groups: pl.Series | None = None
+    """A value a row, named for what it is. A drawn split keeps rows with equal values together."""
+    molecules: Molecules | None = None
 
     @property
     def num_rows(self) -> int:
@@ -82,7 +104,11 @@ class Dataset:
     @property
     def columns(self) -> list[str]:
         """The columns that could be named as a target."""
-        return [] if self.graph_level else self.node_columns.columns
+        return (self.spare_columns if self.graph_level else self.node_columns).columns
+
+    @property
+    def row_origin(self) -> Origin:
+        return self.graph_origin or self.node_origin
 
     def __repr__(self) -> str:
         graphs = f"graphs={self.num_rows}, " if self.graph_level else ""

@@ -9,6 +9,7 @@ from gkat.data.origin import shown
 from gkat.errors import InputError
 
 IDS = ("id", "nodeid", "node", "vertexid", "vertex")
+ID_LIKE = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$")
 WEIGHTS = ("weight", "weights", "edgeweight")
 _ENDS = (
     ("source", "target"),

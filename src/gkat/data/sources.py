@@ -6,16 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from gkat.data.dataset import Dataset, EdgeRoles, Task
+from gkat.data.dataset import Dataset, EdgeRoles, Molecules, Task
 from gkat.data.names import listed
 from gkat.data.origin import shown
 from gkat.data.readers import nx, pyg
+from gkat.data.readers.molecules import read_molecules
 from gkat.data.readers.npz import read_npz
 from gkat.data.readers.tables import read_tables
 from gkat.data.readers.tu import read_tu
 from gkat.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_TEXT = {".csv", ".tsv", ".tab", ".txt", ".smi", ".smiles", ".gz", ".bz2", ".xz"}
 
 
 def read(
@@ -26,16 +28,19 @@ def read(
     features: PathLike | None = None,
     target: str | Sequence[str] = (),
     id: str | None = None,
+    smiles: str | None = None,
+    inputs: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     directed: bool = False,
     task: Task | None = None,
     split_column: str | None = None,
     split: int | None = None,
+    split_by: str | None = None,
     unknown_nodes: str = "error",
     edge_source: str | None = None,
     edge_target: str | None = None,
     edge_weight: str | None = None,
-    _trained: EdgeRoles | None = None,
+    _trained: EdgeRoles | Molecules | None = None,
 ) -> Dataset:
     """Read a graph, or a set of graphs, from files.
 
@@ -43,6 +48,7 @@ def read(
 
         read("cora.npz")
         read("PROTEINS.zip")
+        read("molecules.csv", target="solubility", split_by="scaffold")
         read(edges="transfers.csv", nodes="accounts.csv", target="fraud")
 
     A table's separator, encoding, decimal mark and header are found unaided, and column names
@@ -50,17 +56,22 @@ def read(
     weights add up, other numbers are averaged, and the count is kept as an edge feature.
 
     Args:
-        path: An `.npz` with one graph, or a zip or folder of graphs in the TU format.
+        path: An `.npz` with one graph, a zip or folder of graphs in the TU format, or a table
+            with a SMILES in each row, which needs RDKit.
         edges: A table with a row for each edge: its two ends, and any weight and features.
         nodes: A table with a row for each node. Without it, the nodes are those of the edges.
         features: A JSON object from each node's id to a list of its feature ids.
-        target: The column or columns of `nodes` to learn. Data to predict on needs none.
+        target: The column or columns to learn. Data to predict on needs none.
         id: The column of `nodes` that the edges refer to, if it does not have a usual name.
+            In a table of SMILES, the column that names each row of the predictions.
+        smiles: The column of SMILES, if it is not called `smiles`.
+        inputs: Columns of a table of SMILES that the model gets besides the molecule.
         ignore: Columns of `nodes` or `edges` to leave out.
         directed: Keep the direction of each edge.
         task: `"classification"` or `"regression"`. By default the targets' values decide.
-        split_column: A column of `nodes` that holds `train`, `val` or `test`.
+        split_column: A column that holds `train`, `val` or `test`.
         split: Which of the splits stored in an `.npz` to use, from 0. By default the first.
+        split_by: `"scaffold"` keeps molecules with the same ring system in one part of the split.
         unknown_nodes: For an id that `nodes` lacks: `"error"`, `"drop"` its edges, or `"add"` it.
         edge_source: The column of `edges` that an edge runs from, if its name does not say so.
         edge_target: The column of `edges` that an edge runs to.
@@ -73,8 +84,12 @@ def read(
         InputError: For a file that cannot be read or is ambiguous, naming the line and the cause,
             and for an option that does not apply to the format.
     """
-    target, ignore = _names(target), _names(ignore)
+    target, ignore, inputs = _names(target), _names(ignore), _names(inputs)
     _check_task(task)
+    if split_by not in (None, "scaffold"):
+        raise InputError(f"--split-by takes scaffold, not {shown(split_by)}.")
+    if split_by and split_column:
+        raise InputError("--split-by and --split-column each give the split. Pass one of them.")
     if unknown_nodes not in ("error", "drop", "add"):
         raise InputError(f"--unknown-nodes is error, drop or add, not {shown(unknown_nodes)}.")
     for_nodes = {
@@ -83,11 +98,14 @@ def read(
         "--split-column": split_column,
         "--unknown-nodes": None if unknown_nodes == "error" else unknown_nodes,
     }
+    for_molecules = {"--smiles": smiles, "--input": inputs or None, "--split-by": split_by}
     if path is None:
         if edges is None:
             raise InputError(
-                "No graph was given. Pass an .npz or a TU set, or an edge table with --edges."
+                "No graph was given. Pass an .npz, a TU set or a table of SMILES, "
+                "or an edge table with --edges."
             )
+        _refuse(for_molecules, "--edges, only to a table of SMILES")
         _refuse({"--split": split}, "tables, whose split is named by --split-column")
         if nodes is None:
             _refuse(for_nodes, "edges alone: it needs a node table, given with --nodes")
@@ -103,16 +121,11 @@ def read(
             split_column=split_column,
             unknown_nodes=unknown_nodes,
             named=EdgeRoles(edge_source, edge_target, edge_weight),
-            trained=_trained or EdgeRoles(),
+            trained=_trained if isinstance(_trained, EdgeRoles) else EdgeRoles(),
         )
 
     file = _existing(path)
     kind = "folder" if file.is_dir() else file.suffix.lower()
-    if kind not in ("folder", ".zip", ".npz"):
-        raise InputError(
-            f"{file} is not an .npz, or a zip or folder in the TU format. "
-            "Pass tables with --edges and --nodes."
-        )
     for_tables = {
         "--edges": edges,
         "--nodes": nodes,
@@ -121,6 +134,32 @@ def read(
         "--edge-target": edge_target,
         "--edge-weight": edge_weight,
     }
+    if kind not in ("folder", ".zip", ".npz"):
+        trained = _trained if isinstance(_trained, Molecules) else None
+        if kind not in _TEXT and not (smiles or trained):
+            raise InputError(
+                f"{file} is not an .npz, a zip or folder in the TU format, or a .csv, .tsv or .smi "
+                "of SMILES. Pass tables with --edges and --nodes, or a text table with --smiles."
+            )
+        others = {
+            "--unknown-nodes": for_nodes["--unknown-nodes"],
+            "--directed": directed or None,
+            "--split": split,
+        }
+        _refuse(for_tables | others, f"{file}, which is taken for a table of SMILES")
+        return read_molecules(
+            file,
+            smiles=smiles,
+            target=target,
+            inputs=inputs,
+            id=id,
+            ignore=ignore,
+            task=task,
+            split_column=split_column,
+            by_scaffold=split_by is not None,
+            trained=trained,
+        )
+    _refuse(for_molecules, f"{file}, only to a table of SMILES")
     _refuse(for_tables | for_nodes | {"--ignore": ignore or None}, f"{file}, only to tables")
     if kind == ".npz":
         return read_npz(file, directed=directed, task=task, split=split)

@@ -10,6 +10,7 @@ from gkat.data.names import find
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.errors import InputError
 
+_SHARES = {TRAIN: 0.6, VAL: 0.2, TEST: 0.2}
 _WORDS = {
     **dict.fromkeys(("train", "training"), TRAIN),
     **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
@@ -30,6 +31,7 @@ def assign_split(
     `targets` is [rows] or [rows, targets], NaN where unknown; a row with no known target is
     UNUSED. `classification` says which targets are classes. The draw is stratified by the first
     target, and never takes a class's last training row, even if that leaves none to validate on.
+    Data with `groups` is drawn group by group instead, whatever that does to the classes.
     What the user should know is appended to `notes`.
     """
     notes = [] if notes is None else notes
@@ -50,9 +52,12 @@ def assign_split(
     if len(rows) < 2:
         part = "" if data.split is None else " in the train part of its split"
         raise InputError(
-            f"{data.node_origin.name} has {counted(len(rows), 'labelled row')}{part}. "
+            f"{data.row_origin.name} has {counted(len(rows), 'labelled row')}{part}. "
             "Training needs at least two."
         )
+    if data.split is None and data.groups is not None:
+        split[rows] = _deal_groups(data.groups.gather(rows), data.row_origin, rng, notes)
+        return split
     split[rows] = _deal(strata[rows], hand, rng)
     for labels in targets[rows].T[classes]:
         values, firsts = np.unique(labels, return_index=True)
@@ -85,6 +90,36 @@ def _deal(strata: np.ndarray, hand: list[int], rng: np.random.Generator) -> np.n
         spare = np.flatnonzero(parts == TEST)
         parts[spare[0] if len(spare) else starts[sizes.argmax()]] = VAL
     return parts[np.argsort(order)]
+
+
+def _deal_groups(
+    groups: pl.Series, origin: Origin, rng: np.random.Generator, notes: list[str]
+) -> np.ndarray:
+    """Each group goes to the first part with room for it, as in chemprop's `scaffold_balanced`.
+
+    Groups that would fill over half of the test part go first, so that they land in training.
+    """
+    # Numbered by value, so that the order of the rows does not change the split.
+    numbers = groups.rank("dense").fill_null(0).to_numpy()
+    _, group, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        raise InputError(
+            f"{origin.name}: every labelled row has the same {groups.name}, so they cannot be "
+            "split by it. Leave out --split-by."
+        )
+    room = {part: share * len(group) for part, share in _SHARES.items()}
+    parts = np.empty(len(sizes), np.int64)
+    for i in np.lexsort((rng.random(len(sizes)), sizes <= room[TEST] / 2)):
+        fits = [part for part in room if sizes[i] <= room[part]]
+        parts[i] = part = fits[0] if fits else max(room, key=lambda part: room[part])
+        room[part] -= sizes[i]
+    for part in (TRAIN, VAL, TEST):
+        spare = np.flatnonzero(np.bincount(parts)[parts] > 1)
+        if part not in parts and len(spare):
+            parts[spare[sizes[spare].argmin()]] = part
+    train, val, test = np.bincount(parts, minlength=3)
+    notes.append(f"Split by {groups.name}: {train:,} train, {val:,} val and {test:,} test groups.")
+    return parts[group]
 
 
 def _parts(column: pl.Series) -> pl.Series:

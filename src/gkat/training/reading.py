@@ -35,8 +35,11 @@ def read_files(encoder: Encoder, reading: Reading, **options: Any) -> Dataset:
     if options.pop("directed", False) and not encoder.directed:
         raise InputError("The model was trained on undirected edges. Leave out --directed.")
     options["directed"] = encoder.directed
-    for name in ("task", "split", "split_column"):  # These concern labels, which are not read.
+    for name in ("task", "split", "split_column", "split_by"):  # They concern the unread labels.
         options.pop(name, None)
+    if encoder.molecules is not None:
+        # The encoder picks its inputs from the table, and passes over every other column.
+        options |= {"inputs": (), "ignore": (), "_trained": encoder.molecules}
     if "edges" not in options or "path" in options:
         return _unlabelled(read(**options), targets)
 

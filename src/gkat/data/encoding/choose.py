@@ -1,6 +1,5 @@
 """Deciding what each column is, and whether the model gets it."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -9,11 +8,11 @@ import polars as pl
 
 from gkat.data.encoding.columns import Boolean, Category, Column, Date, Number
 from gkat.data.encoding.labels import by_frequency, in_natural_order, note_lookalikes
+from gkat.data.names import ID_LIKE
 from gkat.data.origin import Origin, shown
 from gkat.data.text.dates import looks_like_dates, parse_dates
 from gkat.data.text.numbers import as_text, infer_numbers, parse_booleans
 
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$")
 # With fewer rows than this, a pattern in a column may be chance.
 _ENOUGH = 20
 
@@ -54,7 +53,7 @@ class Chooser:
         if reason := self._useless(column, values, numeric, text=encoder is None and not numeric):
             self.notes.append(f"{self.noun} {shown(name)} is left out: {reason}.")
             return None
-        if numeric and not _ID_NAME.search(name):
+        if numeric and not ID_LIKE.search(name):
             return Number.fit(name, values.to_numpy())
         return encoder or self._category(column)
 
@@ -74,7 +73,7 @@ class Chooser:
         if column.dtype == pl.Categorical or distinct == 1:
             return None
         varied = distinct > max(_ENOUGH, rows / 2) or (distinct >= rows and distinct > 2)
-        if varied and _ID_NAME.search(column.name) and (numeric or text):
+        if varied and ID_LIKE.search(column.name) and (numeric or text):
             return "it looks like an id"
         if varied and text:
             return f"with {distinct:,} distinct values it looks like an id or free text"

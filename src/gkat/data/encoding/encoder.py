@@ -1,14 +1,14 @@
 """The encoder that is fitted at training, stored with the model and reused at prediction."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, hstack, issparse
 
-from gkat.data.dataset import TRAIN, Dataset, EdgeRoles
+from gkat.data.dataset import TRAIN, Dataset, EdgeRoles, Molecules
 from gkat.data.encoding import stored
 from gkat.data.encoding.choose import Chooser
 from gkat.data.encoding.columns import Column, Number
@@ -56,14 +56,19 @@ class Encoder:
     edge_count: Number | None
     weighted: bool
     edge_roles: EdgeRoles | None = None
+    graph_columns: list[Column] = field(default_factory=list)
+    edge_matrix_width: int = 0
+    molecules: Molecules | None = None
 
     @property
     def node_width(self) -> int:
-        return sum(c.width for c in self.node_columns) + (self.matrix.width if self.matrix else 0)
+        columns = [*self.node_columns, *self.graph_columns]
+        return sum(c.width for c in columns) + (self.matrix.width if self.matrix else 0)
 
     @property
     def edge_width(self) -> int:
-        return sum(c.width for c in self.edge_columns) + (self.edge_count is not None)
+        columns = sum(c.width for c in self.edge_columns)
+        return self.edge_matrix_width + columns + (self.edge_count is not None)
 
     @classmethod
     def fit(cls, data: Dataset, seed: int) -> tuple["Encoder", np.ndarray, list[str]]:
@@ -72,34 +77,41 @@ class Encoder:
         Held-out labels give only the task and the names of the classes. Inputs are scaled over all
         rows, since the model sees every node of a graph.
         """
-        origin = data.node_origin
+        origin = data.row_origin
         if not data.targets.width:
             raise InputError(
                 f"There is nothing to learn. Name a column of {origin.name} with --target: "
                 f"it has {listed(data.columns)}."
                 if data.columns
                 else f"There is nothing to learn: {origin.name} has no labels. "
-                "With tables, pass --nodes and name one of its columns with --target."
+                + (
+                    "With tables, pass --nodes and name one of its columns with --target."
+                    if data.molecules is None
+                    else "Add a column of them, and name it with --target."
+                )
             )
         notes: list[str] = []
         targets = [describe_target(column, data.task, origin, notes) for column in data.targets]
         y = np.stack([t.encode(data.targets[t.name], origin, []) for t in targets], axis=1)
+        if data.unreadable is not None:
+            y[data.unreadable] = np.nan
         split = assign_split(data, y, [t.classes is not None for t in targets], seed, notes)
         targets = [t.scaled(y[split == TRAIN, i], notes) for i, t in enumerate(targets)]
 
         labels = {}
-        if not data.graph_level:
-            for i, column in enumerate(data.targets):
-                hidden = (split != TRAIN) | np.isnan(y[:, i])
-                labels[column.name] = column.clone().scatter(np.flatnonzero(hidden), None)
-        nodes = Chooser("Column", origin, notes, _NODE_CATEGORIES, labels)
+        for i, column in enumerate(data.targets):
+            hidden = (split != TRAIN) | np.isnan(y[:, i])
+            labels[column.name] = column.clone().scatter(np.flatnonzero(hidden), None)
+        node_labels = {} if data.graph_level else labels
+        nodes = Chooser("Column", data.node_origin, notes, _NODE_CATEGORIES, node_labels)
         copies = 1 if data.directed else 2
         edges = Chooser("Edge column", data.edge_origin, notes, _EDGE_CATEGORIES, {}, copies)
         matrix: Matrix | FeatureIds | None = None
         if data.feature_ids is not None:
             matrix = FeatureIds(list(data.feature_ids)) if data.feature_ids else None
         elif data.node_matrix is not None:
-            matrix = Matrix.fit(data.node_matrix)
+            fixed = Matrix(data.node_matrix.shape[1], sparse=False)
+            matrix = fixed if data.molecules else Matrix.fit(data.node_matrix)
         count = None
         if data.edge_count is not None and np.ptp(data.edge_count) > 0:
             count = Number.fit("count", data.edge_count.astype(np.float64))
@@ -117,11 +129,15 @@ class Encoder:
             edge_count=count,
             weighted=_is_weighted(data),
             edge_roles=roles,
+            graph_columns=_choose_for_graphs(data, labels, notes),
+            edge_matrix_width=0 if data.edge_matrix is None else data.edge_matrix.shape[1],
+            molecules=data.molecules,
         )
         return encoder, split, notes
 
     def transform(self, data: Dataset) -> Encoded:
         """Encode the training data, or any data with the same columns, in any order."""
+        _check_molecules(self.molecules, data)
         if data.graph_level != self.graph_level:
             raise InputError(
                 "The model predicts for whole graphs, but this data has a row for each node. "
@@ -138,11 +154,12 @@ class Encoder:
             notes.append("The model was trained on {} graph, but this one is {}.".format(*kinds))
         blocks = [] if self.matrix is None else [self.matrix.encode(data, notes)]
         blocks += _encode(self.node_columns, data, "node", notes)
+        blocks += [block[data.batch] for block in _encode(self.graph_columns, data, "graph", notes)]
 
         y = np.full((data.num_rows, len(self.targets)), np.nan)
         for i, target in enumerate(self.targets):
             if (name := find(target.name, data.targets.columns)) is not None:
-                y[:, i] = target.encode(data.targets[name], data.node_origin, notes)
+                y[:, i] = target.encode(data.targets[name], data.row_origin, notes)
         return Encoded(
             x=_side_by_side(blocks, data.num_nodes),
             edge_index=data.edge_index,
@@ -179,6 +196,10 @@ class Encoder:
         if not num_edges:
             return np.zeros((0, self.edge_width), np.float32)
         blocks = _encode(self.edge_columns, data, "edge", notes)
+        if self.edge_matrix_width:
+            if data.edge_matrix is None or data.edge_matrix.shape[1] != self.edge_matrix_width:
+                raise InputError(f"{data.edge_origin.name} lacks the edge features of training.")
+            blocks.append(data.edge_matrix)
         if self.edge_count is not None:
             count = np.ones(num_edges) if data.edge_count is None else data.edge_count
             blocks.append(self.edge_count.encode(pl.Series(count), data.edge_origin, notes))
@@ -207,19 +228,45 @@ def _is_weighted(data: Dataset) -> bool:
     return data.edge_weight is not None and bool((data.edge_weight != 1).any())
 
 
+def _check_molecules(trained: Molecules | None, data: Dataset) -> None:
+    name, read = data.row_origin.name, data.molecules
+    if trained and not read:
+        raise InputError(f"The model was trained on molecules, but {name} is no table of SMILES.")
+    if read and not trained:
+        raise InputError(f"{name} is a table of SMILES, but the model was not trained on one.")
+    if trained and read and trained.version != read.version:
+        raise InputError(
+            f"The model takes version {trained.version} of the atom and bond features, but this "
+            f"release computes version {read.version}. Use the release that trained it."
+        )
+
+
+def _choose_for_graphs(
+    data: Dataset, labels: dict[str, pl.Series], notes: list[str]
+) -> list[Column]:
+    if not data.graph_columns.width:
+        return []
+    rows = np.arange(data.num_rows) if data.unreadable is None else np.flatnonzero(~data.unreadable)
+    labels = {name: column.gather(rows) for name, column in labels.items()}
+    chooser = Chooser("Column", data.row_origin.take(rows), notes, _NODE_CATEGORIES, labels)
+    return chooser.choose_all(data.graph_columns[rows])
+
+
 def _encode(
     encoders: Sequence[Column], data: Dataset, noun: str, notes: list[str]
 ) -> list[np.ndarray]:
-    frame, origin = (
-        (data.node_columns, data.node_origin)
-        if noun == "node"
-        else (data.edge_columns, data.edge_origin)
-    )
+    frame, origin = {
+        "node": (data.node_columns, data.node_origin),
+        "edge": (data.edge_columns, data.edge_origin),
+        "graph": (pl.DataFrame([*data.graph_columns, *data.spare_columns]), data.row_origin),
+    }[noun]
     names = {encoder.name: find(encoder.name, frame.columns) for encoder in encoders}
     if missing := [name for name, found in names.items() if found is None]:
         spare = [name for name in frame.columns if name not in names.values()]
         hint = suggest(missing[0], spare)
-        if data.edge_roles is None:
+        if noun == "graph":
+            noun, kind, advice = "input", "column", "Give the table the columns of training."
+        elif data.edge_roles is None:
             kind, advice = "attribute", "Predict on data of the kind that it was trained on."
         elif noun == "node" and origin.lines is None:
             kind, advice = "column", "Pass a node table with --nodes."

@@ -53,7 +53,7 @@ def _record(kind: Any, value: dict[str, Any], where: str) -> Any:
             entries[field.name] = load(
                 hints[field.name], value[field.name], f"{where}.{field.name}"
             )
-        elif field.default is MISSING:
+        elif field.default is MISSING and field.default_factory is MISSING:
             raise ValueError(f"{where}.{field.name} is missing")
     try:
         return kind(**entries)

@@ -58,8 +58,11 @@ class Table:
         return table.filter(~repeats)
 
 
-def read_table(path: Path, is_header: IsHeader, notes: list[str]) -> Table:
-    """Read a table. Its first row becomes the header if `is_header` knows the names in it."""
+def read_table(path: Path, is_header: IsHeader, notes: list[str], blanks: bool = False) -> Table:
+    """Read a table. Its first row becomes the header if `is_header` knows the names in it.
+
+    With `blanks`, a blank line inside a table of one column is an empty cell, and stays a row.
+    """
     name = str(path)
     raw = decode(read_bytes(path), name, notes)
     layout = sniff(raw, is_header)
@@ -81,6 +84,7 @@ def read_table(path: Path, is_header: IsHeader, notes: list[str]) -> Table:
         frame, lines = _split_words(raw, layout, name)
     else:
         frame, lines = _split_regular(raw, layout) or _split_irregular(raw, layout, name)
+    empty = _empty_cells(raw, layout) if blanks and len(layout.cells) == 1 else []
     del raw
 
     frame = frame.select(pl.all().str.strip_chars().replace("", None))
@@ -92,7 +96,17 @@ def read_table(path: Path, is_header: IsHeader, notes: list[str]) -> Table:
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     if not filled.all():
         table = table.filter(filled)
+    if empty:
+        lines = np.concatenate([lines[filled.to_numpy()], empty])
+        order = lines.argsort()
+        frame = pl.concat([table.frame, table.frame.clear(len(empty))])[order]
+        table = Table(frame, replace(table.origin, lines=lines[order]))
     return table.with_header() if layout.named else table
+
+
+def _empty_cells(raw: bytes, layout: Layout) -> list[int]:
+    lines = enumerate(raw.rstrip().split(b"\n"), layout.line)
+    return [line for line, text in lines if text.strip() in (b"", b'""')]
 
 
 def _split_regular(raw: bytes, layout: Layout) -> Rows | None:

@@ -1,0 +1,204 @@
+"""A graph for each row of a table of SMILES."""
+
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gkat.data.dataset import Dataset, Molecules, Task
+from gkat.data.names import ID_LIKE, find, find_any, listed, require
+from gkat.data.origin import Origin, counted, shown
+from gkat.data.splits import find_split_column, split_from_column
+from gkat.data.text.table import Table, read_table
+from gkat.errors import InputError
+
+_SMILES = ("smiles", "canonicalsmiles", "isomericsmiles", "smilesstring", "smi")
+_IDS = ("id", "molid", "moleculeid", "compoundid", "cmpdid", "cid")
+_NAMES = ("name", "molname", "moleculename", "compoundname", "compound", "molecule", "title")
+_NAMED_ROWS = 20
+
+
+def read_molecules(
+    path: Path,
+    *,
+    smiles: str | None,
+    target: Sequence[str],
+    inputs: Sequence[str],
+    id: str | None,
+    ignore: Sequence[str],
+    task: Task | None,
+    split_column: str | None,
+    by_scaffold: bool,
+    trained: Molecules | None,
+) -> Dataset:
+    """`trained` holds a model's columns, which are preferred where the table has them."""
+    notes: list[str] = []
+    usual = [*([trained.smiles] if trained else []), *_SMILES]
+    known = [*usual, *target, *inputs, *filter(None, (smiles, id, split_column))]
+    table = read_table(path, lambda cells: find_any(known, cells) is not None, notes, blanks=True)
+    table, smiles = _settle_smiles(table, smiles, usual, notes)
+    frame, origin = table.frame, table.origin
+
+    def columns(option: str, names: Sequence[str | None]) -> list[str]:
+        found = (require(n, frame.columns, option, origin.name) for n in names if n is not None)
+        return list(dict.fromkeys(found))
+
+    targets, inputs = columns("--target", target), columns("--input", inputs)
+    parts, ignored = columns("--split-column", [split_column]), columns("--ignore", ignore)
+    taken = [smiles, *targets, *inputs, *parts]
+    if id is not None:
+        id = require(id, frame.columns, "--id", origin.name)
+    else:
+        id = _choose_id(frame, smiles, taken, trained)
+    roles = [*taken, *(name for name in ignored if name != id)]
+    roles += [id] if id not in (None, smiles) else []
+    if twice := [name for name in roles if roles.count(name) > 1]:
+        raise InputError(
+            f"{origin.name}: column {shown(twice[0])} can be only one of the SMILES, the id, "
+            "a target, an input, the split column and an ignored column."
+        )
+    spare = [name for name in frame.columns if name not in roles]
+    if not (parts or by_scaffold or trained):
+        parts = list(filter(None, [find_split_column(_only(frame, spare), notes)]))
+    if targets and (unused := [name for name in spare if name not in parts]):
+        notes.append(f"Not used: {listed(unused)}. Pass --input COLUMN to make one an input.")
+
+    _need_rdkit(origin)
+    from gkat.data.chem.features import VERSION, featurise
+
+    rows = _Rows(frame[smiles], by_scaffold)
+    features = featurise(rows)
+    unreadable = np.isin(np.arange(frame.height), list(rows.faults))
+    if targets and unreadable.all():
+        raise origin.error(
+            0,
+            f"{rows.faults[0]}, and no other row of column {shown(smiles)} holds a molecule. "
+            "Name the column of SMILES with --smiles.",
+        )
+    notes += _fault_notes(rows.faults, origin)
+    if targets and (repeats := frame.height - len(rows.faults) - len(rows.seen)):
+        leak = "" if parts or by_scaffold else " A random split may put one in two parts."
+        notes.append(
+            f"{origin.name} repeats an earlier molecule in {counted(repeats, 'row')}.{leak}"
+        )
+
+    # A row that is left out must not sway the encoders, or stop them with a bad cell.
+    kept = pl.DataFrame([column.clone().scatter(list(rows.faults), None) for column in frame])
+    bonds = np.hstack(list(features.bonds.values()))
+    return Dataset(
+        int(features.sizes.sum()),
+        np.hstack([features.ends, features.ends[::-1]]),
+        frame[id or smiles],
+        targets=_only(kept, targets),
+        node_matrix=np.hstack(list(features.atoms.values())),
+        edge_matrix=np.vstack([bonds, bonds]),
+        batch=np.repeat(np.flatnonzero(~unreadable), features.sizes),
+        graph_columns=_only(kept, inputs),
+        spare_columns=_only(kept, [n for n in frame.columns if n not in (*taken, *parts)]),
+        split=split_from_column(kept[parts[0]], origin) if parts else None,
+        groups=pl.Series("scaffold", rows.scaffolds, pl.String) if by_scaffold else None,
+        task=task,
+        notes=tuple(notes),
+        node_origin=Origin(origin.name),
+        edge_origin=Origin(origin.name),
+        graph_origin=origin,
+        unreadable=unreadable if rows.faults else None,
+        molecules=Molecules(smiles, id, VERSION),
+    )
+
+
+class _Rows:
+    """Yields one molecule at a time: RDKit's objects take far more memory than their features."""
+
+    def __init__(self, cells: pl.Series, by_scaffold: bool) -> None:
+        self.cells, self.by_scaffold = cells, by_scaffold
+        self.faults: dict[int, str] = {}
+        self.seen: set[str] = set()
+        self.scaffolds: list[str | None] = [None] * len(cells)
+
+    def __iter__(self) -> Iterator[Any]:
+        from gkat.data.chem.smiles import SmilesError, parse, scaffold
+
+        for row, text in enumerate(self.cells):
+            if text is None:
+                self.faults[row] = "the SMILES is empty"
+                continue
+            try:
+                molecule, canonical = parse(text)
+            except SmilesError as error:
+                self.faults[row] = f"the SMILES {shown(text)} {error}"
+                continue
+            self.seen.add(canonical)
+            if self.by_scaffold:
+                self.scaffolds[row] = scaffold(molecule)
+            yield molecule
+
+
+def _need_rdkit(origin: Origin) -> None:
+    try:
+        import_module("rdkit.Chem")
+    except ImportError as error:
+        raise InputError(
+            f"{origin.name} is a table of SMILES, and reading one needs RDKit ({error}). "
+            "Install gkat with its chem extra, or run: pip install rdkit"
+        ) from None
+
+
+def _settle_smiles(
+    table: Table, smiles: str | None, usual: list[str], notes: list[str]
+) -> tuple[Table, str]:
+    """Decide on the header and the column of SMILES."""
+    name = table.origin.name
+    if not table.has_header:
+        if find_any([smiles] if smiles else usual, table.frame.columns):
+            notes.append(f"{name} has no header, so its columns are column_1, column_2, ...")
+        else:
+            table = table.with_header()
+    columns = table.frame.columns
+    column = require(smiles, columns, "--smiles", name) if smiles else find_any(usual, columns)
+    if column is None:
+        raise InputError(
+            f"{name} has no column of SMILES: its first row is {listed(columns)}. Name one with "
+            "--smiles (without a header, as column_1, column_2, ...). "
+            "Pass the tables of a graph with --edges and --nodes."
+        )
+    if table.frame.is_empty():
+        raise InputError(f"{name} has a header and no rows.")
+    return table, column
+
+
+def _choose_id(
+    frame: pl.DataFrame, smiles: str, taken: list[str], trained: Molecules | None
+) -> str | None:
+    if trained and trained.id and (own := find(trained.id, frame.columns)):
+        return own
+    free = [name for name in frame.columns if name not in taken]
+    if usual := find_any(_IDS, free):
+        return usual
+    likely = [name for name in free if ID_LIKE.search(name) or "chemblid" in name.casefold()]
+    likely += [column for name in _NAMES if (column := find(name, free))]
+    # An `assay_id` says where a row came from, not which row it is.
+    enough = 0.9 * frame[smiles].drop_nulls().n_unique()
+    return next((name for name in likely if frame[name].drop_nulls().n_unique() >= enough), None)
+
+
+def _only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame([frame[name] for name in names])
+
+
+def _fault_notes(faults: dict[int, str], origin: Origin) -> list[str]:
+    rows = list(faults)
+    notes = [
+        str(origin.error(row, f"{faults[row]}. The row is left out, and its prediction is empty."))
+        for row in rows[:_NAMED_ROWS]
+    ]
+    if rest := rows[_NAMED_ROWS:]:
+        assert origin.lines is not None
+        lines = ", ".join(map(str, origin.lines[rest[:100]])) + ", ..." * (len(rest) > 100)
+        notes.append(
+            f"{origin.name}: the same goes for {counted(len(rest), 'more row')} (line {lines})."
+        )
+    return notes
