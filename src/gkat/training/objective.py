@@ -17,6 +17,23 @@ def out_width(targets: Sequence[Target]) -> int:
     return sum(_widths(targets))
 
 
+def prior_outputs(y_train: np.ndarray | Tensor, targets: Sequence[Target]) -> Tensor:
+    """[out_width]: the best output that ignores the input, for `y_train` as in `Encoded.y`.
+
+    Each class counts one row more than it has, so that an absent one stays finite.
+    """
+    y = y_train.cpu().numpy() if isinstance(y_train, Tensor) else y_train
+    parts = []
+    for target, column in zip(targets, y.T, strict=True):
+        known = column[~np.isnan(column)]
+        if target.classes is None:
+            parts.append(np.array([known.sum() / max(len(known), 1)]))
+        else:
+            sizes = np.bincount(known.astype(np.int64), minlength=len(target.classes)) + 1
+            parts.append(np.log(sizes / sizes.sum()))
+    return torch.tensor(np.concatenate(parts), dtype=torch.float32)
+
+
 def masked_loss(output: Tensor, y: Tensor, targets: Sequence[Target]) -> Tensor:
     """Cross-entropy or squared error, averaged over the cells of `y` that are not NaN."""
     known, filled = ~y.isnan(), y.nan_to_num(0.0)
@@ -45,7 +62,7 @@ def squared_error(output: Tensor, y: Tensor, targets: Sequence[Target]) -> Tenso
 def decode(output: Tensor, targets: Sequence[Target]) -> list[np.ndarray]:
     """For each target: [rows, classes] probabilities, or [rows] values in its own units."""
     return [
-        part[:, 0].double().numpy() * target.scale + target.mean
+        target.predictions(part[:, 0].numpy())
         if target.classes is None
         else part.softmax(dim=1).numpy()
         for target, part in zip(targets, _parts(output.cpu(), targets), strict=True)

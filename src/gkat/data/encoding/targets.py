@@ -54,6 +54,14 @@ class Target:
             )
         return np.where(numbers == -1, np.nan, numbers)
 
+    def values(self, encoded: np.ndarray) -> np.ndarray:
+        """Encoded numbers back in the target's own units."""
+        return encoded.astype(np.float64) * self.scale + self.mean
+
+    def predictions(self, output: np.ndarray) -> np.ndarray:
+        """A model's output in the target's own units."""
+        return self.values(output)
+
     def scaled(self, values: np.ndarray, notes: list[str]) -> "Target":
         """This target with the mean and scale of its encoded training values."""
         values = values[~np.isnan(values)]
