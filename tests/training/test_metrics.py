@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from gkat.data import TEST, TRAIN, VAL, Target
-from gkat.training.metrics import constant_guess, evaluate
+from gkat.data.encoding.targets import Tail
+from gkat.training.metrics import evaluate
 
 BINARY = Target("binary", ("no", "yes"), 0.0, 1.0)
 THREE = Target("three", ("a", "b", "c"), 0.0, 1.0)
@@ -51,9 +52,29 @@ def test_undefined_scores_are_null_and_left_out_of_the_mean():
     assert scores["targets"]["number"] == {"rmse": None, "mae": None, "r2": None, "rows": 0}
 
 
-def test_the_constant_guess_comes_from_training_rows_alone():
-    y = np.array([[1, 0], [1, 1], [0, np.nan], [0, 9], [0, 9]])
-    split = np.array([TRAIN, TRAIN, TRAIN, TEST, TEST])
-    guess = constant_guess(y, split, [BINARY, NUMBER])
-    scores = evaluate(guess, y, split, [BINARY, NUMBER])["test"]
-    assert (scores["accuracy"], scores["mae"]) == (0, 190 - 105)
+def test_pr_auc_seeks_the_class_that_is_rare_in_training():
+    predictions = [np.array(binary(*[0.5] * 9, 0.1, 0.3, 0.2, 0.9))]
+    split = np.array([TRAIN] * 9 + [TEST] * 4)
+
+    def scores(train):
+        y = np.array([*train, 0, 0, 1, 1], float)[:, None]
+        own = evaluate(predictions, y, split, [BINARY])["test"]["targets"]["binary"]
+        return own["rare_class"], own["pr_auc"]
+
+    assert scores([0] * 8 + [1]) == ("yes", pytest.approx((1 + 2 / 3) / 2))
+    predictions[0][-1] = [0.85, 0.15]
+    assert scores([0] * 8 + [1]) == ("yes", pytest.approx((1 / 2 + 2 / 3) / 2))
+    assert scores([1] * 8 + [0]) == ("no", pytest.approx((1 + 2 / 4) / 2))
+    assert scores([0] * 5 + [1] * 4)[0] is None
+
+
+def test_pr_auc_of_more_classes_is_their_mean():
+    scores = val_scores([[[0.5, 0.3, 0.2]] * 4], [[0, 0, 1, 2]], [THREE])
+    assert scores["pr_auc"] == pytest.approx((1 / 2 + 1 / 4 + 1 / 4) / 3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_squeezed_target_is_scored_in_its_own_units_beyond_the_training_range():
+    target = Target("sales", None, tail=Tail(0.0, 1.0, 0.0, 10.0))
+    assert val_scores([[10.0]], [[np.arcsinh(1000)]], [target])["mae"] == pytest.approx(990)
+    assert val_scores([[1.0, 1.0]], [[0, 800]], [target])["rmse"] is None

@@ -165,7 +165,7 @@ def _feature_models(
     if x.shape[1] <= _FOREST_WIDTH:
         limit = int(np.clip(share * _FOREST_WORK / (x.shape[1] + task.width), MIN_ROWS, MAX_ROWS))
         rows, weight = task.sample(task.train, limit, rng)
-        options = dict(n_estimators=50, min_samples_leaf=3, random_state=int(rng.integers(2**31)))
+        options = {"n_estimators": 50, "min_samples_leaf": 3, "random_state": rng.integers(2**31)}
         if task.target.classes is None:
             model = ExtraTreesRegressor(max_features=0.33, **options)
         else:

@@ -23,16 +23,60 @@ from gkat.errors import InputError
 # Fewer words than stand for no number: `none` and `unknown` may well be classes.
 _NO_CLASS = r"^(?:NA|#?N/A|n/a|<NA>|NaN|nan|NULL|null|\\N|\?)$"
 _FEW_CLASSES = 20
+# A tail is heavy beyond both. A normal distribution has a kurtosis of 3, an exponential one 9.
+_HEAVY_KURTOSIS = 15
+_HEAVY_REACH = 20  # the farthest value, in typical distances from the median
+# A narrower linear part lowers the error no further, and biases the predictions more.
+_LINEAR_REACH = 3
+
+
+@dataclass(frozen=True)
+class Tail:
+    """asinh((value - centre) / spread): linear near the median, and logarithmic far from it."""
+
+    centre: float
+    spread: float
+    lowest: float
+    highest: float
+
+    def __post_init__(self) -> None:
+        if not (self.spread > 0 and self.lowest <= self.highest):
+            raise ValueError("spread must be positive, and lowest at most highest")
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "Tail | None":
+        """None unless a few far values would rule a squared error."""
+        centre = float(np.median(values))
+        distance = np.abs(values - centre)
+        typical = float(np.median(distance[distance > 0])) if distance.any() else 0.0
+        if typical < 1e-150 or distance.max() <= _HEAVY_REACH * typical:
+            return None
+        squares = np.square((values - values.mean()) / distance.max())
+        if np.square(squares).mean() <= _HEAVY_KURTOSIS * squares.mean() ** 2:
+            return None
+        return cls(centre, _LINEAR_REACH * typical, float(values.min()), float(values.max()))
+
+    def squeeze(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.arcsinh(((values - self.centre) / self.spread).clip(-1e300, 1e300))
+
+    def stretch(self, squeezed: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.sinh(squeezed) * self.spread + self.centre
 
 
 @dataclass(frozen=True)
 class Target:
-    """`classes` is None for a regression, where the model predicts (value - mean) / scale."""
+    """`classes` is None for a regression, where the model predicts (value - mean) / scale.
+
+    With a `tail`, the value is squeezed by that first. The fields are stored: never rename one.
+    """
 
     name: str
     classes: list[Any] | None
     mean: float = 0.0
     scale: float = 1.0
+    tail: Tail | None = None
 
     def __post_init__(self) -> None:
         if not self.scale > 0:
@@ -43,7 +87,8 @@ class Target:
     def encode(self, column: pl.Series, origin: Origin, notes: list[str]) -> np.ndarray:
         """Class numbers or standardised values, NaN where unknown."""
         if self.classes is None:
-            return (require_numbers(column, origin).to_numpy() - self.mean) / self.scale
+            values = require_numbers(column, origin).to_numpy()
+            return ((self.tail.squeeze(values) if self.tail else values) - self.mean) / self.scale
         numbers = positions(column, self.classes)
         unseen = pl.Series(numbers == -1) & ~is_gap(as_text(column))
         if (row := first(unseen)) is not None:
@@ -56,14 +101,17 @@ class Target:
 
     def values(self, encoded: np.ndarray) -> np.ndarray:
         """Encoded numbers back in the target's own units."""
-        return encoded.astype(np.float64) * self.scale + self.mean
+        values = encoded.astype(np.float64) * self.scale + self.mean
+        return self.tail.stretch(values) if self.tail else values
 
     def predictions(self, output: np.ndarray) -> np.ndarray:
         """A model's output in the target's own units."""
-        return self.values(output)
+        values = self.values(output)
+        # Stretching is exponential: a small overshoot would be a wild number, or infinite.
+        return values.clip(self.tail.lowest, self.tail.highest) if self.tail else values
 
     def scaled(self, values: np.ndarray, notes: list[str]) -> "Target":
-        """This target with the mean and scale of its encoded training values."""
+        """This target with the tail, mean and scale of its encoded training values."""
         values = values[~np.isnan(values)]
         if not len(values):
             raise InputError(f"Target {shown(self.name)} has no value in any training row.")
@@ -79,9 +127,16 @@ class Target:
         constant = values.min() == values.max()
         if constant:
             notes.append(f"Target {shown(self.name)} has the same value in every training row.")
-        return replace(
-            self, mean=float(values.mean()), scale=1.0 if constant else float(values.std())
-        )
+        if tail := Tail.fit(values):
+            notes.append(
+                f"Target {shown(self.name)} has a heavy tail (median {tail.centre:.4g}, range "
+                f"{tail.lowest:.4g} to {tail.highest:.4g}), so it is learnt on a logarithmic "
+                "scale. Predictions are in its own units and within that range; they are typical "
+                "values, not means, so their sum can miss the true total."
+            )
+            values = tail.squeeze(values)
+        scale = 1.0 if constant else float(values.std()) or 1.0
+        return replace(self, mean=float(values.mean()), scale=scale, tail=tail)
 
 
 def describe_target(
