@@ -53,3 +53,18 @@ def test_twitch_names_the_id_that_its_edges_use(real_data):
     folder = real_data / "tables/twitch_ENGB"
     with pytest.raises(InputError, match="--id new_id"):
         read(edges=folder / "ENGB_edges.csv", nodes=folder / "ENGB_target.csv")
+
+
+@pytest.mark.parametrize(
+    ("file", "target", "id", "rows"),
+    [
+        ("delaney-processed.csv", "measured log solubility in mols per litre", "Compound ID", 1128),
+        ("BBBP.csv", "BBBP", "smiles", 2050),
+    ],
+)
+def test_molecules(real_data, file, target, id, rows):
+    data = read(real_data / "molecules" / file, target=target, split_by="scaffold")
+    encoder, split, _ = Encoder.fit(data, 0)
+    assert (data.ids.name, data.num_rows) == (id, rows)
+    assert (encoder.node_width, encoder.edge_width) == (68, 9)
+    assert [(split == part).mean() for part in range(3)] == pytest.approx([0.6, 0.2, 0.2], abs=0.01)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -52,3 +54,28 @@ def test_too_few_labels():
         assign_split(rows(2), np.array([1, np.nan]), True, 0)
     with pytest.raises(InputError, match="0 labelled rows in the train part"):
         assign_split(rows(2, np.array([VAL, TEST])), np.array([0, 1]), True, 0)
+
+
+def by_group(groups, seed):
+    data = replace(rows(len(groups)), groups=pl.Series("ring", groups))
+    return assign_split(data, np.arange(len(groups)) + 0.5, False, seed)
+
+
+def test_large_groups_train_and_the_seed_deals_the_rest():
+    groups = np.r_[np.repeat([-1, -2], [25, 15]), np.arange(60) // 2]
+    splits = [by_group(groups, seed) for seed in range(5)]
+    for split in splits:
+        assert (split[:40] == TRAIN).all() and (split[40::2] == split[41::2]).all()
+        assert np.bincount(split).tolist() == [60, 20, 20]
+    assert len({tuple(split) for split in splits}) == 5
+    assert (by_group(groups[::-1], 0)[::-1] == splits[0]).all()
+
+
+@given(st.lists(st.integers(1, 40), min_size=2, max_size=6), st.integers(0, 9))
+def test_few_groups_fill_as_many_parts_as_they_can(sizes, seed):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    split = by_group(groups, seed)
+    assert len(set(zip(groups, split, strict=True))) == len(sizes)
+    assert set(split) == set([TRAIN, VAL, TEST][: len(sizes)])
+    if max(sizes) > 0.6 * sum(sizes):
+        assert split[groups == np.argmax(sizes)][0] == TRAIN

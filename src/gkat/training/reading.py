@@ -1,6 +1,7 @@
 """Reading new data the way that the training data was read."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -60,7 +61,10 @@ def read_files(encoder: Encoder, reading: Reading, **options: Any) -> Dataset:
 def read_object(encoder: Encoder, reading: Reading, data: Any) -> Dataset:
     """`as_dataset` with the options of training."""
     if isinstance(data, str | os.PathLike):
-        return read_files(encoder, reading, path=data)
+        dataset = read_files(encoder, reading, path=data)
+        if dataset.unreadable is not None:  # The caller cannot see why predictions are empty.
+            warnings.warn("\n".join(dataset.notes), stacklevel=3)
+        return dataset
     targets = [target.name for target in encoder.targets]
     if isinstance(data, Dataset):
         return _unlabelled(data, targets)

@@ -4,12 +4,11 @@ The scales are fixed, not fitted, so that a rare element does not become a huge 
 """
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 from rdkit import Chem, rdBase
-from rdkit.Chem import Lipinski, rdCIPLabeler, rdMolDescriptors, rdPartialCharges
+from rdkit.Chem import Lipinski, rdMolDescriptors, rdPartialCharges
 
 # Stored with a model. Raise it whenever a column is added, moved or rescaled.
 VERSION = 1
@@ -21,7 +20,6 @@ _BONDS = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
 _RING_SIZES = range(3, 9)
 # CIP labels, since RDKit's clockwise tag depends on the order in which neighbours were written.
 _HANDS = {"R": 1, "r": 1, "Z": 1, "z": 1, "S": 2, "s": 2, "E": 2, "e": 2}
-_CIP_STEPS = 200_000  # Symmetric cages take exponentially many.
 _LARGEST = 5.0
 
 
@@ -41,7 +39,6 @@ def featurise(molecules: Iterable[Chem.Mol]) -> Features:
     atoms, bonds, sizes, offset = [np.zeros((0, 18), np.float32)], [np.zeros((0, 6), int)], [], 0
     with rdBase.BlockLogs():
         for molecule in molecules:
-            _label_stereo(molecule)
             atoms.append(_atom_values(molecule))
             bonds.append(_bond_values(molecule, offset))
             sizes.append(molecule.GetNumAtoms())
@@ -99,11 +96,6 @@ def _one_hot(values: np.ndarray, known: Sequence[int], other: bool = False) -> n
 
 def _column(values: np.ndarray) -> np.ndarray:
     return values.astype(np.float32).clip(-_LARGEST, _LARGEST)[:, None]
-
-
-def _label_stereo(molecule: Chem.Mol) -> None:
-    with suppress(RuntimeError):  # Out of steps: the remaining centres stay unlabelled.
-        rdCIPLabeler.AssignCIPLabels(molecule, maxRecursiveIterations=_CIP_STEPS)
 
 
 def _hand(item: Chem.Atom | Chem.Bond) -> int:

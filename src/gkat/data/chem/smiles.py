@@ -1,12 +1,17 @@
 """From a SMILES string to the one molecule that all its spellings share."""
 
+from contextlib import suppress
+from typing import Any
+
 from rdkit import Chem, rdBase
+from rdkit.Chem.rdCIPLabeler import AssignCIPLabels
 from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
-# Insulin takes 900. RDKit recurses along chains, and a far longer one would overflow its stack.
+# RDKit recurses along chains, and a far longer one would overflow its stack.
 LONGEST = 5000
+_CIP_STEPS = 200_000  # Symmetric cages take exponentially many.
 
-_STRICT = Chem.SmilesParserParams()
+_STRICT: Any = Chem.SmilesParserParams()  # RDKit's stubs mistype its fields.
 _STRICT.parseName = False  # Or `CC O` would be ethane with the name O.
 
 
@@ -15,7 +20,7 @@ class SmilesError(ValueError):
 
 
 def parse(text: str) -> tuple[Chem.Mol, str]:
-    """The molecule, with its atoms and bonds in canonical order, and its canonical SMILES."""
+    """The molecule, in canonical order and with R/S and E/Z labels, and its canonical SMILES."""
     if len(text) > LONGEST:
         raise SmilesError(f"is longer than {LONGEST:,} characters")
     if not (text.isascii() and text.isprintable()):  # RDKit would stop there and keep the start.
@@ -28,8 +33,13 @@ def parse(text: str) -> tuple[Chem.Mol, str]:
             for atom in molecule.GetAtoms():
                 atom.SetAtomMapNum(0)
         canonical = Chem.MolToSmiles(molecule)
-        # Renumbering would not do: bond order, and so rounding, would still follow the spelling.
-        return Chem.MolFromSmiles(canonical) or molecule, canonical
+        # Renumbering would not do: the rings found and the sums' rounding follow the spelling.
+        if canonical != text:
+            molecule = Chem.MolFromSmiles(canonical) or molecule
+        if any(mark in canonical for mark in "@/\\"):
+            with suppress(RuntimeError):  # Out of steps: the remaining centres stay unlabelled.
+                AssignCIPLabels(molecule, maxRecursiveIterations=_CIP_STEPS)
+        return molecule, canonical
 
 
 def _fault(text: str) -> str:
