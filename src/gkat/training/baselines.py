@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from gkat.data import TEST, TRAIN, VAL, Encoded, Target
 from gkat.training.metrics import Scores, evaluate
 
-Features = np.ndarray | sparse.csr_array
+Features: TypeAlias = np.ndarray | sparse.csr_array
 Predictor = Callable[[np.ndarray], np.ndarray]
 """From row numbers to class probabilities, or to values in the target's own units."""
 
