@@ -28,7 +28,7 @@ class Row:
     read: Callable[[Path, int], Dataset]
     metric: str = "accuracy"
     target: float | None = None
-    """In the metric's own units, as `published` is. None: the target is to beat every peer."""
+    """In the metric's own units, as `published` is. None: beat chemprop, or else every peer."""
     published: float | None = None
     default_runs: int = RUNS
     """Our default gets this many runs, and every other model the first `RUNS` of them."""
@@ -40,6 +40,10 @@ class Row:
     def sign(self):
         """A score times this is better the higher it is."""
         return -1 if self.metric == "rmse" else 1
+
+    def scores(self, metrics):
+        """This row's metric on validation and on test, out of all that `evaluate` gives."""
+        return {part: metrics[part][self.metric] for part in ("val", "test")}
 
 
 def _as_stored(name, folder, run):

@@ -1,0 +1,83 @@
+"""One job: a model, on one run of a row, in the process that calls this."""
+
+import subprocess
+import time
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from benchmarks.accuracy import ours
+from benchmarks.accuracy.problem import Problem
+from benchmarks.accuracy.results import RESULTS
+from benchmarks.accuracy.rows import ROWS
+from benchmarks.accuracy.settings import PEERS
+from benchmarks.common import machine
+
+OURS = ("default", "no-attention", "tuned")
+TUNED = "tuned-"
+
+
+@dataclass(frozen=True)
+class Job:
+    row: str
+    model: str
+    """One of `OURS`, or a peer's name, after `TUNED` if it is tuned."""
+    run: int
+    trials: int | None = None
+    settings: dict | None = field(default=None, hash=False)
+    """What tuning found in run 0, for the later runs."""
+
+    @property
+    def key(self):
+        return self.row, self.model, self.run
+
+    def __str__(self):
+        return f"{self.row} {self.model} run {self.run}"
+
+
+def run_job(job, folder, epochs=None):
+    """The job's line of the results. `epochs` cuts training short, to try the harness out."""
+    torch.set_num_threads(1)
+    row, where = ROWS[job.row], {"machine": machine(), "commit": commit()}
+    data, short = row.load(folder, job.run), {"epochs": epochs} if epochs else {}
+    result = (_ours if job.model in OURS else _peer)(job, row, data, short)
+    given = {name: value for name, value in asdict(job).items() if value is not None}
+    return given | result | where
+
+
+def _ours(job, row, data, short):
+    settings, found = {"attention": 0} if job.model == "no-attention" else job.settings or {}, {}
+    if job.trials and job.settings is None:
+        start = time.process_time()
+        settings = ours.tune(data, job.trials, **short)
+        found = {"settings": settings, "tuning_seconds": time.process_time() - start}
+    return ours.fit(row, data, job.run, settings | short) | found
+
+
+def _peer(job, row, data, short):
+    from benchmarks.accuracy import peers  # PyG takes seconds to import
+
+    peer = replace(PEERS[row.name].named(job.model.removeprefix(TUNED)), **job.settings or {})
+    if short:
+        peer = replace(peer, **short, local_epochs=short["epochs"])
+    run = partial(peers.fit, Problem(row, data, job.run))
+    if job.trials and job.settings is None:
+        settings, result = peers.tune(run, peer, job.trials, row.sign)
+        return result | {"settings": settings}
+    return run(peer)
+
+
+def commit():
+    """The checkout's commit, with + if the code differs from it. None outside a checkout."""
+
+    def git(*arguments):
+        command = ["git", "--no-optional-locks", "-C", Path(__file__).parents[2], *arguments]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+    try:
+        changes = git("status", "--porcelain", "src", "benchmarks", f":!*{RESULTS.name}*")
+        return git("rev-parse", "--short", "HEAD") + "+" * bool(changes)
+    except (OSError, subprocess.CalledProcessError):
+        return None

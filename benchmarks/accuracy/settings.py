@@ -1,0 +1,110 @@
+"""Each row's peers: the published settings, cut down where one thread cannot afford them.
+
+The sources train for up to 2,000 epochs on a GPU. A peer that is narrower or has fewer epochs here
+also has a higher learning rate, and a narrower one has less dropout.
+"""
+
+from dataclasses import dataclass, replace
+
+CAP_SECONDS = 20 * 60
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    channels: int
+    layers: int
+    dropout: float
+    lr: float
+    weight_decay: float = 0.0
+    epochs: int = 500
+    patience: int = 100
+    every: int = 5
+    """Epochs from one validation to the next."""
+    norm: str | None = None
+    """"batch" or "layer"."""
+    residual: bool = False
+    embed: bool = False
+    """A linear layer comes before the first convolution."""
+    input_dropout: float = 0.0
+    # SGFormer
+    graph_weight: float = 0.8
+    attention_dropout: float = 0.0
+    attention_decay: float = 0.0
+    # Polynormer
+    local_epochs: int = 0
+    global_layers: int = 0
+    beta: float = 0.5
+    # GIN and GPS
+    batch_size: int = 32
+    pooling: str = "sum"
+
+    def but(self, name=None, **changes):
+        return replace(self, name=name or self.name, **changes)
+
+
+@dataclass(frozen=True)
+class Peers:
+    candidates: tuple[Peer, ...]
+    """The message-passing models, of which run 0 chooses one."""
+    rival: Peer
+
+    def named(self, name):
+        return next(peer for peer in (*self.candidates, self.rival) if peer.name == name)
+
+
+def _all_three(peer):
+    return peer.but("gcn"), peer.but("sage"), peer.but("gat")
+
+
+def _sgformer(layers, dropout, lr, weight_decay, **rest):
+    return Peer("sgformer", 64, layers, dropout, lr, weight_decay, patience=200, every=1, **rest)
+
+
+_CORA = Peer("gcn", 512, 3, 0.7, 0.001, 5e-4, every=2)
+_CITESEER = Peer("gcn", 512, 2, 0.5, 0.001, 0.01, every=2)
+_CHAMELEON = Peer("gcn", 512, 5, 0.6, 0.005, 0.001, epochs=200, patience=200, every=1)
+_SMALL_CHAMELEON = _CHAMELEON.but(channels=256, dropout=0.7, lr=0.01, norm="batch", residual=True)
+_PHOTO = Peer("gcn", 128, 3, 0.3, 0.003, 5e-5, norm="layer", residual=True, embed=True)
+_DEEP = Peer("gcn", 64, 15, 0.2, 0.01, norm="batch", residual=True, epochs=600)
+# Published with 8 heads of 64 channels, or 16 of 60. PyG's runs with one head only.
+_POLYNORMER = Peer("polynormer", 64, 4, 0.3, 0.005, local_epochs=100, global_layers=2, epochs=400)
+_SOCIAL_POLYNORMER = _POLYNORMER.but(layers=3, weight_decay=5e-5, global_layers=1)
+
+PEERS = {
+    # These three rows are as published.
+    "cora": Peers(
+        (_CORA, _CORA.but("sage", channels=256), _CORA.but("gat", dropout=0.2, residual=True)),
+        _sgformer(4, 0.5, 0.01, 5e-4, attention_dropout=0.2, attention_decay=0.001),
+    ),
+    "citeseer": Peers(
+        (
+            _CITESEER,
+            _CITESEER.but("sage", layers=3, dropout=0.4),
+            _CITESEER.but("gat", channels=256, layers=3, residual=True),
+        ),
+        _sgformer(
+            4, 0.5, 0.005, 0.01, graph_weight=0.7, attention_dropout=0.3, attention_decay=0.01
+        ),
+    ),
+    "chameleon": Peers(
+        (_CHAMELEON, _SMALL_CHAMELEON.but("sage", layers=4), _SMALL_CHAMELEON.but("gat", layers=2)),
+        _sgformer(2, 0.6, 0.001, 0.001, attention_dropout=0.6, attention_decay=0.001, epochs=200),
+    ),
+    # GCN and SAGE were 256 wide. Polynormer had 7 local layers.
+    "photo": Peers(
+        (_PHOTO.but(layers=7), _PHOTO.but("sage"), _PHOTO.but("gat", channels=64, dropout=0.2)),
+        _POLYNORMER.but(dropout=0.5, weight_decay=5e-5, input_dropout=0.2),
+    ),
+    # The published depths, with fewer epochs. So brief a Polynormer underfits: no input dropout.
+    "minesweeper": Peers(
+        (_DEEP.but(layers=12), _DEEP.but("sage"), _DEEP.but("gat")),
+        _POLYNORMER.but(layers=10, global_layers=3, dropout=0.2),
+    ),
+    # Luo et al. have no settings here: minesweeper's, shallower for 13 times the edges.
+    # Polynormer had 7 local and 4 global layers.
+    "tolokers": Peers(_all_three(_DEEP.but(layers=4)), _POLYNORMER.but(dropout=0.2, beta=0.1)),
+    # No source has these two. They follow Amazon Photo, the nearest in size and homophily.
+    "lastfm": Peers(_all_three(_PHOTO.but(layers=4, lr=0.005)), _SOCIAL_POLYNORMER.but(layers=4)),
+    "facebook": Peers(_all_three(_PHOTO.but(dropout=0.5, lr=0.005)), _SOCIAL_POLYNORMER),
+}
