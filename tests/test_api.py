@@ -114,7 +114,9 @@ def test_clashing_output_columns_are_refused(tmp_path):
         fit(data)
 
 
-@pytest.mark.parametrize("option", [{"epochs": 2.5}, {"seed": None}, {"seed": 2**32}])
+@pytest.mark.parametrize(
+    "option", [{"epochs": 2.5}, {"seed": None}, {"seed": 2**32}, {"settings": ["layers=2"]}]
+)
 def test_a_bad_option_is_named(option):
     with pytest.raises(gkat.InputError, match=next(iter(option))):
         fit(nx.karate_club_graph(), target="club", **option)
@@ -186,9 +188,32 @@ def test_a_list_of_networkx_graphs():
     assert (len(model.predict(graphs)), len(model.predict(graphs[0]))) == (10, 1)
 
 
-def test_one_training_row_a_class_trains_without_validation():
+def test_one_training_row_a_class_trains_without_validation(capsys):
     graph = ring(8, torch.arange(8) % 4)
     graph.train_mask = torch.arange(8) < 4
-    metrics = fit(graph).metrics
+    metrics = fit(graph, progress=True).metrics
+    assert "  train error " in capsys.readouterr().out
     assert metrics["val"] is None
     assert "no validation rows" in metrics["notes"][0]
+
+
+@pytest.mark.parametrize(("model", "graphs"), [("gkat", False), ("gkat", True), ("paper", False)])
+def test_a_models_settings_train_it_again(model, graphs):
+    data = ring(12, torch.arange(12) % 2)
+    if graphs:
+        data = [ring(size, torch.tensor([size + 0.5])) for size in range(4, 14)]
+    first = fit(data, model=model, settings={"layers": 1})
+    first.settings["layers"] = 5
+    assert (first.settings["layers"], first.settings["epochs"]) == (1, 2)
+    again = gkat.fit(data, model=model, settings=first.settings, progress=False)
+    assert again.predict(data).equals(first.predict(data))
+
+
+def test_graphs_are_tuned_over_the_real_search_space(capfd):
+    pytest.importorskip("optuna")
+    graphs = [ring(size, torch.tensor([size + 0.5])) for size in range(4, 14)]
+    tuned = gkat.tune(graphs, trials=3, epochs=1, progress=False)
+    assert capfd.readouterr() == ("", "")
+    assert gkat.fit(graphs, settings=tuned.settings, progress=False).metrics == tuned.metrics
+    with pytest.raises(gkat.InputError, match="resume needs out"):
+        gkat.tune(graphs, resume=True)

@@ -7,7 +7,7 @@ from gkat.errors import InputError
 
 if TYPE_CHECKING:
     from gkat import features, kernels, masks, nn
-    from gkat.api import Model, fit, load, read
+    from gkat.api import Model, fit, load, read, tune
     from gkat.data import synthetic
     from gkat.functional import attention
     from gkat.graph import Graph
@@ -30,6 +30,7 @@ __all__ = [
     "plot_kernels",
     "read",
     "synthetic",
+    "tune",
 ]
 
 # Names load on first use, so that `gkat --help` needs no torch and a layer needs no polars.
@@ -42,6 +43,7 @@ _HOMES = {
     "load": "api",
     "plot_kernels": "report.kernel_plot",
     "read": "data",
+    "tune": "api",
 }
 _MODULES = {"synthetic": "data.synthetic"}
 

@@ -1,27 +1,32 @@
-"""`read`, `fit` and `load`, and the fitted model."""
+"""`read`, `fit`, `tune` and `load`, and the fitted model."""
 
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 import torch
 
 from gkat.data import Task, as_dataset, read
+from gkat.errors import InputError
+from gkat.training.budget import Budget
 from gkat.training.device import choose_device
 from gkat.training.display import Display
 from gkat.training.folder import METRICS, load_run, lost, save_run
+from gkat.training.journal import Journal
+from gkat.training.problem import Choices, settings_of
 from gkat.training.reading import Reading, read_object
 from gkat.training.run import Run, train_run
+from gkat.training.tuning import tune_run
 
-__all__ = ["Model", "fit", "load", "read"]
+__all__ = ["Model", "fit", "load", "read", "tune"]
 
 
 class Model:
-    """A fitted model. `gkat.fit` and `gkat.load` make one."""
+    """A fitted model. `gkat.fit`, `gkat.tune` and `gkat.load` make one."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -33,15 +38,28 @@ class Model:
             raise lost(METRICS)
         return copy.deepcopy(self._run.metrics)
 
-    def predict(self, data: Any) -> pl.DataFrame:
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that it was trained with, as `fit(settings=...)` takes them."""
+        return settings_of(self._run.recipe, self._run.encoder)
+
+    def predict(
+        self, data: Any, known_labels: Literal["auto", "stored", "none"] = "auto"
+    ) -> pl.DataFrame:
         """One row for each node or graph of `data`, in its order.
 
         The columns are the id, then `<target>_pred` and, for classes, `<target>_prob_<class>`.
+        An ensemble adds its spread, `<target>_std`.
         `data` is anything that `fit` takes. It may be a new graph, and needs no targets.
         What had to be decided on the way, such as an unseen category, comes as a warning.
+
+        A model may take its stored training labels as inputs. With `known_labels="auto"` it does
+        on the graph of training, even if that has grown, and warns on any other. "stored" uses
+        them wherever an id matches, and "none" never. Labels in `data` are never read.
         """
         run = self._run
-        table, notes = run.predict(read_object(run.encoder, run.reading, data))
+        dataset = read_object(run.encoder, run.reading, data)
+        table, notes = run.predict(dataset, known_labels, Display(False))
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return table
@@ -67,6 +85,7 @@ def fit(
     kernel: str | None = None,
     kernel_options: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
+    ensemble: int = 1,
     device: str | torch.device | None = None,
     progress: bool = True,
 ) -> Model:
@@ -83,24 +102,64 @@ def fit(
         model: "gkat", the default; "paper"; or "graphormer".
         kernel: The name of a graph kernel, such as "diffusion"; by default it follows the model.
         kernel_options: Arguments of that kernel's class, such as `{"t": 2.0}`.
+        settings: Overrides what the rules choose for the data, such as `{"layers": 4}`.
+        ensemble: Train this many models on the same split, and average their predictions.
         device: By default a CUDA device if there is one, otherwise the CPU.
         progress: Print what was read, the progress and the scores.
     """
     where = choose_device(device)
+    choices = Choices(seed, epochs, model, kernel, kernel_options, settings, ensemble)
     dataset = as_dataset(data, target=target, task=task, ignore=ignore)
-    reading, display = Reading(_names(target), _names(ignore)), Display(progress)
-    run = train_run(
-        dataset,
-        reading,
-        seed=seed,
-        epochs=epochs,
-        device=where,
-        display=display,
-        settings=dict(settings or {}),
-        model=model,
-        kernel=kernel,
-        kernel_options=kernel_options,
-    )
+    reading = Reading(_names(target), _names(ignore))
+    return Model(train_run(dataset, reading, choices, where, Display(progress)))
+
+
+def tune(
+    data: Any,
+    *,
+    trials: int | None = None,
+    time: float | str | None = None,
+    out: str | PathLike[str] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    target: str | Sequence[str] = (),
+    task: Task | None = None,
+    ignore: str | Sequence[str] = (),
+    seed: int = 0,
+    epochs: int | None = None,
+    model: str | None = None,
+    kernel: str | None = None,
+    kernel_options: Mapping[str, Any] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    ensemble: int = 1,
+    device: str | torch.device | None = None,
+    progress: bool = True,
+) -> Model:
+    """Search for the settings with the lowest validation error, and return that trial's model.
+
+    The first trial is what `fit` would train, and the arguments not listed here are those of `fit`.
+    Test rows are scored once, at the end. It needs Optuna: `pip install 'gkat[tune]'`.
+
+    Args:
+        trials: The most trials; 20 if there is no `time` either. Alone, it gives the same model
+            each time.
+        time: How long to search: seconds, or a duration such as "10m" or "2h".
+        out: A folder that keeps each finished trial, and in the end the run.
+        resume: Continue the search in `out`, if there is one. Its trials and their time count.
+        overwrite: Replace the run and the search in `out`.
+        settings: These are fixed, and the search varies the others.
+        ensemble: Train this many models with the best settings.
+    """
+    where, budget = choose_device(device), Budget(trials, time)
+    choices = Choices(seed, epochs, model, kernel, kernel_options, settings, ensemble)
+    if resume and out is None:
+        raise InputError("resume needs out, the folder that holds the search.")
+    journal = None if out is None else Journal(Path(out).expanduser(), resume, overwrite)
+    dataset = as_dataset(data, target=target, task=task, ignore=ignore)
+    reading = Reading(_names(target), _names(ignore))
+    run = tune_run(dataset, reading, choices, budget, journal, where, Display(progress))
+    if journal:
+        save_run(run, journal.path.parent, journal.replaces_run)
     return Model(run)
 
 

@@ -10,7 +10,7 @@ from gkat.training.console import say
 
 @pytest.mark.parametrize(
     ("args", "expected"),
-    [("--help", "predict"), ("--version", __version__), ("train --help", "--split-column")],
+    [("--help", "tune"), ("--version", __version__), ("train --help", "--split-column")],
 )
 def test_help_loads_no_heavy_library(args, expected):
     command = [sys.executable, "-X", "importtime", "-m", "gkat", *args.split()]

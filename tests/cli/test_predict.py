@@ -23,7 +23,7 @@ def expected(gkat):
     change("nodes.csv", lambda t: t.with_columns(part).with_row_index("id"))
     stray = pl.DataFrame({"source": ["A00000"], "target": ["nobody"]})
     change("edges.csv", lambda t: t.vstack(stray).with_columns(weight=-1))
-    done = gkat(f"train {TABLES} {FLAGS} --epochs 2 --out run")
+    done = gkat(f"train {TABLES} {FLAGS} --epochs 2 --set label_inputs=true --out run")
     assert done.status == 0, done.err
     return Path("run/predictions.csv").read_bytes()
 

@@ -20,9 +20,13 @@ def test_train_tells_what_it_read_chose_and_scored(gkat):
     accuracy = json.loads(Path("run/metrics.json").read_text())["test"]["accuracy"]
     for text in ("72 nodes, 76 edges", "status: node classification, 2 classes", "epoch 1/2"):
         assert text in done.out
-    test, saved = done.out.splitlines()[-2:]
-    assert test.startswith(f"Test    accuracy {accuracy:.4f} (majority class 0.")
-    assert saved.startswith("Saved   run: ")
+    scores = done.out[done.out.index("\nTest") :].splitlines()
+    assert scores[1].endswith("label propagation")
+    assert scores[2].split()[:2] == ["accuracy", f"{accuracy:.4f}"]
+    assert scores[-1].startswith("Saved   run: ")
+    assert "val error" in done.out
+    reasons = json.loads(Path("run/config.json").read_text())["recipe"]["reasons"]
+    assert all(reason in done.out for reason in reasons)
     assert "\x1b" not in done.out
     table = pl.read_csv("run/predictions.csv")
     assert table.columns == ["account", "status_pred", "status_prob_clean", "status_prob_suspect"]
@@ -63,6 +67,10 @@ def test_an_existing_run_is_refused_before_anything_is_read(gkat):
     [
         ("--epochs 0", "epochs"),
         ("--seed -1", "seed"),
+        ("--ensemble 0", "ensemble"),
+        ("--set layers", "--set takes KEY=VALUE"),
+        ("--set layer=2", "Did you mean 'layers'"),
+        ("--set epochs=3", "epochs is given twice"),
         ("--device gpu", "'gpu' is not a device"),
         ("--device cuda:99", "'cuda:99' is not available"),
         ("--device meta", "'meta' is not available"),
@@ -116,10 +124,12 @@ def test_real_files_train_and_predict(gkat, real_data, path, rows):
     ("flags", "stored"),
     [
         ("--model paper", ['"model": "paper"']),
+        ("--set layers=1 --set LR=1e-3", ['"layers": 1', '"lr": 0.001']),
+        ("--ensemble 2", ['"ensemble": 2']),
         ("--kernel diffusion --kernel-option walks=4", ['"diffusion"', '"walks": 4']),
     ],
 )
-def test_the_chosen_model_and_kernel_are_stored_and_predict(gkat, flags, stored):
+def test_the_choices_are_stored_and_predict(gkat, flags, stored):
     done = gkat(f"{TRAIN} {flags}")
     assert done.status == 0, done.err
     assert all(text in Path("run/config.json").read_text() for text in stored)

@@ -22,9 +22,9 @@ def test_a_folder_keeps_its_other_files_and_its_place(tmp_path, monkeypatch):
     assert [path.name for path in (tmp_path / "x").iterdir()] == ["run"]
 
 
-@pytest.mark.parametrize("step", range(5))
+@pytest.mark.parametrize("step", range(6))
 def test_ctrl_c_after_any_rename_brings_the_old_files_back(tmp_path, monkeypatch, step):
-    write_folder(tmp_path, OLD)
+    write_folder(tmp_path, OLD | {"d": b"old d"})
     rename, done = Path.rename, []
 
     def interrupted(self, target):
@@ -34,8 +34,8 @@ def test_ctrl_c_after_any_rename_brings_the_old_files_back(tmp_path, monkeypatch
 
     monkeypatch.setattr(Path, "rename", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        write_folder(tmp_path, NEW)
-    assert contents(tmp_path) == OLD
+        write_folder(tmp_path, NEW, remove=["d"])
+    assert contents(tmp_path) == OLD | {"d": b"old d"}
 
 
 def test_a_full_disk_leaves_everything_as_it_was(tmp_path, monkeypatch):

@@ -22,7 +22,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(data):
-    return gkat.fit(data, epochs=2, progress=False)
+    return gkat.fit(data, epochs=2, settings={"label_inputs": True}, progress=False)
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_a_loaded_run_saves_whole_even_after_its_folder_is_gone(run, tmp_path):
     shutil.rmtree(run)
     loaded.save(tmp_path / "copy")
     assert contents(tmp_path / "copy") == original
-    assert sorted(original) == sorted(FILES)
+    assert sorted(original) == sorted(set(FILES) - {"trials.csv"})
     assert json.loads(original["config.json"])["format_version"] == 1
 
 
@@ -109,11 +109,27 @@ def test_a_pickle_is_never_opened(run, tmp_path):
     assert not (tmp_path / "unpickled").exists()
 
 
-def test_weights_and_config_are_enough_to_predict(model, data, run, tmp_path):
+def test_scores_and_predictions_are_not_needed_to_predict(model, data, run, tmp_path):
     (run / "predictions.csv").unlink()
     (run / "metrics.json").write_text("{}")
     loaded = gkat.load(run)
     assert loaded.predict(data).equals(model.predict(data))
     for use in (lambda: loaded.metrics, lambda: loaded.save(tmp_path / "copy")):
         with pytest.raises(gkat.InputError, match=r"metrics\.json was missing or edited"):
+            use()
+
+
+def test_a_replaced_run_leaves_no_labels_behind_and_takes_no_file_of_the_users(data, run):
+    (run / "trials.csv").write_bytes(b"patient,dose\n")
+    gkat.fit(data, epochs=1, settings={"label_inputs": False}, progress=False).save(run, True)
+    assert not (run / "known_labels.json").exists()
+    assert (run / "trials.csv").read_bytes() == b"patient,dose\n"
+
+
+def test_without_its_labels_a_run_predicts_only_when_told_to(model, data, run, tmp_path):
+    (run / "known_labels.json").unlink()
+    loaded = gkat.load(run)
+    assert loaded.predict(data, "none").equals(model.predict(data, "none"))
+    for use in (lambda: loaded.predict(data), lambda: loaded.save(tmp_path / "copy")):
+        with pytest.raises(gkat.InputError, match=r"known_labels\.json was missing or edited"):
             use()

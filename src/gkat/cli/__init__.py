@@ -9,6 +9,7 @@ from gkat import __version__
 from gkat.cli.demo import demo
 from gkat.cli.predict import predict
 from gkat.cli.train import train
+from gkat.cli.tune import tune
 from gkat.errors import InputError
 from gkat.training.console import say
 
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train, predict, demo):
+for command in (train, tune, predict, demo):
     app.command()(command)
 
 

@@ -1,6 +1,7 @@
 """Lines for the terminal, in which a user's text stays text."""
 
 import sys
+from collections.abc import Mapping
 from typing import TextIO
 
 
@@ -14,3 +15,14 @@ def say(text: str = "", file: TextIO | None = None) -> None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def duration(seconds: float) -> str:
+    size, unit = (3600, "h") if seconds >= 3600 else (60, "min") if seconds >= 60 else (1, "s")
+    return f"{seconds / size:.3g} {unit}"
+
+
+def assignments(settings: Mapping[str, object]) -> str:
+    """As `--set` takes them."""
+    texts = (f"{v:.4g}" if isinstance(v, float) else str(v).lower() for v in settings.values())
+    return ", ".join(f"{name}={text}" for name, text in zip(settings, texts, strict=True))

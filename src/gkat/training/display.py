@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,12 +13,12 @@ from rich import progress
 from rich.console import Console
 
 from gkat.data import TEST, TRAIN, VAL, Dataset, Encoded, Encoder
-from gkat.training.console import count, say
+from gkat.training.console import assignments, count, duration, say
 from gkat.training.loop import Epoch
 from gkat.training.recipe import Recipe
+from gkat.training.scoreboard import score_lines
 
 SECONDS_BETWEEN_LINES = 5.0
-_HEADLINES = {"accuracy": "majority class", "auc": None, "rmse": "mean", "mae": "mean"}
 
 
 class Display:
@@ -30,71 +30,74 @@ class Display:
     def data(self, data: Dataset) -> None:
         graphs = f"{count(data.num_rows, 'graph')}, " if data.graph_level else ""
         edges = count(data.num_edges, "directed edge" if data.directed else "edge")
-        self._line("Read", f"{graphs}{count(data.num_nodes, 'node')}, {edges}")
+        self.line("Read", f"{graphs}{count(data.num_nodes, 'node')}, {edges}")
         self.notes(data.notes)
 
     def notes(self, notes: Sequence[str]) -> None:
         for note in notes:
-            self._line("Note", note)
+            self.line("Note", note)
 
-    def plan(self, encoder: Encoder, data: Encoded, split: np.ndarray, recipe: Recipe) -> None:
+    def plan(self, encoder: Encoder, data: Encoded, split: np.ndarray) -> None:
         inputs = count(encoder.node_width, "value")
-        self._line("Inputs", f"{inputs} a node, {encoder.edge_width:,} an edge")
+        self.line("Inputs", f"{inputs} a node, {encoder.edge_width:,} an edge")
         level = "graph" if encoder.graph_level else "node"
         for target in encoder.targets:
             task = "regression"
             if target.classes is not None:
                 task = f"classification, {count(len(target.classes), 'class')}"
-            self._line("Task", f"{target.name}: {level} {task}")
+            self.line("Task", f"{target.name}: {level} {task}")
         labelled = split[~np.isnan(data.y).all(axis=1)]
         train, val, test = (np.count_nonzero(labelled == part) for part in (TRAIN, VAL, TEST))
-        self._line("Split", f"{train:,} train, {val:,} val, {test:,} test")
-        self._line("Model", recipe.describe())
+        self.line("Split", f"{train:,} train, {val:,} val, {test:,} test")
+
+    def recipe(self, recipe: Recipe, fixed: Iterable[str]) -> None:
+        self.line("Model", recipe.describe())
         for reason in recipe.reasons:
-            self._line("", reason)
+            self.line("", reason)
+        if settings := {name: getattr(recipe, name) for name in fixed}:
+            self.line("Set", assignments(settings))
+
+    def training(self, epochs: int, device: torch.device, member: int, members: int) -> None:
+        which = f"model {member:,} of {members:,}, " * (members > 1)
+        self.line("Train", f"{which}up to {count(epochs, 'epoch')} on {device}")
 
     @contextmanager
-    def epochs(self, total: int, device: torch.device) -> Iterator[Callable[[Epoch], None] | None]:
-        self._line("Train", f"up to {count(total, 'epoch')} on {device}")
+    def epochs(
+        self, total: int, validated: bool, brief: bool = False
+    ) -> Iterator[Callable[[Epoch], None]]:
+        """Show the progress. If `brief`, a short training leaves no line behind."""
         console = Console()
-        if not self.shown:
-            yield None
-        elif sys.stdout.isatty() and console.is_interactive:
-            with _bar(console) as bar:
+        if self.shown and sys.stdout.isatty() and console.is_interactive:
+            with _bar(console, transient=brief) as bar:
                 task = bar.add_task("starting", total=total)
-                yield lambda epoch: bar.update(task, advance=1, description=_status(epoch))
+                yield lambda e: bar.update(task, advance=1, description=_status(e, validated))
         else:
-            yield self._occasional_lines(total)
+            yield self._occasional_lines(total, validated, time.monotonic() if brief else -math.inf)
+
+    def kept(self, last: Epoch, seconds: float) -> None:
+        self.line("Kept", f"epoch {last.best:,} of {last.number:,}, after {duration(seconds)}")
 
     def scores(self, metrics: dict[str, Any]) -> None:
-        self._line("Kept", f"epoch {metrics['best_epoch']:,} of {metrics['epochs']:,}")
-        for part in ("val", "test"):
-            scores, constant = metrics[part], metrics["baselines"]["constant"][part]
-            if scores is None:
-                self._line(part.title(), "no labelled rows")
-                continue
-            self._line(part.title(), _headline(scores, constant))
-            if len(scores["targets"]) > 1:
-                for name, own in scores["targets"].items():
-                    self._line("", f"{name}: {_headline(own, constant['targets'][name])}")
+        for text in ("", *score_lines(metrics), "") if self.shown else ():
+            say(text)
 
-    def _occasional_lines(self, total: int) -> Callable[[Epoch], None]:
-        last = -math.inf
-
+    def _occasional_lines(
+        self, total: int, validated: bool, last: float
+    ) -> Callable[[Epoch], None]:
         def show(epoch: Epoch) -> None:
             nonlocal last
             if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
                 last = time.monotonic()
-                self._line("", f"epoch {epoch.number}/{total}  {_status(epoch)}")
+                self.line("", f"epoch {epoch.number}/{total}  {_status(epoch, validated)}")
 
         return show
 
-    def _line(self, label: str, text: str) -> None:
+    def line(self, label: str, text: str) -> None:
         if self.shown:
             say(f"{label:<7} {text}")
 
 
-def _bar(console: Console) -> progress.Progress:
+def _bar(console: Console, transient: bool) -> progress.Progress:
     return progress.Progress(
         progress.TextColumn(" " * 7),
         progress.BarColumn(bar_width=16),
@@ -102,19 +105,11 @@ def _bar(console: Console) -> progress.Progress:
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}"),
         console=console,
+        transient=transient,
         refresh_per_second=4,
     )
 
 
-def _status(epoch: Epoch) -> str:
-    return f"loss {epoch.loss:.3f}  val error {epoch.error:.3f}  best at {epoch.best}"
-
-
-def _headline(scores: dict[str, Any], constant: dict[str, Any]) -> str:
-    parts = []
-    for name, baseline in _HEADLINES.items():
-        if scores.get(name) is not None:
-            form = ".4f" if baseline != "mean" else ",.0f" if scores[name] >= 1000 else ".4g"
-            beside = f" ({baseline} {constant[name]:{form}})" if baseline else ""
-            parts.append(f"{name} {scores[name]:{form}}{beside}")
-    return ", ".join([*parts, count(scores["rows"], "row")])
+def _status(epoch: Epoch, validated: bool) -> str:
+    part = "val" if validated else "train"
+    return f"loss {epoch.loss:.3f}  {part} error {epoch.error:.3f}  best at {epoch.best}"

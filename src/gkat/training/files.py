@@ -60,8 +60,8 @@ def write_file(path: Path, content: bytes) -> None:
             (scratch / place.name).replace(place)
 
 
-def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Put `files` into `folder`, all or none, and touch nothing else in it.
+def write_folder(folder: Path, files: Mapping[str, bytes], remove: Sequence[str] = ()) -> None:
+    """Put `files` into `folder` and take `remove` out, all or none. Touch nothing else in it.
 
     A new folder is written beside its place and renamed. One that exists stays where it is:
     it may be a mount point, the working directory, or hold other files.
@@ -76,7 +76,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
             for name, content in files.items():
                 _write(new / name, content)
             if exists:
-                _swap(list(files), new, place, scratch / "old")
+                _swap(list(files), remove, new, place, scratch / "old")
             else:
                 new.rename(place)
 
@@ -94,11 +94,11 @@ def _same(path: Path, other: Path) -> bool:
     return other.exists() and path.samefile(other)
 
 
-def _swap(names: list[str], new: Path, place: Path, old: Path) -> None:
+def _swap(names: list[str], remove: Sequence[str], new: Path, place: Path, old: Path) -> None:
     """All old files leave before a new one enters, so the two sets never mix."""
     old.mkdir()
     try:
-        for name in reversed(names):
+        for name in [*reversed(names), *remove]:
             if os.path.lexists(place / name):
                 (place / name).rename(old / name)
         for name in names:
@@ -107,6 +107,7 @@ def _swap(names: list[str], new: Path, place: Path, old: Path) -> None:
         for name in names:
             if not (new / name).exists():
                 (place / name).unlink()
+        for name in [*remove, *names]:
             if os.path.lexists(old / name):
                 (old / name).rename(place / name)
         raise

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,27 +17,32 @@ from gkat.data import Encoder
 from gkat.errors import InputError
 from gkat.training.device import seeded
 from gkat.training.files import check_writable, write_folder, writing
+from gkat.training.known_labels import KnownLabels
 from gkat.training.reading import Reading
 from gkat.training.recipe import Recipe, build_network
-from gkat.training.run import Run
+from gkat.training.run import LABELS, Run
+from gkat.training.search import TRIALS_HEADER
 
 FORMAT, FORMAT_VERSION = "gkat-run", 1
-WEIGHTS, METRICS, PREDICTIONS, CONFIG = FILES = (
+WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = FILES = (
     "model.safetensors",
     "metrics.json",
     "predictions.csv",
     "config.json",
+    LABELS,
+    "trials.csv",
 )
 _REPAIR = "Restore it from a copy, or train again."
 
 
-def check_destination(folder: Path, overwrite: bool) -> None:
+def check_destination(folder: Path, overwrite: bool, tuned: bool = False) -> None:
     """Refuse a place where saving would fail, or would replace what it must not."""
     with writing(folder):
         if os.path.lexists(folder) and not folder.is_dir():
             raise InputError(f"{folder} exists and is not a folder. Choose another name.")
-        taken = [folder / name for name in FILES if os.path.lexists(folder / name)]
-        foreign = [path for path in taken if path.is_dir() or not _holds_run(folder)]
+        names = [name for name in FILES if tuned or name != TRIALS]
+        taken = [folder / name for name in names if os.path.lexists(folder / name)]
+        foreign = [path for path in taken if not is_run_file(path)]
     if foreign:
         raise InputError(
             f"{foreign[0]} is not part of a gkat run, and saving one would replace it. "
@@ -50,29 +56,49 @@ def check_destination(folder: Path, overwrite: bool) -> None:
     check_writable(folder)
 
 
-def save_run(run: Run, folder: Path, overwrite: bool) -> None:
-    check_destination(folder, overwrite)
+def is_run_file(path: Path) -> bool:
+    """Whether a file with one of the names in `FILES` is a run's, and not the user's own."""
+    if path.is_dir() or not _holds_run(path.parent):
+        return False
+    return path.name != TRIALS or _beginning(path).startswith(TRIALS_HEADER)
+
+
+def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
+    """Returns the names of the files."""
+    check_destination(folder, overwrite, tuned=run.trials is not None)
     if run.metrics is None or run.predictions is None:
         raise lost(METRICS if run.metrics is None else PREDICTIONS)
+    if run.recipe.label_inputs and run.labels is None:
+        raise lost(LABELS)
     # safetensors refuses tensors that share memory, so each is copied.
-    state = {k: v.cpu().contiguous().clone() for k, v in run.network.state_dict().items()}
+    state = {k: v.cpu().contiguous().clone() for k, v in _whole(run.networks).state_dict().items()}
     files = {
         WEIGHTS: safetensors.torch.save(state, metadata={"format": FORMAT}),
         METRICS: _json(run.metrics),
         PREDICTIONS: run.predictions,
     }
+    if run.labels is not None:
+        files[LABELS] = _json(run.labels.to_json(), indent=None)
+    if run.trials is not None:
+        files[TRIALS] = run.trials
     config = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "gkat_version": __version__,
         "seed": run.seed,
+        "ensemble": len(run.networks),
         "recipe": run.recipe.to_json(),
         "reading": asdict(run.reading),
         "encoder": run.encoder.to_json(),
         "sha256": {name: _digest(content) for name, content in files.items()},
     }
-    config["checksum"] = _checksum(json.loads(_json(config)))
-    write_folder(folder, {**files, CONFIG: _json(config)})
+    config["checksum"] = checksum(json.loads(_json(config)))
+    files[CONFIG] = _json(config)
+    with writing(folder):
+        # An earlier run's labels or trials would pass for this one's.
+        stale = [name for name in FILES if name not in files and is_run_file(folder / name)]
+    write_folder(folder, files, remove=stale)
+    return list(files)
 
 
 def load_run(folder: Path, device: torch.device) -> Run:
@@ -85,10 +111,13 @@ def load_run(folder: Path, device: torch.device) -> Run:
             )
         encoder, recipe = Encoder.from_json(config["encoder"]), Recipe.from_json(config["recipe"])
         with seeded(0, torch.device("cpu")):  # Building draws weights; the caller must not notice.
-            network = build_network(recipe, encoder)
-        network.load_state_dict(safetensors.torch.load(weights))
+            networks = [build_network(recipe, encoder) for _ in range(config["ensemble"])]
+        _whole(networks).load_state_dict(safetensors.torch.load(weights))
         seed, reading = config["seed"], Reading(**config["reading"])
-        metrics, predictions = (_intact(folder, name, config) for name in (METRICS, PREDICTIONS))
+        metrics, predictions, known, trials = (
+            _intact(folder, name, config) for name in (METRICS, PREDICTIONS, LABELS, TRIALS)
+        )
+        labels = None if known is None else KnownLabels.from_json(json.loads(known))
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
@@ -97,7 +126,8 @@ def load_run(folder: Path, device: torch.device) -> Run:
             f"gkat {__version__} can build ({type(error).__name__}: {error})."
         ) from error
     scores = None if metrics is None else json.loads(metrics)
-    return Run(network.to(device).eval(), encoder, recipe, seed, reading, scores, predictions)
+    networks = [network.to(device).eval() for network in networks]
+    return Run(networks, encoder, recipe, seed, reading, scores, predictions, labels, trials)
 
 
 def lost(name: str) -> InputError:
@@ -105,6 +135,11 @@ def lost(name: str) -> InputError:
         f"This run's {name} was missing or edited when it was loaded; it can still predict. "
         + _REPAIR
     )
+
+
+def _whole(networks: Sequence[torch.nn.Module]) -> torch.nn.Module:
+    """One network keeps its own keys; an ensemble's begin with the member's number."""
+    return networks[0] if len(networks) == 1 else torch.nn.ModuleList(networks)
 
 
 def _read_config(folder: Path) -> dict[str, Any]:
@@ -126,7 +161,7 @@ def _read_config(folder: Path) -> dict[str, Any]:
             f"{path} has format_version {version}, newer than the {FORMAT_VERSION} that "
             f"gkat {__version__} reads. Upgrade gkat."
         )
-    if config.get("checksum") != _checksum(config):
+    if config.get("checksum") != checksum(config):
         raise InputError(f"{path} was edited after training: its checksum differs. {_REPAIR}")
     return config
 
@@ -142,6 +177,8 @@ def _read(path: Path) -> bytes:
 
 def _intact(folder: Path, name: str, config: dict[str, Any]) -> bytes | None:
     """A record of training, which prediction can do without."""
+    if name not in config["sha256"]:
+        return None
     try:
         content = (folder / name).read_bytes()
     except OSError:
@@ -151,23 +188,26 @@ def _intact(folder: Path, name: str, config: dict[str, Any]) -> bytes | None:
 
 def _holds_run(folder: Path) -> bool:
     """Both files begin with the format's name, so a damaged run is still known for one."""
-    for path in (folder / CONFIG, folder / WEIGHTS):
-        if path.is_file():
-            with path.open("rb") as file:
-                if f'"format":"{FORMAT}"'.encode() in b"".join(file.read(256).split()):
-                    return True
-    return False
+    mark = f'"format":"{FORMAT}"'.encode()
+    return any(mark in b"".join(_beginning(folder / name).split()) for name in (CONFIG, WEIGHTS))
 
 
-def _json(value: Any) -> bytes:
-    return (json.dumps(value, indent=2, allow_nan=False) + "\n").encode()
+def _beginning(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(256)
+
+
+def _json(value: Any, indent: int | None = 2) -> bytes:
+    return (json.dumps(value, indent=indent, allow_nan=False) + "\n").encode()
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _checksum(config: dict[str, Any]) -> str:
+def checksum(config: dict[str, Any]) -> str:
     """Of the values, not the text: other indentation or line ends change nothing."""
     values = {key: value for key, value in config.items() if key != "checksum"}
     return _digest(json.dumps(values, sort_keys=True, separators=(",", ":")).encode())

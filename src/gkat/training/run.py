@@ -1,27 +1,32 @@
-"""A trained network with all that it needs to predict, and the training that makes one."""
+"""Trained networks with all that they need to predict, and the training that makes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import polars as pl
 import torch
 
-from gkat.data import TRAIN, Dataset, Encoder
+from gkat.data import Dataset, Encoded, Encoder
 from gkat.errors import InputError
-from gkat.training import loop
-from gkat.training.device import seeded
+from gkat.training.baselines import score_baselines
+from gkat.training.console import count
 from gkat.training.display import Display
-from gkat.training.metrics import constant_guess, evaluate
+from gkat.training.ensemble import Member, predict_together, train_members
+from gkat.training.known_labels import KnownLabels
+from gkat.training.metrics import evaluate
+from gkat.training.problem import Choices, Problem, prepare
 from gkat.training.reading import Reading
-from gkat.training.recipe import Recipe, build_network, choose_recipe
-from gkat.training.table import column_names, prediction_table
+from gkat.training.recipe import Recipe
+from gkat.training.table import prediction_table
+
+LABELS = "known_labels.json"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    network: torch.nn.Module
+    networks: Sequence[torch.nn.Module]
     encoder: Encoder
     recipe: Recipe
     seed: int
@@ -29,70 +34,78 @@ class Run:
     metrics: dict[str, Any] | None
     predictions: bytes | None
     """predictions.csv. This and `metrics` are None if a stored run has lost them."""
+    labels: KnownLabels | None
+    """None if the recipe takes no labels, or a stored run has lost them."""
+    trials: bytes | None = None
+    """trials.csv, if the run was tuned."""
 
-    def predict(self, data: Dataset) -> tuple[pl.DataFrame, tuple[str, ...]]:
-        """The table of predictions, and what the encoder decided on the user's behalf."""
+    def predict(
+        self, data: Dataset, known_labels: str, display: Display
+    ) -> tuple[pl.DataFrame, list[str]]:
+        """The table of predictions, and what was decided on the user's behalf."""
+        if known_labels not in ("auto", "stored", "none"):
+            raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
         encoded, targets = self.encoder.transform(data), self.encoder.targets
-        known = np.full_like(encoded.y, np.nan) if self.recipe.label_inputs else None
-        predictions = loop.predict(self.network, encoded, targets, known)
-        return prediction_table(data.ids, predictions, targets), tuple(encoded.notes)
+        notes, known = list(encoded.notes), None
+        if self.recipe.label_inputs:
+            known = self._known(data.ids, encoded, known_labels, notes, display)
+        elif known_labels == "stored":
+            notes.append("The model takes no labels as inputs, so none are stored or used.")
+        predictions, spreads = predict_together(self.networks, encoded, targets, known)
+        return prediction_table(data, predictions, spreads, targets), notes
+
+    def _known(
+        self, ids: pl.Series, data: Encoded, mode: str, notes: list[str], display: Display
+    ) -> np.ndarray:
+        """The labels to show the model. None of them comes from `data`."""
+        known = np.full(data.y.shape, np.nan)
+        if mode == "none":
+            display.line("Labels", "the training labels are left out, as asked")
+        elif self.labels is None:
+            raise InputError(
+                f"This run's {LABELS} was missing or edited when it was loaded. Restore it, or "
+                "predict without it: --known-labels none (known_labels='none' in Python)."
+            )
+        elif mode == "auto" and (difference := self.labels.difference(ids, data)):
+            notes.append(
+                f"This is taken for another graph than that of training: {difference}. So the "
+                "training labels are not used as inputs. If it is the same graph, pass "
+                "--known-labels stored (known_labels='stored' in Python)."
+            )
+        elif used := self.labels.place(ids, known):
+            stored = count(len(self.labels.ids), "node")
+            display.line("Labels", f"those of {used:,} of the {stored} of training are inputs")
+        else:
+            notes.append("No node has the id of a training node, so no label is used as an input.")
+        return known
 
 
 def train_run(
-    data: Dataset,
-    reading: Reading,
-    *,
-    seed: int,
-    epochs: int | None,
-    device: torch.device,
-    display: Display,
-    settings: dict[str, Any] | None = None,
-    **choices: Any,
+    data: Dataset, reading: Reading, choices: Choices, device: torch.device, display: Display
 ) -> Run:
-    """`choices` are the model, kernel and kernel options of `choose_recipe`."""
-    seed = _whole_number("seed", seed, 0)
-    epochs = None if epochs is None else _whole_number("epochs", epochs, 1)
-    settings = {**(settings or {}), **({} if epochs is None else {"epochs": epochs})}
-    display.data(data)
-    encoder, split, fit_notes = Encoder.fit(data, seed)
-    encoded, targets = encoder.transform(data), encoder.targets
-    column_names(data.ids.name, targets)  # A clash should not wait for the end of training.
-    notes = list(dict.fromkeys([*fit_notes, *encoded.notes]))
-    display.notes(notes)
-    with seeded(seed, device):
-        recipe = choose_recipe(encoded, split, targets, data.directed, settings=settings, **choices)
-        if recipe.model == "paper" and encoder.edge_width:
-            notes.append("The paper's model reads no edge features, so they are left out.")
-            display.notes(notes[-1:])
-        display.plan(encoder, encoded, split, recipe)
-        network = build_network(recipe, encoder).to(device)
-        with display.epochs(recipe.epochs, device) as on_epoch:
-            history = loop.train(network, encoded, split, targets, recipe, on_epoch)
-        known = np.where(split[:, None] == TRAIN, encoded.y, np.nan)
-        known = known if recipe.label_inputs else None
-        predictions = loop.predict(network, encoded, targets, known)
+    problem, recipe = prepare(data, choices, display)
+    members = train_members(problem, recipe, device, display)
+    return score_run(problem, recipe, members, reading, display)
 
-    guess = constant_guess(encoded.y, split, targets)
+
+def score_run(
+    problem: Problem, recipe: Recipe, members: list[Member], reading: Reading, display: Display
+) -> Run:
+    """Predict every row and score the result: the only use of the test labels."""
+    data, encoded, split = problem.data, problem.encoded, problem.split
+    networks, targets = [member.network for member in members], problem.encoder.targets
+    known = problem.train_labels if recipe.label_inputs else None
+    predictions, spreads = predict_together(networks, encoded, targets, known)
+    seed = problem.choices.seed
     metrics = {
         **evaluate(predictions, encoded.y, split, targets),
-        "baselines": {"constant": evaluate(guess, encoded.y, split, targets)},
-        "notes": [*data.notes, *notes],
-        "epochs": len(history),
-        "best_epoch": history[-1].best,
-        "history": {"loss": [e.loss for e in history], "error": [e.error for e in history]},
+        "baselines": score_baselines(encoded, split, targets, seed),
+        "notes": [*data.notes, *problem.notes],
+        **members[0].record(),
     }
+    if len(members) > 1:
+        metrics["members"] = [member.record() for member in members]
     display.scores(metrics)
-    table = prediction_table(data.ids, predictions, targets)
-    return Run(network, encoder, recipe, seed, reading, metrics, table.write_csv().encode())
-
-
-def _whole_number(name: str, value: Any, least: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) < 2**32
-    ):
-        raise InputError(
-            f"{name} must be a whole number from {least} to {2**32 - 1}, not {value!r}."
-        )
-    return int(value)
+    table = prediction_table(data, predictions, spreads, targets).write_csv().encode()
+    labels = None if known is None else KnownLabels.of(data.ids, encoded, known)
+    return Run(networks, problem.encoder, recipe, seed, reading, metrics, table, labels)

@@ -6,15 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from gkat.data import Target
+from gkat.data import Dataset, Target
 from gkat.errors import InputError
 
 
-def column_names(id_name: str, targets: Sequence[Target]) -> list[str]:
+def column_names(id_name: str, targets: Sequence[Target], spread: bool) -> list[str]:
     names = [id_name]
     for target in targets:
         names.append(f"{target.name}_pred")
         names.extend(f"{target.name}_prob_{name}" for name in target.classes or ())
+        if spread:
+            names.append(f"{target.name}_std")
     name, uses = Counter(names).most_common(1)[0]
     if uses > 1:
         raise InputError(
@@ -25,13 +27,22 @@ def column_names(id_name: str, targets: Sequence[Target]) -> list[str]:
 
 
 def prediction_table(
-    ids: pl.Series, predictions: Sequence[np.ndarray], targets: Sequence[Target]
+    data: Dataset,
+    predictions: Sequence[np.ndarray],
+    spreads: Sequence[np.ndarray] | None,
+    targets: Sequence[Target],
 ) -> pl.DataFrame:
-    columns = [ids]
-    for target, predicted in zip(targets, predictions, strict=True):
+    """A row for each row of `data`. One that could not be read has only its id."""
+    columns = []
+    for i, (target, predicted) in enumerate(zip(targets, predictions, strict=True)):
         if target.classes is None:
             columns.append(pl.Series(predicted))
         else:
             columns.append(pl.Series(list(target.classes)).gather(predicted.argmax(axis=1)))
             columns.extend(pl.Series(probability) for probability in predicted.T)
-    return pl.DataFrame(dict(zip(column_names(ids.name, targets), columns, strict=True)))
+        if spreads is not None:
+            columns.append(pl.Series(spreads[i]))
+    if data.unreadable is not None:
+        columns = [column.set(pl.Series(data.unreadable), None) for column in columns]
+    names = column_names(data.ids.name, targets, spreads is not None)
+    return pl.DataFrame(dict(zip(names, [data.ids, *columns], strict=True)))

@@ -1,0 +1,114 @@
+"""What is fixed before any network is trained: the user's choices, the encoded data, the split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+
+from gkat.data import TRAIN, VAL, Dataset, Encoded, Encoder
+from gkat.errors import InputError
+from gkat.training.catalogue import known_name
+from gkat.training.device import seeded
+from gkat.training.display import Display
+from gkat.training.recipe import SETTINGS, Recipe, choose_recipe
+from gkat.training.table import column_names
+
+
+class Choices:
+    """The options that training and tuning share, checked as far as they can be without data."""
+
+    def __init__(
+        self,
+        seed: int,
+        epochs: int | None,
+        model: str | None,
+        kernel: str | None,
+        kernel_options: Mapping[str, Any] | None,
+        settings: Mapping[str, Any] | None,
+        ensemble: int,
+    ) -> None:
+        self.seed = whole_number("seed", seed, 0)
+        self.ensemble = whole_number("ensemble", ensemble, 1)
+        self.model, self.kernel, self.kernel_options = model, kernel, kernel_options
+        if not isinstance(settings, Mapping | None):
+            raise InputError(f"settings must be a dict, such as {{'layers': 3}}, not {settings!r}.")
+        self.settings = {known_name("setting", k, SETTINGS): v for k, v in (settings or {}).items()}
+        if epochs is not None:
+            epochs = whole_number("epochs", epochs, 1)
+            if (other := self.settings.setdefault("epochs", epochs)) != epochs:
+                raise InputError(f"epochs is given twice, as {epochs} and {other!r}. Keep one.")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Problem:
+    data: Dataset
+    encoder: Encoder
+    encoded: Encoded
+    split: np.ndarray
+    choices: Choices
+    notes: list[str]
+
+    @property
+    def train_labels(self) -> np.ndarray:
+        """As `Encoded.y`, but NaN outside the training rows: all that may serve as an input."""
+        return np.where(self.split[:, None] == TRAIN, self.encoded.y, np.nan)
+
+    @property
+    def validated(self) -> bool:
+        return not np.isnan(self.encoded.y[self.split == VAL]).all()
+
+    def recipe(self, settings: Mapping[str, Any]) -> Recipe:
+        """What the rules and the user choose, and then `settings`."""
+        choices = self.choices
+        with seeded(choices.seed, torch.device("cpu")):  # Checking a kernel draws its seed.
+            return choose_recipe(
+                self.encoded,
+                self.split,
+                self.encoder.targets,
+                self.data.directed,
+                choices.model,
+                choices.kernel,
+                choices.kernel_options,
+                {**choices.settings, **settings},
+            )
+
+
+def prepare(data: Dataset, choices: Choices, display: Display) -> tuple[Problem, Recipe]:
+    """Encode and split the data, and choose its recipe."""
+    display.data(data)
+    encoder, split, fit_notes = Encoder.fit(data, choices.seed)
+    encoded = encoder.transform(data)
+    # A clash should not wait for the end of training.
+    column_names(data.ids.name, encoder.targets, spread=choices.ensemble > 1)
+    notes = list(dict.fromkeys([*fit_notes, *encoded.notes]))
+    display.notes(notes)
+    problem = Problem(data, encoder, encoded, split, choices, notes)
+    recipe = problem.recipe({})
+    if recipe.model == "paper" and encoder.edge_width:
+        notes.append("The paper's model reads no edge features, so they are left out.")
+        display.notes(notes[-1:])
+    display.plan(encoder, encoded, split)
+    display.recipe(recipe, choices.settings)
+    return problem, recipe
+
+
+def settings_of(recipe: Recipe, encoder: Encoder) -> dict[str, Any]:
+    """The recipe's settings, without those that `choose_recipe` refuses for this model and task."""
+    case = {recipe.model, "graphs" if encoder.graph_level else "nodes"}
+    usable = [name for name, f in SETTINGS.items() if set(f.metadata["only"].split()) <= case]
+    return {name: getattr(recipe, name) for name in usable}
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) < 2**32
+    ):
+        raise InputError(
+            f"{name} must be a whole number from {least} to {2**32 - 1}, not {value!r}."
+        )
+    return int(value)
