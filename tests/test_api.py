@@ -168,6 +168,7 @@ def test_a_graph_model_gives_a_row_a_graph_whatever_the_labels():
     assert len(model.predict(iter([cycle, cycle]))) == 2
 
 
+@pytest.mark.filterwarnings("ignore:This is taken for another graph")
 def test_a_node_model_gives_a_row_a_node_of_unlabelled_graphs():
     model = fit([ring(size, torch.arange(size) % 2) for size in (6, 8)])
     from torch_geometric.data import Batch
@@ -177,6 +178,7 @@ def test_a_node_model_gives_a_row_a_node_of_unlabelled_graphs():
     assert sizes == [7, 3, 7]
 
 
+@pytest.mark.filterwarnings("ignore:This is taken for another graph")
 def test_a_list_of_networkx_graphs():
     graphs = [nx.path_graph(size) for size in range(3, 13)]
     for graph in graphs:
