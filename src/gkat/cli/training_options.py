@@ -49,7 +49,7 @@ def read_choices(
     from gkat.training.catalogue import parse_options
     from gkat.training.problem import Choices
 
-    values = {}
+    values: dict[str, object] = {}
     for text in settings or ():
         try:
             values |= parse_options([text])
