@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.accuracy import ours
+from benchmarks.accuracy import chemprop, ours, peer_tuning
 from benchmarks.accuracy.problem import Problem
 from benchmarks.accuracy.results import RESULTS
 from benchmarks.accuracy.rows import ROWS
@@ -37,12 +37,15 @@ class Job:
         return f"{self.row} {self.model} run {self.run}"
 
 
-def run_job(job, folder, epochs=None):
-    """The job's line of the results. `epochs` cuts training short, to try the harness out."""
+def run_job(job, folder, epochs=None, program=None):
+    """The job's line of the results. `epochs` cuts training short; `program` is chemprop."""
     torch.set_num_threads(1)
     row, where = ROWS[job.row], {"machine": machine(), "commit": commit()}
     data, short = row.load(folder, job.run), {"epochs": epochs} if epochs else {}
-    result = (_ours if job.model in OURS else _peer)(job, row, data, short)
+    if job.model in OURS:
+        result = _ours(job, row, data, short)
+    else:
+        result = _peer(job, row, data, short, program)
     given = {name: value for name, value in asdict(job).items() if value is not None}
     return given | result | where
 
@@ -56,16 +59,19 @@ def _ours(job, row, data, short):
     return ours.fit(row, data, job.run, settings | short) | found
 
 
-def _peer(job, row, data, short):
-    from benchmarks.accuracy import peers  # PyG takes seconds to import
-
+def _peer(job, row, data, short, program):
     peer = replace(PEERS[row.name].named(job.model.removeprefix(TUNED)), **job.settings or {})
     if short:
         peer = replace(peer, **short, local_epochs=short["epochs"])
-    run = partial(peers.fit, Problem(row, data, job.run))
+    problem = Problem(row, data, job.run)
+    if peer.name == "chemprop":
+        run = partial(chemprop.fit, program, data.ids, problem)
+    else:
+        from benchmarks.accuracy import peers  # PyG takes seconds to import
+
+        run = partial(peers.fit, problem)
     if job.trials and job.settings is None:
-        settings, result = peers.tune(run, peer, job.trials, row.sign)
-        return result | {"settings": settings}
+        return peer_tuning.tune(run, peer, job.trials, row.sign)
     return run(peer)
 
 

@@ -33,7 +33,7 @@ class Problem:
         """
         (predicted,), (target,), y = predictions, self.targets, self.data.y[self.val, 0]
         if self.row.metric == "rmse":
-            return -root_mean_squared_error(y * target.scale + target.mean, predicted)
+            return -root_mean_squared_error(target.values(y), predicted)
         if self.row.metric == "auc":
             return roc_auc_score(y, predicted[:, 1])
         return (predicted.argmax(axis=1) == y).mean()

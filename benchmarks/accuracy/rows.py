@@ -111,7 +111,8 @@ def _induced_cycles(folder, run):
 
 
 def _molecules(file, target, folder, run, **options):
-    return gkat.read(folder / "molecules" / file, target=target, **options)
+    # The SMILES serve as ids, which is where chemprop gets them from.
+    return gkat.read(folder / "molecules" / file, target=target, id="smiles", **options)
 
 
 _esol = partial(_molecules, "delaney-processed.csv", "measured log solubility in mols per litre")

@@ -7,6 +7,10 @@ from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from benchmarks.accuracy import plan, results
 
 
+class MissingProgram(Exception):
+    """Reported without a traceback."""
+
+
 def run_all(run, rows, groups, file, *, trials, runs=None, workers=1, again=False):
     """`run(job)` gives a job's result. Returns the jobs that failed."""
     running, finished, failed = {}, set(), []
@@ -33,7 +37,8 @@ def run_all(run, rows, groups, file, *, trials, runs=None, workers=1, again=Fals
                 job = running.pop(done)
                 if error := done.exception():
                     failed.append(job)
-                    _say(f"{job} failed:\n{''.join(traceback.format_exception(error))}")
+                    trace = "\n" + "".join(traceback.format_exception(error))
+                    _say(f"{job} failed: {error if isinstance(error, MissingProgram) else trace}")
                 else:
                     results.add(file, done.result())
                     finished.add(job.key)

@@ -27,9 +27,9 @@ class Peer:
     embed: bool = False
     """A linear layer comes before the first convolution."""
     input_dropout: float = 0.0
+    attention_dropout: float = 0.0
     # SGFormer
     graph_weight: float = 0.8
-    attention_dropout: float = 0.0
     attention_decay: float = 0.0
     # Polynormer
     local_epochs: int = 0
@@ -37,7 +37,6 @@ class Peer:
     beta: float = 0.5
     # GIN and GPS
     batch_size: int = 32
-    pooling: str = "sum"
 
     def but(self, name=None, **changes):
         return replace(self, name=name or self.name, **changes)
@@ -70,6 +69,14 @@ _DEEP = Peer("gcn", 64, 15, 0.2, 0.01, norm="batch", residual=True, epochs=600)
 # Published with 8 heads of 64 channels, or 16 of 60. PyG's runs with one head only.
 _POLYNORMER = Peer("polynormer", 64, 4, 0.3, 0.005, local_epochs=100, global_layers=2, epochs=400)
 _SOCIAL_POLYNORMER = _POLYNORMER.but(layers=3, weight_decay=5e-5, global_layers=1)
+# Errica et al. search a grid of 64 settings, for 1,000 epochs at a rate that halves from 0.01.
+# This is its largest model, with a cosine schedule and an MLP as its readout.
+_GIN = Peer("gin", 64, 4, 0.5, 0.005, epochs=100, patience=50, every=1)
+_GINE = _GIN.but(channels=128, dropout=0.1, lr=0.002, residual=True)
+# Published with 10 layers, for data sets at least twice the size of these.
+_GPS = Peer("gps", 64, 3, 0.05, 0.001, 1e-5, epochs=50, patience=25, every=1, attention_dropout=0.5)
+CHEMPROP = Peer("chemprop", 300, 3, 0.0, 0.001, epochs=50)
+"""Its defaults as of version 2.3, which tuning starts from."""
 
 PEERS = {
     # These three rows are as published.
@@ -107,4 +114,12 @@ PEERS = {
     # No source has these two. They follow Amazon Photo, the nearest in size and homophily.
     "lastfm": Peers(_all_three(_PHOTO.but(layers=4, lr=0.005)), _SOCIAL_POLYNORMER.but(layers=4)),
     "facebook": Peers(_all_three(_PHOTO.but(dropout=0.5, lr=0.005)), _SOCIAL_POLYNORMER),
+    "nci1": Peers((_GIN,), _GPS),
+    "proteins": Peers((_GIN,), _GPS),
+    "imdb-binary": Peers((_GIN,), _GPS),
+    # The cycles are long, so GIN needs depth to see them.
+    "induced-cycles": Peers((_GIN.but(layers=8, dropout=0.0, residual=True),), _GPS),
+    "esol": Peers((_GINE.but(epochs=200, patience=100),), CHEMPROP),
+    "lipophilicity": Peers((_GINE.but(epochs=70),), CHEMPROP),
+    "bbbp": Peers((_GINE,), CHEMPROP),
 }
