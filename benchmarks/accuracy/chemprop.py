@@ -44,11 +44,13 @@ def fit(program, smiles, problem, peer):
         start_up = _cpu_seconds([program, "train", "--help"], folder)
         seconds = max(_cpu_seconds([program, "train", *arguments], folder) - start_up, 0.0)
         model = Path(folder, "out", "model_0")
-        predicted = pl.read_csv(model / "test_predictions.csv")["y"].to_numpy()
+        predicted = pl.read_csv(model / "test_predictions.csv")
         (best,) = model.glob("checkpoints/best-epoch=*")
 
-    values = np.zeros(problem.data.num_rows)
-    values[table.filter(split="test")["row"].to_numpy()] = predicted
+    asked, values = table.filter(split="test"), np.zeros(problem.data.num_rows)
+    if not predicted["smiles"].equals(asked["smiles"]):
+        raise RuntimeError("chemprop's predictions are not for the test molecules, in order.")
+    values[asked["row"].to_numpy()] = predicted["y"].to_numpy()
     predictions = values if target.classes is None else np.column_stack([1 - values, values])
     return {
         "seconds": seconds,
