@@ -19,7 +19,7 @@ from benchmarks.common import data_parser, kept_results, markdown, mean_and_spre
 from benchmarks.peers import LAYERS, Peer, matched_width, parameters
 from gkat import synthetic
 from gkat.data import TRAIN, VAL, Encoder
-from gkat.kernels import RandomWalk
+from gkat.kernels import LearnedWalk, RandomWalk
 from gkat.nn import GKAT, PaperGKAT
 from gkat.training import loop
 from gkat.training.recipe import Recipe
@@ -48,8 +48,8 @@ def build(model, task, inputs):
     if model == "paper":
         return paper
     if model == "ours":
-        kernel = RandomWalk(steps=10, walks=None)
-        return GKAT(inputs, 2, channels=32, layers=2, kernel=kernel, graph_level=True)
+        kernel = LearnedWalk(4, steps=4, sides="query", walks=None)
+        return GKAT(inputs, 2, channels=32, layers=2, kernel=kernel, structure=16, graph_level=True)
     name, layers = model.split("-")
     # Deeper peers keep the width of the two-layer ones, and so are larger.
     return Peer(name, inputs, 2, int(layers), matched_width(name, inputs, 2, 2, parameters(paper)))

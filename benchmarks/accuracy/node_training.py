@@ -34,7 +34,7 @@ class Inputs:
         if not self.labels:
             return self.x, self.train
         # Always an ordinary step: a peer need not also learn to do without labels.
-        hidden = self.labels.draw(1)
+        hidden = self.labels.draw(1, share=0.5)
         return torch.cat([self.x, self.labels.without(hidden)], 1), hidden
 
 

@@ -17,8 +17,9 @@ from gkat.training.device import choose_device
 from gkat.training.display import Display
 from gkat.training.folder import METRICS, load_run, lost, save_run
 from gkat.training.journal import Journal
-from gkat.training.problem import Choices, settings_of
+from gkat.training.problem import Choices
 from gkat.training.reading import Reading, read_object
+from gkat.training.recipe import usable_settings
 from gkat.training.run import Run, train_run
 from gkat.training.tuning import tune_run
 
@@ -41,7 +42,7 @@ class Model:
     @property
     def settings(self) -> dict[str, Any]:
         """The settings that it was trained with, as `fit(settings=...)` takes them."""
-        return settings_of(self._run.recipe, self._run.encoder)
+        return usable_settings(self._run.recipe, self._run.encoder.graph_level)
 
     def predict(
         self, data: Any, known_labels: Literal["auto", "stored", "none"] = "auto"

@@ -26,6 +26,8 @@ def space(monkeypatch):
 @pytest.fixture
 def trainings(monkeypatch):
     """The recipes trained so far. `fail[n]` is raised in place of the nth training."""
+    # With one recipe to start from, every training is a trial.
+    monkeypatch.setattr(tuning, "pick", lambda problem, recipes, *_: (recipes[0], None))
 
     class Trainings(list):
         def train(self, *args):
@@ -86,6 +88,13 @@ def test_test_labels_steer_nothing(gkat):
         assert gkat(f"tune {FLAGS} --trials 3 --out {label}").status == 0
     for name in ("trials.csv", "predictions.csv"):
         assert contents("clean")[name] == contents("suspect")[name]
+
+
+def test_the_search_starts_from_the_recipe_that_training_picks(gkat):
+    assert gkat(f"tune {TABLES} --target status --epochs 2 --trials 1 --out tuned").status == 0
+    done = gkat(f"train {TABLES} --target status --epochs 2 --out plain")
+    assert done.out.count("\nTry ") > 1
+    assert contents("tuned")["predictions.csv"] == contents("plain")["predictions.csv"]
 
 
 def test_a_broken_search_resumes_to_the_same_files(gkat, trainings):

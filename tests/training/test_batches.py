@@ -3,6 +3,7 @@ import pytest
 import torch
 from scipy.sparse import csr_array
 
+from gkat.nn.structure import graph_returns
 from gkat.training.batches import PackedGraphs, WholeGraph
 
 CPU = torch.device("cpu")
@@ -58,3 +59,18 @@ def test_sparse_features_stay_sparse_and_the_graph_is_shared(encoded):
     assert first.x.is_coalesced()
     assert first.x.indices().tolist() == [[0, 0], [0, 2]]
     assert first.x.values().tolist() == [2, 4]
+
+
+def test_return_chances_cut_from_all_graphs_are_those_of_the_batch(encoded):
+    pairs = np.array([[0, 1], [1, 2], [2, 0], [3, 4], [5, 6], [6, 7]]).T
+    parts = {
+        "edge_index": np.hstack([pairs, pairs[::-1]]),
+        "batch": np.repeat([0, 1, 2], [3, 2, 3]),
+    }
+    data, rows = encoded(np.ones((8, 1), np.float32), [0, 1, 0], **parts), np.array([2, 0])
+    cut, fresh = (
+        next(PackedGraphs(data, torch.device("cpu"), returns=steps).batches(rows)).graph
+        for steps in (4, 0)
+    )
+    assert graph_returns(cut, 4).equal(graph_returns(fresh, 4))
+    assert graph_returns(cut, 4)[:, 1].tolist() == [0, 0, 0, 0.25, 0.25, 0.25]

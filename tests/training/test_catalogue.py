@@ -4,7 +4,7 @@ import networkx as nx
 import pytest
 
 import gkat
-from gkat.cli.train import KERNEL_HELP
+from gkat.cli.training_options import KERNEL_HELP
 from gkat.training.catalogue import KERNELS, parse_options
 from tests.reference import random_forest
 

@@ -10,7 +10,7 @@ from gkat.errors import InputError
 if TYPE_CHECKING:
     from gkat.training.problem import Choices
 
-_KERNELS = (
+KERNEL_HELP = (
     "The graph kernel: random-walk, learned-walk, diffusion, regularized-laplacian, p-step, "
     "laplacian, adjacency, complete, shortest-path, tree or grid."
 )
@@ -23,7 +23,7 @@ Epochs = Annotated[
 ModelName = Annotated[
     str | None, Option(metavar="NAME", help="gkat (the default), paper or graphormer.")
 ]
-KernelName = Annotated[str | None, Option(metavar="NAME", help=_KERNELS)]
+KernelName = Annotated[str | None, Option(metavar="NAME", help=KERNEL_HELP)]
 KernelOptions = Annotated[
     list[str] | None,
     Option(metavar="KEY=VALUE", help="A setting of the kernel, such as steps=5. Repeatable."),

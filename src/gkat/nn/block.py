@@ -7,57 +7,58 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gkat.graph import Graph
-from gkat.kernels import Complete
 from gkat.masks import Mask
 from gkat.nn.conv import GKATConv
 from gkat.nn.dropout import dropout
+from gkat.nn.hops import GROUPS, directions, one_hop
 from gkat.nn.inputs import head_width
-from gkat.nn.neighbours import edge_mean, smooth
 
-_USUAL_MASS = 12
+_FIRST_GATE = 0.1
 
 
 class Block(nn.Module):
-    """A node's own path, a one-hop path and gated multi-hop attention, beside a skip path."""
+    """`x + W relu(own + one hop + gate · attention)`. With no kernel it has no attention."""
 
     def __init__(
         self,
         channels: int,
         heads: int,
-        kernel: Callable | None,
+        kernel: Callable[[Graph], Mask] | None,
         chance: float,
-        edge_dim: int | None,
+        edge_dim: int,
+        directed: bool,
     ) -> None:
         super().__init__()
-        self.chance, width = chance, head_width(channels, heads)
-        self.norm = nn.LayerNorm(channels)
-        self.conv = kernel and GKATConv(channels, width, heads, kernel=kernel, root_weight=False)
-        self.gate = nn.Parameter(torch.full((channels,), 0.5))
-        self.lin_edge = edge_dim and nn.Linear(edge_dim, channels)
-        # The complete kernel's mass is only the size of the graph.
-        self.lin_mass = None if isinstance(kernel, Complete) else nn.Linear(heads, channels, False)
-        self.lin_own, self.lin_hop, self.lin_out = (nn.Linear(channels, channels) for _ in range(3))
+        self.chance, self.directed = chance, directed
+        self.lin_own, self.lin_out = nn.Linear(channels, channels), nn.Linear(channels, channels)
+        self.hops = nn.ModuleList(_Hop(channels, edge_dim) for _ in range(1 + directed))
+        self.conv: GKATConv | None = None
+        if kernel is not None:
+            width = head_width(channels, heads)
+            self.conv = GKATConv(channels, width, heads, kernel=kernel, root_weight=False)
+            self.gate = nn.Parameter(torch.full((channels,), _FIRST_GATE))
 
     def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
-        y = dropout(self.norm(x), self.chance, self.training)
-        out = self.lin_own(y) + smooth(self.lin_hop(y), graph)
-        if self.lin_edge and edge_attr is not None:
-            out = out + edge_mean(y[:, None], self.lin_edge(edge_attr)[:, None], graph)[:, 0]
+        y = dropout(x, self.chance, self.training)
+        out = self.lin_own(y)
+        for hop, side in zip(self.hops, directions(graph, self.directed), strict=True):
+            out = out + hop(y, side, edge_attr)
         if self.conv is not None:
-            mask = self.conv.kernel(graph)
-            far = self.conv(y, mask)
-            if self.lin_mass is not None:
-                far = far + self.lin_mass(_crowding(mask).to(y.dtype).expand(-1, self.conv.heads))
-            out = out + self.gate * far
-        return x + self.lin_out(F.gelu(out))
+            out = out + self.gate * self.conv(y, graph)
+        return x + self.lin_out(F.relu(out))
 
 
-def _crowding(mask: Mask) -> Tensor:
-    """[N, 1 or H], from each row's mass: what attention divides by, and so cannot see.
+class _Hop(nn.Module):
+    """Edge features gate the edges, which takes GROUPS numbers an edge and not one a channel."""
 
-    It is bounded, so that a graph far larger than those of training stays in range.
-    """
-    ones = torch.ones(mask.shape[1], mask.heads or 1, 1, dtype=mask.dtype, device=mask.graph.device)
-    with torch.autocast(ones.device.type, enabled=False):
-        mass = mask.abs().matmul(ones)[..., 0]
-    return 6 * (mass - _USUAL_MASS) / (mass + _USUAL_MASS)
+    def __init__(self, channels: int, edge_dim: int) -> None:
+        super().__init__()
+        self.lin = nn.Linear(channels, channels + -channels % GROUPS, bias=False)
+        self.lin_edge = nn.Linear(edge_dim, GROUPS) if edge_dim else None
+
+    def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
+        gates = None
+        if self.lin_edge is not None and edge_attr is not None:
+            gates = 1 + self.lin_edge(edge_attr).tanh()
+        out = one_hop(self.lin(x), graph, gates)
+        return out if out.shape == x.shape else out[:, : x.shape[1]]

@@ -8,27 +8,40 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gkat.graph import Graph, check_count
-from gkat.kernels import RandomWalk
+from gkat.kernels import LearnedWalk
+from gkat.kernels.base import check_graph, check_number
 from gkat.masks import Mask
 from gkat.nn.block import Block
-from gkat.nn.inputs import InputLayer
-from gkat.nn.neighbours import graph_max, graph_mean, smooth
+from gkat.nn.dropout import dropout
+from gkat.nn.embedding import Embedding
+from gkat.nn.hops import directions, smooth
+from gkat.nn.inputs import check_rows
+from gkat.nn.neighbours import graph_max, graph_sum
 
 _RESTART = 0.1
 
 
 class GKAT(nn.Module):
-    """A stack of attention blocks, with one output row for each node or for each graph.
+    """A stack of blocks, with one output row for each node or for each graph.
 
-    Each block adds `W gelu(own + one hop + gate · attention)` of its normalised input to it.
-    A graph's row is a small network of its nodes' mean and maximum, and of its size.
+    Each block adds `W relu(own + one hop + gate · attention)` to its input. Nothing is normalised
+    inside, so call `fit_scales` once before training. A graph's row is a small network of its
+    nodes' mean, maximum and sum, and of its size.
 
     Args:
         in_channels: The width of `x`, dense or sparse; 0 for a graph with no features.
         out_channels: Logits or numbers in an output row.
         channels: The hidden width, a multiple of `heads`.
-        kernel: Each block gets a copy; `RandomWalk()` by default.
+        layers: The number of blocks. With none, only `smoothing` and the inputs see the graph.
+        kernel: Each attending block gets a copy. By default each head learns its reach:
+            `LearnedWalk(heads, sides="query")`.
+        attention: How many of the last blocks attend.
+        dropout, input_dropout: Of hidden channels, and of `x`.
+        structure: Inputs that let the model count. 0 is none and 1 the degrees. More adds the
+            chances that a walk is back after up to that many steps, which tell of cycles.
+        label_dim: The width of `labels`: known labels, with zeros for the nodes to learn from.
         edge_dim: The width of `edge_attr`.
+        directed: Give outgoing edges a path of their own.
         graph_level: Pool each graph of the batch into one row.
         smoothing: Rounds of personalised PageRank over the nodes' outputs (Gasteiger et al.
             2019). It helps where labels are few and neighbours agree.
@@ -43,33 +56,50 @@ class GKAT(nn.Module):
         layers: int = 2,
         heads: int = 4,
         kernel: Callable[[Graph], Mask] | None = None,
-        attention: int = 2,
+        attention: int = 1,
         dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        structure: int = 1,
         label_dim: int = 0,
         edge_dim: int | None = None,
+        directed: bool = False,
         graph_level: bool = False,
         smoothing: int = 0,
     ) -> None:
         super().__init__()
-        kernel = RandomWalk() if kernel is None else kernel
-        self.dropout = dropout
+        kernel = LearnedWalk(heads, sides="query") if kernel is None else kernel
+        self.dropout, self.directed = check_number("dropout", dropout, "[0, 1]"), directed
         self.smoothing = check_count("smoothing", smoothing, 0)
-        self.inputs = InputLayer(check_count("in_channels", in_channels, 0), channels, dropout)
-        self.blocks = nn.ModuleList(
-            Block(
-                channels,
-                heads,
-                copy.deepcopy(kernel) if layers - i <= attention else None,
-                dropout,
-                edge_dim,
-            )
-            for i in range(check_count("layers", layers, 1))
+        self.edge_dim = check_count("edge_dim", edge_dim or 0, 0)
+        self.embedding = Embedding(
+            check_count("in_channels", in_channels, 0),
+            check_count("channels", channels, 1),
+            check_number("input_dropout", input_dropout, "[0, 1]"),
+            check_count("structure", structure, 0),
+            check_count("label_dim", label_dim, 0),
+            self.edge_dim,
+            directed,
         )
-        self.label_dim = label_dim
-        self.lin_label = nn.Linear(label_dim, channels, False) if label_dim else None
-        self.norm = nn.LayerNorm(channels)
-        self.readout = nn.Linear(2 * channels + 1, channels) if graph_level else None
+        plain = check_count("layers", layers, 0) - check_count("attention", attention, 0)
+        kernels = [None if i < plain else copy.deepcopy(kernel) for i in range(layers)]
+        self.blocks = nn.ModuleList(
+            Block(channels, heads, own, dropout, self.edge_dim, directed) for own in kernels
+        )
+        self.readout = _Readout(channels) if graph_level else None
         self.head = nn.Linear(channels, check_count("out_channels", out_channels, 1))
+
+    @torch.no_grad()
+    def fit_scales(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None = None) -> None:
+        """Take the scales of the inputs from a graph, or from a typical batch. They are state."""
+        self.embedding.fit_scales(x, graph, self._edges(graph, edge_attr))
+        if self.readout is not None:
+            self.readout.usual_size.fill_(max(graph.num_nodes / graph.num_graphs, 1))
+
+    @torch.no_grad()
+    def scale_outputs(self, factors: Tensor) -> None:
+        """From now on each output column is multiplied by its factor."""
+        self.head.weight.mul_(factors[:, None])
+        self.head.bias.mul_(factors)
 
     def forward(
         self,
@@ -78,17 +108,37 @@ class GKAT(nn.Module):
         edge_attr: Tensor | None = None,
         labels: Tensor | None = None,
     ) -> Tensor:
-        h = self.inputs(x, graph)
-        if labels is not None and self.lin_label is not None:
-            h = h + self.lin_label(labels)
+        edge_attr = self._edges(graph, edge_attr)
+        h = self.embedding(x, graph, edge_attr, labels)
         for block in self.blocks:
             h = block(h, graph, edge_attr)
-        h = F.dropout(self.norm(h), self.dropout, self.training)
         if self.readout is not None:
-            size = graph.sizes[:, None].log1p().to(h.dtype) - 3
-            pooled = torch.cat([graph_mean(h, graph), graph_max(h, graph), size], 1)
-            return self.head(F.gelu(self.readout(pooled)))
-        out = start = self.head(h)
+            return self.head(self.readout(h, graph))
+        out = start = self.head(dropout(h, self.dropout, self.training))
+        sides = directions(graph, self.directed)
         for _ in range(self.smoothing):
-            out = torch.lerp(smooth(out, graph), start, _RESTART)
+            spread = torch.stack([smooth(out, side) for side in sides]).mean(0)
+            out = torch.lerp(spread, start, _RESTART)
         return out
+
+    def _edges(self, graph: Graph, edge_attr: Tensor | None) -> Tensor | None:
+        check_graph(graph)
+        if edge_attr is not None and not self.edge_dim:
+            raise ValueError("edge_attr is given, but the model was built without edge_dim")
+        if edge_attr is not None:
+            check_rows("edge_attr", edge_attr, graph.edge_index.shape[1], self.edge_dim)
+        return edge_attr
+
+
+class _Readout(nn.Module):
+    usual_size: Tensor
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.lin = nn.Linear(3 * channels + 1, channels)
+        self.register_buffer("usual_size", torch.tensor(25.0))
+
+    def forward(self, h: Tensor, graph: Graph) -> Tensor:
+        total, size = graph_sum(h, graph), graph.sizes[:, None].clamp(min=1)
+        parts = total / size, graph_max(h, graph), total / self.usual_size
+        return F.relu(self.lin(torch.cat([*parts, (size / self.usual_size).log()], 1).to(h.dtype)))

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from gkat.ops.runtime import by_rows, compiled
 
-LEAST = 1e-5
+LEAST = 1e-4
 """Walkers that would spread thinner than this are dropped, which bounds the work of a step."""
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gkat.data import Encoded
 from gkat.graph import Graph
+from gkat.nn.structure import graph_returns
 
 MAX_NODES = 16_384
 """Nodes in a batch of graphs. Memory follows nodes, and graph sizes can vary a thousandfold."""
@@ -26,7 +27,12 @@ class Batch:
     """Where those rows stand in the network's output; None if they are all of it."""
 
     def through(self, network: torch.nn.Module, labels: Tensor | None = None) -> Tensor:
-        output = network(self.x, self.graph, self.edge_attr, *([] if labels is None else [labels]))
+        return self.picked(self.whole(network, labels))
+
+    def whole(self, network: torch.nn.Module, labels: Tensor | None = None) -> Tensor:
+        return network(self.x, self.graph, self.edge_attr, *([] if labels is None else [labels]))
+
+    def picked(self, output: Tensor) -> Tensor:
         return output if self.pick is None else output.index_select(0, self.pick)
 
 
@@ -37,8 +43,7 @@ class WholeGraph:
         self.device = device
         self.x = _features(data.x, device)
         self.edge_attr = _take(data.edge_attr, slice(None), device)
-        weight = _take(data.edge_weight, slice(None), torch.device("cpu"))
-        self.graph = Graph(torch.tensor(data.edge_index), data.num_nodes, weight).to(device)
+        self.graph = _whole_graph(data).to(device)
 
     def batches(self, rows: np.ndarray, size: int | None = None) -> Iterator[Batch]:
         pick = torch.tensor(rows, device=self.device)
@@ -48,7 +53,9 @@ class WholeGraph:
 class PackedGraphs:
     """Rows are graphs. A batch is cut out of the packed arrays without a loop over graphs."""
 
-    def __init__(self, data: Encoded, device: torch.device, max_nodes: int = MAX_NODES) -> None:
+    def __init__(
+        self, data: Encoded, device: torch.device, max_nodes: int = MAX_NODES, returns: int = 0
+    ) -> None:
         assert data.batch is not None
         self.data, self.device, self.max_nodes = data, device, max_nodes
         owner = data.batch[data.edge_index[0]]
@@ -56,6 +63,9 @@ class PackedGraphs:
         self.node_count = np.bincount(data.batch, minlength=data.num_rows)
         self.edge_count = np.bincount(owner, minlength=data.num_rows)
         self.node_start, self.edge_start = _starts(self.node_count), _starts(self.edge_count)
+        self.returns = returns
+        if returns > 1:  # once for all graphs, and not again in every epoch
+            self.chances = graph_returns(_whole_graph(data), returns)
 
     def batches(self, rows: np.ndarray, size: int | None = None) -> Iterator[Batch]:
         """`rows` in order, at most `size` a batch. A graph over the node bound goes alone."""
@@ -84,12 +94,24 @@ class PackedGraphs:
             batch=torch.from_numpy(np.repeat(np.arange(len(rows)), node_count)),
             num_graphs=len(rows),
         )
+        if self.returns > 1:
+            graph_returns(graph, self.returns, self.chances[nodes])
         x = _features(data.x[nodes], self.device)
         return Batch(x, graph.to(self.device), _take(data.edge_attr, edges, self.device), rows)
 
 
-def batch_source(data: Encoded, device: torch.device) -> WholeGraph | PackedGraphs:
-    return WholeGraph(data, device) if data.batch is None else PackedGraphs(data, device)
+def batch_source(
+    data: Encoded, device: torch.device, returns: int = 0
+) -> WholeGraph | PackedGraphs:
+    """Batches of graphs come with their return chances of up to `returns` steps prepared."""
+    if data.batch is None:
+        return WholeGraph(data, device)
+    return PackedGraphs(data, device, returns=returns)
+
+
+def _whole_graph(data: Encoded) -> Graph:
+    weight = _take(data.edge_weight, slice(None), torch.device("cpu"))
+    return Graph(torch.tensor(data.edge_index), data.num_nodes, weight)
 
 
 def _starts(counts: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class Display:
         for reason in recipe.reasons:
             self.line("", reason)
         if settings := {name: getattr(recipe, name) for name in fixed}:
-            self.line("Set", assignments(settings))
+            self.line("Set", f"{assignments(settings)}, whatever the rules say")
 
     def training(self, epochs: int, device: torch.device, member: int, members: int) -> None:
         which = f"model {member:,} of {members:,}, " * (members > 1)

@@ -21,6 +21,11 @@ class Member:
     network: torch.nn.Module
     history: list[loop.Epoch]
 
+    @property
+    def error(self) -> float:
+        """The validation error of the weights that were kept."""
+        return self.history[self.history[-1].best - 1].error
+
     def record(self) -> dict[str, Any]:
         """Its entries in metrics.json."""
         loss, error = [e.loss for e in self.history], [e.error for e in self.history]

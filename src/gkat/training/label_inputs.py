@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from gkat.data import Target
 
-HIDDEN = 0.5
+HIDDEN = 0.25
 """The share of the known labels that a training step hides, and learns from."""
 BLIND_EVERY = 8
 """One step in so many hides them all, so that the model also serves a graph with no labels."""
@@ -46,10 +46,10 @@ class LabelInputs:
         shown = self.all * (len(self.rows) / max(len(self.rows) - len(rows), 1))
         return shown.index_fill_(0, torch.tensor(rows, device=shown.device), 0.0)
 
-    def draw(self, step: int) -> np.ndarray:
+    def draw(self, step: int, share: float = HIDDEN) -> np.ndarray:
         """The rows to hide in a training step."""
         order = self.rows[torch.randperm(len(self.rows)).numpy()]
-        return order if step % BLIND_EVERY == 0 else order[: max(1, round(HIDDEN * len(order)))]
+        return order if step % BLIND_EVERY == 0 else order[: max(1, round(share * len(order)))]
 
     def folds(self) -> Iterator[np.ndarray]:
         """The known rows in parts, each to be predicted from the others."""

@@ -1,23 +1,35 @@
 """The training loop, for any module called as `network(x, graph, edge_attr)`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gkat.data import TRAIN, VAL, Encoded, Target
 from gkat.errors import InputError
 from gkat.kernels import Kernel
-from gkat.training.batches import batch_source
+from gkat.nn import GKAT
+from gkat.training.batches import Batch, PackedGraphs, WholeGraph, batch_source
+from gkat.training.calibration import calibrate
 from gkat.training.label_inputs import LabelInputs
-from gkat.training.objective import decode, masked_loss, squared_error
+from gkat.training.objective import (
+    consistency_loss,
+    decode,
+    masked_loss,
+    out_width,
+    prior_outputs,
+    squared_error,
+)
 from gkat.training.recipe import Recipe
 from gkat.training.stopping import BestWeights, Criterion, RunningMean
 
 MAX_GRAD_NORM = 1.0
+TEACHER_RAMP = 100
+"""Steps until the consistency loss has its whole weight: an early teacher knows little."""
 
 
 @dataclass(frozen=True)
@@ -43,61 +55,116 @@ def train(
     Only the recipe's training fields are read, and no test label. All randomness comes from
     torch's global generator: wrap the network's construction and this call in `seeded`.
     """
-    labelled = ~np.isnan(data.y).all(axis=1)
-    train_rows, val_rows = (np.flatnonzero(labelled & (split == part)) for part in (TRAIN, VAL))
-    if len(train_rows) == 0:
-        raise InputError("No training row has a label. Check the target column and the split.")
-    device = _device_of(network)
-    y = torch.tensor(data.y, dtype=torch.float32, device=device)
-    source = batch_source(data, device)
-    val_batches = list(source.batches(val_rows)) if len(val_rows) else []
-    criterion = Criterion(data.y[train_rows], data.y[val_rows], targets)
-    optimizer = _optimizer(network, recipe)
-    best = BestWeights(network)
-    mean = RunningMean(network, recipe.averaging * len(train_rows))
+    trainer, best = _Trainer(network, data, split, targets, recipe), BestWeights(network)
     history = []
-    labels = None
-    if recipe.label_inputs:
-        labels = LabelInputs(np.where(split[:, None] == TRAIN, data.y, np.nan), targets, device)
-
     for number in range(1, recipe.epochs + 1):
-        network.train()
-        total, train_error, val_error = 0.0, y.new_zeros(len(targets)), y.new_zeros(len(targets))
-        order = train_rows[torch.randperm(len(train_rows)).numpy()]
-        if labels:
-            order = labels.draw(number)
-        for batch in source.batches(order, recipe.batch_size):
-            truth = y[batch.rows]
-            with torch.enable_grad():
-                output = batch.through(network, labels and labels.without(order))
-                loss = masked_loss(output, truth, targets)
-                loss.backward()
-            norm = torch.nn.utils.clip_grad_norm_(network.parameters(), MAX_GRAD_NORM)
-            _require_finite(loss.item(), "the loss", number)
-            _require_finite(norm.item(), "the gradient", number)
-            optimizer.step()
-            optimizer.zero_grad()
-            mean.update(len(truth))
-            total += loss.item() * len(truth)
-            train_error += squared_error(output.detach(), truth, targets)
-
-        network.eval()
-        with torch.no_grad(), mean.in_place():
-            for batch in val_batches:
-                val_error += squared_error(
-                    batch.through(network, labels and labels.all), y[batch.rows], targets
-                )
-            error = criterion(train_error.cpu().numpy(), val_error.cpu().numpy())
+        loss, train_error = trainer.learn(number)
+        with torch.no_grad(), trainer.mean.in_place():
+            val_error, factors = trainer.validate()
+            error = trainer.criterion(train_error.cpu().numpy(), val_error.cpu().numpy())
             _require_finite(error, "the validation error", number)
             best.offer(number, error)
-        history.append(Epoch(number, total / len(train_rows), error, best.epoch))
+        if best.epoch == number:
+            best_factors = factors
+        history.append(Epoch(number, loss, error, best.epoch))
         if on_epoch is not None:
             on_epoch(history[-1])
         if number - best.epoch >= recipe.patience:
             break
 
     best.restore()
+    if isinstance(network, GKAT) and best_factors is not None:
+        network.scale_outputs(best_factors)
     return history
+
+
+class _Trainer:
+    """What lasts from one epoch to the next."""
+
+    def __init__(
+        self,
+        network: torch.nn.Module,
+        data: Encoded,
+        split: np.ndarray,
+        targets: Sequence[Target],
+        recipe: Recipe,
+    ) -> None:
+        labelled = ~np.isnan(data.y).all(axis=1)
+        self.rows, self.val_rows = (np.flatnonzero(labelled & (split == p)) for p in (TRAIN, VAL))
+        if len(self.rows) == 0:
+            raise InputError("No training row has a label. Check the target column and the split.")
+        self.network, self.targets, self.recipe = network, targets, recipe
+        device = _device_of(network)
+        self.y = torch.tensor(data.y, dtype=torch.float32, device=device)
+        self.source = _source(network, data)
+        self.val_batches = list(self.source.batches(self.val_rows))
+        self.criterion = Criterion(data.y[self.rows], data.y[self.val_rows], targets)
+        self.labels = None
+        if recipe.label_inputs:
+            known = np.where(split[:, None] == TRAIN, data.y, np.nan)
+            self.labels = LabelInputs(known, targets, device)
+        if isinstance(network, GKAT):
+            sample = next(self.source.batches(self._shuffled()))
+            network.fit_scales(sample.x, sample.graph, sample.edge_attr)
+            network.head.bias.data.copy_(prior_outputs(data.y[self.rows], targets))
+        self.optimizer = _optimizer(network, recipe)
+        self.mean = RunningMean(network, recipe.averaging * recipe.passes * len(self.rows))
+        self.teacher: Tensor | None = None
+        self.step = 0
+
+    def learn(self, epoch: int) -> tuple[float, Tensor]:
+        """An epoch's mean loss, and each target's squared error as a sum over the training rows."""
+        self.network.train()
+        total, error, seen = 0.0, self.y.new_zeros(len(self.targets)), 0
+        for _ in range(self.recipe.passes):
+            for batch, labels in self._pass():
+                truth = self.y[batch.rows]
+                with torch.enable_grad():
+                    whole = batch.whole(self.network, labels)
+                    output = batch.picked(whole)
+                    loss = masked_loss(output, truth, self.targets)
+                    (loss + self._inconsistency(whole)).backward()
+                norm = torch.nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRAD_NORM)
+                _require_finite(loss.item(), "the loss", epoch)
+                _require_finite(norm.item(), "the gradient", epoch)
+                self.optimizer.step()
+                self.optimizer.zero_grad()
+                self.step += 1
+                self.mean.update(len(truth) if labels is None else len(self.rows))
+                total, seen = total + loss.item() * len(truth), seen + len(truth)
+                error += squared_error(output.detach(), truth, self.targets)
+        return total / seen, error * (len(self.rows) / seen)
+
+    def validate(self) -> tuple[Tensor, Tensor | None]:
+        """Each target's summed squared error, and the factors of the outputs that it assumes."""
+        self.network.eval()
+        labels, y = self.labels.all if self.labels else None, self.y[self.val_rows]
+        outputs = [self.y.new_zeros(0, out_width(self.targets))]
+        for batch in self.val_batches:
+            whole = batch.whole(self.network, labels)
+            outputs.append(batch.picked(whole))
+            if self.recipe.consistency:
+                self.teacher = whole
+        output = torch.cat(outputs)
+        if not isinstance(self.network, GKAT):
+            return squared_error(output, y, self.targets), None
+        factors = calibrate(output, y, self.targets)
+        return squared_error(output * factors, y, self.targets), factors
+
+    def _pass(self) -> Iterator[tuple[Batch, Tensor | None]]:
+        rows = self.labels.draw(self.step + 1) if self.labels else self._shuffled()
+        for batch in self.source.batches(rows, self.recipe.batch_size):
+            yield batch, self.labels.without(rows) if self.labels else None
+
+    def _shuffled(self) -> np.ndarray:
+        return self.rows[torch.randperm(len(self.rows)).numpy()]
+
+    def _inconsistency(self, output: Tensor) -> Tensor | float:
+        """Under dropout, every node should still agree with the last validation pass."""
+        if self.teacher is None:
+            return 0.0
+        weight = self.recipe.consistency * min(1, self.step / TEACHER_RAMP)
+        return weight * consistency_loss(output, self.teacher, self.targets)
 
 
 @torch.no_grad()
@@ -109,21 +176,27 @@ def predict(
 ) -> list[np.ndarray]:
     """For each target: [rows, classes] probabilities, or [rows] values in its own units."""
     network.eval()
-    source = batch_source(data, device := _device_of(network))
+    source = _source(network, data)
 
     def outputs(rows: np.ndarray, labels: torch.Tensor | None) -> torch.Tensor:
         return torch.cat([batch.through(network, labels).cpu() for batch in source.batches(rows)])
 
-    labels = None if known is None else LabelInputs(known, targets, device)
-    output = outputs(np.arange(data.num_rows), labels and labels.all)
-    for rows in labels.folds() if labels else ():
-        output[rows] = outputs(rows, labels.without(rows))
+    labels = None if known is None else LabelInputs(known, targets, _device_of(network))
+    output = outputs(np.arange(data.num_rows), labels.all if labels else None)
+    if labels:
+        for rows in labels.folds():
+            output[rows] = outputs(rows, labels.without(rows))
     if broken := int((~output.isfinite().all(dim=1)).sum()):
         raise InputError(
             f"The model's output is not finite for {broken:,} of {len(output):,} rows. "
             "Look for extreme values in the features and the edge weights."
         )
     return decode(output, targets)
+
+
+def _source(network: torch.nn.Module, data: Encoded) -> WholeGraph | PackedGraphs:
+    returns = network.embedding.steps if isinstance(network, GKAT) else 0
+    return batch_source(data, _device_of(network), returns)
 
 
 def _device_of(network: torch.nn.Module) -> torch.device:
@@ -138,7 +211,7 @@ def _optimizer(network: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimize
         {"params": [p for p in network.parameters() if p not in level]},
         {"params": [p for p in network.parameters() if p in level], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, lr=recipe.lr, weight_decay=recipe.weight_decay, foreach=True)
+    return torch.optim.Adam(groups, lr=recipe.lr, weight_decay=recipe.weight_decay, fused=True)
 
 
 def _require_finite(value: float, what: str, epoch: int) -> None:

@@ -26,20 +26,6 @@ def evaluate(
     }
 
 
-def constant_guess(y: np.ndarray, split: np.ndarray, targets: Sequence[Target]) -> list[np.ndarray]:
-    """Predictions that ignore the input: the training rows' class shares, or their mean."""
-    guesses = []
-    for target, column in zip(targets, y[split == TRAIN].T, strict=True):
-        known = column[~np.isnan(column)]
-        count = max(len(known), 1)
-        if target.classes is None:
-            guess = target.values(known).sum() / count
-        else:
-            guess = np.bincount(known.astype(np.int64), minlength=len(target.classes)) / count
-        guesses.append(np.broadcast_to(guess, (len(y), *np.shape(guess))))
-    return guesses
-
-
 def _score(
     predictions: Sequence[np.ndarray], y: np.ndarray, train: np.ndarray, targets: Sequence[Target]
 ) -> Scores | None:

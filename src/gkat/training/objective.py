@@ -46,6 +46,17 @@ def masked_loss(output: Tensor, y: Tensor, targets: Sequence[Target]) -> Tensor:
     return torch.stack(cells, dim=1).where(known, 0.0).sum() / known.sum().clamp(min=1)
 
 
+def consistency_loss(output: Tensor, teacher: Tensor, targets: Sequence[Target]) -> Tensor:
+    """The mean squared distance to a teacher's outputs, whose classes are made more decided."""
+    cells = [
+        own - taught if target.classes is None else own.softmax(1) - (2 * taught).softmax(1)
+        for target, own, taught in zip(
+            targets, _parts(output, targets), _parts(teacher, targets), strict=True
+        )
+    ]
+    return torch.cat(cells, dim=1).square().sum() / (len(output) * len(targets))
+
+
 def squared_error(output: Tensor, y: Tensor, targets: Sequence[Target]) -> Tensor:
     """Each target's squared error, summed over its known rows. For classes, the Brier score."""
     cells = []

@@ -13,7 +13,7 @@ from gkat.errors import InputError
 from gkat.training.catalogue import known_name
 from gkat.training.device import seeded
 from gkat.training.display import Display
-from gkat.training.recipe import SETTINGS, Recipe, choose_recipe
+from gkat.training.recipe import SETTINGS, Recipe, choose_recipes, with_settings
 from gkat.training.table import column_names
 
 
@@ -60,24 +60,27 @@ class Problem:
     def validated(self) -> bool:
         return not np.isnan(self.encoded.y[self.split == VAL]).all()
 
-    def recipe(self, settings: Mapping[str, Any]) -> Recipe:
-        """What the rules and the user choose, and then `settings`."""
+    def recipes(self) -> list[Recipe]:
+        """What the rules and the user choose."""
         choices = self.choices
         with seeded(choices.seed, torch.device("cpu")):  # Checking a kernel draws its seed.
-            return choose_recipe(
+            return choose_recipes(
                 self.encoded,
                 self.split,
                 self.encoder.targets,
-                self.data.directed,
                 choices.model,
                 choices.kernel,
                 choices.kernel_options,
-                {**choices.settings, **settings},
+                choices.settings,
             )
 
+    def changed(self, recipe: Recipe, settings: Mapping[str, Any]) -> Recipe:
+        with seeded(self.choices.seed, torch.device("cpu")):
+            return with_settings(recipe, settings, self.encoder.graph_level)
 
-def prepare(data: Dataset, choices: Choices, display: Display) -> tuple[Problem, Recipe]:
-    """Encode and split the data, and choose its recipe."""
+
+def prepare(data: Dataset, choices: Choices, display: Display) -> tuple[Problem, list[Recipe]]:
+    """Encode and split the data, and list the recipes that suit it."""
     display.data(data)
     encoder, split, fit_notes = Encoder.fit(data, choices.seed)
     encoded = encoder.transform(data)
@@ -86,20 +89,12 @@ def prepare(data: Dataset, choices: Choices, display: Display) -> tuple[Problem,
     notes = list(dict.fromkeys([*fit_notes, *encoded.notes]))
     display.notes(notes)
     problem = Problem(data, encoder, encoded, split, choices, notes)
-    recipe = problem.recipe({})
-    if recipe.model == "paper" and encoder.edge_width:
+    recipes = problem.recipes()
+    if recipes[0].model == "paper" and encoder.edge_width:
         notes.append("The paper's model reads no edge features, so they are left out.")
         display.notes(notes[-1:])
     display.plan(encoder, encoded, split)
-    display.recipe(recipe, choices.settings)
-    return problem, recipe
-
-
-def settings_of(recipe: Recipe, encoder: Encoder) -> dict[str, Any]:
-    """The recipe's settings, without those that `choose_recipe` refuses for this model and task."""
-    case = {recipe.model, "graphs" if encoder.graph_level else "nodes"}
-    usable = [name for name, f in SETTINGS.items() if set(f.metadata["only"].split()) <= case]
-    return {name: getattr(recipe, name) for name in usable}
+    return problem, recipes
 
 
 def whole_number(name: str, value: Any, least: int) -> int:

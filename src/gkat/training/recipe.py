@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch import nn
@@ -32,22 +32,31 @@ class Recipe:
     kernel: str = "random-walk"
     kernel_options: dict[str, Any] = field(default_factory=dict)
     channels: int = _setting(64, 1)
-    layers: int = _setting(2, 1)
+    layers: int = _setting(2)
     heads: int = _setting(4, 1)
     attention: int = _setting(1, only="gkat")
-    dropout: float = _setting(0.3, below=1)
+    dropout: float = _setting(0.0, below=1)
+    input_dropout: float = _setting(0.0, below=1, only="gkat")
+    structure: int = _setting(1, below=65, only="gkat")
     smoothing: int = _setting(0, only="gkat nodes")
     label_inputs: bool = _setting(False, only="gkat nodes")
+    consistency: float = _setting(0.0, only="gkat nodes")
     degree_moments: Sequence[float] = (0.0, 1.0)
     lr: float = _setting(0.005, 1e-9, 10)
-    weight_decay: float = _setting(0.01)
+    weight_decay: float = _setting(0.0)
     averaging: float = _setting(0.0)
     """Validate and keep a running mean of the weights, over about this many epochs."""
+    passes: int = _setting(1, 1)
+    """Over the training rows in an epoch. On one graph a pass is a single step."""
     epochs: int = _setting(300, 1)
     patience: int = _setting(50, 1)
     batch_size: int = _setting(64, 1, only="graphs")
     reasons: Sequence[str] = ()
     """Why the rules chose it, a sentence each."""
+
+    @property
+    def attends(self) -> bool:
+        return bool(self.attention and self.layers)
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -63,10 +72,12 @@ class Recipe:
         usual = default_options(self.kernel)
         options = [f"{k}={v}" for k, v in self.kernel_options.items() if v != usual[k]]
         kernel = f"the {self.kernel} kernel" + f" ({', '.join(options)})" * bool(options)
+        structure = min(self.structure, 2) * (self.model == "gkat")
         parts = [
-            f"{self.model} with {kernel if self.attention else 'no attention'}",
-            f"{self.layers} layer{'s' * (self.layers > 1)} of {self.channels} channels",
+            f"{self.model} with {kernel if self.attends else 'no attention'}",
+            f"{self.layers} layer{'s' * (self.layers != 1)} of {self.channels} channels",
             f"dropout {self.dropout:g}" * bool(self.dropout),
+            ("", "degrees as inputs", "degrees and return chances as inputs")[structure],
             "training labels as inputs" * self.label_inputs,
             "outputs smoothed over the graph" * bool(self.smoothing),
         ]
@@ -76,33 +87,62 @@ class Recipe:
 SETTINGS = {f.name: f for f in dataclasses.fields(Recipe) if f.metadata}
 
 
-def choose_recipe(
+def choose_recipes(
     data: Encoded,
     split: np.ndarray,
     targets: Sequence[Target],
-    directed: bool,
     model: str | None = None,
     kernel: str | None = None,
     kernel_options: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> Recipe:
-    """The recipe for this data, with what the user chose. Reads only training rows' labels."""
+) -> list[Recipe]:
+    """The recipes that suit this data, the likeliest first, each with what the user chose.
+
+    Only the training rows' labels are read.
+    """
     model = known_name("model", model or "gkat", RULES)
-    recipe = Recipe(model=model, **RULES[model](data, split, targets))
-    if kernel is not None and (kernel := known_name("kernel", kernel, KERNELS)) != recipe.kernel:
-        if model == "graphormer":
-            raise InputError(f"The graphormer model takes the shortest-path kernel, not {kernel}.")
-        recipe = dataclasses.replace(recipe, kernel=kernel, kernel_options={})
-    options = all_options(recipe.kernel, {**recipe.kernel_options, **(kernel_options or {})})
-    case = {model, "nodes" if data.batch is None else "graphs"}
-    given = dict(_checked(name, value, case) for name, value in (settings or {}).items())
-    recipe = dataclasses.replace(recipe, kernel_options=options, **given)
+    recipes = [Recipe(model=model, **fields) for fields in RULES[model](data, split, targets)]
+    if kernel is not None or kernel_options or (settings or {}).get("attention"):
+        recipes = [recipe for recipe in recipes if recipe.attends]
+    distinct: dict[str, Recipe] = {}
+    for recipe in recipes:
+        recipe = _with_kernel(recipe, kernel, kernel_options or {})
+        recipe = with_settings(recipe, settings or {}, data.batch is not None)
+        distinct.setdefault(repr(dataclasses.replace(recipe, reasons=())), recipe)
+    return list(distinct.values())
+
+
+def with_settings(recipe: Recipe, settings: Mapping[str, Any], graph_level: bool) -> Recipe:
+    given = dict(_checked(*item, _case(recipe, graph_level)) for item in settings.items())
+    recipe = dataclasses.replace(recipe, **given)
+    if recipe.layers == 0 and recipe.model != "gkat":
+        raise InputError(f"layers must be at least 1 for the {recipe.model} model, not 0.")
     if recipe.channels % recipe.heads:
         raise InputError(
             f"channels ({recipe.channels}) must be a multiple of heads ({recipe.heads})."
         )
-    build_kernel(recipe.kernel, options, recipe.heads)  # a bad option should not wait
+    build_kernel(recipe.kernel, recipe.kernel_options, recipe.heads)  # a bad option should not wait
     return recipe
+
+
+def usable_settings(recipe: Recipe, graph_level: bool) -> dict[str, Any]:
+    """The recipe's settings, without those that do not apply to its model and task."""
+    case = _case(recipe, graph_level)
+    usable = [name for name, f in SETTINGS.items() if set(f.metadata["only"].split()) <= case]
+    return {name: getattr(recipe, name) for name in usable}
+
+
+def _case(recipe: Recipe, graph_level: bool) -> set[str]:
+    return {recipe.model, "graphs" if graph_level else "nodes"}
+
+
+def _with_kernel(recipe: Recipe, kernel: str | None, options: Mapping[str, Any]) -> Recipe:
+    if kernel is not None and (kernel := known_name("kernel", kernel, KERNELS)) != recipe.kernel:
+        if recipe.model == "graphormer":
+            raise InputError(f"The graphormer model takes the shortest-path kernel, not {kernel}.")
+        recipe = dataclasses.replace(recipe, kernel=kernel, kernel_options={})
+    options = all_options(recipe.kernel, {**recipe.kernel_options, **options})
+    return dataclasses.replace(recipe, kernel_options=options)
 
 
 def _checked(name: str, value: Any, case: set[str]) -> tuple[str, Any]:
@@ -110,7 +150,7 @@ def _checked(name: str, value: Any, case: set[str]) -> tuple[str, Any]:
     for need in set(setting.metadata["only"].split()) - case:
         whom = "the gkat model" if need == "gkat" else f"targets on {need}"
         raise InputError(f"The setting {name} applies only to {whom}.")
-    (least, below), kind = setting.metadata["range"], type(setting.default)
+    (least, below), kind = setting.metadata["range"], cast(type, type(setting.default))
     if kind is bool:
         if not isinstance(value, bool | np.bool_):
             raise InputError(f"{name} must be true or false, not {value!r}.")
@@ -131,7 +171,9 @@ def search_space(recipe: Recipe) -> dict[str, list[Any]]:
         "channels": [recipe.channels, 2 * recipe.channels],
         "layers": [max(1, recipe.layers // 2), recipe.layers, recipe.layers + 2],
         "dropout": [0.0, 0.2, 0.5, recipe.dropout],
+        "input_dropout": [0.0, 0.3, 0.6, recipe.input_dropout],
         "lr": [recipe.lr / 3, recipe.lr, recipe.lr * 2],
+        "weight_decay": [0.0, recipe.weight_decay, 3 * recipe.weight_decay or 1e-4],
     }
     return {name: sorted(set(values)) for name, values in space.items()}
 
@@ -154,7 +196,10 @@ def build_network(recipe: Recipe, encoder: Encoder) -> nn.Module:
     return GKAT(
         *widths,
         attention=recipe.attention,
+        input_dropout=recipe.input_dropout,
+        structure=recipe.structure,
         edge_dim=edge_dim,
+        directed=encoder.directed,
         label_dim=label_width(encoder.targets) * recipe.label_inputs,
         smoothing=recipe.smoothing,
         **shared,

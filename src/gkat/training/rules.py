@@ -7,48 +7,116 @@ from typing import Any
 import numpy as np
 
 from gkat.data import TRAIN, Encoded, Target
+from gkat.training.label_inputs import label_width
 
-_FEW_LABELS = 1000
-_AGREEING = 0.5
+Fields = dict[str, Any]
+
+_FEW_LABELS = 2000
+_MOST_LABEL_COLUMNS = 256
+_AGREEING = 0.3
+_MANY_FEATURES = 64
+_DENSE = 20  # mean degree
 _SMALL_GRAPH = 256  # nodes in the average node's graph, up to which exact walks stay cheap
+# With few labels, blocks and attention only overfit where neighbours agree.
+_SMOOTHED: Fields = {
+    "layers": 0,
+    "attention": 0,
+    "dropout": 0.8,
+    "smoothing": 10,
+    "consistency": 1.0,
+    "weight_decay": 1e-3,
+    "patience": 30,
+}
 
 
-def _gkat(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> dict[str, Any]:
+def _gkat(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> list[Fields]:
+    walk: Fields = {"sides": "query"} | ({"steps": 4, "walks": None} if _is_small(data) else {})
+    shared: Fields = {"kernel": "learned-walk", "kernel_options": walk}
     if data.batch is not None:
-        return dict(layers=3, dropout=0.1, lr=0.003, epochs=200, patience=30)
-    if (split == TRAIN).sum() < _FEW_LABELS and _agreement(data, split) > _AGREEING:
-        return dict(layers=1, dropout=0.8, smoothing=10, lr=0.01, weight_decay=2.0)
-    return dict(label_inputs=True, reasons=["Labels are many, so they serve as inputs."])
+        return [shared | _for_graphs(data)]
+    shared |= {"lr": 0.01, "passes": 5, "averaging": 2.0, "epochs": 100, "patience": 20}
+    return [shared | fields for fields in _for_nodes(data, split, targets)]
 
 
-def _paper(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> dict[str, Any]:
+def _for_graphs(data: Encoded) -> Fields:
+    fields = {"structure": 16, "batch_size": 32, "averaging": 2.0, "epochs": 100, "patience": 20}
+    if data.x.shape[1] >= _MANY_FEATURES:
+        reason = "Nodes have many features, so the model is wide."
+        return fields | {"channels": 128, "layers": 4, "lr": 0.002, "reasons": [reason]}
+    reason = "Nodes have few features or none, so the model is narrow."
+    return fields | {"channels": 64, "layers": 4, "lr": 0.003, "reasons": [reason]}
+
+
+def _for_nodes(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> list[Fields]:
+    labels = int((~np.isnan(data.y[split == TRAIN])).any(axis=1).sum())
+    agreement, wide = _agreement(data, split, targets), data.x.shape[1] >= _MANY_FEATURES
+    shallow: Fields = {
+        "label_inputs": label_width(targets) <= _MOST_LABEL_COLUMNS,
+        "dropout": 0.5,
+        "input_dropout": 0.5 if wide else 0.0,
+    }
+    # In a dense graph, three hops already reach most nodes.
+    dense = data.edge_index.shape[1] > _DENSE * data.num_nodes
+    deep = shallow | {"layers": 3 if dense else 6, "channels": 64 if wide else 32, "dropout": 0.25}
+    if labels >= _FEW_LABELS:
+        alike = agreement > _AGREEING
+        reason = (
+            f"Linked training labels agree by {agreement:.2f}, where 0 is chance and 1 always, "
+            f"so the model is {'shallow' if alike else 'deep'}."
+        )
+        return [(shallow if alike else deep) | {"averaging": 5.0, "reasons": [reason]}]
+
+    # So few labels say too little about the graph, and training on them is quick.
+    recipes = [shallow | {"weight_decay": 1e-3, "structure": 6}]
+    if not wide:
+        recipes.append(deep | {"structure": 6})
+    if data.x.shape[1]:
+        smoothed = [_SMOOTHED | {"input_dropout": 0.8 * wide, "structure": s} for s in (0, 1)]
+        recipes = smoothed + recipes if agreement > _AGREEING else recipes + smoothed
+    reason = f"Training labels are few ({labels:,}), so the model is small and held back."
+    return [fields | {"reasons": [reason]} for fields in recipes]
+
+
+def _paper(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> list[Fields]:
     degree = np.bincount(data.edge_index[1], minlength=data.num_nodes)
-    small = data.batch is not None and np.bincount(data.batch)[data.batch].mean() <= _SMALL_GRAPH
-    return {
-        "kernel_options": {"steps": 5, "walks": None} if small else {},
+    fields = {
+        "kernel_options": {"steps": 5, "walks": None} if _is_small(data) else {},
         "channels": 32,
         "dropout": 0.5 if data.batch is None else 0.0,
         "degree_moments": [float(degree.mean()), float(degree.std()) or 1.0],
-        "weight_decay": 0.0,
     }
+    return [fields]
 
 
-def _graphormer(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> dict[str, Any]:
-    recipe = {"kernel": "shortest-path", "heads": 8, "lr": 0.001, "patience": 30}
+def _graphormer(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> list[Fields]:
+    fields = {"kernel": "shortest-path", "heads": 8, "lr": 0.001, "patience": 30}
     if data.batch is None:
-        return recipe | {"lr": 0.003, "dropout": 0.5}
-    return recipe | {"layers": 4, "dropout": 0.1, "epochs": 200, "batch_size": 32}
+        return [fields | {"lr": 0.003, "dropout": 0.5}]
+    return [fields | {"layers": 4, "dropout": 0.1, "epochs": 200, "batch_size": 32}]
 
 
 RULES = {"gkat": _gkat, "paper": _paper, "graphormer": _graphormer}
 
 
-def _agreement(data: Encoded, split: np.ndarray) -> float:
-    """How often linked training nodes share a label, from 0 for chance to 1 for always."""
-    y = np.where(split == TRAIN, data.y[:, 0], math.nan)
-    ends = y[data.edge_index[:, data.edge_index[0] != data.edge_index[1]]]
-    ends = ends[:, ~np.isnan(ends).any(0)]
-    if ends.size == 0:
-        return 0.0
-    chance = ((np.unique(ends, return_counts=True)[1] / ends.size) ** 2).sum()
-    return float(((ends[0] == ends[1]).mean() - chance) / max(1 - chance, 1e-9))
+def _is_small(data: Encoded) -> bool:
+    return data.batch is not None and np.bincount(data.batch)[data.batch].mean() <= _SMALL_GRAPH
+
+
+def _agreement(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> float:
+    """How alike the labels of linked training nodes are: 0 is chance, and 1 always the same.
+
+    For classes it is the adjusted homophily of Platonov et al. (2023), and for numbers a
+    correlation. Several targets give their mean.
+    """
+    pairs, scores = data.edge_index[:, data.edge_index[0] != data.edge_index[1]], []
+    for target, y in zip(targets, data.y.T, strict=True):
+        ends = np.where(split == TRAIN, y, math.nan)[pairs]
+        ends = ends[:, ~np.isnan(ends).any(axis=0)]
+        if ends.size == 0 or ends.min() == ends.max():
+            continue
+        if target.classes is None:
+            scores.append(1 - np.square(ends[0] - ends[1]).mean() / (2 * ends.var()))
+        else:
+            chance = np.square(np.bincount(ends.astype(np.int64).ravel()) / ends.size).sum()
+            scores.append(1 - (ends[0] != ends[1]).mean() / (1 - chance))
+    return float(np.mean(scores)) if scores else 0.0

@@ -19,6 +19,7 @@ from gkat.training.metrics import evaluate
 from gkat.training.problem import Choices, Problem, prepare
 from gkat.training.reading import Reading
 from gkat.training.recipe import Recipe
+from gkat.training.shortlist import pick
 from gkat.training.table import prediction_table
 
 LABELS = "known_labels.json"
@@ -83,8 +84,9 @@ class Run:
 def train_run(
     data: Dataset, reading: Reading, choices: Choices, device: torch.device, display: Display
 ) -> Run:
-    problem, recipe = prepare(data, choices, display)
-    members = train_members(problem, recipe, device, display)
+    problem, recipes = prepare(data, choices, display)
+    recipe, first = pick(problem, recipes, device, display)
+    members = train_members(problem, recipe, device, display, first)
     return score_run(problem, recipe, members, reading, display)
 
 

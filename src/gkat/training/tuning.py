@@ -15,11 +15,12 @@ from gkat.training.display import Display
 from gkat.training.ensemble import Member, train_member, train_members
 from gkat.training.journal import Journal, subject_of
 from gkat.training.loop import Epoch
-from gkat.training.problem import Choices, Problem, prepare, settings_of
+from gkat.training.problem import Choices, Problem, prepare
 from gkat.training.reading import Reading
-from gkat.training.recipe import Recipe, search_space
+from gkat.training.recipe import Recipe, search_space, usable_settings
 from gkat.training.run import Run, score_run
 from gkat.training.search import Trial, best_trial, hopeless, propose, require_optuna, trial_table
+from gkat.training.shortlist import pick
 
 MOST_FAILURES = 5
 """If this many trials fail before one completes, the settings are not to blame."""
@@ -43,12 +44,13 @@ def tune_run(
     display: Display,
 ) -> Run:
     require_optuna()
-    problem, default = prepare(data, choices, display)
+    problem, recipes = prepare(data, choices, display)
     if not problem.validated:
         raise InputError(
             "Tuning compares trials on validation rows, and there are none. "
             "Label more rows, or train without tuning."
         )
+    default, _ = pick(problem, recipes, device, display)
     space = _space(problem, default)
     trials = journal.open(subject_of(problem, default, space)) if journal else []
     display.line("Search", f"{', '.join(space)}, for up to {budget.describe()} on {device}")
@@ -61,7 +63,7 @@ def tune_run(
     found = f"Trial {best + 1:,} of {len(trials):,} had the lowest validation error"
     found += f": {assignments(trials[best].settings)}."
     display.line("Best", found)
-    recipe = problem.recipe(trials[best].settings)
+    recipe = problem.changed(default, trials[best].settings)
     recipe = replace(recipe, reasons=[*recipe.reasons, found])
     # A best trial from before a resumption is trained again: its seed gives the same weights.
     members = train_members(problem, recipe, device, display, first=member)
@@ -71,7 +73,7 @@ def tune_run(
 
 
 def _space(problem: Problem, default: Recipe) -> dict[str, list[Any]]:
-    own = settings_of(default, problem.encoder)
+    own = usable_settings(default, problem.encoder.graph_level)
     space = {
         name: list(dict.fromkeys([*values, own[name]]))
         for name, values in search_space(default).items()
@@ -106,7 +108,7 @@ def _search(
             break
         display.line("Trial", f"{len(trials) + 1:,}: {assignments(settings)}")
         try:
-            trial, member = _try(problem, settings, trials, deadline, device, display)
+            trial, member = _try(problem, default, settings, trials, deadline, device, display)
         except _OutOfTime:
             display.line("", "dropped: the time is up")
             break
@@ -121,6 +123,7 @@ def _search(
 
 def _try(
     problem: Problem,
+    default: Recipe,
     settings: dict[str, Any],
     earlier: list[Trial],
     deadline: float,
@@ -138,7 +141,7 @@ def _try(
             raise _Hopeless
 
     try:
-        recipe = problem.recipe(settings)
+        recipe = problem.changed(default, settings)
         with display.epochs(recipe.epochs, validated=True, brief=True) as show:
             member = train_member(problem, recipe, 0, device, watch)
     except _Hopeless:

@@ -1,0 +1,126 @@
+"""The default model's first layer: features, structure and known labels become one vector."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.weak import WeakTensorKeyDictionary
+
+from gkat.graph import Graph
+from gkat.nn.dropout import dropout
+from gkat.nn.hops import directions, neighbour_mean
+from gkat.nn.inputs import check_rows
+from gkat.nn.neighbours import incoming_mean, wide
+from gkat.nn.structure import structure, structure_width
+from gkat.ops.products import spmm
+from gkat.ops.sparse import Pattern, SparseMatrix
+
+LABEL_HOPS = 3
+_CLIP = 6.0
+_LEAST_SPREAD = 1e-4
+_matrices = WeakTensorKeyDictionary()  # Sorting sparse features costs more than multiplying them.
+
+
+class Embedding(nn.Module):
+    """`relu` of a linear map of all that is known of a node before any layer has run."""
+
+    scale: Tensor
+    mean: Tensor
+    factor: Tensor
+
+    def __init__(
+        self,
+        in_channels: int,
+        channels: int,
+        chance: float,
+        steps: int,
+        label_dim: int,
+        edge_dim: int,
+        directed: bool,
+    ) -> None:
+        super().__init__()
+        self.chance, self.steps, self.directed = chance, steps, directed
+        self.label_dim, self.edge_dim = label_dim, edge_dim
+        sides = 1 + directed
+        counts = structure_width(steps, directed) + sides * edge_dim
+        bound = 3 * max(in_channels, 1) ** -0.5
+        self.weight = nn.Parameter(torch.empty(in_channels, channels).uniform_(-bound, bound))
+        self.lin_structure = nn.Linear(counts, channels)
+        if in_channels:  # Beside features, structure has to earn its weight.
+            nn.init.zeros_(self.lin_structure.weight)
+            nn.init.zeros_(self.lin_structure.bias)
+        spread = label_dim * (1 + sides * LABEL_HOPS)
+        self.lin_labels = nn.Linear(spread, channels, bias=False) if label_dim else None
+        self.register_buffer("scale", torch.ones(()))
+        self.register_buffer("mean", torch.zeros(counts))
+        self.register_buffer("factor", torch.ones(counts))
+
+    @torch.no_grad()
+    def fit_scales(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None) -> None:
+        """Rows of features get a length of about 1, and each structural input unit variance."""
+        if not graph.num_nodes:
+            return
+        if x is not None:
+            values = x if x.layout == torch.strided else _as_matrix(x).weight
+            length = float(torch.linalg.vector_norm(values)) / graph.num_nodes**0.5
+            self.scale.fill_(1 / length if length > _LEAST_SPREAD else 1.0)
+        spread, mean = torch.std_mean(self._structure(graph, edge_attr), 0, correction=0)
+        self.mean.copy_(mean)
+        # A column that is constant here keeps its scale, as it may vary in other graphs.
+        self.factor.copy_(torch.where(spread > _LEAST_SPREAD, 1 / spread, 1.0))
+
+    def forward(
+        self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None, labels: Tensor | None
+    ) -> Tensor:
+        counts = (self._structure(graph, edge_attr) - self.mean) * self.factor
+        out = self.lin_structure(counts.clamp(-_CLIP, _CLIP).to(self.weight.dtype))
+        shape = (graph.batch.shape[0], self.weight.shape[0])
+        if (x is None and shape[1]) or (x is not None and x.shape != shape):
+            raise ValueError(
+                f"x must have shape {list(shape)}, not {x if x is None else [*x.shape]}"
+            )
+        if x is not None and shape[1]:
+            out = out + self._features(x)
+        if labels is not None:
+            out = out + self._labels(labels, graph)
+        return F.relu(out)
+
+    def _features(self, x: Tensor) -> Tensor:
+        if x.layout == torch.strided:
+            return dropout(x, self.chance, self.training) @ (self.weight * self.scale)
+        pattern, values = _as_matrix(x)
+        values = dropout(values, self.chance, self.training) * self.scale
+        product = spmm(SparseMatrix(pattern, values), wide(self.weight)[:, None])
+        return product[:, 0].to(self.weight.dtype)
+
+    def _structure(self, graph: Graph, edge_attr: Tensor | None) -> Tensor:
+        key = "structure", self.steps, self.directed
+        counts = graph.prepared(key, lambda: structure(graph, self.steps, self.directed))
+        if edge_attr is None:
+            return F.pad(counts, (0, len(self.mean) - counts.shape[1]))
+        means = [incoming_mean(edge_attr, side) for side in directions(graph, self.directed)]
+        return torch.cat([counts, *means], 1)
+
+    def _labels(self, labels: Tensor, graph: Graph) -> Tensor:
+        if self.lin_labels is None:
+            raise ValueError("labels are given, but the model was built without label_dim")
+        check_rows("labels", labels, graph.batch.shape[0], self.label_dim)
+        spread = [labels]
+        for side in directions(graph, self.directed):
+            for hop in range(LABEL_HOPS):
+                spread.append(neighbour_mean(spread[-1] if hop else labels, side))
+        return self.lin_labels(torch.cat(spread, 1))
+
+
+@torch.compiler.disable
+def _as_matrix(x: Tensor) -> SparseMatrix:
+    entries = x.to_sparse_coo().coalesce()
+    # A tensor of inference mode has no version to tell of a change.
+    steady = entries is x and not x.is_inference()
+    version, pattern = _matrices.get(x, (None, None))
+    if not steady or version != x._version:
+        with torch.inference_mode(False):
+            row, col = entries.indices().clone()
+            pattern = Pattern.of(row, col, (x.shape[0], x.shape[1]))[0]
+        if steady:
+            _matrices[x] = x._version, pattern
+    return SparseMatrix(pattern, entries.values()[:, None])

@@ -1,0 +1,73 @@
+"""Sums over a node's neighbours, which need no attention."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from gkat.graph import Graph
+from gkat.kernels.adjacency import edge_pattern
+from gkat.nn.neighbours import degrees, wide
+from gkat.ops.products import spmm
+from gkat.ops.sparse import SparseMatrix
+
+GROUPS = 8
+"""Edge features weigh an edge for each of this many groups of channels."""
+
+
+def directions(graph: Graph, directed: bool) -> list[Graph]:
+    """The graph and, if it is directed, the same with every edge turned round."""
+
+    def turned() -> Graph:
+        parts = graph.num_nodes, graph.edge_weight, graph.batch, graph.num_graphs
+        return Graph(graph.edge_index.flip(0), *parts)
+
+    return [graph, graph.prepared("turned", turned)] if directed else [graph]
+
+
+def smooth(x: Tensor, graph: Graph) -> Tensor:
+    """GCN's `D^-½ (A + I) D^-½ x` for [N, C] x, with edge weights relative to a node's mean."""
+    return _product(_matrices(graph)[0], x)
+
+
+def neighbour_mean(x: Tensor, graph: Graph) -> Tensor:
+    """The weighted mean of [N, C] x over each node's sources; zeros where it has none."""
+    return _product(_matrices(graph)[1], x)
+
+
+def one_hop(x: Tensor, graph: Graph, edge_gates: Tensor | None = None) -> Tensor:
+    """`smooth` of the first half of the channels, and `neighbour_mean` of the second.
+
+    The one sees the neighbours' degrees, and the other does not: each is better on some graphs.
+    [E, GROUPS] `edge_gates` multiply the edges' weights, for a width that is a multiple of GROUPS.
+    """
+    pattern, weight = _matrices(graph)[2]
+    if edge_gates is not None:
+        gates = F.pad(edge_gates, (0, 0, 0, 1), value=1.0)
+        gates = gates.index_select(0, edge_pattern(graph, self_loops=True)[1])
+        weight = (gates.unflatten(1, (2, GROUPS // 2)) * weight[..., None]).flatten(1)
+    return _product(SparseMatrix(pattern, weight), x)
+
+
+def _product(matrix: SparseMatrix, x: Tensor) -> Tensor:
+    heads = matrix.weight.shape[1]
+    return spmm(matrix, wide(x).unflatten(1, (heads, x.shape[1] // heads))).flatten(1).to(x.dtype)
+
+
+def _matrices(graph: Graph) -> tuple[SparseMatrix, ...]:
+    """Those of `smooth`, of `neighbour_mean`, and of both as two heads."""
+
+    def build() -> tuple[SparseMatrix, ...]:
+        pattern, edges = edge_pattern(graph, self_loops=True)
+        counts, (incoming, outgoing) = degrees(graph, weighted=False), degrees(graph)
+        # A self-loop weighs as much as the node's mean edge, so the unit of weights cancels.
+        both = incoming + outgoing
+        loop = torch.where(both > 0, both / (counts[0] + counts[1]), 1)
+        row, col = pattern.row(), pattern.col
+        weight = F.pad(graph.weights(), (0, 1))[edges]
+        mean = weight / incoming.masked_fill(incoming == 0, 1)[row]
+        weight = torch.where(edges == graph.num_edges, loop[row], weight)
+        weight = weight * (incoming + loop).rsqrt()[row] * (outgoing + loop).rsqrt()[col]
+        heads = [weight], [mean], [weight, mean]
+        return tuple(SparseMatrix(pattern, torch.stack(columns, 1)) for columns in heads)
+
+    return graph.prepared("hops", build)
