@@ -13,7 +13,7 @@ from gkat.nn.dropout import dropout
 from gkat.nn.hops import GROUPS, directions, one_hop
 from gkat.nn.inputs import head_width
 
-_FIRST_GATE = 0.1
+_FIRST_GATE = 0.5
 
 
 class Block(nn.Module):

@@ -16,7 +16,7 @@ from gkat.ops.sparse import Pattern, SparseMatrix
 
 LABEL_HOPS = 3
 _CLIP = 6.0
-_LEAST_SPREAD = 1e-4
+_TINY = 1e-8
 _matrices = WeakTensorKeyDictionary()  # Sorting sparse features costs more than multiplying them.
 
 
@@ -62,11 +62,11 @@ class Embedding(nn.Module):
         if x is not None:
             values = x if x.layout == torch.strided else _as_matrix(x).weight
             length = float(torch.linalg.vector_norm(values)) / graph.num_nodes**0.5
-            self.scale.fill_(1 / length if length > _LEAST_SPREAD else 1.0)
+            self.scale.fill_(1 / length if length > _TINY else 1.0)
         spread, mean = torch.std_mean(self._structure(graph, edge_attr), 0, correction=0)
         self.mean.copy_(mean)
         # A column that is constant here keeps its scale, as it may vary in other graphs.
-        self.factor.copy_(torch.where(spread > _LEAST_SPREAD, 1 / spread, 1.0))
+        self.factor.copy_(torch.where(spread > _TINY + 1e-5 * mean.abs(), 1 / spread, 1.0))
 
     def forward(
         self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None, labels: Tensor | None

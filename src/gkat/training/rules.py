@@ -39,10 +39,16 @@ def _gkat(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> list[F
 
 
 def _for_graphs(data: Encoded) -> Fields:
-    fields = {"structure": 16, "batch_size": 32, "averaging": 2.0, "epochs": 100, "patience": 20}
+    fields = {"structure": 16, "averaging": 3.0, "epochs": 60, "patience": 15}
     if data.x.shape[1] >= _MANY_FEATURES:
         reason = "Nodes have many features, so the model is wide."
-        return fields | {"channels": 128, "layers": 4, "lr": 0.002, "reasons": [reason]}
+        return fields | {
+            "channels": 128,
+            "layers": 4,
+            "lr": 0.002,
+            "batch_size": 32,
+            "reasons": [reason],
+        }
     reason = "Nodes have few features or none, so the model is narrow."
     return fields | {"channels": 64, "layers": 4, "lr": 0.003, "reasons": [reason]}
 
@@ -50,14 +56,17 @@ def _for_graphs(data: Encoded) -> Fields:
 def _for_nodes(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> list[Fields]:
     labels = int((~np.isnan(data.y[split == TRAIN])).any(axis=1).sum())
     agreement, wide = _agreement(data, split, targets), data.x.shape[1] >= _MANY_FEATURES
+    # Dropping one of a few inputs would blur a number that is computed from them.
+    classes = any(target.classes is not None for target in targets)
     shallow: Fields = {
         "label_inputs": label_width(targets) <= _MOST_LABEL_COLUMNS,
         "dropout": 0.5,
-        "input_dropout": 0.5 if wide else 0.0,
+        "input_dropout": 0.5 if wide else 0.1 * classes,
+        "weight_decay": 5e-5,
     }
     # In a dense graph, three hops already reach most nodes.
     dense = data.edge_index.shape[1] > _DENSE * data.num_nodes
-    deep = shallow | {"layers": 3 if dense else 6, "channels": 64 if wide else 32, "dropout": 0.25}
+    deep = shallow | {"layers": 3 if dense else 6, "channels": 64 if wide else 32, "dropout": 0.3}
     if labels >= _FEW_LABELS:
         alike = agreement > _AGREEING
         reason = (
