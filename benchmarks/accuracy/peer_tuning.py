@@ -13,6 +13,8 @@ def search_space(peer):
         "dropout": [0.0, 0.2, 0.5, peer.dropout],
         "lr": [peer.lr / 3, peer.lr, peer.lr * 2],
     }
+    if peer.name != "chemprop":  # It has no such option.
+        space["weight_decay"] = [0.0, peer.weight_decay, 3 * peer.weight_decay or 1e-4]
     return {name: sorted(set(values)) for name, values in space.items()}
 
 
