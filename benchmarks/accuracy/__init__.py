@@ -3,8 +3,9 @@
     python -m benchmarks.accuracy --data FOLDER [--rows ...] [--models ...] [--runs N]
     python -m benchmarks.accuracy --table
 
-Models. `default` is `gkat.fit` with no options, and `no-attention` is the same with its attention
-off. `message-passing` is PyG's GCN, SAGE or GAT for nodes, whichever validates best in run 0, and
+Models. `default` is `gkat.fit` with no options, `no-attention` is the same with its attention
+off, and `no-labels` the same on nodes without training labels as inputs.
+`message-passing` is PyG's GCN, SAGE or GAT for nodes, whichever validates best in run 0, and
 GIN for graphs and molecules. `rival` is SGFormer or Polynormer for nodes, GPS for graphs, and
 chemprop for molecules. `tuned` is `gkat.tune` on run 0, with its settings reused on the other runs.
 It brings in `tuned-peers`: as many trials for each of the row's two peers.

@@ -15,7 +15,8 @@ from benchmarks.accuracy.rows import ROWS
 from benchmarks.accuracy.settings import PEERS
 from benchmarks.common import machine
 
-OURS = ("default", "no-attention", "tuned")
+ABLATIONS = {"no-attention": {"attention": 0}, "no-labels": {"label_inputs": False}}
+OURS = ("default", *ABLATIONS, "tuned")
 TUNED = "tuned-"
 
 
@@ -51,7 +52,7 @@ def run_job(job, folder, epochs=None, program=None):
 
 
 def _ours(job, row, data, short):
-    settings, found = {"attention": 0} if job.model == "no-attention" else job.settings or {}, {}
+    settings, found = ABLATIONS.get(job.model) or job.settings or {}, {}
     if job.trials and job.settings is None:
         start = time.process_time()
         settings = ours.tune(data, job.trials, **short)

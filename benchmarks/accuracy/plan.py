@@ -4,7 +4,7 @@ from benchmarks.accuracy.jobs import OURS, TUNED, Job
 from benchmarks.accuracy.rows import RUNS
 from benchmarks.accuracy.settings import PEERS
 
-UNTUNED = ("default", "no-attention", "message-passing", "rival")
+UNTUNED = ("default", "no-attention", "no-labels", "message-passing", "rival")
 GROUPS = (*UNTUNED, "tuned", "tuned-peers")
 
 
@@ -43,6 +43,8 @@ def jobs(row, groups, results, trials, runs=None):
         yield from each_run("default", row.default_runs)
     if "no-attention" in groups:
         yield from each_run("no-attention")
+    if "no-labels" in groups and row.kind == "nodes":
+        yield from each_run("no-labels")
     if "message-passing" in groups:
         yield from (Job(row.name, peer.name, 0) for peer in peers.candidates)
         yield from each_run(best)[1:] if best else ()

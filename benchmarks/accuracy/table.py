@@ -2,7 +2,7 @@
 
 import statistics
 
-from benchmarks.accuracy.jobs import TUNED
+from benchmarks.accuracy.jobs import ABLATIONS, TUNED
 from benchmarks.accuracy.plan import best_candidate
 from benchmarks.accuracy.rows import RUNS
 from benchmarks.accuracy.settings import CAP_SECONDS, PEERS
@@ -100,10 +100,10 @@ class RowResults:
         name = self.row.name + ", tuned" * (model == "tuned")
         return name, METRICS[self.row.metric], *cells, *figures, *verdicts
 
-    def ablation(self):
-        both = self.runs("default"), self.runs("no-attention")
+    def ablation(self, model):
+        both = self.runs("default"), self.runs(model)
         if not (shared := sorted(both[0].keys() & both[1].keys())):
-            return self.row.name, 0, *[MISSING] * 6
+            return None
         both = [[runs[run] for run in shared] for runs in both]
         scores = [self.spread(runs, part) for part in ("val", "test") for runs in both]
         return self.row.name, len(shared), *scores, *map(_time, both)
@@ -118,11 +118,13 @@ def tables(rows, results):
         models = ["default", "tuned"] if one.runs("tuned") else ["default"]
         lines += [markdown(one.scores(model), rule=False) for model in models]
 
-    pairs = [
-        f"{what}{off}" for what in ("validation", "test", "time") for off in ("", ", no attention")
-    ]
-    lines += ["", LEGEND, "", markdown(("data", "runs", *pairs))]
-    lines += [markdown(one.ablation(), rule=False) for one in each]
+    lines += ["", LEGEND]
+    for model in ABLATIONS:
+        ends = "", ", " + model.replace("-", " ")
+        pairs = [what + end for what in ("validation", "test", "time") for end in ends]
+        if found := list(filter(None, (one.ablation(model) for one in each))):
+            lines += ["", markdown(("data", "runs", *pairs))]
+            lines += [markdown(cells, rule=False) for cells in found]
     names = {row.name for row in rows}
     machines = {one["machine"] for one in results.values() if one["row"] in names}
     if machines:

@@ -99,6 +99,17 @@ def test_inputs_that_the_model_was_not_built_for_are_named():
         model(x, graph, labels=torch.ones(5, 1))
     with pytest.raises(ValueError, match=r"shape \[5, 3\]"):
         model(None, graph)
+    with pytest.raises(TypeError, match="x has dtype"):
+        model(x.long(), graph)
+    with pytest.raises(ValueError, match="edge_attr is missing"):
+        GKAT(3, 2, edge_dim=1)(x, graph)
+
+
+@pytest.mark.parametrize("store", [torch.Tensor.clone, torch.Tensor.to_sparse])
+def test_input_dropout_leaves_the_spared_columns(store):
+    model, graph, x = GKAT(5, 2, input_dropout=1.0, spared=2), random_graph(6, 9), torch.randn(6, 5)
+    found = model(store(x), graph)
+    assert error(found, model.eval()(x * torch.tensor([0, 0, 0, 1, 1]), graph)) < 1e-5
 
 
 @pytest.mark.parametrize("chance", [0.1, 0.8])

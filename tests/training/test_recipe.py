@@ -57,3 +57,19 @@ def test_a_recipes_own_settings_leave_only_that_recipe(recipes):
 def test_only_the_default_model_can_do_without_layers(recipes):
     with pytest.raises(InputError, match="at least 1 for the paper model"):
         recipes(200, 50, model="paper", settings={"layers": 0})
+
+
+def test_a_kernel_that_would_not_be_used_is_refused(recipes):
+    with pytest.raises(InputError, match="none is used"):
+        recipes(200, 50, kernel="diffusion", settings={"attention": 0})
+
+
+def test_only_a_wide_matrix_gets_heavy_input_dropout(encoded):
+    x, split = np.eye(100, dtype=np.float32), np.full(100, TRAIN)
+
+    def chosen(matrix_width):
+        data = encoded(x, np.arange(100.0), matrix_width=matrix_width)
+        return {(r.input_dropout, r.spared) for r in choose_recipes(data, split, [NUMBER])}
+
+    assert chosen(0) == {(0, 0)}
+    assert chosen(97) == {(0.5, 3), (0.8, 3)}

@@ -32,6 +32,7 @@ class Embedding(nn.Module):
         in_channels: int,
         channels: int,
         chance: float,
+        spared: int,
         steps: int,
         label_dim: int,
         edge_dim: int,
@@ -39,7 +40,7 @@ class Embedding(nn.Module):
     ) -> None:
         super().__init__()
         self.chance, self.steps, self.directed = chance, steps, directed
-        self.label_dim, self.edge_dim = label_dim, edge_dim
+        self.label_dim, self.first_spared = label_dim, in_channels - spared if spared else None
         sides = 1 + directed
         counts = structure_width(steps, directed) + sides * edge_dim
         bound = 3 * max(in_channels, 1) ** -0.5
@@ -85,18 +86,25 @@ class Embedding(nn.Module):
         return F.relu(out)
 
     def _features(self, x: Tensor) -> Tensor:
+        if x.dtype != self.weight.dtype and not torch.is_autocast_enabled(x.device.type):
+            raise TypeError(f"x has dtype {x.dtype}, but the model {self.weight.dtype}")
         if x.layout == torch.strided:
-            return dropout(x, self.chance, self.training) @ (self.weight * self.scale)
+            columns = torch.arange(x.shape[1], device=x.device)
+            return self._dropped(x, columns) @ (self.weight * self.scale)
         pattern, values = _as_matrix(x)
-        values = dropout(values, self.chance, self.training) * self.scale
+        values = self._dropped(values, pattern.col[:, None]) * self.scale
         product = spmm(SparseMatrix(pattern, values), wide(self.weight)[:, None])
         return product[:, 0].to(self.weight.dtype)
+
+    def _dropped(self, values: Tensor, columns: Tensor) -> Tensor:
+        out = dropout(values, self.chance, self.training)
+        return out if self.first_spared is None else out.where(columns < self.first_spared, values)
 
     def _structure(self, graph: Graph, edge_attr: Tensor | None) -> Tensor:
         key = "structure", self.steps, self.directed
         counts = graph.prepared(key, lambda: structure(graph, self.steps, self.directed))
         if edge_attr is None:
-            return F.pad(counts, (0, len(self.mean) - counts.shape[1]))
+            return counts
         means = [incoming_mean(edge_attr, side) for side in directions(graph, self.directed)]
         return torch.cat([counts, *means], 1)
 

@@ -37,6 +37,7 @@ class GKAT(nn.Module):
             `LearnedWalk(heads, sides="query")`.
         attention: How many of the last blocks attend.
         dropout, input_dropout: Of hidden channels, and of `x`.
+        spared: So many last columns of `x` are never dropped.
         structure: Inputs that let the model count. 0 is none and 1 the degrees. More adds the
             chances that a walk is back after up to that many steps, which tell of cycles.
         label_dim: The width of `labels`: known labels, with zeros for the nodes to learn from.
@@ -59,6 +60,7 @@ class GKAT(nn.Module):
         attention: int = 1,
         dropout: float = 0.0,
         input_dropout: float = 0.0,
+        spared: int = 0,
         structure: int = 1,
         label_dim: int = 0,
         edge_dim: int | None = None,
@@ -75,6 +77,7 @@ class GKAT(nn.Module):
             check_count("in_channels", in_channels, 0),
             check_count("channels", channels, 1),
             check_number("input_dropout", input_dropout, "[0, 1]"),
+            check_count("spared", spared, 0),
             check_count("structure", structure, 0),
             check_count("label_dim", label_dim, 0),
             self.edge_dim,
@@ -125,6 +128,8 @@ class GKAT(nn.Module):
         check_graph(graph)
         if edge_attr is not None and not self.edge_dim:
             raise ValueError("edge_attr is given, but the model was built without edge_dim")
+        if edge_attr is None and self.edge_dim:
+            raise ValueError(f"edge_attr is missing: the model has edge_dim={self.edge_dim}")
         if edge_attr is not None:
             check_rows("edge_attr", edge_attr, graph.edge_index.shape[1], self.edge_dim)
         return edge_attr

@@ -218,5 +218,5 @@ def _require_finite(value: float, what: str, epoch: int) -> None:
     if not math.isfinite(value):
         raise InputError(
             f"Training diverged: {what} is {value} in epoch {epoch}. Look for extreme values "
-            "in the features, the edge weights and the targets, or try another seed."
+            "in the features, the edge weights and the targets, or try a lower lr or another seed."
         )

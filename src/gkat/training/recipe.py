@@ -37,6 +37,8 @@ class Recipe:
     attention: int = _setting(1, only="gkat")
     dropout: float = _setting(0.0, below=1)
     input_dropout: float = _setting(0.0, below=1, only="gkat")
+    spared: int = 0
+    """The last input columns, which `input_dropout` leaves alone."""
     structure: int = _setting(1, below=65, only="gkat")
     smoothing: int = _setting(0, only="gkat nodes")
     label_inputs: bool = _setting(False, only="gkat nodes")
@@ -102,12 +104,15 @@ def choose_recipes(
     """
     model = known_name("model", model or "gkat", RULES)
     recipes = [Recipe(model=model, **fields) for fields in RULES[model](data, split, targets)]
-    if kernel is not None or kernel_options or (settings or {}).get("attention"):
+    named = kernel is not None or bool(kernel_options)
+    if named or (settings or {}).get("attention"):
         recipes = [recipe for recipe in recipes if recipe.attends]
     distinct: dict[str, Recipe] = {}
     for recipe in recipes:
         recipe = _with_kernel(recipe, kernel, kernel_options or {})
         recipe = with_settings(recipe, settings or {}, data.batch is not None)
+        if named and not recipe.attends:
+            raise InputError("A kernel is given, but with attention=0 or layers=0 none is used.")
         distinct.setdefault(repr(dataclasses.replace(recipe, reasons=())), recipe)
     return list(distinct.values())
 
@@ -117,7 +122,7 @@ def with_settings(recipe: Recipe, settings: Mapping[str, Any], graph_level: bool
     recipe = dataclasses.replace(recipe, **given)
     if recipe.layers == 0 and recipe.model != "gkat":
         raise InputError(f"layers must be at least 1 for the {recipe.model} model, not 0.")
-    if recipe.channels % recipe.heads:
+    if recipe.attends and recipe.channels % recipe.heads:
         raise InputError(
             f"channels ({recipe.channels}) must be a multiple of heads ({recipe.heads})."
         )
@@ -170,6 +175,7 @@ def search_space(recipe: Recipe) -> dict[str, list[Any]]:
     space: dict[str, list[Any]] = {
         "channels": [recipe.channels, 2 * recipe.channels],
         "layers": [max(1, recipe.layers // 2), recipe.layers, recipe.layers + 2],
+        "attention": [0, 1, recipe.attention],
         "dropout": [0.0, 0.2, 0.5, recipe.dropout],
         "input_dropout": [0.0, 0.3, 0.6, recipe.input_dropout],
         "lr": [recipe.lr / 3, recipe.lr, recipe.lr * 2],
@@ -197,6 +203,7 @@ def build_network(recipe: Recipe, encoder: Encoder) -> nn.Module:
         *widths,
         attention=recipe.attention,
         input_dropout=recipe.input_dropout,
+        spared=recipe.spared,
         structure=recipe.structure,
         edge_dim=edge_dim,
         directed=encoder.directed,

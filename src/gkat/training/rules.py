@@ -15,6 +15,8 @@ _FEW_LABELS = 2000
 _MOST_LABEL_COLUMNS = 256
 _AGREEING = 0.3
 _MANY_FEATURES = 64
+_MOST_NODES_FOR_RETURNS = 50_000
+_SAMPLE = 10_000  # rows
 _DENSE = 20  # mean degree
 _SMALL_GRAPH = 256  # nodes in the average node's graph, up to which exact walks stay cheap
 # With few labels, blocks and attention only overfit where neighbours agree.
@@ -55,13 +57,13 @@ def _for_graphs(data: Encoded) -> Fields:
 
 def _for_nodes(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> list[Fields]:
     labels = int((~np.isnan(data.y[split == TRAIN])).any(axis=1).sum())
-    agreement, wide = _agreement(data, split, targets), data.x.shape[1] >= _MANY_FEATURES
-    # Dropping one of a few inputs would blur a number that is computed from them.
-    classes = any(target.classes is not None for target in targets)
-    shallow: Fields = {
+    agreement, wide = _agreement(data, split, targets), data.matrix_width >= _MANY_FEATURES
+    usual_dropout, strong_dropout = _input_dropouts(data, targets)
+    spared = {"spared": data.x.shape[1] - data.matrix_width if wide else 0}
+    shallow: Fields = spared | {
         "label_inputs": label_width(targets) <= _MOST_LABEL_COLUMNS,
         "dropout": 0.5,
-        "input_dropout": 0.5 if wide else 0.1 * classes,
+        "input_dropout": usual_dropout,
         "weight_decay": 5e-5,
     }
     # In a dense graph, three hops already reach most nodes.
@@ -76,14 +78,25 @@ def _for_nodes(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> l
         return [(shallow if alike else deep) | {"averaging": 5.0, "reasons": [reason]}]
 
     # So few labels say too little about the graph, and training on them is quick.
-    recipes = [shallow | {"weight_decay": 1e-3, "structure": 6}]
+    counting = {"structure": 6 if data.num_nodes <= _MOST_NODES_FOR_RETURNS else 1}
+    recipes = [shallow | counting | {"weight_decay": 1e-3}]
     if not wide:
-        recipes.append(deep | {"structure": 6})
+        recipes.append(deep | counting)
     if data.x.shape[1]:
-        smoothed = [_SMOOTHED | {"input_dropout": 0.8 * wide, "structure": s} for s in (0, 1)]
+        plain = _SMOOTHED | spared | {"input_dropout": strong_dropout}
+        smoothed = [plain | {"structure": degrees} for degrees in (0, 1)]
         recipes = smoothed + recipes if agreement > _AGREEING else recipes + smoothed
     reason = f"Training labels are few ({labels:,}), so the model is small and held back."
     return [fields | {"reasons": [reason]} for fields in recipes]
+
+
+def _input_dropouts(data: Encoded, targets: Sequence[Target]) -> tuple[float, float]:
+    """The usual and the strong chance. A missing word is made up for, and a column is not."""
+    if data.matrix_width < _MANY_FEATURES:
+        # Dropping one of a few inputs would blur a number that is computed from them.
+        return 0.1 * any(target.classes is not None for target in targets), 0.0
+    filled = (data.x[:_SAMPLE, : data.matrix_width] != 0).mean()
+    return (0.5, 0.8) if filled < 0.5 else (0.2, 0.5)
 
 
 def _paper(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> list[Fields]:

@@ -22,6 +22,9 @@ def pick(
         reason = f"Of {len(recipes)} recipes that were tried, it had the lowest validation error."
         recipe = replace(recipes[best], reasons=[*recipes[best].reasons, reason])
         member = members[best]
+    elif len(recipes) > 1:
+        reason = f"There are no validation rows to choose by, so it is the first of {len(recipes)}."
+        recipe = replace(recipe, reasons=[*recipe.reasons, reason])
     display.recipe(recipe, problem.choices.settings)
     return recipe, member
 

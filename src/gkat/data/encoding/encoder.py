@@ -40,6 +40,8 @@ class Encoded:
     y: np.ndarray
     """[rows, targets] float64: the class number or the standardised value, NaN if unknown."""
     notes: tuple[str, ...]
+    matrix_width: int = 0
+    """How many of the first columns of `x` came as a matrix, and not as columns of a table."""
 
 
 @dataclass(frozen=True)
@@ -170,6 +172,7 @@ class Encoder:
             num_rows=data.num_rows,
             y=y,
             notes=tuple(notes),
+            matrix_width=self.matrix.width if self.matrix else 0,
         )
 
     def _edge_weight(self, data: Dataset, notes: list[str]) -> np.ndarray | None:
