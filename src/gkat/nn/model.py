@@ -120,7 +120,9 @@ class GKAT(nn.Module):
         out = start = self.head(dropout(h, self.dropout, self.training))
         sides = directions(graph, self.directed)
         for _ in range(self.smoothing):
-            spread = torch.stack([smooth(out, side) for side in sides]).mean(0)
+            spread = smooth(out, graph)
+            if self.directed:
+                spread = (spread + smooth(out, sides[1])) / 2
             out = torch.lerp(spread, start, _RESTART)
         return out
 
