@@ -55,8 +55,9 @@ def test_test_labels_change_no_prediction(gkat, trained):
 def test_validation_labels_are_not_inputs(gkat, trained):
     stored = json.loads(Path("run/known_labels.json").read_text())
     assert stored["ids"] == [str(id) for id in NODES.filter(split="train")["id"]]
-    # After one epoch they have no best epoch to choose either.
+    # With one epoch and one recipe, they have nothing to choose either.
     flags = TRAIN.replace("--epochs 3", "--epochs 1")
+    flags += " --set layers=2 --set channels=16 --set dropout=0 --set weight_decay=0"
     results = []
     for part, label in [("", None), ("val", "a"), ("train", "a")]:
         relabel(part, label)
