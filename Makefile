@@ -16,7 +16,7 @@ demo: .venv
 	$(BIN)/gkat demo
 
 test: .venv
-	$(BIN)/python -m pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
 
 lint: .venv
 	$(BIN)/ruff check .
