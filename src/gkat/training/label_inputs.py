@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from gkat.data import Target
+from gkat.data import TRAIN, Target
 
 HIDDEN = 0.25
 """The share of the known labels that a training step hides, and learns from."""
@@ -15,6 +15,11 @@ BLIND_EVERY = 8
 """One step in so many hides them all, so that the model also serves a graph with no labels."""
 FOLDS = 4
 _CLIP = 5.0
+
+
+def training_labels(y: np.ndarray, split: np.ndarray) -> np.ndarray:
+    """As `Encoded.y`, but NaN outside the training rows: all that may serve as an input."""
+    return np.where(split[:, None] == TRAIN, y, np.nan)
 
 
 def label_width(targets: Sequence[Target]) -> int:

@@ -15,7 +15,7 @@ from gkat.kernels import Kernel
 from gkat.nn import GKAT
 from gkat.training.batches import Batch, PackedGraphs, WholeGraph, batch_source
 from gkat.training.calibration import calibrate
-from gkat.training.label_inputs import LabelInputs
+from gkat.training.label_inputs import LabelInputs, training_labels
 from gkat.training.objective import (
     consistency_loss,
     decode,
@@ -101,8 +101,7 @@ class _Trainer:
         self.criterion = Criterion(data.y[self.rows], data.y[self.val_rows], targets)
         self.labels = None
         if recipe.label_inputs:
-            known = np.where(split[:, None] == TRAIN, data.y, np.nan)
-            self.labels = LabelInputs(known, targets, device)
+            self.labels = LabelInputs(training_labels(data.y, split), targets, device)
         if isinstance(network, GKAT):
             sample = next(self.source.batches(self._shuffled()))
             network.fit_scales(sample.x, sample.graph, sample.edge_attr)

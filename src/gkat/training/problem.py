@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gkat.data import TRAIN, VAL, Dataset, Encoded, Encoder
+from gkat.data import VAL, Dataset, Encoded, Encoder
 from gkat.errors import InputError
 from gkat.training.catalogue import known_name
 from gkat.training.device import seeded
@@ -50,11 +50,6 @@ class Problem:
     split: np.ndarray
     choices: Choices
     notes: list[str]
-
-    @property
-    def train_labels(self) -> np.ndarray:
-        """As `Encoded.y`, but NaN outside the training rows: all that may serve as an input."""
-        return np.where(self.split[:, None] == TRAIN, self.encoded.y, np.nan)
 
     @property
     def validated(self) -> bool:

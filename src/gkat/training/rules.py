@@ -1,13 +1,12 @@
 """The rules that fit a recipe to the data. They read no label outside the training rows."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gkat.data import TRAIN, Encoded, Target
-from gkat.training.label_inputs import label_width
+from gkat.training.label_inputs import label_width, training_labels
 
 Fields = dict[str, Any]
 
@@ -131,8 +130,8 @@ def _agreement(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> f
     correlation. Several targets give their mean.
     """
     pairs, scores = data.edge_index[:, data.edge_index[0] != data.edge_index[1]], []
-    for target, y in zip(targets, data.y.T, strict=True):
-        ends = np.where(split == TRAIN, y, math.nan)[pairs]
+    for target, y in zip(targets, training_labels(data.y, split).T, strict=True):
+        ends = y[pairs]
         ends = ends[:, ~np.isnan(ends).any(axis=0)]
         if ends.size == 0 or ends.min() == ends.max():
             continue

@@ -15,6 +15,7 @@ from gkat.training.console import count
 from gkat.training.display import Display
 from gkat.training.ensemble import Member, predict_together, train_members
 from gkat.training.known_labels import KnownLabels
+from gkat.training.label_inputs import training_labels
 from gkat.training.metrics import evaluate
 from gkat.training.problem import Choices, Problem, prepare
 from gkat.training.reading import Reading
@@ -96,7 +97,7 @@ def score_run(
     """Predict every row and score the result: the only use of the test labels."""
     data, encoded, split = problem.data, problem.encoded, problem.split
     networks, targets = [member.network for member in members], problem.encoder.targets
-    known = problem.train_labels if recipe.label_inputs else None
+    known = training_labels(encoded.y, split) if recipe.label_inputs else None
     predictions, spreads = predict_together(networks, encoded, targets, known)
     seed = problem.choices.seed
     metrics = {
