@@ -1,6 +1,7 @@
 """What every reader returns: a graph with its columns as the user gave them."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -85,6 +86,15 @@ class Dataset:
     groups: pl.Series | None = None
     """A value a row, named for what it is. A drawn split keeps rows with equal values together."""
     molecules: Molecules | None = None
+    row_tables: pl.Series | None = None
+    """The name of each row's node table, if there are several."""
+
+    @cached_property
+    def keys(self) -> pl.Series:
+        """What tells the nodes apart: the ids, or `table:id` if node tables share an id."""
+        if self.row_tables is None or self.ids.is_unique().all():
+            return self.ids
+        return (self.row_tables + ":" + self.ids).alias(self.ids.name)
 
     @property
     def num_rows(self) -> int:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, get_args
 
 from gkat.data.dataset import Dataset, EdgeRoles, Molecules, Task
@@ -14,9 +13,9 @@ from gkat.data.readers.molecules import read_molecules
 from gkat.data.readers.npz import read_npz
 from gkat.data.readers.tables import read_tables
 from gkat.data.readers.tu import read_tu
+from gkat.data.source import PathLike, existing, table_source
 from gkat.errors import InputError
 
-PathLike = str | os.PathLike[str]
 _TEXT = {".csv", ".tsv", ".tab", ".txt", ".smi", ".smiles", ".gz", ".bz2", ".xz"}
 
 
@@ -110,9 +109,9 @@ def read(
         if nodes is None:
             _refuse(for_nodes, "edges alone: it needs a node table, given with --nodes")
         return read_tables(
-            _existing(edges),
-            None if nodes is None else _existing(nodes),
-            None if features is None else _existing(features),
+            table_source(edges, "edges"),
+            None if nodes is None else table_source(nodes, "nodes"),
+            None if features is None else existing(features),
             target=target,
             id=id,
             ignore=ignore,
@@ -124,7 +123,7 @@ def read(
             trained=_trained if isinstance(_trained, EdgeRoles) else EdgeRoles(),
         )
 
-    file = _existing(path)
+    file = existing(path)
     kind = "folder" if file.is_dir() else file.suffix.lower()
     for_tables = {
         "--edges": edges,
@@ -148,7 +147,7 @@ def read(
         }
         _refuse(for_tables | others, f"{file}, which is taken for a table of SMILES")
         return read_molecules(
-            file,
+            table_source(file, "molecules"),
             smiles=smiles,
             target=target,
             inputs=inputs,
@@ -243,16 +242,3 @@ def _refuse(options: Mapping[str, object], subject: str) -> None:
     for option, value in options.items():
         if value is not None:
             raise InputError(f"{option} does not apply to {subject}.")
-
-
-def _existing(path: PathLike) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"A file's path is needed, not a {type(path).__name__}.")
-    file = Path(path).expanduser()
-    try:
-        file.stat()
-    except FileNotFoundError:
-        raise InputError(f"{file} does not exist. Check the path.") from None
-    except OSError as error:
-        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
-    return file

@@ -94,9 +94,9 @@ class _Trainer:
         if len(self.rows) == 0:
             raise InputError("No training row has a label. Check the target column and the split.")
         self.network, self.targets, self.recipe = network, targets, recipe
-        device = _device_of(network)
+        device = device_of(network)
         self.y = torch.tensor(data.y, dtype=torch.float32, device=device)
-        self.source = _source(network, data)
+        self.source = source_for(network, data)
         self.val_batches = list(self.source.batches(self.val_rows))
         self.criterion = Criterion(data.y[self.rows], data.y[self.val_rows], targets)
         self.labels = None
@@ -175,12 +175,12 @@ def predict(
 ) -> list[np.ndarray]:
     """For each target: [rows, classes] probabilities, or [rows] values in its own units."""
     network.eval()
-    source = _source(network, data)
+    source = source_for(network, data)
 
     def outputs(rows: np.ndarray, labels: torch.Tensor | None) -> torch.Tensor:
         return torch.cat([batch.through(network, labels).cpu() for batch in source.batches(rows)])
 
-    labels = None if known is None else LabelInputs(known, targets, _device_of(network))
+    labels = None if known is None else LabelInputs(known, targets, device_of(network))
     output = outputs(np.arange(data.num_rows), labels.all if labels else None)
     if labels:
         for rows in labels.folds():
@@ -193,12 +193,12 @@ def predict(
     return decode(output, targets)
 
 
-def _source(network: torch.nn.Module, data: Encoded) -> WholeGraph | PackedGraphs:
+def source_for(network: torch.nn.Module, data: Encoded) -> WholeGraph | PackedGraphs:
     returns = network.embedding.steps if isinstance(network, GKAT) else 0
-    return batch_source(data, _device_of(network), returns)
+    return batch_source(data, device_of(network), returns)
 
 
-def _device_of(network: torch.nn.Module) -> torch.device:
+def device_of(network: torch.nn.Module) -> torch.device:
     return next(network.parameters()).device
 
 

@@ -12,6 +12,7 @@ import polars as pl
 from gkat.data import Dataset, Encoder, as_dataset, read
 from gkat.data.names import find, find_any, listed
 from gkat.data.readers import nx, pyg
+from gkat.data.source import table_source
 from gkat.data.sources import graphs_in
 from gkat.data.text.table import read_table
 from gkat.errors import InputError
@@ -94,6 +95,9 @@ def _unlabelled(data: Dataset, targets: list[str]) -> Dataset:
 def _in_tables(names: list[str], paths: list[Path]) -> list[str]:
     if not names or not all(map(os.path.isfile, paths)):
         return names
-    tables = (read_table(p, lambda cells: find_any(names, cells) is not None, []) for p in paths)
+    tables = (
+        read_table(table_source(p, "nodes"), lambda cells: find_any(names, cells) is not None, [])
+        for p in paths
+    )
     headers = [table.frame.columns for table in tables]
     return [name for name in names if any(find(name, header) for header in headers)]

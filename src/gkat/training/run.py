@@ -45,16 +45,24 @@ class Run:
         self, data: Dataset, known_labels: str, display: Display
     ) -> tuple[pl.DataFrame, list[str]]:
         """The table of predictions, and what was decided on the user's behalf."""
-        if known_labels not in ("auto", "stored", "none"):
-            raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
-        encoded, targets = self.encoder.transform(data), self.encoder.targets
-        notes, known = list(encoded.notes), None
-        if self.recipe.label_inputs:
-            known = self._known(data.ids, encoded, known_labels, notes, display)
-        elif known_labels == "stored":
-            notes.append("The model takes no labels as inputs, so none are stored or used.")
+        encoded, known, notes = self.inputs(data, known_labels, display)
+        targets = self.encoder.targets
         predictions, spreads = predict_together(self.networks, encoded, targets, known)
         return prediction_table(data, predictions, spreads, targets), notes
+
+    def inputs(
+        self, data: Dataset, known_labels: str, display: Display
+    ) -> tuple[Encoded, np.ndarray | None, list[str]]:
+        """The encoded data, the labels that the networks are shown, and notes for the user."""
+        if known_labels not in ("auto", "stored", "none"):
+            raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
+        encoded = self.encoder.transform(data)
+        notes, known = list(encoded.notes), None
+        if self.recipe.label_inputs:
+            known = self._known(data.keys, encoded, known_labels, notes, display)
+        elif known_labels == "stored":
+            notes.append("The model takes no labels as inputs, so none are stored or used.")
+        return encoded, known, notes
 
     def _known(
         self, ids: pl.Series, data: Encoded, mode: str, notes: list[str], display: Display
@@ -110,5 +118,5 @@ def score_run(
         metrics["members"] = [member.record() for member in members]
     display.scores(metrics)
     table = prediction_table(data, predictions, spreads, targets).write_csv().encode()
-    labels = None if known is None else KnownLabels.of(data.ids, encoded, known)
+    labels = None if known is None else KnownLabels.of(data.keys, encoded, known)
     return Run(networks, problem.encoder, recipe, seed, reading, metrics, table, labels)

@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.source import Source
 from gkat.data.text.decode import decode, read_bytes
 from gkat.data.text.layout import (
     WHITESPACE,
@@ -58,13 +58,16 @@ class Table:
         return table.filter(~repeats)
 
 
-def read_table(path: Path, is_header: IsHeader, notes: list[str], blanks: bool = False) -> Table:
+def read_table(
+    source: Source, is_header: IsHeader, notes: list[str], blanks: bool = False
+) -> Table:
     """Read a table. Its first row becomes the header if `is_header` knows the names in it.
 
     With `blanks`, a blank line inside a table of one column is an empty cell, and stays a row.
     """
-    name = str(path)
-    raw = decode(read_bytes(path), name, notes)
+    name = source.name
+    assert source.path is not None
+    raw = decode(read_bytes(source.path), name, notes)
     layout = sniff(raw, is_header)
     if layout is None:
         raise InputError(f"{name} has no rows.")
