@@ -13,19 +13,21 @@ from gkat.data import TRAIN, VAL, Encoded, Target
 from gkat.errors import InputError
 from gkat.kernels import Kernel
 from gkat.nn import GKAT
-from gkat.training.batches import Batch, PackedGraphs, WholeGraph, batch_source
+from gkat.training.batches import Batch
 from gkat.training.calibration import calibrate
 from gkat.training.label_inputs import LabelInputs, training_labels
 from gkat.training.objective import (
     consistency_loss,
-    decode,
     masked_loss,
     out_width,
     prior_outputs,
     squared_error,
 )
+from gkat.training.prediction import device_of, predict, source_for
 from gkat.training.recipe import Recipe
 from gkat.training.stopping import BestWeights, Criterion, RunningMean
+
+__all__ = ["Epoch", "predict", "train"]
 
 MAX_GRAD_NORM = 1.0
 TEACHER_RAMP = 100
@@ -164,42 +166,6 @@ class _Trainer:
             return 0.0
         weight = self.recipe.consistency * min(1, self.step / TEACHER_RAMP)
         return weight * consistency_loss(output, self.teacher, self.targets)
-
-
-@torch.no_grad()
-def predict(
-    network: torch.nn.Module,
-    data: Encoded,
-    targets: Sequence[Target],
-    known: np.ndarray | None = None,
-) -> list[np.ndarray]:
-    """For each target: [rows, classes] probabilities, or [rows] values in its own units."""
-    network.eval()
-    source = source_for(network, data)
-
-    def outputs(rows: np.ndarray, labels: torch.Tensor | None) -> torch.Tensor:
-        return torch.cat([batch.through(network, labels).cpu() for batch in source.batches(rows)])
-
-    labels = None if known is None else LabelInputs(known, targets, device_of(network))
-    output = outputs(np.arange(data.num_rows), labels.all if labels else None)
-    if labels:
-        for rows in labels.folds():
-            output[rows] = outputs(rows, labels.without(rows))
-    if broken := int((~output.isfinite().all(dim=1)).sum()):
-        raise InputError(
-            f"The model's output is not finite for {broken:,} of {len(output):,} rows. "
-            "Look for extreme values in the features and the edge weights."
-        )
-    return decode(output, targets)
-
-
-def source_for(network: torch.nn.Module, data: Encoded) -> WholeGraph | PackedGraphs:
-    returns = network.embedding.steps if isinstance(network, GKAT) else 0
-    return batch_source(data, device_of(network), returns)
-
-
-def device_of(network: torch.nn.Module) -> torch.device:
-    return next(network.parameters()).device
 
 
 def _optimizer(network: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
