@@ -16,11 +16,13 @@ class Origin:
     separator: str | None = None
     decimal: str | None = None
     """The decimal mark, if the file shows which one it uses."""
+    unit: str = "line"
+    """What `lines` counts: `row` in a sheet, a Parquet file or a frame."""
 
     def error(self, row: int, cause: str) -> InputError:
         if self.lines is None or row >= len(self.lines):
             return InputError(f"{self.name}: {cause}")
-        return InputError(f"{self.name}, line {self.lines[row]}: {cause}")
+        return InputError(f"{self.name}, {self.unit} {self.lines[row]}: {cause}")
 
     def take(self, rows: np.ndarray) -> "Origin":
         return self if self.lines is None else replace(self, lines=self.lines[rows])

@@ -40,8 +40,19 @@ def is_code(column: pl.Series) -> bool:
 
 def decimal_mark(frame: pl.DataFrame) -> str | None:
     """The one decimal mark for which the top of a table gives proof."""
-    marks = _proven(pl.concat(frame.head(1000).get_columns()))
+    if not frame.width:
+        return None
+    marks = _proven(pl.concat(frame.head(1000).get_columns()).unique())
     return marks[0] if len(marks) == 1 else None
+
+
+def unambiguous(numbers: pl.Series) -> pl.Series:
+    """Write `1.234` as `1.2340`, which no decimal comma beside it can turn into thousands."""
+    return (numbers + "0").zip_with(numbers.str.contains(_GROUPED).fill_null(False), numbers)
+
+
+def shows_comma(text: pl.Series) -> bool:
+    return bool(text.str.contains(_PROOF[","]).any())
 
 
 def _proven(text: pl.Series) -> list[str]:

@@ -1,8 +1,7 @@
 """A delimited text file as a frame of trimmed text cells, each row with its physical line."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -21,41 +20,10 @@ from gkat.data.text.layout import (
     sniff,
 )
 from gkat.data.text.numbers import decimal_mark
+from gkat.data.text.rows import Table
 from gkat.errors import InputError
 
 Rows = tuple[pl.DataFrame, np.ndarray]
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """Columns are `column_1`, `column_2`, ... until the first row is taken as the header."""
-
-    frame: pl.DataFrame
-    origin: Origin
-    has_header: bool = False
-
-    def filter(self, keep: pl.Series) -> "Table":
-        return replace(
-            self, frame=self.frame.filter(keep), origin=self.origin.take(keep.to_numpy())
-        )
-
-    def with_header(self) -> "Table":
-        header = self.frame.row(0)
-        names = [cell or name for cell, name in zip(header, self.frame.columns, strict=True)]
-        name, count = Counter(names).most_common(1)[0]
-        if count > 1:
-            raise self.origin.error(0, f"{count} columns are named {shown(name)}. Rename them.")
-        # polars would take such a name for a pattern that selects columns.
-        if odd := [name for name in names if name.startswith("^") and name.endswith("$")]:
-            raise self.origin.error(0, f"a column cannot be named {shown(odd[0])}. Rename it.")
-        table = replace(self, frame=self.frame.clone(), has_header=True)
-        table.frame.columns = names
-        # Files that were joined end to end repeat their header.
-        same = pl.all_horizontal(pl.nth(i).eq_missing(pl.lit(c)) for i, c in enumerate(header))
-        repeats = self.frame.select(same).to_series()
-        if self.frame.width == 1 and len(repeats) > 1:
-            repeats = pl.int_range(len(repeats), eager=True) == 0
-        return table.filter(~repeats)
 
 
 def read_table(

@@ -1,0 +1,82 @@
+"""A typed value as the text that a CSV would hold, so that every format reads alike."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gkat.data.text.numbers import shows_comma, unambiguous
+
+_NATIVE = {
+    str: pl.String(),
+    bool: pl.Boolean(),
+    float: pl.Float64(),
+    dt.date: pl.Date(),
+    dt.time: pl.Time(),
+}
+
+
+def typed_cells(column: pl.Series) -> pl.Series:
+    """Of a column that is neither nested nor binary. A duration is a number of seconds."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.Duration):
+        per_second = {"ms": 10**3, "us": 10**6, "ns": 10**9}[dtype.time_unit]
+        # By numpy: polars multiplies by the reciprocal, which is not exact.
+        seconds = column.to_physical().to_numpy() / per_second
+        return typed_cells(pl.Series(column.name, seconds))
+    if dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if isinstance(dtype, pl.Decimal):
+        text = column.cast(pl.String)
+        return text.str.replace(r"\.?0+$", "") if dtype.scale else text
+    if isinstance(dtype, pl.Datetime):
+        zone = "%:z" if dtype.time_zone else ""
+        return column.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{zone}").str.strip_suffix("T00:00:00")
+    if dtype == pl.Time:
+        return column.dt.to_string("%H:%M:%S%.f")
+    text = column.cast(pl.String)
+    return text if dtype.is_integer() else text.str.strip_chars().replace("", None)
+
+
+def object_cells(values: Sequence[Any]) -> tuple[pl.Series, np.ndarray]:
+    """Of Python values of any mix of types, with a flag on those that were floats."""
+    groups: dict[type, list[int]] = defaultdict(list)
+    for row, value in enumerate(values):
+        groups[type(value)].append(row)
+    parts, floats = [pl.Series(dtype=pl.String)], np.zeros(len(values), bool)
+    for kind, rows in groups.items():
+        parts.append(typed_cells(_series([values[row] for row in rows], kind)))
+        floats[rows] = issubclass(kind, float | np.floating | Decimal)
+    order = np.concatenate([np.empty(0, np.int64), *groups.values()])
+    return pl.concat(parts).gather(order.argsort(kind="stable")), floats
+
+
+def guard_floats(cells: pl.Series, floats: np.ndarray, comma: bool = False) -> pl.Series:
+    """Keep typed numbers from being read by the decimal comma of the text beside them."""
+    if floats.any() and (comma or (not floats.all() and shows_comma(cells))):
+        return unambiguous(cells).zip_with(pl.Series(floats), cells)
+    return cells
+
+
+def _series(values: list[Any], kind: type) -> pl.Series:
+    if kind in _NATIVE:
+        return pl.Series(values, dtype=_NATIVE[kind])
+    if kind is type(None):
+        return pl.Series(values)
+    if issubclass(kind, np.floating | np.bool_):
+        return pl.Series(np.array(values, float if kind is np.longdouble else kind))
+    if issubclass(kind, dt.datetime):
+        if all(value.tzinfo is None for value in values):
+            return pl.Series(values, dtype=pl.Datetime("us"))
+        return pl.Series([value.isoformat() for value in values])
+    if issubclass(kind, dt.timedelta):
+        return pl.Series([value.total_seconds() for value in values])
+    if kind is Decimal:
+        text = pl.Series([None if value.is_nan() else f"{value:f}" for value in values], dtype=str)
+        return text.str.replace(r"\.0*$|(\.\d*[1-9])0+$", "${1}")
+    # Whole numbers too, which may be of any size.
+    return pl.Series([str(value) for value in values])

@@ -1,0 +1,73 @@
+"""What a table is once it is read, whatever its format: trimmed text cells, null where empty."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from gkat.data.origin import Origin, shown
+from gkat.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns are `column_1`, `column_2`, ... until the first row is taken as the header."""
+
+    frame: pl.DataFrame
+    origin: Origin
+    has_header: bool = False
+
+    def filter(self, keep: pl.Series) -> "Table":
+        if keep.all(ignore_nulls=False):
+            return self
+        return replace(
+            self, frame=self.frame.filter(keep), origin=self.origin.take(keep.to_numpy())
+        )
+
+    def with_header(self) -> "Table":
+        header = self.frame.row(0)
+        names = [cell or name for cell, name in zip(header, self.frame.columns, strict=True)]
+        if cause := bad_name(names):
+            raise self.origin.error(0, cause)
+        # Files that were joined end to end repeat their header.
+        repeats = pl.repeat(self.frame.width > 1, self.frame.height - 1, eager=True)
+        body = self.frame.slice(1)
+        for column, cell in zip(body, header, strict=True):
+            if repeats.any():
+                repeats &= column.is_null() if cell is None else column.eq_missing(cell)
+        body.columns = names
+        lines = self.origin.lines
+        origin = self.origin if lines is None else replace(self.origin, lines=lines[1:])
+        return Table(body, origin, True).filter(~repeats)
+
+    def without_empty_rows(self, blanks: bool = False) -> "Table":
+        """With `blanks`, a table of one column keeps the empty cells above its last value."""
+        if any(not column.has_nulls() for column in self.frame):
+            return self
+        filled = np.zeros(self.frame.height, bool)
+        for column in self.frame:
+            filled |= column.is_not_null().to_numpy()
+        if blanks and self.frame.width == 1:
+            filled = np.logical_or.accumulate(filled[::-1])[::-1].copy()
+        return self.filter(pl.Series(filled))
+
+
+def bad_name(names: Sequence[str]) -> str | None:
+    """What is wrong with the names of a table's columns, if anything."""
+    for name, count in Counter(names).items():
+        if count > 1:
+            return f"{count} columns are named {shown(name)}. Rename them."
+        # polars would take such a name for a pattern that selects columns.
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            return f"a column cannot be named {shown(name)}. Rename it."
+    return None
+
+
+def numbered(frame: pl.DataFrame, name: str) -> pl.DataFrame:
+    """The columns that hold anything, each named for its place."""
+    columns = [c.alias(f"column_{i + 1}") for i, c in enumerate(frame) if c.null_count() < len(c)]
+    if not columns:
+        raise InputError(f"{name} has no rows.")
+    return pl.DataFrame(columns)
