@@ -1,28 +1,39 @@
 """GraphML, GML, Matrix Market and adjacency matrices, each as a node table and an edge table."""
 
+import re
 from pathlib import Path
 
-import numpy as np
-from scipy.sparse import issparse
-
+from gkat.data.readers.graph_files.gml import read_gml
+from gkat.data.readers.graph_files.graphml import as_declared, read_graphml
+from gkat.data.readers.graph_files.matrix import is_matrix, read_matrix
+from gkat.data.readers.graph_files.mtx import read_mtx
 from gkat.data.readers.graph_files.result import GraphFile
+from gkat.data.text.decode import decode, read_bytes
 
 __all__ = ["GraphFile", "is_graph_file", "is_matrix", "read_graph_file", "read_matrix"]
 
+_READERS = {
+    ".graphml": read_graphml,
+    ".graphmlz": read_graphml,
+    ".xml": read_graphml,
+    ".gml": read_gml,
+    ".mtx": read_mtx,
+    ".mm": read_mtx,
+}
+
 
 def is_graph_file(path: Path) -> bool:
-    packed = path.suffix.lower() in (".gz", ".bz2", ".xz")
-    suffix = Path(path.stem).suffix if packed else path.suffix
-    return suffix.lower() in (".graphml", ".xml", ".gml", ".mtx", ".mm")
-
-
-def is_matrix(obj: object) -> bool:
-    return issparse(obj) or (isinstance(obj, np.ndarray) and obj.ndim == 2)
+    return _suffix(path) in _READERS
 
 
 def read_graph_file(path: Path, notes: list[str]) -> GraphFile:
-    raise NotImplementedError
+    name = str(path)
+    raw = decode(as_declared(read_bytes(path)), name, notes)
+    # People also shorten .graphml to .gml.
+    reader = read_graphml if re.match(rb"\s*<", raw) else _READERS[_suffix(path)]
+    return reader(raw, name, notes)
 
 
-def read_matrix(obj: object, notes: list[str]) -> GraphFile:
-    raise NotImplementedError
+def _suffix(path: Path) -> str:
+    packed = path.suffix.lower() in (".gz", ".bz2", ".xz")
+    return (Path(path.stem) if packed else path).suffix.lower()
