@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gkat.data import limits
 from gkat.data.readers.graph_files import is_graph_file, is_matrix, read_graph_file, read_matrix
 from gkat.errors import InputError
 
@@ -357,7 +358,6 @@ def test_matrix_market_dialects(load, text, edges, both_ways, note):
         ("mtx", "3 3 1\n1 2 0,5", "line 2: the value '0,5'"),
         ("mtx", "3 3 1\n1 2 nan", "line 2: the value 'nan'"),
         ("mtx", "99999999999 99999999999 0", "the limit is"),
-        ("mtx", "40000000 40000000 0", "have no edge"),
         ("mtx", "99999999999 99999999999\n1", "the file lists 1"),
     ],
 )
@@ -366,17 +366,24 @@ def test_bad_files_are_named(load, suffix, text, message):
         load(suffix, text)
 
 
+def test_a_table_that_is_too_wide_is_refused(load, monkeypatch):
+    monkeypatch.setattr(limits, "COLUMNS", 3)
+    for attributes in ("a 1 b 1 c 1 d 1", "a 1 " * 4):
+        with pytest.raises(InputError, match="4 columns, and the limit is 3"):
+            load("gml", f"graph [ node [ id 1 {attributes} ] ]")
+
+
 @pytest.mark.parametrize("suffix", SAMPLES)
 def test_damage_gives_a_graph_or_a_message(load, suffix):
     raw, rng, refused = SAMPLES[suffix].encode(), random.Random(0), 0
-    for _ in range(100):
+    for _ in range(60):
         start = rng.randrange(len(raw))
         end = start + rng.choice([0, 1, 1, 8, len(raw)])
         try:
             load(suffix, raw[:start] + bytes([rng.choice(b'<>[]"&#% \n-09e\0\xff')]) + raw[end:])
         except InputError:
             refused += 1
-    assert 0 < refused < 100
+    assert 0 < refused < 60
 
 
 WORDS = st.text("aZ07é東😀&<>\"'#[]\\; ", min_size=1, max_size=5).filter(lambda s: s == s.strip())

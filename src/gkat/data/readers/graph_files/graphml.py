@@ -107,10 +107,12 @@ class _Reader:
             for row, value in cells.items():
                 if not records.cells.setdefault(name, {}).get(row):
                     records.cells[name][row] = value
-        for key in self.keys.values():
-            if key.default and key.domain in (records.noun, "all"):
-                cells = dict.fromkeys(range(len(records.lines)), key.default)
-                records.cells[key.name] = cells | records.cells.get(key.name, {})
+        keys = (key for key in self.keys.values() if key.domain in (records.noun, "all"))
+        defaults = {key.name: key.default for key in keys if key.default}
+        records.check_size(len(defaults))
+        for name, default in defaults.items():
+            cells = dict.fromkeys(range(len(records.lines)), default)
+            records.cells[name] = cells | records.cells.get(name, {})
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"{self.name}, line {self.parser.CurrentLineNumber}: {cause}")

@@ -15,8 +15,6 @@ _BANNER = re.compile(rb"(?im)^[ \t%]*Matrix ?Market\b(.*)")
 _HEADER = re.compile(rb"(?i)(?:\s++|(?:[%#]|MatrixMarket)[^\n]*+)*+([^\n%#]*)[^\n]*\n?")
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
 _AS_EDGES = "If the file is a plain list of edges, pass it with --edges."
-# A size line alone must not make ids by the gigabyte.
-_MOST_UNLINKED = 10_000_000
 
 
 def read_mtx(raw: bytes, name: str, notes: list[str]) -> GraphFile:
@@ -44,11 +42,11 @@ def read_mtx(raw: bytes, name: str, notes: list[str]) -> GraphFile:
     skew = symmetry == "skew-symmetric"
     if len(sizes) == 3:
         _check_count(len(words), sizes[2], f"{name}, line {line}")
-        _check_size(size, len(words), name)
+        check_graph_size(size, len(words), name)
         entries, start = _coordinates(words, height, width, origin, notes)
     else:
         entries, start = _array(words, height, width, triangle, skew, origin, line), 1
-        _check_size(size, len(words), name)
+        check_graph_size(size, len(words), name)
 
     if height != width:
         return _bipartite(entries, height, width, start, notes)
@@ -82,15 +80,6 @@ def _sizes(text: str, banner: list[str], where: str) -> list[int]:
     if not all(sizes[:2]):
         raise InputError(f"{where}: the matrix has no rows or no columns. {_AS_EDGES}")
     return sizes
-
-
-def _check_size(nodes: int, entries: int, name: str) -> None:
-    check_graph_size(nodes, entries, name)
-    if nodes > _MOST_UNLINKED + 2 * entries:
-        raise InputError(
-            f"{name} declares {nodes:,} nodes, of which over {_MOST_UNLINKED:,} have no edge. "
-            "Correct its sizes."
-        )
 
 
 def _check_count(found: int, declared: int, where: str) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from gkat.data.limits import check_graph_size
+from gkat.data.limits import check_graph_size, check_table_size
 from gkat.data.names import WEIGHTS, find_any, fold, listed
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.readers.graph_files.result import GraphFile
@@ -19,7 +19,6 @@ SECOND_GRAPH = (
     "a second graph starts here, but a file is read as one graph. Save each in a file of its own, "
     "or pass many graphs as tables, with --graphs."
 )
-_MOST_ATTRIBUTES = 20_000
 
 
 @dataclass(eq=False)
@@ -46,7 +45,6 @@ class Records:
     def add(self, row: int, name: str, value: str) -> None:
         column = self.cells.get(name)
         if column is None:
-            self._check_width(len(self.cells) + 1)
             self.cells[name] = {row: value}
         elif row not in column:
             column[row] = value
@@ -74,6 +72,7 @@ class Records:
         return column
 
     def attributes(self) -> Columns:
+        self.check_size(len(self.cells))
         columns: Columns = {}
         for name, cells in self.cells.items():
             # polars would take such a name for a pattern that selects columns.
@@ -83,7 +82,7 @@ class Records:
                 )
             lists = self.repeats.get(name, {})
             if width := _vector_width(cells, lists):
-                self._check_width(len(columns) + width)
+                self.check_size(len(columns) + width)
                 for i in range(width):
                     part = self.series({row: values[i] for row, values in lists.items()})
                     columns[_unused(f"{name}_{i}", self.cells, columns)] = part
@@ -92,12 +91,9 @@ class Records:
                 columns[name] = self.series(cells | joined)
         return {name: cells for name, cells in columns.items() if cells.null_count() < len(cells)}
 
-    def _check_width(self, count: int) -> None:
-        if count > _MOST_ATTRIBUTES:
-            raise InputError(
-                f"{self.file} has over {_MOST_ATTRIBUTES:,} {self.noun} attributes, which is the "
-                "limit. Remove some."
-            )
+    def check_size(self, columns: int) -> None:
+        """A small file makes a huge table if each row has attributes that the others lack."""
+        check_table_size(len(self.lines), columns, f"The {self.noun} table of {self.file}")
 
 
 def _vector_width(cells: dict[int, str], lists: dict[int, list[str]]) -> int:
