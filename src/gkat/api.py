@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -12,9 +13,13 @@ import torch
 
 from gkat.data import Task, as_dataset, read
 from gkat.errors import InputError
+from gkat.report.picture_files import picture_format
 from gkat.training.budget import Budget
 from gkat.training.device import choose_device
 from gkat.training.display import Display
+from gkat.training.embeddings import embed
+from gkat.training.explanation import explain
+from gkat.training.files import write_file
 from gkat.training.folder import METRICS, load_run, lost, save_run
 from gkat.training.journal import Journal
 from gkat.training.problem import Choices
@@ -61,8 +66,63 @@ class Model:
         run = self._run
         dataset = read_object(run.encoder, run.reading, data)
         table, notes = run.predict(dataset, known_labels, Display(False))
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
+        _warn(notes)
+        return table
+
+    def explain(
+        self,
+        data: Any,
+        node: object,
+        *,
+        top: int | None = None,
+        plot: str | PathLike[str] | None = None,
+        known_labels: Literal["auto", "stored", "none"] = "auto",
+    ) -> pl.DataFrame:
+        """The nodes that one prediction attended to, the weightiest first.
+
+        The columns are `node`, `weight`, `hops` and `kind`, then each head's weight. A graph's
+        nodes have no `hops`, and a molecule has `atom` and `element` in place of `node`.
+        `kind` is "attention"; or, for a model that has none, "smoothing" or "influence".
+        Attention is one path through the model, and no proof of cause.
+
+        Args:
+            data, known_labels: As for `predict`.
+            node: The id of a node or of a graph, or a molecule's SMILES in any spelling.
+            top: Keep only so many rows.
+            plot: Also draw them in this .png, .svg or .pdf file, replacing any that is there.
+        """
+        if top is not None and (not isinstance(top, Integral) or top < 1):
+            raise InputError(f"top must be a whole number of at least 1, not {top!r}.")
+        run, path = self._run, None if plot is None else Path(plot).expanduser()
+        form = "" if path is None else picture_format(path)
+        dataset = read_object(run.encoder, run.reading, data)
+        found = explain(run, dataset, node, known_labels, Display(False))
+        _warn(found.notes)
+        if path is not None:
+            from gkat.report.explanation_plot import draw  # matplotlib is slow to load
+
+            write_file(path, draw(found, top, form))
+        return found.table if top is None else found.table.head(top)
+
+    def embed(
+        self,
+        data: Any,
+        *,
+        level: Literal["node", "graph"] | None = None,
+        known_labels: Literal["auto", "stored", "none"] = "auto",
+    ) -> pl.DataFrame:
+        """The last hidden state of each node or graph: the id, `embedding_0`, `embedding_1`...
+
+        An ensemble gives its models' embeddings side by side.
+
+        Args:
+            data, known_labels: As for `predict`.
+            level: With "node", a model of graphs gives a row for each of their nodes or atoms.
+        """
+        run = self._run
+        dataset = read_object(run.encoder, run.reading, data)
+        table, notes = embed(run, dataset, level, known_labels, Display(False))
+        _warn(notes)
         return table
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
@@ -167,6 +227,11 @@ def tune(
 def load(folder: str | PathLike[str], device: str | torch.device | None = None) -> Model:
     """Open a run folder that `gkat train` or `Model.save` wrote. Nothing in it is unpickled."""
     return Model(load_run(Path(folder).expanduser(), choose_device(device)))
+
+
+def _warn(notes: Sequence[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
 
 
 def _names(names: str | Sequence[str] | None) -> list[str]:

@@ -89,6 +89,12 @@ class Graphormer(nn.Module):
         self.head = nn.Linear(channels, check_count("out_channels", out_channels, 1))
 
     def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None = None) -> Tensor:
+        return self.head(self.embed(x, graph, edge_attr))
+
+    def embed(
+        self, x: Tensor, graph: Graph, edge_attr: Tensor | None = None, *, pool: bool = True
+    ) -> Tensor:
+        """What `head` reads. Without `pool`, a graph-level model gives its nodes' rows."""
         mask, size = self.mask(graph, edge_attr), graph.batch.shape[0]
         incoming, outgoing = (d.long().clamp(max=_MOST_DEGREE) for d in degrees(graph, False))
         h = F.embedding(incoming, self.centrality[0]) + F.embedding(outgoing, self.centrality[1])
@@ -98,7 +104,7 @@ class Graphormer(nn.Module):
         h = torch.cat([h, self.virtual.expand(graph.sizes.shape[0], -1)])
         for layer in self.layers:
             h = layer(h, mask)
-        return self.head(self.norm(h[size:] if self.graph_level else h[:size]))
+        return self.norm(h[size:] if self.graph_level and pool else h[:size])
 
     def mask(self, graph: Graph, edge_attr: Tensor | None = None) -> SparseMask:
         """T over the nodes, then one virtual node a graph. Each row's largest entry is 1."""

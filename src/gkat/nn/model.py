@@ -111,20 +111,48 @@ class GKAT(nn.Module):
         edge_attr: Tensor | None = None,
         labels: Tensor | None = None,
     ) -> Tensor:
-        edge_attr = self._edges(graph, edge_attr)
-        h = self.embedding(x, graph, edge_attr, labels)
-        for block in self.blocks:
-            h = block(h, graph, edge_attr)
+        h = self._states(x, graph, edge_attr, labels)
         if self.readout is not None:
             return self.head(self.readout(h, graph))
-        out = start = self.head(dropout(h, self.dropout, self.training))
-        sides = directions(graph, self.directed)
+        return self.smoothed(self.head(dropout(h, self.dropout, self.training)), graph)
+
+    def embed(
+        self,
+        x: Tensor | None,
+        graph: Graph,
+        edge_attr: Tensor | None = None,
+        labels: Tensor | None = None,
+        *,
+        pool: bool = True,
+    ) -> Tensor:
+        """What `head` reads. Without `pool`, a graph-level model gives its nodes' rows.
+
+        With `smoothing` the rows are smoothed as the outputs are, and gain a last column, the
+        smoothed constant 1, by which the head's bias is multiplied.
+        """
+        h = self._states(x, graph, edge_attr, labels)
+        if self.readout is not None:
+            return self.readout(h, graph) if pool else h
+        return self.smoothed(F.pad(h, (0, 1), value=1.0), graph) if self.smoothing else h
+
+    def smoothed(self, start: Tensor, graph: Graph) -> Tensor:
+        """[N, C] values after the `smoothing` rounds, which are a linear map."""
+        out, sides = start, directions(graph, self.directed)
         for _ in range(self.smoothing):
             spread = smooth(out, graph)
             if self.directed:
                 spread = (spread + smooth(out, sides[1])) / 2
             out = torch.lerp(spread, start, _RESTART)
         return out
+
+    def _states(
+        self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None, labels: Tensor | None
+    ) -> Tensor:
+        edge_attr = self._edges(graph, edge_attr)
+        h = self.embedding(x, graph, edge_attr, labels)
+        for block in self.blocks:
+            h = block(h, graph, edge_attr)
+        return h
 
     def _edges(self, graph: Graph, edge_attr: Tensor | None) -> Tensor | None:
         check_graph(graph)

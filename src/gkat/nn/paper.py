@@ -54,10 +54,16 @@ class PaperGKAT(nn.Module):
         self.head = nn.Linear(channels, check_count("out_channels", out_channels, 1))
 
     def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None = None) -> Tensor:
+        return self.head(self.embed(x, graph, edge_attr))
+
+    def embed(
+        self, x: Tensor, graph: Graph, edge_attr: Tensor | None = None, *, pool: bool = True
+    ) -> Tensor:
+        """What `head` reads. Without `pool`, a graph-level model gives its nodes' rows."""
         if self.in_channels == 0:
             mean, deviation = self.degree_moments
             x = (degrees(graph, weighted=False)[0][:, None] - mean) / deviation
             x = x.to(self.head.weight.dtype)
         for conv in self.convs:
             x = F.elu(conv(dropped(x, self.dropout, self.training), graph))
-        return self.head(graph_mean(x, graph) if self.graph_level else x)
+        return graph_mean(x, graph) if self.graph_level and pool else x

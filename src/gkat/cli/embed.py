@@ -1,0 +1,51 @@
+from enum import StrEnum
+from io import BytesIO
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gkat.cli.options import DataFlags, Device, with_data_flags
+from gkat.cli.using import KnownLabels, Labels, Overwrite, RunFolder, open_run
+from gkat.errors import InputError
+from gkat.training.console import count, say
+
+
+class Level(StrEnum):
+    node = "node"
+    graph = "graph"
+
+
+@with_data_flags
+def embed(
+    run: RunFolder,
+    data: DataFlags,
+    out: Annotated[Path, Option(metavar="FILE", help="The .csv or .parquet file to write.")],
+    level: Annotated[
+        Level | None,
+        Option(help="With node, a model of graphs embeds their nodes or atoms instead."),
+    ] = None,
+    known_labels: Labels = KnownLabels.auto,
+    device: Device = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Export a saved model's embeddings: a vector for each node, or for each graph.
+
+    The data is read as it was in training, so those flags need not be repeated.
+    """
+    out, suffix = out.expanduser(), out.suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise InputError(f"Cannot tell the format of {out}. End --out with .csv or .parquet.")
+
+    from gkat.training import embeddings
+    from gkat.training.display import Display
+    from gkat.training.files import write_file
+
+    display, content = Display(True), BytesIO()
+    fitted, dataset = open_run(run, data, out, overwrite, device, display)
+    table, notes = embeddings.embed(fitted, dataset, level, known_labels.value, display)
+    display.notes(notes)
+    (table.write_csv if suffix == ".csv" else table.write_parquet)(content)
+    write_file(out, content.getvalue())
+    width = int(table.columns[-1].removeprefix("embedding_")) + 1
+    say(f"Saved   {out}: {count(len(table), 'row')} of {count(width, 'value')}")

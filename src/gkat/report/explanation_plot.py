@@ -1,0 +1,172 @@
+"""The picture of an explanation: the graph or molecule, beside a bar for each listed node.
+
+Everything is placed in inches, so the picture grows with what it holds and nothing overlaps.
+"""
+
+import textwrap
+from collections.abc import Sequence
+from io import BytesIO
+from string import ascii_uppercase
+
+import matplotlib.style
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.image import imread
+from matplotlib.text import Text
+
+from gkat.report.explanation_graph import draw_graph, extent
+from gkat.report.explanation_layout import around, whole
+from gkat.report.explanation_text import TOP, VIRTUAL_NODE, predictions
+from gkat.report.lettering import Lettering
+from gkat.training.explanation import VIRTUAL, Explanation
+
+_DPI, _MOLECULE_DPI = 140, 280
+_IN_DISC = 5  # characters; longer ids give way to letters
+_BAR, _BARS_WIDTH = 0.25, 2.7
+_MOST_TARGETS = 3
+# Light enough for black text and bonds, and distinct for colour-blind readers.
+_POSITIVE = ["#ffffff", "#fee0b6", "#fdae61", "#ee6a3a"]
+_NEGATIVE = ["#4f9bd0", "#92c5de", "#d8eaf4"]
+_NAMES = {"attention": "attention", "smoothing": "smoothing weight", "influence": "influence"}
+
+
+def draw(found: Explanation, top: int | None, form: str) -> bytes:
+    """The picture, as the contents of a png, svg or pdf file."""
+    content, lettering = BytesIO(), Lettering()
+    # The user's own style may send text through LaTeX.
+    with matplotlib.style.context(["default", {"text.parse_math": False, "svg.hashsalt": "gkat"}]):
+        figure = _figure(found, min(top or TOP, len(ascii_uppercase)), lettering)
+        for text in figure.findobj(Text):
+            text.set_fontfamily(lettering.fonts)
+        undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
+        figure.savefig(
+            content, format=form, dpi=_DPI, bbox_inches="tight", pad_inches=0.25, metadata=undated
+        )
+    return content.getvalue()
+
+
+def _figure(found: Explanation, top: int, lettering: Lettering) -> Figure:
+    # One unit of this figure is an inch. Saving crops the page to whatever was drawn.
+    figure, weights = Figure(figsize=(1, 1)), found.table["weight"].to_numpy()
+    scale = _scale(weights[found.places != VIRTUAL])
+    if found.smiles:
+        axes, legend = _molecule(figure, found, scale), []
+        labels = [f"{e} {n}" for n, e in found.table.head(top).select("atom", "element").rows()]
+    else:
+        axes, legend, labels = _graph(figure, found, top, scale, lettering)
+    axes.set_axis_off()
+    labels = [
+        VIRTUAL_NODE if p == VIRTUAL else t for p, t in zip(found.places, labels, strict=False)
+    ]
+
+    width, height = axes.get_position().size
+    tall = max(height, _BAR * len(labels) + 1.2)
+    axes.set_position((0, (tall - height) / 2, width, height))
+    bars = figure.add_axes((0, 0, 1, 1))
+    _draw_bars(bars, found, labels, scale)
+    for text in bars.get_yticklabels():
+        text.set_fontfamily(lettering.fonts)
+    room = max((t.get_window_extent().width for t in bars.get_yticklabels()), default=0)
+    left, high = width + 0.45 + room / figure.dpi, _BAR * max(len(labels), 1)
+    bottom = (tall - high) / 2 + 0.25
+    bars.set_position((left, bottom, _BARS_WIDTH, high))
+    key = figure.add_axes((left, bottom - 0.27, _BARS_WIDTH, 0.11))
+    figure.colorbar(scale, key, orientation="horizontal", label=_NAMES[found.kind])
+    key.tick_params(labelsize=8.5)
+    key.locator_params(nbins=4)
+    if legend:
+        place = {"loc": "upper left", "bbox_to_anchor": (0, 0), "frameon": False}
+        figure.legend(handles=legend, ncols=len(legend), fontsize=9, columnspacing=1.2, **place)
+    _write_headings(figure, found, lettering, tall, left + _BARS_WIDTH, -0.5 if legend else -0.15)
+    return figure
+
+
+def _scale(weights: np.ndarray) -> ScalarMappable:
+    most, signed = float(np.abs(weights).max(initial=0)) or 1.0, bool((weights < 0).any())
+    colours = LinearSegmentedColormap.from_list("weight", _NEGATIVE * signed + _POSITIVE)
+    return ScalarMappable(Normalize(-most * signed, most), colours)
+
+
+def _molecule(figure: Figure, found: Explanation, scale: ScalarMappable) -> Axes:
+    from gkat.data.chem.drawing import draw_molecule
+
+    assert found.smiles is not None
+    atoms = found.table.drop_nulls("atom")
+    shades = scale.to_rgba(atoms["weight"].to_numpy())[:, :3].tolist()
+    colours = {atom: tuple(shade) for atom, shade in zip(atoms["atom"], shades, strict=True)}
+    image = imread(BytesIO(draw_molecule(found.smiles, colours, _MOLECULE_DPI)))
+    axes = figure.add_axes((0, 0, image.shape[1] / _MOLECULE_DPI, image.shape[0] / _MOLECULE_DPI))
+    axes.imshow(image, aspect="auto", interpolation="none")
+    return axes
+
+
+def _graph(
+    figure: Figure, found: Explanation, top: int, scale: ScalarMappable, lettering: Lettering
+) -> tuple[Axes, list[Artist], list[str]]:
+    """The drawing, the entries of its legend, and a label for each bar."""
+    real, weights = found.places != VIRTUAL, np.zeros(found.links.shape[0])
+    weights[found.places[real]] = found.table["weight"].to_numpy()[real]
+    labels = [lettering(name, 28) for name in found.table["node"].head(top)]
+    marks = dict(zip(found.places[:top].tolist(), labels, strict=True))
+    marks.pop(VIRTUAL, None)
+    if any(len(text) > _IN_DISC or not text.isascii() for text in marks.values()):
+        marks = dict(zip(marks, ascii_uppercase, strict=False))
+        named = zip(labels, found.places, strict=False)
+        labels = [f"{label}  ({marks.get(place)})" for label, place in named]
+    if found.hops is None:
+        layout = whole(found.links, list(marks) or found.places[real][:1].tolist())
+    else:
+        layout = around(found.links, found.hops, weights, list(marks))
+        marks.setdefault(int(found.hops.argmin()), "")
+    axes = figure.add_axes((0, 0, *np.ptp(extent(layout), axis=0)))
+    legend = draw_graph(axes, found, layout, marks, scale.to_rgba(weights[layout.nodes]))
+    if found.hops is None and len(layout.nodes) < len(weights):
+        part = f"The {len(layout.nodes)} of {len(weights):,} nodes nearest to those listed"
+        axes.set_title(part, size=9, color="0.35", loc="left", y=1, pad=-8)
+    return axes, legend, labels
+
+
+def _draw_bars(
+    axes: Axes, found: Explanation, labels: Sequence[str], scale: ScalarMappable
+) -> None:
+    table, rows = found.table.head(len(labels)), range(len(labels))
+    weights = table["weight"].to_numpy()
+    axes.barh(rows, weights, 0.72, color=scale.to_rgba(weights), ec="0.3", lw=0.5)
+    axes.set_yticks(rows, labels, size=9)
+    # Bars and colours share one axis, unless the virtual node outweighs every real one.
+    most = max(scale.norm.vmax or 0, np.abs(weights).max(initial=0))
+    axes.set(xlim=(-most if scale.norm.vmin else 0, most), xticks=[])
+    axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    axes.axvline(0, color="0.3", lw=0.8)
+    columns = {"weight": [f"{weight:.3f}" for weight in weights]}
+    if found.hops is not None:
+        columns["hops"] = ["–" if hops is None else str(hops) for hops in table["hops"]]
+    for number, (name, texts) in enumerate(columns.items()):
+        style = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center", "size": 9}
+        for row, text in enumerate([name, *texts], -1):
+            axes.text(1.22 + 0.19 * number, row, text, color="0.4" if row < 0 else "0", **style)
+    shown = f"The top {len(labels)} of {len(found.table):,}"
+    if len(labels) < len(found.table):
+        axes.text(0, -1, shown, transform=axes.get_yaxis_transform(), va="center", size=9, c="0.4")
+
+
+def _write_headings(
+    figure: Figure, found: Explanation, lettering: Lettering, top: float, width: float, foot: float
+) -> None:
+    lines = [lettering(line, 90) for line in predictions(found)]
+    if len(lines) > _MOST_TARGETS + 1:
+        lines[_MOST_TARGETS:] = [f"and {len(lines) - _MOST_TARGETS} more targets"]
+    figure.text(0, top + 0.1, "\n".join(lines), size=11, va="bottom", linespacing=1.4)
+    title = f"{found.subject.title()} {lettering(found.name, 60)}"
+    figure.text(0, top + 0.2 + 0.215 * len(lines), title, size=15, va="bottom")
+    meaning = " ".join(found.meaning)
+    if found.smiles:
+        meaning += f" Atoms are numbered from 0, as written in {lettering(found.smiles, 80)}"
+    wrapped = textwrap.fill(meaning, int(15 * width), break_on_hyphens=False)
+    figure.text(0, foot, wrapped, size=9, color="0.35", va="top", linespacing=1.4)

@@ -1,0 +1,104 @@
+"""An explanation as lines for the terminal, and as JSON."""
+
+from typing import Any
+
+import polars as pl
+from rich.cells import cell_len
+
+from gkat.training.explanation import Explanation
+
+TOP = 15
+VIRTUAL_NODE = "(virtual node)"
+_WIDEST = 40  # A longer cell pushes only its own line aside.
+_MOST_DETAILS = 3
+_FARTHEST = 5
+
+
+def as_record(found: Explanation, top: int | None) -> dict[str, Any]:
+    table = (found.table if top is None else found.table.head(top)).drop("kind")
+    nodes = table.to_dicts()
+    if found.kind == "attention":
+        for node in nodes:
+            node["heads"] = {name: node.pop(name) for name in found.details}
+    return {
+        "id": found.name,
+        **({"smiles": found.smiles} if found.smiles else {}),
+        "prediction": found.prediction.row(0, named=True),
+        "kind": found.kind,
+        "meaning": " ".join(found.meaning),
+        "nodes": nodes,
+    }
+
+
+def as_lines(found: Explanation, top: int | None) -> list[str]:
+    """The lines hold the user's text as it is: print them with `say`."""
+    lines = _labelled("Explain", [f"{found.subject} {found.name}"])
+    lines += _labelled("Predict", predictions(found))
+    lines += _labelled("Weights", found.meaning)
+    if found.smiles:
+        lines += _labelled("Atoms", [f"numbered from 0, as they are written in {found.smiles}"])
+    if found.table.is_empty():
+        return [*lines, "", "  No node's inputs move this prediction.", ""]
+    lines += ["", *_aligned(_cells(found, top or TOP)), ""]
+    return lines if found.hops is None else lines + _labelled("By hops", [_by_hops(found.table)])
+
+
+def predictions(found: Explanation) -> list[str]:
+    """A line for each target."""
+    row, lines = found.prediction.row(0, named=True), []
+    for target in found.targets:
+        value, spread = row[f"{target.name}_pred"], row.get(f"{target.name}_std")
+        text = _number(value)
+        if target.classes is not None:
+            text += f", with probability {row[f'{target.name}_prob_{value}']:.3f}"
+        lines.append(f"{target.name}: {text}" + ("" if spread is None else f" (std {spread:.2g})"))
+    return lines
+
+
+def _labelled(label: str, texts: list[str]) -> list[str]:
+    return [f"{'' if i else label:<7} {text}" for i, text in enumerate(texts)]
+
+
+def _cells(found: Explanation, top: int) -> list[list[str]]:
+    names = found.table.columns[: found.table.columns.index("kind")]
+    names += found.details[:_MOST_DETAILS] if found.kind == "smoothing" else []
+    cells = [[found.kind if name == "weight" else name for name in names]]
+    for row in found.table.head(top).iter_rows(named=True):
+        virtual = row[names[0]] is None
+        texts = {name: _number(value) for name, value in row.items() if value is not None}
+        texts["weight"] = f"{row['weight']:.4f}"
+        texts.setdefault(names[0], VIRTUAL_NODE)
+        texts.setdefault("hops", "" if virtual else "no path")
+        cells.append([texts.get(name, "") for name in names])
+    if len(rest := found.table["weight"].slice(top)):
+        texts = {names[0]: f"({len(rest):,} more)", "weight": f"{rest.sum():.4f}"}
+        cells.append([texts.get(name, "") for name in names])
+    return cells
+
+
+def _aligned(cells: list[list[str]]) -> list[str]:
+    columns = []
+    for i, column in enumerate(zip(*cells, strict=True)):
+        texts = [printable(text) for text in column]
+        width = max(size for size in map(cell_len, ["", *texts]) if size <= _WIDEST)
+        numbers = i > 0 and column[0] in ("attention", "smoothing", "influence", "hops")
+        gaps = [" " * (width - cell_len(text)) for text in texts]
+        columns.append([g + t if numbers else t + g for t, g in zip(texts, gaps, strict=True)])
+    return [f"  {'   '.join(row)}".rstrip() for row in zip(*columns, strict=True)]
+
+
+def _by_hops(table: pl.DataFrame) -> str:
+    near = pl.col("hops").clip(upper_bound=_FARTHEST + 1)
+    sums = table.drop_nulls("node").group_by(near).agg(pl.col("weight").sum())
+    names = {None: "no path", _FARTHEST + 1: f"{_FARTHEST + 1} or more"}
+    rows = sums.sort("hops", nulls_last=True).rows()
+    return ",  ".join(f"{names.get(hops, hops)}: {weight:.3f}" for hops, weight in rows)
+
+
+def _number(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def printable(text: str) -> str:
+    """Control characters as escapes, as `say` shows them."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
