@@ -21,3 +21,15 @@ def tables(tmp_path_factory):
         return read(**options)
 
     return write_and_read
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Write each keyword's text as a CSV file of that name, and give the paths."""
+
+    def write(**texts):
+        for name, text in texts.items():
+            (tmp_path / f"{name}.csv").write_text(text)
+        return [tmp_path / f"{name}.csv" for name in texts]
+
+    return write

@@ -188,14 +188,14 @@ def test_a_file_without_a_header(table):
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("source,target\na,b\n", {}, "no column of SMILES.*--smiles.*--edges"),
+        ("name,size\na,1\n", {}, "no column of SMILES.*--smiles.*--edges"),
         ("smiles,y\n", {}, "a header and no rows"),
         ("smiles,y\nx,1\n", {"target": "y"}, "line 2.*no other row"),
         (TABLE, {"smiles": "smile"}, "Did you mean 'smiles'"),
         (TABLE, {"inputs": "heet"}, "--input. Did you mean 'heat'"),
         (TABLE, {"target": "y", "inputs": "y"}, "'y' can be only one"),
         (TABLE, {"directed": True}, "--directed does not apply"),
-        (TABLE, {"split_by": "year"}, "takes scaffold"),
+        (TABLE, {"split_by": "year"}, "no column 'year' for --split-by"),
         (TABLE, {"split_by": "scaffold", "split_column": "y"}, "Pass one"),
         (TABLE, {}, "--target: it has 'y', 'heat', 'solvent'"),
         ("smiles,y\nC,.5\nCC,.7\n", {"target": "y", "split_by": "scaffold"}, "same scaffold"),

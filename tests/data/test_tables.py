@@ -142,8 +142,14 @@ def test_bad_input_is_named(tables, options, message):
         tables(**{"nodes": NODES, "edges": EDGES} | options)
 
 
+@pytest.mark.parametrize("text", [EDGES, "# a graph\na\tb\nb\tc\n"])
+def test_a_lone_table_of_edges_needs_no_flag(tmp_path, text):
+    (tmp_path / "a.txt").write_text(text)
+    assert read(tmp_path / "a.txt", directed=True).edge_index.tolist() == [[0, 1], [1, 2]]
+
+
 def test_paths_that_hold_no_graph(tmp_path):
-    (tmp_path / "a.csv").write_text(EDGES)
+    (tmp_path / "a.csv").write_text(NODES)
     for path, message in [
         (None, "No graph"),
         (tmp_path / "b.npz", "does not exist"),

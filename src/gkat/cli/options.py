@@ -36,14 +36,19 @@ class DataFlags:
         Path | None,
         Argument(
             metavar="DATA",
-            help="An .npz, a TU zip or folder, or a table of SMILES. Or give --edges.",
+            help="GraphML, GML, .mtx, .npz, a TU set or a table of SMILES. Or give --edges.",
         ),
     ] = None
     edges: Annotated[
-        Path | None, Option(metavar="FILE", help="Edge table: source, target, other columns.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Edge table: source, target, other columns. Repeatable."),
     ] = None
     nodes: Annotated[
-        Path | None, Option(metavar="FILE", help="Node table: id, features and targets.")
+        list[Path] | None,
+        Option(metavar="FILE", help="Node table: id, features and targets. Repeatable."),
+    ] = None
+    graphs: Annotated[
+        Path | None, Option(metavar="FILE", help="For many graphs: a row for each, with targets.")
     ] = None
     features: Annotated[
         Path | None, Option(metavar="FILE", help="JSON from each node id to its feature ids.")
@@ -51,7 +56,10 @@ class DataFlags:
     target: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Column to predict. Repeat for several.")
     ] = None
-    id: Annotated[str | None, Option(metavar="COLUMN", help="The column of ids.")] = None
+    id: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="The column of ids. Repeat for several node tables."),
+    ] = None
     smiles: Annotated[
         str | None, Option(metavar="COLUMN", help="The column of SMILES. Default: smiles.")
     ] = None
@@ -71,6 +79,12 @@ class DataFlags:
     edge_weight: Annotated[
         str | None, Option(metavar="COLUMN", help="The column of edge weights. Default: weight.")
     ] = None
+    edge_time: Annotated[
+        str | None, Option(metavar="COLUMN", help="For a split by time: when an edge came.")
+    ] = None
+    graph_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="Names a node's graph. Default: graph.")
+    ] = None
     directed: Annotated[
         bool | None, Option("--directed", help="Edges run from source to target only.")
     ] = None
@@ -83,7 +97,7 @@ class DataFlags:
     ] = None
     split_by: Annotated[
         str | None,
-        Option(metavar="scaffold", help="Keep molecules with the same ring system in one part."),
+        Option(metavar="COLUMN", help="A column of times or of groups, or scaffold, to split by."),
     ] = None
     unknown_nodes: Annotated[
         UnknownNodes | None,
@@ -93,10 +107,18 @@ class DataFlags:
     def given(self) -> dict[str, Any]:
         """The flags that the user typed, as keywords for `gkat.read`."""
         typed = {name: value for name, value in vars(self).items() if value not in (None, [])}
+        if len(self.edges or ()) == 1:  # It may be a graph file, and no table.
+            typed["edges"] = typed["edges"][0]
         return {k: v.value if isinstance(v, Enum) else v for k, v in typed.items()}
 
     def files(self) -> list[Path]:
-        return [value.expanduser() for value in vars(self).values() if isinstance(value, Path)]
+        given = [self.path, *(self.edges or ()), *(self.nodes or ()), self.graphs, self.features]
+        paths = [path.expanduser() for path in given if path is not None]
+        # `book.xlsx:Sheet` is in `book.xlsx`.
+        return [
+            *paths,
+            *(p.with_name(p.name.rpartition(":")[0]) for p in paths if ":" in p.name[1:]),
+        ]
 
 
 def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:

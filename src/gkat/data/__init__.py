@@ -3,7 +3,8 @@
 from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset, Task
 from gkat.data.encoding.encoder import Encoded, Encoder
 from gkat.data.encoding.targets import Target
-from gkat.data.sources import as_dataset, read
+from gkat.data.reading import read
+from gkat.data.sources import as_dataset
 from gkat.data.splits import assign_split
 
 __all__ = [

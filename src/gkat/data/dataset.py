@@ -1,6 +1,6 @@
 """What every reader returns: a graph with its columns as the user gave them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -8,10 +8,14 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from gkat.data.edges import EdgeRows, merge_edges
 from gkat.data.origin import Origin
+from gkat.data.timeline import Timeline
 
 Task = Literal["classification", "regression"]
 UNUSED, TRAIN, VAL, TEST = -1, 0, 1, 2
+NODE_TABLE, EDGE_TABLE = "node table", "edge table"
+"""The input columns that say which kind of table a row came from."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,25 @@ class EdgeRoles:
     source: str | None = None
     target: str | None = None
     weight: str | None = None
+
+
+@dataclass(frozen=True)
+class TableKind:
+    """Tables with the same columns. Stored: never rename a field."""
+
+    name: str
+    columns: list[str]
+    id: str | None = None
+    roles: EdgeRoles | None = None
+
+
+@dataclass(frozen=True)
+class Tables:
+    """How a graph's tables were read. Stored: never rename a field."""
+
+    nodes: list[TableKind]
+    edges: list[TableKind]
+    graph_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +111,40 @@ class Dataset:
     molecules: Molecules | None = None
     row_tables: pl.Series | None = None
     """The name of each row's node table, if there are several."""
+    node_ids: pl.Series | None = None
+    """[N] the nodes' ids, where rows are graphs that came from tables."""
+    tables: Tables | None = None
+    timeline: Timeline | None = None
+    """A drawn split goes from early rows to late ones, and training sees no later edge."""
+    left_out: tuple[tuple[str, str, str], ...] = ()
+    """The table (node, edge or graph), name and role of each column that the reader set aside."""
+
+    def with_edges(self, rows: EdgeRows) -> "Dataset":
+        merged = merge_edges(
+            rows.source,
+            rows.target,
+            self.num_nodes,
+            directed=self.directed,
+            weight=rows.weight,
+            columns=rows.columns,
+        )
+        origin = rows.origin.take(merged.rows) if rows.columns.width else Origin(rows.origin.name)
+        return replace(
+            self,
+            edge_index=merged.index,
+            edge_columns=merged.columns,
+            edge_weight=merged.weight,
+            edge_count=merged.count,
+            edge_origin=origin,
+        )
+
+    def as_of(self, rows: np.ndarray) -> "Dataset":
+        """Under a split by time, without the edges that came after the last of `rows`."""
+        timeline = self.timeline
+        if timeline is None or timeline.edges is None or timeline.edge_times is None:
+            return self
+        earlier = np.flatnonzero(~(timeline.edge_times > timeline.end(rows)))
+        return self.with_edges(timeline.edges.take(earlier))
 
     @cached_property
     def keys(self) -> pl.Series:
@@ -114,7 +171,9 @@ class Dataset:
     @property
     def columns(self) -> list[str]:
         """The columns that could be named as a target."""
-        return (self.spare_columns if self.graph_level else self.node_columns).columns
+        if self.graph_level:
+            return [*self.graph_columns.columns, *self.spare_columns.columns]
+        return self.node_columns.columns
 
     @property
     def row_origin(self) -> Origin:

@@ -5,6 +5,28 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from gkat.data.origin import Origin
+
+
+@dataclass(frozen=True, eq=False)
+class EdgeRows:
+    """Edges as the input lists them, between numbered nodes."""
+
+    source: np.ndarray
+    target: np.ndarray
+    weight: np.ndarray | None
+    columns: pl.DataFrame
+    origin: Origin
+
+    def take(self, rows: np.ndarray) -> "EdgeRows":
+        return EdgeRows(
+            self.source[rows],
+            self.target[rows],
+            None if self.weight is None else self.weight[rows],
+            self.columns[rows] if self.columns.width else self.columns,
+            self.origin.take(rows),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Edges:

@@ -5,11 +5,14 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+import polars as pl
+
 from gkat.data.origin import shown
 from gkat.errors import InputError
 
 IDS = ("id", "nodeid", "node", "vertexid", "vertex")
 ID_LIKE = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$")
+GRAPHS = ("graph", "graphid", "graphname", "graphindicator")
 WEIGHTS = ("weight", "weights", "edgeweight")
 _ENDS = (
     ("source", "target"),
@@ -35,6 +38,10 @@ _ENDS = (
 _SIDES = {word: side for pair in _ENDS for word, side in zip(pair, (-1, 1), strict=True)}
 # `valid_from` and `valid_to` bound a period, not an edge.
 _PERIODS = {"valid", "effective", "active", "period", "date", "time", "timestamp", "day", "year"}
+_TIMES = {
+    *("time", "timestamp", "ts", "timestep", "step", "date", "datetime", "when", "created"),
+    *("year", "quarter", "month", "week", "day", "hour", "period", "epoch"),
+}
 ENDPOINTS = (
     *((a + tail, b + tail) for tail in ("", "id", "node", "nodeid") for a, b in _ENDS),
     *((stem + a, stem + b) for stem in ("id", "node", "vertex") for a, b in ("12", "ab")),
@@ -59,6 +66,29 @@ def find_any(names: Iterable[str], columns: Sequence[str]) -> str | None:
     return next((column for name in names if (column := find(name, columns))), None)
 
 
+def found(names: Iterable[str], columns: Sequence[str], but: Sequence[str] = ()) -> list[str]:
+    """The columns that these names stand for, each once."""
+    return list(dict.fromkeys(c for name in names if (c := find(name, columns)) and c not in but))
+
+
+def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """As `select`, which would take some names for patterns."""
+    return pl.DataFrame([frame[name] for name in names])
+
+
+def unused(name: str, taken: Sequence[str]) -> str:
+    return next(
+        n for n in (name, *(f"{name}_{i + 2}" for i in range(len(taken)))) if n not in taken
+    )
+
+
+def says_time(name: str) -> bool:
+    """`created_at` and `year` do; `day_of_week` and `time_zone` do not."""
+    parts = words(name)
+    last = parts[-2] if len(parts) > 1 and parts[-1] in ("at", "on", "utc") else "".join(parts[-1:])
+    return (last in _TIMES and "of" not in parts) or (len(parts) > 1 and parts[-1] == "at")
+
+
 def find_endpoints(columns: Sequence[str]) -> tuple[str, str] | None:
     folded = {fold(column): column for column in reversed(columns)}
     return next(((folded[a], folded[b]) for a, b in ENDPOINTS if a in folded and b in folded), None)
@@ -66,7 +96,7 @@ def find_endpoints(columns: Sequence[str]) -> tuple[str, str] | None:
 
 def side(name: str) -> int:
     """-1 if the words of a name say source, as in `from_account`; 1 for target; otherwise 0."""
-    sides = {_SIDES[word] for word in _words(name) if word in _SIDES}
+    sides = {_SIDES[word] for word in words(name) if word in _SIDES}
     return sum(sides)
 
 
@@ -80,12 +110,12 @@ def worded_endpoints(columns: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def _rest(name: str) -> tuple[str, ...] | None:
-    rest = tuple(word for word in _words(name) if word not in _SIDES)
+    rest = tuple(word for word in words(name) if word not in _SIDES)
     # `src_1` is more likely a node's id than a column's name.
     return None if any(word in _PERIODS or word.isdigit() for word in rest) else rest
 
 
-def _words(name: str) -> list[str]:
+def words(name: str) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 

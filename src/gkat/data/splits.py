@@ -1,6 +1,7 @@
 """Which rows train, validate and test."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset
 from gkat.data.names import find
 from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.timeline import Timeline
 from gkat.errors import InputError
 
 _SHARES = {TRAIN: 0.6, VAL: 0.2, TEST: 0.2}
@@ -31,7 +33,8 @@ def assign_split(
     `targets` is [rows] or [rows, targets], NaN where unknown; a row with no known target is
     UNUSED. `classification` says which targets are classes. The draw is stratified by the first
     target, and never takes a class's last training row, even if that leaves none to validate on.
-    Data with `groups` is drawn group by group instead, whatever that does to the classes.
+    Data with `groups` is drawn group by group instead, and data with a `timeline` is cut in order
+    of time, whatever that does to the classes.
     What the user should know is appended to `notes`.
     """
     notes = [] if notes is None else notes
@@ -40,6 +43,8 @@ def assign_split(
     classes = np.broadcast_to(classification, targets.shape[1])
     strata = targets[:, 0] if classes[0] else np.zeros(data.num_rows)
     rng = np.random.default_rng(seed % 2**64)
+    if data.timeline is not None:
+        data = replace(data, split=_by_time(data.timeline, labelled, data.row_origin, notes))
     if data.split is None:
         split = np.where(labelled, TRAIN, UNUSED)
         hand = [TRAIN, VAL, TRAIN, TEST, TRAIN] if labelled.sum() > 3 else [TRAIN, VAL, TEST]
@@ -100,7 +105,8 @@ def _deal_groups(
     Groups that would fill over half of the test part go first, so that they land in training.
     """
     # Numbered by value, so that the order of the rows does not change the split.
-    numbers = groups.rank("dense").fill_null(0).to_numpy()
+    alone = -pl.int_range(len(groups), eager=True)  # A row without a group is one of its own.
+    numbers = groups.rank("dense").cast(pl.Int64).fill_null(alone).to_numpy()
     _, group, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         raise InputError(
@@ -120,6 +126,32 @@ def _deal_groups(
     train, val, test = np.bincount(parts, minlength=3)
     notes.append(f"Split by {groups.name}: {train:,} train, {val:,} val and {test:,} test groups.")
     return parts[group]
+
+
+def _by_time(
+    timeline: Timeline, labelled: np.ndarray, origin: Origin, notes: list[str]
+) -> np.ndarray:
+    """The cuts nearest to 60/20/20 that keep equal times together and leave no part empty."""
+    name, timed = shown(timeline.name), labelled & ~np.isnan(timeline.times)
+    if missing := int((labelled & ~timed).sum()):
+        notes.append(
+            f"{counted(missing, 'labelled row')} with no {name} cannot train or be scored."
+        )
+    times, sizes = np.unique(timeline.times[timed], return_counts=True)
+    if len(times) < 2:
+        raise InputError(
+            f"{origin.name}: the labelled rows have {counted(len(times), 'time')} in column "
+            f"{name}, so they cannot be split by it. Leave out --split-by."
+        )
+    done = np.cumsum(sizes[:-1]) / sizes.sum()
+    train = int(np.abs(done[: max(len(done) - 1, 1)] - _SHARES[TRAIN]).argmin())
+    later = np.abs(done[train + 1 :] - (1 - _SHARES[TEST]))
+    val = train + 1 + int(later.argmin()) if len(later) else train
+    spans = [f"train up to {timeline.shown(times[train])}"]
+    spans += [f"val up to {timeline.shown(times[val])}"] * (val > train)
+    notes.append(f"Split by {name}: {', '.join(spans)}, and test after that.")
+    parts = np.where(timeline.times <= times[train], TRAIN, VAL)
+    return np.where(timed, np.where(timeline.times > times[val], TEST, parts), UNUSED)
 
 
 def _parts(column: pl.Series) -> pl.Series:

@@ -49,8 +49,8 @@ def train_member(
         seed = int(np.random.SeedSequence([seed, index]).generate_state(1)[0])
     with seeded(seed, device):
         network = build_network(recipe, problem.encoder).to(device)
-        targets = problem.encoder.targets
-        history = loop.train(network, problem.encoded, problem.split, targets, recipe, on_epoch)
+        task = problem.for_training, problem.split, problem.encoder.targets
+        history = loop.train(network, *task, recipe, on_epoch, problem.for_validation)
     return Member(network, history)
 
 

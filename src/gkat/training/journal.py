@@ -80,6 +80,8 @@ def subject_of(problem: Problem, recipe: Recipe, space: Mapping[str, Any]) -> di
     """All that decides a trial's error."""
     data, choices = problem.encoded, problem.choices
     x: Any = data.x
+    views = problem.for_training, problem.for_validation
+    earlier = [view.edge_index for view in views if view is not data]
     return {
         "options": {
             "seed": choices.seed,
@@ -93,7 +95,7 @@ def subject_of(problem: Problem, recipe: Recipe, space: Mapping[str, Any]) -> di
             "edge weights": _digest(data.edge_weight),
             "edge features": _digest(data.edge_attr),
             "labels": _digest(np.nan_to_num(data.y, nan=np.inf)),
-            "split": _digest(problem.split),
+            "split": _digest(problem.split, *earlier),
         },
         "recipe": {name: value for name, value in recipe.to_json().items() if name != "reasons"},
         "search space": dict(space),

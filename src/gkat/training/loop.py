@@ -51,13 +51,16 @@ def train(
     targets: Sequence[Target],
     recipe: Recipe,
     on_epoch: Callable[[Epoch], None] | None = None,
+    val_data: Encoded | None = None,
 ) -> list[Epoch]:
     """Train on the network's own device, and leave it in eval mode with its best weights.
 
     Only the recipe's training fields are read, and no test label. All randomness comes from
     torch's global generator: wrap the network's construction and this call in `seeded`.
+    `val_data` has the same rows as `data`, and the later edges that only validation may see.
     """
-    trainer, best = _Trainer(network, data, split, targets, recipe), BestWeights(network)
+    trainer = _Trainer(network, data, val_data or data, split, targets, recipe)
+    best = BestWeights(network)
     history = []
     for number in range(1, recipe.epochs + 1):
         loss, train_error = trainer.learn(number)
@@ -87,6 +90,7 @@ class _Trainer:
         self,
         network: torch.nn.Module,
         data: Encoded,
+        val_data: Encoded,
         split: np.ndarray,
         targets: Sequence[Target],
         recipe: Recipe,
@@ -99,7 +103,9 @@ class _Trainer:
         device = device_of(network)
         self.y = torch.tensor(data.y, dtype=torch.float32, device=device)
         self.source = source_for(network, data)
-        self.val_batches = list(self.source.batches(self.val_rows))
+        self.grown = val_data is not data
+        val_source = source_for(network, val_data) if self.grown else self.source
+        self.val_batches = list(val_source.batches(self.val_rows))
         self.criterion = Criterion(data.y[self.rows], data.y[self.val_rows], targets)
         self.labels = None
         if recipe.label_inputs:
@@ -145,7 +151,9 @@ class _Trainer:
             whole = batch.whole(self.network, labels)
             outputs.append(batch.picked(whole))
             if self.recipe.consistency:
-                self.teacher = whole
+                # The teacher trains the network, so it must not know later edges.
+                own = next(self.source.batches(self.val_rows))
+                self.teacher = own.whole(self.network, labels) if self.grown else whole
         output = torch.cat(outputs)
         if not isinstance(self.network, GKAT):
             return squared_error(output, y, self.targets), None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from gkat.data import VAL, Dataset, Encoded, Encoder
+from gkat.data import TRAIN, VAL, Dataset, Encoded, Encoder
 from gkat.errors import InputError
 from gkat.training.catalogue import known_name
 from gkat.training.device import seeded
@@ -50,6 +50,9 @@ class Problem:
     split: np.ndarray
     choices: Choices
     notes: list[str]
+    for_training: Encoded
+    for_validation: Encoded
+    """These two are `encoded`, but under a split by time without the later edges."""
 
     @property
     def validated(self) -> bool:
@@ -60,7 +63,7 @@ class Problem:
         choices = self.choices
         with seeded(choices.seed, torch.device("cpu")):  # Checking a kernel draws its seed.
             return choose_recipes(
-                self.encoded,
+                self.for_training,
                 self.split,
                 self.encoder.targets,
                 choices.model,
@@ -83,7 +86,9 @@ def prepare(data: Dataset, choices: Choices, display: Display) -> tuple[Problem,
     column_names(data.ids.name, encoder.targets, spread=choices.ensemble > 1)
     notes = list(dict.fromkeys([*fit_notes, *encoded.notes]))
     display.notes(notes)
-    problem = Problem(data, encoder, encoded, split, choices, notes)
+    views = (data.as_of(np.isin(split, parts)) for parts in ([TRAIN], [TRAIN, VAL]))
+    earlier = (encoded if view is data else encoder.transform(view) for view in views)
+    problem = Problem(data, encoder, encoded, split, choices, notes, *earlier)
     recipes = problem.recipes()
     if recipes[0].model == "paper" and encoder.edge_width:
         notes.append("The paper's model reads no edge features, so they are left out.")

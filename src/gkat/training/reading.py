@@ -4,17 +4,18 @@ import os
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from gkat.data import Dataset, Encoder, as_dataset, read
-from gkat.data.names import find, find_any, listed
+from gkat.data.names import find, listed
+from gkat.data.options import Trained
 from gkat.data.readers import nx, pyg
-from gkat.data.source import table_source
+from gkat.data.readers.graph_files import is_matrix
+from gkat.data.readers.tables.node_kinds import named_as
+from gkat.data.source import is_frame
 from gkat.data.sources import graphs_in
-from gkat.data.text.table import read_table
 from gkat.errors import InputError
 
 
@@ -37,38 +38,34 @@ def read_files(encoder: Encoder, reading: Reading, **options: Any) -> Dataset:
     if options.pop("directed", False) and not encoder.directed:
         raise InputError("The model was trained on undirected edges. Leave out --directed.")
     options["directed"] = encoder.directed
-    for name in ("task", "split", "split_column", "split_by"):  # They concern the unread labels.
+    # These concern the unread labels.
+    for name in ("task", "split", "split_column", "split_by", "edge_time"):
         options.pop(name, None)
-    if encoder.molecules is not None:
-        # The encoder picks its inputs from the table, and passes over every other column.
-        options |= {"inputs": (), "ignore": (), "_trained": encoder.molecules}
-    if "edges" not in options or "path" in options:
-        return _unlabelled(read(**options), targets)
-
-    options["_trained"] = encoder.edge_roles
     if "nodes" in options:
-        options = {"id": encoder.id_name, "unknown_nodes": reading.unknown_nodes} | options
-    ignore = [*reading.ignore, *options.pop("ignore", ())]
-    try:
-        return read(ignore=ignore, **options)
-    except InputError:
-        # New tables need not have the ignored columns. Finding out costs a second reading.
-        present = _in_tables(ignore, [options[key] for key in ("nodes", "edges") if key in options])
-        if present == ignore:
-            raise
-    return read(ignore=present, **options)
+        options = {"unknown_nodes": reading.unknown_nodes} | options
+    if encoder.molecules is None:
+        options["ignore"] = [*reading.ignore, *options.get("ignore", ())]
+    trained = Trained(
+        encoder.id_name,
+        targets,
+        [column.name for column in encoder.edge_columns],
+        encoder.edge_roles,
+        encoder.tables,
+        encoder.molecules,
+    )
+    return _unlabelled(read(**options, _trained=trained), targets)
 
 
 def read_object(encoder: Encoder, reading: Reading, data: Any) -> Dataset:
     """`as_dataset` with the options of training."""
-    if isinstance(data, str | os.PathLike):
+    if isinstance(data, str | os.PathLike) or is_frame(data) or is_matrix(data):
         dataset = read_files(encoder, reading, path=data)
         if dataset.unreadable is not None:  # The caller cannot see why predictions are empty.
             warnings.warn("\n".join(dataset.notes), stacklevel=3)
         return dataset
     targets = [target.name for target in encoder.targets]
     if isinstance(data, Dataset):
-        return _unlabelled(data, targets)
+        return _unlabelled(named_as(data, encoder.tables), targets)
     graphs, level = graphs_in(data), encoder.graph_level
     if not nx.is_graph(graphs[0]):
         ignore = [name for name in reading.ignore if name in pyg.IGNORABLE]
@@ -90,14 +87,3 @@ def _unlabelled(data: Dataset, targets: list[str]) -> Dataset:
         inputs = [column for column in data.targets if not find(column.name, targets)]
         columns = pl.DataFrame([*columns, *(c for c in inputs if c.name not in columns)])
     return replace(data, targets=pl.DataFrame(), node_columns=columns)
-
-
-def _in_tables(names: list[str], paths: list[Path]) -> list[str]:
-    if not names or not all(map(os.path.isfile, paths)):
-        return names
-    tables = (
-        read_table(table_source(p, "nodes"), lambda cells: find_any(names, cells) is not None, [])
-        for p in paths
-    )
-    headers = [table.frame.columns for table in tables]
-    return [name for name in names if any(find(name, header) for header in headers)]

@@ -45,4 +45,5 @@ def prediction_table(
     if data.unreadable is not None:
         columns = [column.set(pl.Series(data.unreadable), None) for column in columns]
     names = column_names(data.ids.name, targets, spreads is not None)
-    return pl.DataFrame(dict(zip(names, [data.ids, *columns], strict=True)))
+    table = pl.DataFrame(dict(zip(names, [data.ids, *columns], strict=True)))
+    return table if data.row_tables is None else table.with_columns(data.row_tables)

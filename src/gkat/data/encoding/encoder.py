@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, hstack, issparse
 
-from gkat.data.dataset import TRAIN, Dataset, EdgeRoles, Molecules
+from gkat.data.dataset import TRAIN, Dataset, EdgeRoles, Molecules, Tables
 from gkat.data.encoding import stored
 from gkat.data.encoding.choose import Chooser
 from gkat.data.encoding.columns import Column, Number
@@ -16,6 +16,7 @@ from gkat.data.encoding.matrix import FeatureIds, Matrix
 from gkat.data.encoding.roles import align
 from gkat.data.encoding.targets import Target, describe_target
 from gkat.data.names import find, listed, suggest
+from gkat.data.origin import counted
 from gkat.data.splits import assign_split
 from gkat.errors import InputError
 
@@ -61,6 +62,7 @@ class Encoder:
     graph_columns: list[Column] = field(default_factory=list)
     edge_matrix_width: int = 0
     molecules: Molecules | None = None
+    tables: Tables | None = None
 
     @property
     def node_width(self) -> int:
@@ -99,6 +101,12 @@ class Encoder:
             y[data.unreadable] = np.nan
         split = assign_split(data, y, [t.classes is not None for t in targets], seed, notes)
         targets = [t.scaled(y[split == TRAIN, i], notes) for i, t in enumerate(targets)]
+        whole, data = data, data.as_of(split == TRAIN)
+        if data is not whole:
+            notes.append(
+                f"Training sees the {data.num_edges:,} of {counted(whole.num_edges, 'edge')} that "
+                "are no later than its last row."
+            )
 
         labels = {}
         for i, column in enumerate(data.targets):
@@ -134,6 +142,7 @@ class Encoder:
             graph_columns=_choose_for_graphs(data, labels, notes),
             edge_matrix_width=0 if data.edge_matrix is None else data.edge_matrix.shape[1],
             molecules=data.molecules,
+            tables=data.tables,
         )
         return encoder, split, notes
 
@@ -143,7 +152,7 @@ class Encoder:
         if data.graph_level != self.graph_level:
             raise InputError(
                 "The model predicts for whole graphs, but this data has a row for each node. "
-                "Pass a TU set, or PyG or networkx graphs."
+                "Pass tables with --graphs, a TU set, or PyG or networkx graphs."
                 if self.graph_level
                 else "The model predicts for nodes, but this data has a row for each graph. "
                 "Pass one graph: tables, an .npz, or a PyG or networkx graph."
@@ -269,9 +278,9 @@ def _encode(
         hint = suggest(missing[0], spare)
         if noun == "graph":
             noun, kind, advice = "input", "column", "Give the table the columns of training."
-        elif data.edge_roles is None:
+        elif data.tables is None:
             kind, advice = "attribute", "Predict on data of the kind that it was trained on."
-        elif noun == "node" and origin.lines is None:
+        elif noun == "node" and not frame.width and origin.lines is None:
             kind, advice = "column", "Pass a node table with --nodes."
         else:
             kind, advice = "column", f"Give the {noun} table the columns of training."

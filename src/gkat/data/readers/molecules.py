@@ -2,43 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gkat.data.dataset import Dataset, Molecules, Task
-from gkat.data.names import ID_LIKE, find, find_any, listed, require
+from gkat.data.dataset import Dataset, Molecules
+from gkat.data.names import ID_LIKE, find, find_any, listed, only, require
+from gkat.data.options import Options
 from gkat.data.origin import Origin, counted, shown
+from gkat.data.source import Source
 from gkat.data.splits import find_split_column, split_from_column
 from gkat.data.text.table import Table, read_table
 from gkat.errors import InputError
 
-_SMILES = ("smiles", "canonicalsmiles", "isomericsmiles", "smilesstring", "smi")
+SMILES = ("smiles", "canonicalsmiles", "isomericsmiles", "smilesstring", "smi")
 _IDS = ("id", "molid", "moleculeid", "compoundid", "cmpdid", "cid")
 _NAMES = ("name", "molname", "moleculename", "compoundname", "compound", "molecule", "title")
 _NAMED_ROWS = 20
 
 
-def read_molecules(
-    path: Path,
-    *,
-    smiles: str | None,
-    target: Sequence[str],
-    inputs: Sequence[str],
-    id: str | None,
-    ignore: Sequence[str],
-    task: Task | None,
-    split_column: str | None,
-    by_scaffold: bool,
-    trained: Molecules | None,
-) -> Dataset:
-    """`trained` holds a model's columns, which are preferred where the table has them."""
+def read_molecules(source: Source, options: Options) -> Dataset:
+    """A model's own columns are preferred where the table has them."""
     notes: list[str] = []
-    usual = [*([trained.smiles] if trained else []), *_SMILES]
-    known = [*usual, *target, *inputs, *filter(None, (smiles, id, split_column))]
-    table = read_table(path, lambda cells: find_any(known, cells) is not None, notes, blanks=True)
+    smiles, id = options.smiles, options.id[0] if options.id else None
+    trained = options.trained.molecules if options.trained else None
+    by_scaffold = options.split_by is not None and options.split_by.scaffold
+    by = None if by_scaffold else options.split_by
+    # The encoder picks its inputs from the table, and passes over every other column.
+    given, ignore = ((), ()) if trained else (options.inputs, options.ignore)
+    usual = [*([trained.smiles] if trained else []), *SMILES]
+    known = [*usual, *options.label_columns, *given, *filter(None, (smiles, id))]
+    table = read_table(source, lambda cells: find_any(known, cells) is not None, notes, blanks=True)
     table, smiles = _settle_smiles(table, smiles, usual, notes)
     frame, origin = table.frame, table.origin
 
@@ -46,8 +41,9 @@ def read_molecules(
         found = (require(n, frame.columns, option, origin.name) for n in names if n is not None)
         return list(dict.fromkeys(found))
 
-    targets, inputs = columns("--target", target), columns("--input", inputs)
-    parts, ignored = columns("--split-column", [split_column]), columns("--ignore", ignore)
+    targets, inputs = columns("--target", options.target), columns("--input", given)
+    parts, ignored = columns("--split-column", [options.split_column]), columns("--ignore", ignore)
+    parts += columns("--split-by", [by and by.column])
     taken = [smiles, *targets, *inputs, *parts]
     if id is not None:
         id = require(id, frame.columns, "--id", origin.name)
@@ -62,7 +58,7 @@ def read_molecules(
         )
     spare = [name for name in frame.columns if name not in roles]
     if not (parts or by_scaffold or trained):
-        parts = list(filter(None, [find_split_column(_only(frame, spare), notes)]))
+        parts = list(filter(None, [find_split_column(only(frame, spare), notes)]))
     if targets and (unused := [name for name in spare if name not in parts]):
         notes.append(f"Not used: {listed(unused)}. Pass --input COLUMN to make one an input.")
 
@@ -87,26 +83,37 @@ def read_molecules(
 
     # A row that is left out must not sway the encoders, or stop them with a bad cell.
     kept = pl.DataFrame([column.clone().scatter(list(rows.faults), None) for column in frame])
+    split: dict[str, Any] = {}
+    if by is not None:
+        split = by.fields(kept[parts[0]], origin)
+    elif parts:
+        split = {"split": split_from_column(kept[parts[0]], origin)}
+    elif by_scaffold:
+        split = {"groups": pl.Series("scaffold", rows.scaffolds, pl.String)}
+    role = "time" if "timeline" in split else "group" if "groups" in split else "split"
     bonds = np.hstack(list(features.bonds.values()))
     return Dataset(
         int(features.sizes.sum()),
         np.hstack([features.ends, features.ends[::-1]]),
         frame[id or smiles],
-        targets=_only(kept, targets),
+        targets=only(kept, targets),
         node_matrix=np.hstack(list(features.atoms.values())),
         edge_matrix=np.vstack([bonds, bonds]),
         batch=np.repeat(np.flatnonzero(~unreadable), features.sizes),
-        graph_columns=_only(kept, inputs),
-        spare_columns=_only(kept, [n for n in frame.columns if n not in (*taken, *parts)]),
-        split=split_from_column(kept[parts[0]], origin) if parts else None,
-        groups=pl.Series("scaffold", rows.scaffolds, pl.String) if by_scaffold else None,
-        task=task,
+        graph_columns=only(kept, inputs),
+        spare_columns=only(kept, [n for n in frame.columns if n not in (*taken, *parts)]),
+        task=options.task,
         notes=tuple(notes),
         node_origin=Origin(origin.name),
         edge_origin=Origin(origin.name),
         graph_origin=origin,
         unreadable=unreadable if rows.faults else None,
         molecules=Molecules(smiles, id, VERSION),
+        left_out=(
+            *(("graph", name, role) for name in parts),
+            *(("graph", name, "ignored") for name in ignored),
+        ),
+        **split,
     )
 
 
@@ -185,10 +192,6 @@ def _choose_id(
     return next((name for name in likely if frame[name].drop_nulls().n_unique() >= enough), None)
 
 
-def _only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame([frame[name] for name in names])
-
-
 def _fault_notes(faults: dict[int, str], origin: Origin) -> list[str]:
     rows = list(faults)
     notes = [
@@ -199,6 +202,7 @@ def _fault_notes(faults: dict[int, str], origin: Origin) -> list[str]:
         assert origin.lines is not None
         lines = ", ".join(map(str, origin.lines[rest[:100]])) + ", ..." * (len(rest) > 100)
         notes.append(
-            f"{origin.name}: the same goes for {counted(len(rest), 'more row')} (line {lines})."
+            f"{origin.name}: the same goes for {counted(len(rest), 'more row')} "
+            f"({origin.unit} {lines})."
         )
     return notes

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from gkat.data.names import IDS, find_any
+from gkat.data.names import ID_LIKE, IDS, find_any, found
 from gkat.data.origin import first, shown
 from gkat.data.text.table import Table
 from gkat.errors import InputError
@@ -39,15 +39,25 @@ def coverage(column: pl.Series, named: pl.Series) -> float:
     return 1 - _join(named, column).null_count() / len(named) if len(named) else 1.0
 
 
-def choose_id(table: Table, named: pl.Series, taken: list[str], notes: list[str]) -> str:
-    """The id column of a node table: by its name, or else the one that the edges fit."""
+def choose_id(
+    table: Table,
+    named: pl.Series,
+    taken: list[str],
+    likely: list[str],
+    notes: list[str],
+    noun: str = "node",
+) -> str:
+    """The id column: by a usual or a `likely` name, or else the one that the `named` ids fit."""
     free = [name for name in table.frame.columns if name not in taken]
     if usual := find_any(IDS, free):
         return usual
     if not free:
-        raise InputError(f"{table.origin.name} has no column left for the node ids. Add one.")
+        raise InputError(f"{table.origin.name} has no column left for the {noun} ids. Add one.")
+    if likely:  # One of several tables: a column of other values may hold more of the ids.
+        free = [name for name in free if table.frame[name].is_unique().all()] or free
+        free = found(likely, free) or [name for name in free if ID_LIKE.search(name)] or free
     name = max(free, key=lambda n: (coverage(table.frame[n], named), table.frame[n].n_unique()))
-    notes.append(f"Column {shown(name)} is taken as the node id. Pass --id to name another.")
+    notes.append(f"Column {shown(name)} is taken as the {noun} id. Pass --id to name another.")
     return name
 
 
@@ -70,19 +80,23 @@ def better_id(table: Table, name: str, named: pl.Series) -> str | None:
     )
 
 
-def check_ids(table: Table, name: str) -> None:
+def check_ids(
+    table: Table, name: str, keys: pl.Series | None = None, advice: str = "", noun: str = "node"
+) -> None:
+    """No id is empty, and no id, or else none of the `keys`, stands twice."""
     ids, origin = table.frame[name], table.origin
+    keys = ids if keys is None else keys
     if (row := first(ids.is_null())) is not None:
         raise origin.error(
             row, f"the id in column {shown(name)} is empty. Fill it in, or remove the row."
         )
-    if (row := first(~ids.is_first_distinct())) is not None:
-        assert origin.lines is not None
+    if (row := first(~keys.is_first_distinct())) is not None:
+        lines = origin.lines
+        earlier = "" if lines is None else f" on {origin.unit} {lines[keys.index_of(keys[row])]}"
         raise origin.error(
             row,
-            f"the id {shown(ids[row])} in column {shown(name)} is already on line "
-            f"{origin.lines[ids.index_of(ids[row])]}. Keep one row a node, or pass --id to name "
-            "another column.",
+            f"the id {shown(ids[row])} in column {shown(name)} is already{earlier or ' taken'}. "
+            + (advice or f"Keep one row a {noun}, or pass --id to name another column."),
         )
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from gkat.data.dataset import EdgeRoles
 from gkat.data.names import (
+    ID_LIKE,
     WEIGHTS,
     find,
     find_any,
@@ -21,6 +21,7 @@ from gkat.data.names import (
 from gkat.data.origin import first, shown
 from gkat.data.readers.arrays import MAX_WEIGHT, WEIGHT_RANGE
 from gkat.data.readers.node_ids import coverage
+from gkat.data.source import Source
 from gkat.data.text.numbers import infer_numbers, require_numbers
 from gkat.data.text.table import Table, read_table
 from gkat.errors import InputError
@@ -38,6 +39,11 @@ class EdgeTable:
     target: str
     weight: str | None
     """The column of weights, if the user or the model names one."""
+    graph: str | None = None
+    """The column that names each edge's graph."""
+    scopes: tuple[str, str] | None = None
+    """The node tables of the two ends, where ids alone do not tell."""
+    name: str = "edges"
 
     @property
     def ends(self) -> tuple[pl.Series, pl.Series]:
@@ -45,12 +51,17 @@ class EdgeTable:
 
     @property
     def others(self) -> list[str]:
-        return [c for c in self.table.frame.columns if c not in (self.source, self.target)]
+        return [
+            c for c in self.table.frame.columns if c not in (self.source, self.target, self.graph)
+        ]
 
     def values(
-        self, ignore: Sequence[str], notes: list[str]
+        self, ignore: Sequence[str], needed: Sequence[str] | None, notes: list[str]
     ) -> tuple[str | None, np.ndarray | None, pl.DataFrame]:
-        """The weights' column and values, and the other columns, parsed so that they can merge."""
+        """The weights' column and values, and the other columns, parsed so that they can merge.
+
+        If a model says which are `needed`, no fault in another stops a prediction.
+        """
         frame, origin = self.table.frame, self.table.origin
         names = [name for name in self.others if name not in ignore]
         name = self.weight if self.weight in names else find_any(WEIGHTS, names)
@@ -61,7 +72,8 @@ class EdgeTable:
                 notes.append(f"{origin.name} has no header; its third column is the weight.")
         columns = []
         for column in (frame[other] for other in names if other != name):
-            values = infer_numbers(column, origin)
+            wanted = needed is None or find_any(needed, [column.name])
+            values = infer_numbers(column, origin) if wanted else None
             columns.append(column if values is None else values)
         weights = None if name is None else self._weights(name, notes)
         return None if weights is None else name, weights, pl.DataFrame(columns)
@@ -87,16 +99,22 @@ class EdgeTable:
 
 
 def read_edge_table(
-    path: Path, nodes: Table | None, named: EdgeRoles, trained: EdgeRoles, notes: list[str]
+    file: Source,
+    nodes: Sequence[Table],
+    named: EdgeRoles,
+    stored: Sequence[EdgeRoles],
+    graph_names: Sequence[str],
+    alone: bool,
+    notes: list[str],
 ) -> EdgeTable:
-    """The `named` columns must be there. Those of `trained` are used if they are."""
+    """A table that is `alone` must have the `named` columns. A model's are used if it has them."""
 
     def is_header(cells: Sequence[str]) -> bool:
         given = filter(None, (named.source, named.target, named.weight))
-        known = find_endpoints(cells) or worded_endpoints(cells) or _trained_ends(trained, cells)
-        return bool(known or find_any(given, cells))
+        known = find_endpoints(cells) or worded_endpoints(cells)
+        return bool(known or find_any(given, cells) or any(_trained_ends(r, cells) for r in stored))
 
-    table = read_table(path, is_header, notes)
+    table = read_table(file, is_header, notes)
     if table.frame.width < 2:
         raise table.origin.error(
             0, "an edge needs two cells, separated by a comma, a semicolon, a tab or spaces."
@@ -107,14 +125,16 @@ def read_edge_table(
         raise table.origin.error(
             0, "the edge data is a Python dict. Write one column a value, below a header."
         )
-    columns = table.frame.columns
+    graph = find_any(graph_names, table.frame.columns)
+    columns = [name for name in table.frame.columns if name != graph]
+    trained = next((r for r in stored if _trained_ends(r, columns)), [*stored, EdgeRoles()][0])
     options = {
         "--edge-source": named.source,
         "--edge-target": named.target,
         "--edge-weight": named.weight,
     }
     source, target, weight = given = [
-        None if name is None else require(name, columns, option, table.origin.name)
+        name and (require(name, columns, option, file.name) if alone else find(name, columns))
         for option, name in options.items()
     ]
     if twice := [name for name in given if name and given.count(name) > 1]:
@@ -134,17 +154,18 @@ def read_edge_table(
             raise table.origin.error(
                 row, f"the edge has no node in column {shown(name)}. Fill it in, or remove the row."
             )
-    return EdgeTable(table, *ends, weight)
+    return EdgeTable(table, *ends, weight, graph)
 
 
-def _starts_with_header(table: Table, nodes: Table | None) -> bool:
+def _starts_with_header(table: Table, nodes: Sequence[Table]) -> bool:
     """Whether a first row without any of the usual names is a header or an edge."""
     frame = table.frame
     top = pl.Series(frame.row(0), dtype=pl.String)
     ends = top.head(2).drop_nulls()
     if len(ends) < 2:
         return True
-    if nodes is not None and any(coverage(column, ends) == 1 for column in nodes.frame):
+    cells = [column for other in nodes for column in other.frame]
+    if all(any((column == end).any() for column in cells) for end in ends):
         return False
     if ends.cast(pl.Float64, strict=False).is_not_null().any():
         return False
@@ -156,9 +177,9 @@ def _starts_with_header(table: Table, nodes: Table | None) -> bool:
             return True
     if top.cast(pl.Float64, strict=False).is_not_null().any():
         return False
-    if nodes is not None:
+    if nodes:
         # With one known end it is an edge, whose other end is reported later.
-        return not any(coverage(column.slice(not nodes.has_header), ends) for column in nodes.frame)
+        return not any(coverage(c.slice(not t.has_header), ends) for t in nodes for c in t.frame)
     raise table.origin.error(0, f"{listed(list(ends))} may be a header or an edge. {_NAME_THEM}")
 
 
@@ -169,7 +190,7 @@ def _trained_ends(trained: EdgeRoles, columns: Sequence[str]) -> tuple[str, str]
 
 def _find_ends(
     table: Table,
-    nodes: Table | None,
+    nodes: Sequence[Table],
     columns: list[str],
     named: EdgeRoles,
     trained: EdgeRoles,
@@ -198,13 +219,13 @@ def _find_ends(
 
 
 def _guess_ends(
-    table: Table, nodes: Table | None, columns: list[str], one: str | None
+    table: Table, nodes: Sequence[Table], columns: list[str], one: str | None
 ) -> tuple[str, str]:
     names = [name for name in columns if name == one or not find_any(WEIGHTS, [name])]
     fitting = names if table.has_header else names[:2]
-    if table.has_header and len(columns) > 2 and nodes is not None:
+    if table.has_header and len(columns) > 2 and nodes:
         sample = table.frame.head(2000)
-        keys = [column for column in nodes.frame if column.n_unique() >= 0.95 * len(column)]
+        keys = [c for t in nodes for c in t.frame if c.n_unique() >= 0.95 * len(c)]
         fitting = [
             n for n in names if n == one or any(coverage(key, sample[n]) >= 0.5 for key in keys)
         ]
@@ -214,6 +235,15 @@ def _guess_ends(
     worded = worded_endpoints(fitting if len(fitting) > 2 else names)
     if len(pairs := [pair for pair in worded if one is None or one in pair]) == 1:
         return pairs[0]
+    # `account_id` and `merchant_id`, beside numbers that happen to be ids as well.
+    headers = [
+        t.frame.columns if t.has_header else list(filter(None, t.frame.row(0))) for t in nodes
+    ]
+    links = [n for n in fitting if ID_LIKE.search(n) and any(find(n, row) for row in headers)]
+    for pair in links, sorted(filter(side, fitting if nodes else ()), key=side):
+        if len(pair) == 2 and side(pair[0]) == -side(pair[1]) and (one is None or one in pair):
+            source, target = sorted(pair, key=side)
+            return source, target
     if table.frame.is_empty() and len(names) > 1:  # Without edges, any two will do.
         source, target = sorted(names, key=lambda name: name != one)[:2]
         return source, target

@@ -1,0 +1,1 @@
+"""Graphs from tables of edges, nodes and graphs."""

@@ -1,0 +1,87 @@
+"""From the ids that edges and feature lists name to rows of the nodes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from gkat.data.origin import counted, first
+from gkat.data.readers import node_ids
+from gkat.data.readers.feature_ids import FeatureIds
+from gkat.data.readers.tables.edge_table import EdgeTable
+from gkat.data.readers.tables.node_table import SCOPED, Nodes, unknown
+
+Ends = tuple[np.ndarray, np.ndarray]
+
+
+def link(
+    nodes: Nodes, links: Sequence[EdgeTable], unknown_nodes: str, notes: list[str]
+) -> tuple[Nodes, list[EdgeTable], list[Ends]]:
+    """The node row at each end of each edge, after dealing with ids that have no row."""
+    kept, rows = [], []
+    notes = [] if nodes.frame.is_empty() else notes  # With no node table, all nodes are new.
+    for table in links:
+        keys = _keys(table)
+        ends = [node_ids.locate(side, nodes.keys) for side in keys]
+        lost = ends[0].is_null() | ends[1].is_null()
+        if (row := first(lost)) is not None and unknown_nodes == "add":
+            unseen = (k.set(end.is_not_null(), None) for k, end in zip(keys, ends, strict=True))
+            nodes = add(nodes, node_ids.in_order_of_appearance(*unseen), notes)
+            ends = [node_ids.locate(side, nodes.keys) for side in keys]
+        elif row is not None and unknown_nodes == "drop":
+            edges = counted(int(lost.sum()), "edge")
+            notes.append(f"Dropped {edges} to nodes that {nodes.origin.name} lacks.")
+            table = replace(table, table=table.table.filter(~lost))
+            ends = [end.filter(~lost) for end in ends]
+        elif row is not None:
+            key = keys[0 if ends[0][row] is None else 1][row]
+            count = f" ({lost.sum():,} of {counted(len(lost), 'edge')} name such a node)"
+            raise table.table.origin.error(row, unknown(key, nodes, "edges", count))
+        kept.append(table)
+        rows.append((ends[0].to_numpy(), ends[1].to_numpy()))
+    return nodes, kept, rows
+
+
+def add(nodes: Nodes, keys: pl.Series, notes: list[str]) -> Nodes:
+    if keys.is_empty():
+        return nodes
+    new = keys.to_frame(nodes.id)
+    if nodes.scope is not None:
+        new = keys.str.splitn(SCOPED, 2).struct.unnest()
+        new.columns = [nodes.scope, nodes.id]
+    where = nodes.origin.name
+    notes.append(f"Added {counted(len(new), 'node')} that {where} lacks, with empty cells.")
+    return nodes.holding(pl.concat([nodes.frame, new], how="diagonal"))
+
+
+def link_features(
+    nodes: Nodes, lists: FeatureIds, unknown_nodes: str, notes: list[str]
+) -> tuple[Nodes, csr_array, tuple[str, ...]]:
+    """Where ids are distinct only within a table or a graph, a key reads `table:id`."""
+    keys = lists.nodes if nodes.scope is None else lists.nodes.str.replace(":", SCOPED)
+    rows = node_ids.locate(keys, nodes.keys)
+    if (row := first(rows.is_null())) is not None:
+        if nodes.scope is not None and SCOPED not in keys[row]:
+            example = nodes.keys[0].replace(SCOPED, ":")
+            raise lists.error(row, f"ids repeat here, so a key must read like {example!r}.")
+        if unknown_nodes == "error":
+            raise lists.error(row, unknown(keys[row], nodes, "entries"))
+        if unknown_nodes == "add":
+            nodes = add(nodes, keys.filter(rows.is_null()), notes)
+            rows = node_ids.locate(keys, nodes.keys)
+        else:
+            lost = counted(rows.null_count(), "node")
+            notes.append(f"Dropped the features of {lost} that {nodes.origin.name} lacks.")
+    if missing := len(nodes.ids) - rows.drop_nulls().n_unique():
+        notes.append(f"{lists.name} lists no features for {counted(missing, 'node')}.")
+    return nodes, *lists.matrix(rows, len(nodes.ids))
+
+
+def _keys(table: EdgeTable) -> list[pl.Series]:
+    if table.graph is not None:
+        return [table.table.frame[table.graph] + SCOPED + side for side in table.ends]
+    if table.scopes is not None:
+        return [scope + SCOPED + side for scope, side in zip(table.scopes, table.ends, strict=True)]
+    return list(table.ends)
