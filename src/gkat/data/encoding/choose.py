@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,28 @@ from gkat.data.text.numbers import as_text, infer_numbers, parse_booleans
 
 # With fewer rows than this, a pattern in a column may be chance.
 _ENOUGH = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    kind: Literal["number", "date", "boolean", "text"]
+    values: pl.Series
+    """Null at the gaps."""
+    day_first: bool | None = None
+
+
+def parse_column(column: pl.Series, origin: Origin) -> Parsed:
+    """What a column holds, whatever the model will make of it."""
+    if (values := infer_numbers(column, origin)) is not None:
+        return Parsed("number", values)
+    if looks_like_dates(column):
+        values, day_first = parse_dates(column, origin)
+        return Parsed("date" if values.null_count() < len(values) else "text", values, day_first)
+    flags, bad = parse_booleans(column)
+    # A column of only F, or of N and NA, is a category that looks like a boolean.
+    if not bad.any() and flags.drop_nulls().n_unique() == 2:
+        return Parsed("boolean", flags)
+    return Parsed("text", as_text(column))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,31 +58,27 @@ class Chooser:
         return [column for column in chosen if column is not None]
 
     def choose(self, column: pl.Series) -> Column | None:
-        name = column.name
-        encoder: Column | None = None
-        values = infer_numbers(column, self.origin)
-        numeric = values is not None
-        if values is None and looks_like_dates(column):
-            values, day_first = parse_dates(column, self.origin)
-            if values.null_count() < len(values):
-                encoder = Date.fit(name, values.to_numpy(), day_first)
-        elif values is None:
-            flags, bad = parse_booleans(column)
-            # A column of only F, or of N and NA, is a category that looks like a boolean.
-            if not bad.any() and flags.drop_nulls().n_unique() == 2:
-                values, encoder = flags, Boolean(name)
-        values = as_text(column) if values is None else values
-
-        if reason := self._useless(column, values, numeric, text=encoder is None and not numeric):
-            self.notes.append(f"{self.noun} {shown(name)} is left out: {reason}.")
+        name, parsed = column.name, parse_column(column, self.origin)
+        if reason := self.useless(column, parsed):
+            self.notes.append(f"{self._left_out(name)}{reason}.")
             return None
-        if numeric and not ID_LIKE.search(name):
-            return Number.fit(name, values.to_numpy())
-        return encoder or self._category(column)
+        if parsed.kind == "number" and not ID_LIKE.search(name):
+            return Number.fit(name, parsed.values.to_numpy())
+        if parsed.kind == "date":
+            return Date.fit(name, parsed.values.to_numpy(), parsed.day_first)
+        return Boolean(name) if parsed.kind == "boolean" else self._category(column)
 
-    def _useless(
-        self, column: pl.Series, values: pl.Series, numeric: bool, text: bool
-    ) -> str | None:
+    def noted_reasons(self, name: str) -> list[str]:
+        """Why, by the notes, columns of this name are left out. Notes cut long names short."""
+        start = self._left_out(name)
+        return [note[len(start) : -1] for note in self.notes if note.startswith(start)]
+
+    def _left_out(self, name: str) -> str:
+        return f"{self.noun} {shown(name)} is left out: "
+
+    def useless(self, column: pl.Series, parsed: Parsed) -> str | None:
+        """Why the model should not get the column."""
+        values, numeric, text = parsed.values, parsed.kind == "number", parsed.kind == "text"
         known = values.drop_nulls()
         rows, distinct = len(known) / self.copies, known.n_unique()
         if distinct == 0:

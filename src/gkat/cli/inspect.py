@@ -1,0 +1,28 @@
+import json
+from typing import Annotated
+
+from typer import Option
+
+from gkat.cli.options import DataFlags, with_data_flags
+from gkat.training.console import say
+
+
+@with_data_flags
+def inspect(
+    data: DataFlags,
+    seed: Annotated[
+        int, Option(metavar="N", min=0, max=2**32 - 1, help="Draws the split, as in training.")
+    ] = 0,
+    as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
+) -> None:
+    """Show how the data is read, without training."""
+    from gkat.data import read
+    from gkat.data.summary import summarise
+    from gkat.report.summary_text import summary_lines
+
+    summary = summarise(read(**data.given()), seed)
+    if as_json:
+        print(json.dumps(summary, indent=2, allow_nan=False))  # ASCII, so safe in a terminal
+    else:
+        for line in summary_lines(summary):
+            say(line)

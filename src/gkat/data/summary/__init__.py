@@ -1,0 +1,89 @@
+"""How the data was read, as plain JSON values: what `gkat inspect` prints and the report shows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
+from gkat.data.encoding.encoder import Encoder
+from gkat.data.summary.columns import describe_columns, describe_matrices, try_inputs
+from gkat.data.summary.shape import describe_shape
+from gkat.data.summary.targets import describe_targets, possible_targets, try_targets
+from gkat.errors import InputError
+
+Summary = dict[str, Any]
+
+
+def summarise(data: Dataset, seed: int) -> Summary:
+    """What training with this seed would make of the data.
+
+    A cell that cannot be read raises, as in training. Data that reads well but cannot be learnt
+    from, such as a single row, gets a warning.
+    """
+    try:
+        encoder, split, notes = Encoder.fit(data, seed)
+    except InputError as error:
+        obstacle = f"Training would stop: {error}"
+    else:
+        return summarise_fitted(data, encoder, split, notes)
+    notes = []
+    targets = try_targets(data, notes)
+    columns = describe_columns(data, try_inputs(data, notes), notes)
+    rest = {
+        "inputs": None,
+        "targets": describe_targets(data, targets, None),
+        "possible_targets": [] if data.targets.width else possible_targets(data),
+        "split": None,
+    }
+    if not data.targets.width:
+        obstacle = "There is no target, and training needs one."
+        obstacle += " Name it with --target." * bool(rest["possible_targets"])
+    return _summary(data, columns, rest, notes, [obstacle])
+
+
+def summarise_fitted(
+    data: Dataset, encoder: Encoder, split: np.ndarray, notes: Sequence[str]
+) -> Summary:
+    """From what `Encoder.fit` returned."""
+    inputs = {
+        "node": encoder.node_columns,
+        "edge": encoder.edge_columns,
+        "graph": encoder.graph_columns,
+    }
+    columns = describe_columns(data, inputs, list(notes))
+    parts = {"train": TRAIN, "val": VAL, "test": TEST}
+    sizes = {name: int((split == part).sum()) for name, part in parts.items()}
+    rest = {
+        "inputs": {"node": encoder.node_width, "edge": encoder.edge_width},
+        "targets": describe_targets(data, encoder.targets, split),
+        "possible_targets": [],
+        "split": {**sizes, "unused": len(split) - sum(sizes.values())},
+    }
+    untested = "No test row has a label, so the model gets no independent score."
+    return _summary(data, columns, rest, notes, [untested] * (not sizes["test"]))
+
+
+def _summary(
+    data: Dataset, columns: list[Summary], rest: Summary, notes: Sequence[str], warnings: list[str]
+) -> Summary:
+    shape, targets = describe_shape(data), {target["name"]: target for target in rest["targets"]}
+    for column in columns:
+        if column["role"] == "target" and (target := targets.get(column["name"])):
+            column["type"] = "category" if target["classes"] else "number"
+            column["gaps"] = target["gaps"]
+    if not shape["edges"]:
+        warnings.append("No edge joins two nodes, so the graph adds nothing to their features.")
+    elif 2 * shape["isolated_nodes"] > data.num_nodes:
+        warnings.append(
+            f"{shape['isolated_nodes']:,} of {data.num_nodes:,} nodes have no neighbour. "
+            "Check that the edges are complete, and name the nodes by the same ids."
+        )
+    return {
+        **shape,
+        "columns": columns,
+        "matrices": describe_matrices(data),
+        **rest,
+        "notes": list(dict.fromkeys([*data.notes, *notes])),
+        "warnings": warnings,
+    }

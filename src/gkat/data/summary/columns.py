@@ -1,0 +1,120 @@
+"""Each column's type and role, and the features that came as matrices."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gkat.data.dataset import Dataset, Tables
+from gkat.data.encoding.choose import Chooser, Parsed, parse_column
+from gkat.data.encoding.columns import Column
+from gkat.data.encoding.encoder import _EDGE_CATEGORIES, _NODE_CATEGORIES
+from gkat.data.summary.shape import listed_once
+from gkat.errors import InputError
+
+
+def try_inputs(data: Dataset, notes: list[str]) -> dict[str, list[Column]]:
+    """The columns that the model would get, as far as that can be told without labels."""
+    return {table: chooser.choose_all(frame) for table, frame, chooser in _tables(data, notes)}
+
+
+def describe_columns(
+    data: Dataset, inputs: Mapping[str, Sequence[Column]], notes: list[str]
+) -> list[dict[str, Any]]:
+    """`inputs` are the encoder's columns by table, and `notes` say why it has no others."""
+    found = {(entry["table"], entry["name"]): entry for entry in _named(data)}
+    for table, frame, chooser in _tables(data, notes):
+        encoders = {encoder.name: encoder for encoder in inputs[table]}
+        rows = pl.Series(listed_once(data)) if table == "edge" and frame.width else None
+        for column in frame:
+            parsed = parse_column(column, chooser.origin)
+            entry = _entry(table, column.name, "input") | _contents(parsed, rows)
+            if encoder := encoders.get(column.name):
+                entry |= {"type": encoder.kind, "width": encoder.width}
+            else:
+                # Only the notes know of a copy of the target, and they confuse very long names.
+                own, noted = chooser.useless(column, parsed), chooser.noted_reasons(column.name)
+                entry |= {"role": "left out", "reason": own if own in noted else [*noted, own][0]}
+            found[table, column.name] = entry
+    for column in data.spare_columns:
+        if ("graph", column.name) not in found:
+            found["graph", column.name] = _unused(column, data)
+    order = "graph", "node", "edge"
+    return sorted(found.values(), key=lambda entry: order.index(entry["table"]))
+
+
+def describe_matrices(data: Dataset) -> list[dict[str, Any]]:
+    matrices = []
+    for table, matrix in (("node", data.node_matrix), ("edge", data.edge_matrix)):
+        if matrix is None:
+            continue
+        dense = isinstance(matrix, np.ndarray)
+        values = matrix if isinstance(matrix, np.ndarray) else matrix.data
+        cells, gaps = matrix.shape[0] * matrix.shape[1], int(np.isnan(values).sum())
+        kind = "feature ids" if table == "node" and data.feature_ids is not None else "numbers"
+        if data.molecules:
+            kind = "atom features" if table == "node" else "bond features"
+        matrices.append(
+            {
+                "table": table,
+                "kind": kind,
+                "width": int(matrix.shape[1]),
+                "sparse": not dense,
+                "nonzero": (int(np.count_nonzero(values)) - gaps) / max(cells, 1),
+                "gaps": gaps,
+            }
+        )
+    return matrices
+
+
+def _tables(data: Dataset, notes: list[str]) -> Iterator[tuple[str, pl.DataFrame, Chooser]]:
+    """The tables of possible inputs, each with a chooser that knows no labels."""
+    nodes = Chooser("Column", data.node_origin, notes, _NODE_CATEGORIES, {})
+    yield "node", data.node_columns, nodes
+    copies = 1 if data.directed else 2
+    edges = Chooser("Edge column", data.edge_origin, notes, _EDGE_CATEGORIES, {}, copies)
+    yield "edge", data.edge_columns, edges
+    frame, origin = data.graph_columns, data.row_origin
+    if frame.width and data.unreadable is not None:
+        rows = np.flatnonzero(~data.unreadable)
+        frame, origin = frame[rows], origin.take(rows)
+    yield "graph", frame, Chooser("Column", origin, notes, _NODE_CATEGORIES, {})
+
+
+def _named(data: Dataset) -> Iterator[dict[str, Any]]:
+    """The columns to which the reader gave a role."""
+    rows = "graph" if data.graph_level else "node"
+    yield _entry(rows, data.ids.name, "id")
+    if data.molecules:
+        yield _entry(rows, data.molecules.smiles, "smiles")
+    for name in data.targets.columns:
+        yield _entry(rows, name, "target")
+    tables = data.tables or Tables([], [])
+    yield from (_entry("node", kind.id, "id") for kind in tables.nodes if kind.id)
+    for ends in filter(None, [data.edge_roles, *(kind.roles for kind in tables.edges)]):
+        for role, column in (("from", ends.source), ("to", ends.target), ("weight", ends.weight)):
+            if column is not None:
+                yield _entry("edge", column, role)
+    for table, name, role in data.left_out:
+        yield _entry(table, name, role)
+
+
+def _unused(column: pl.Series, data: Dataset) -> dict[str, Any]:
+    entry = _entry("graph", column.name, "unused")
+    with suppress(InputError):  # Training never reads it, so a bad cell does no harm.
+        parsed = parse_column(column, data.row_origin)
+        rows = None if data.unreadable is None else pl.Series(~data.unreadable)
+        entry |= _contents(parsed, rows)
+    return entry
+
+
+def _contents(parsed: Parsed, rows: pl.Series | None) -> dict[str, Any]:
+    gaps = (parsed.values if rows is None else parsed.values.filter(rows)).is_null()
+    return {"type": None if gaps.all() else parsed.kind, "gaps": int(gaps.sum())}
+
+
+def _entry(table: str, name: str, role: str) -> dict[str, Any]:
+    unknown = dict.fromkeys(("type", "gaps", "width", "reason"))
+    return {"table": table, "name": name, "role": role, **unknown}
