@@ -37,6 +37,7 @@ def test_the_demo_runs_twice_and_its_commands_can_be_pasted(gkat, monkeypatch):
     both = answers.join(pl.read_csv(before), on="account")
     accuracy = (both["status"] == both["status_pred"]).mean()
     assert done.out.endswith(f"accuracy {accuracy:.4f} (majority class 0.5000)\n")
+    assert f"Open {predictions.parent / 'run' / 'report.html'} in a browser" in done.out
 
     predictions.unlink()
     for line in done.out.splitlines():

@@ -24,6 +24,8 @@ def test_train_tells_what_it_read_chose_and_scored(gkat):
     assert scores[1].endswith("label propagation")
     assert scores[2].split()[:2] == ["accuracy", f"{accuracy:.4f}"]
     assert scores[-1].startswith("Saved   run: ")
+    assert "report.html" in scores[-1]
+    assert f"{accuracy:.4f}" in Path("run/report.html").read_text("utf-8")
     assert "val error" in done.out
     reasons = json.loads(Path("run/config.json").read_text())["recipe"]["reasons"]
     assert all(reason in done.out for reason in reasons)
@@ -121,18 +123,23 @@ def test_real_files_train_and_predict(gkat, real_data, path, rows):
 
 
 @pytest.mark.parametrize(
-    ("flags", "stored"),
+    ("flags", "stored", "reported"),
     [
-        ("--model paper", ['"model": "paper"']),
-        ("--set layers=1 --set LR=1e-3", ['"layers": 1', '"lr": 0.001']),
-        ("--ensemble 2", ['"ensemble": 2']),
-        ("--kernel diffusion --kernel-option walks=4", ['"diffusion"', '"walks": 4']),
+        ("--model paper", ['"model": "paper"'], "paper with the random-walk kernel"),
+        ("--set layers=1 --set LR=1e-3", ['"layers": 1', '"lr": 0.001'], "You set layers=1"),
+        ("--ensemble 2", ['"ensemble": 2'], "the mean of 2 such models"),
+        (
+            "--kernel diffusion --kernel-option walks=4",
+            ['"diffusion"', '"walks": 4'],
+            "The diffusion kernel is fixed",
+        ),
     ],
 )
-def test_the_choices_are_stored_and_predict(gkat, flags, stored):
+def test_the_choices_are_stored_and_predict(gkat, flags, stored, reported):
     done = gkat(f"{TRAIN} {flags}")
     assert done.status == 0, done.err
     assert all(text in Path("run/config.json").read_text() for text in stored)
+    assert reported in Path("run/report.html").read_text("utf-8")
     assert gkat("predict run --nodes nodes.csv --edges edges.csv --out p.csv").status == 0
     assert Path("p.csv").read_bytes() == Path("run/predictions.csv").read_bytes()
 

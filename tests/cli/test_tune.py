@@ -67,6 +67,8 @@ def test_the_best_trial_becomes_an_ordinary_run(gkat, monkeypatch):
     ]
     best = trials.sort("val_error").row(0, named=True)
     assert min(model.metrics["history"]["error"]) == best["val_error"]
+    listed = Path("run/report.html").read_text("utf-8").split('class="trials"')[1].splitlines()[2]
+    assert f"{best['trial']}</th><td>complete</td><td>{best['val_error']:.4f}" in listed
     assert (model.settings["lr"], model.settings["layers"]) == (best["lr"], 1)
     assert gkat(f"predict run {TABLES} --out p.csv").status == 0
     assert Path("p.csv").read_bytes() == Path("run/predictions.csv").read_bytes()
@@ -158,6 +160,7 @@ def test_a_diverging_or_hopeless_trial_is_skipped(gkat, trainings, monkeypatch):
     ]
     assert (len(trainings), trainings[3].lr) == (4, trainings[1].lr)
     assert "status_std" in pl.read_csv("run/predictions.csv")
+    assert 'title="Training diverged">failed' in Path("run/report.html").read_text("utf-8")
 
 
 def test_a_search_in_which_everything_fails_says_why_and_leaves_nothing(gkat, trainings):

@@ -45,7 +45,7 @@ def test_a_loaded_run_saves_whole_even_after_its_folder_is_gone(run, tmp_path):
     shutil.rmtree(run)
     loaded.save(tmp_path / "copy")
     assert contents(tmp_path / "copy") == original
-    assert sorted(original) == sorted(set(FILES) - {"trials.csv"})
+    assert sorted(original) == sorted(set(FILES) - {"trials.csv", "gkat-report.html"})
     assert json.loads(original["config.json"])["format_version"] == 1
 
 

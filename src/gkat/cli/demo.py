@@ -34,6 +34,8 @@ def demo(
 
     accuracy, majority = task.score(predictions, folder / task.NEW_ANSWERS)
     say()
+    if (report := run / "report.html").exists():
+        say(f"Open {report} in a browser to see how the model did.")
     say(f"On the unseen graph: accuracy {accuracy:.4f} (majority class {majority:.4f})")
 
 

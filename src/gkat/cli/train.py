@@ -4,7 +4,6 @@ from typer import Option
 
 from gkat.cli import training_options as flag
 from gkat.cli.options import DataFlags, Device, with_data_flags
-from gkat.training.console import say
 
 
 @with_data_flags
@@ -23,9 +22,10 @@ def train(
 ) -> None:
     """Train a model, score it and save it."""
     from gkat.data import read
+    from gkat.report.saving import save_run
     from gkat.training.device import choose_device
     from gkat.training.display import Display
-    from gkat.training.folder import check_destination, save_run
+    from gkat.training.folder import check_destination
     from gkat.training.reading import Reading
     from gkat.training.run import train_run
 
@@ -33,5 +33,7 @@ def train(
     check_destination(out, overwrite)
     choices = flag.read_choices(seed, epochs, model, kernel, kernel_option, settings, ensemble)
     reading = Reading(data.target or (), data.ignore or (), data.unknown_nodes or "error")
-    run = train_run(read(**data.given()), reading, choices, where, Display(True))
-    say(f"Saved   {out}: {', '.join(save_run(run, out, overwrite))}")
+    display = Display(True)
+    run = train_run(read(**data.given()), reading, choices, where, display)
+    names = save_run(run, out, overwrite, display)
+    display.line("Saved", f"{out}: {', '.join(names)}")

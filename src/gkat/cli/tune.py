@@ -4,7 +4,6 @@ from typer import Option
 
 from gkat.cli import training_options as flag
 from gkat.cli.options import DataFlags, Device, with_data_flags
-from gkat.training.console import say
 
 
 @with_data_flags
@@ -35,10 +34,10 @@ def tune(
     Trials are compared on the validation rows. The test rows are scored once, at the end.
     """
     from gkat.data import read
+    from gkat.report.saving import save_run
     from gkat.training.budget import Budget
     from gkat.training.device import choose_device
     from gkat.training.display import Display
-    from gkat.training.folder import save_run
     from gkat.training.journal import Journal
     from gkat.training.reading import Reading
     from gkat.training.tuning import tune_run
@@ -47,5 +46,7 @@ def tune(
     journal = Journal(out, resume, overwrite)
     choices = flag.read_choices(seed, epochs, model, kernel, kernel_option, settings, ensemble)
     reading = Reading(data.target or (), data.ignore or (), data.unknown_nodes or "error")
-    run = tune_run(read(**data.given()), reading, choices, budget, journal, where, Display(True))
-    say(f"Saved   {out}: {', '.join(save_run(run, out, journal.replaces_run))}")
+    display = Display(True)
+    run = tune_run(read(**data.given()), reading, choices, budget, journal, where, display)
+    names = save_run(run, out, journal.replaces_run, display)
+    display.line("Saved", f"{out}: {', '.join(names)}")

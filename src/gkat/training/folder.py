@@ -24,7 +24,7 @@ from gkat.training.run import LABELS, Run
 from gkat.training.search import TRIALS_HEADER
 
 FORMAT, FORMAT_VERSION = "gkat-run", 1
-WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = FILES = (
+WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = _RECORDS = (
     "model.safetensors",
     "metrics.json",
     "predictions.csv",
@@ -32,6 +32,9 @@ WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = FILES = (
     LABELS,
     "trials.csv",
 )
+REPORTS = ("report.html", "gkat-report.html")
+"""The second name serves where the first is a file of the user's."""
+FILES = (*_RECORDS, *REPORTS)
 _REPAIR = "Restore it from a copy, or train again."
 
 
@@ -40,7 +43,7 @@ def check_destination(folder: Path, overwrite: bool, tuned: bool = False) -> Non
     with writing(folder):
         if os.path.lexists(folder) and not folder.is_dir():
             raise InputError(f"{folder} exists and is not a folder. Choose another name.")
-        names = [name for name in FILES if tuned or name != TRIALS]
+        names = [name for name in _RECORDS if tuned or name != TRIALS]
         taken = [folder / name for name in names if os.path.lexists(folder / name)]
         foreign = [path for path in taken if not is_run_file(path)]
     if foreign:
@@ -60,6 +63,8 @@ def is_run_file(path: Path) -> bool:
     """Whether a file with one of the names in `FILES` is a run's, and not the user's own."""
     if path.is_dir() or not _holds_run(path.parent):
         return False
+    if path.name in REPORTS:
+        return _is_report(path)
     return path.name != TRIALS or _beginning(path).startswith(TRIALS_HEADER)
 
 
@@ -81,6 +86,8 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
         files[LABELS] = _json(run.labels.to_json(), indent=None)
     if run.trials is not None:
         files[TRIALS] = run.trials
+    if run.report is not None and (name := _report_name(folder)):
+        files[name] = run.report
     config = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -95,7 +102,7 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
     config["checksum"] = checksum(json.loads(_json(config)))
     files[CONFIG] = _json(config)
     with writing(folder):
-        # An earlier run's labels or trials would pass for this one's.
+        # An earlier run's labels, trials or report would pass for this one's.
         stale = [name for name in FILES if name not in files and is_run_file(folder / name)]
     write_folder(folder, files, remove=stale)
     return list(files)
@@ -117,6 +124,7 @@ def load_run(folder: Path, device: torch.device) -> Run:
         metrics, predictions, known, trials = (
             _intact(folder, name, config) for name in (METRICS, PREDICTIONS, LABELS, TRIALS)
         )
+        report = next(filter(None, (_intact(folder, name, config) for name in REPORTS)), None)
         labels = None if known is None else KnownLabels.from_json(json.loads(known))
     except InputError:
         raise
@@ -127,7 +135,9 @@ def load_run(folder: Path, device: torch.device) -> Run:
         ) from error
     scores = None if metrics is None else json.loads(metrics)
     networks = [network.to(device).eval() for network in networks]
-    return Run(networks, encoder, recipe, seed, reading, scores, predictions, labels, trials)
+    return Run(
+        networks, encoder, recipe, seed, reading, scores, predictions, labels, trials, report=report
+    )
 
 
 def lost(name: str) -> InputError:
@@ -184,6 +194,23 @@ def _intact(folder: Path, name: str, config: dict[str, Any]) -> bytes | None:
     except OSError:
         return None
     return content if _digest(content) == config["sha256"][name] else None
+
+
+def _report_name(folder: Path) -> str | None:
+    with writing(folder):
+        paths = (folder / name for name in REPORTS)
+        return next((p.name for p in paths if not os.path.lexists(p) or is_run_file(p)), None)
+
+
+def _is_report(path: Path) -> bool:
+    """A page that the user has edited, or has copied from another run, is theirs."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    try:
+        config = _read_config(path.parent)
+    except InputError:  # With no digest to go by, the page's own mark decides.
+        return f'content="{FORMAT}"'.encode() in _beginning(path)
+    return _intact(path.parent, path.name, config) is not None
 
 
 def _holds_run(folder: Path) -> bool:

@@ -14,6 +14,7 @@ from gkat.training.baselines import score_baselines
 from gkat.training.console import count
 from gkat.training.display import Display
 from gkat.training.ensemble import Member, predict_together, train_members
+from gkat.training.findings import FAULTS, Findings
 from gkat.training.known_labels import KnownLabels
 from gkat.training.label_inputs import training_labels
 from gkat.training.metrics import evaluate
@@ -40,6 +41,10 @@ class Run:
     """None if the recipe takes no labels, or a stored run has lost them."""
     trials: bytes | None = None
     """trials.csv, if the run was tuned."""
+    findings: Findings | str | None = None
+    """What the report of a new run is drawn from, or why that could not be worked out."""
+    report: bytes | None = None
+    """report.html, once it is drawn. A stored run may have none."""
 
     def predict(
         self, data: Dataset, known_labels: str, display: Display
@@ -119,4 +124,10 @@ def score_run(
     display.scores(metrics)
     table = prediction_table(data, predictions, spreads, targets).write_csv().encode()
     labels = None if known is None else KnownLabels.of(data.keys, encoded, known)
-    return Run(networks, problem.encoder, recipe, seed, reading, metrics, table, labels)
+    findings: Findings | str
+    try:
+        findings = Findings.of(problem, predictions)
+    except FAULTS as error:  # The model matters more than its report.
+        findings = repr(error)
+    encoder = problem.encoder
+    return Run(networks, encoder, recipe, seed, reading, metrics, table, labels, findings=findings)

@@ -1,0 +1,86 @@
+"""report.html: one page with no script and no outside request, the same bytes each time."""
+
+import csv
+import functools
+import io
+import re
+from typing import Any
+
+import jinja2
+
+from gkat import __version__
+from gkat.report import charts, scores, wording
+from gkat.report.reach import reach
+from gkat.training.console import assignments, count, printable
+from gkat.training.findings import ClassErrors, Findings
+from gkat.training.folder import FORMAT
+from gkat.training.recipe import usable_settings
+from gkat.training.run import Run
+
+_MOST_TRIALS = 20
+# Control characters, halves of a pair, and the marks that turn the text after them around.
+_UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+
+
+def draw_page(run: Run, findings: Findings) -> bytes:
+    metrics = run.metrics or {}
+    settings = usable_settings(run.recipe, run.encoder.graph_level)
+    page = _template().render(
+        format=FORMAT,
+        version=__version__,
+        run=run,
+        files=findings.files,
+        summary=findings.summary,
+        errors=findings.errors,
+        verdict=scores.verdict(metrics),
+        tables={n: scores.score_table(metrics, p) for p, n in scores.PARTS.items() if metrics[p]},
+        baselines=metrics["baselines"],
+        members=metrics.get("members", [metrics]),
+        validated=metrics["val"] is not None,
+        reach=reach(run),
+        settings=[assignments({name: value}) for name, value in settings.items()],
+        fixed=assignments({name: getattr(run.recipe, name) for name in findings.fixed}),
+        trials=run.trials and _trials(run.trials),
+    )
+    return page.encode()
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("gkat.report"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"charts": charts, "wording": wording, "count": count}
+    environment.filters |= {
+        "seen": _seen,
+        "commas": "{:,}".format,
+        "number": wording.number,
+        "percent": wording.percent,
+        "miscalibration": _miscalibration,
+    }
+    environment.tests["classes"] = lambda errors: isinstance(errors, ClassErrors)
+    return environment.get_template("report.html")
+
+
+def _seen(text: object, most: int = 1000) -> str:
+    """A user's text: short, and with nothing invisible. The template escapes the markup."""
+    return _UNSEEN.sub(lambda match: printable(match[0]), wording.cut(text, most))
+
+
+def _miscalibration(errors: ClassErrors) -> float:
+    """The expected calibration error."""
+    return sum(own.rows * abs(own.predicted - own.observed) for own in errors.bins) / errors.rows
+
+
+def _trials(table: bytes) -> dict[str, Any]:
+    """The best rows of trials.csv, with the run's own first."""
+    rows = list(csv.DictReader(io.StringIO(table.decode())))
+    rows.sort(key=lambda row: (row["state"] != "complete", float(row["val_error"] or "inf")))
+    fixed = "trial", "state", "val_error", "epochs_run", "reason"
+    settings = [name for name in rows[0] if name not in fixed]
+    return {"total": len(rows), "settings": settings, "rows": rows[:_MOST_TRIALS]}

@@ -1,0 +1,88 @@
+"""How far each attention head has learned to look."""
+
+import copy
+import re
+from dataclasses import dataclass
+
+import torch
+
+from gkat.kernels import Grid, LearnedWalk, ShortestPath
+from gkat.training.run import Run
+
+_MOST_TABLES, _MOST_HEADS = 8, 16
+_WALKS = (
+    "Each head weighs random walks by their number of steps, where 0 steps is the node itself. "
+    "These weights are learned. They say where a head can look; within that, the nodes' features "
+    "decide."
+)
+_DISTANCES = (
+    "Each head learns a weight for each distance, shown as a share of its weights for all "
+    "distances. It applies to every node at that distance, and the nodes' features decide the "
+    "rest. A distance that the graphs lack is not trained."
+)
+
+
+@dataclass(frozen=True)
+class Head:
+    weights: list[float]
+    mean: float
+    """Of the steps, under the weights."""
+    first_mean: float
+    """The same before training."""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    unit: str
+    heads: list[Head]
+
+
+def reach(run: Run) -> tuple[str, list[Table]]:
+    """What the tables mean, or why there are none."""
+    recipe = run.recipe
+    if not recipe.attends:
+        return "This model has no attention, so it has no reach to learn.", []
+    tables = []
+    for name, kernel in run.networks[0].named_modules():
+        if isinstance(kernel, Grid):
+            return "The grid kernel learns a weight for each offset, which is not drawn here.", []
+        if isinstance(kernel, LearnedWalk | ShortestPath):
+            layer = re.search(r"\.(\d+)\.", name)
+            tables += _tables(f"Layer {int(layer[1]) + 1}" if layer else "All layers", kernel)
+    if not tables:
+        return (
+            f"The {recipe.kernel} kernel is fixed: every head has the same reach, and training "
+            "does not change it.",
+            [],
+        )
+    about = _WALKS if tables[0].unit == "steps" else _DISTANCES
+    about += " They are those of the ensemble's first model." * (len(run.networks) > 1)
+    if len(tables) > _MOST_TABLES or recipe.heads > _MOST_HEADS:
+        about += f" At most the last {_MOST_TABLES} tables and first {_MOST_HEADS} heads are shown."
+    return about, tables[-_MOST_TABLES:]
+
+
+def _tables(title: str, kernel: LearnedWalk | ShortestPath) -> list[Table]:
+    untrained = copy.deepcopy(kernel)
+    untrained.reset_parameters()
+    now, first = _weights(kernel), _weights(untrained)
+    steps = torch.arange(now.shape[2], dtype=now.dtype)
+    unit = "steps" if isinstance(kernel, LearnedWalk) else "distance"
+    sides = [""] if len(now) == 1 else [", walks from the query", ", walks from the key"]
+    tables = []
+    for side, own, old in zip(sides, now, first, strict=True):
+        heads = map(Head, own.tolist(), (own @ steps).tolist(), (old @ steps).tolist())
+        tables.append(Table(title + side, unit, list(heads)[:_MOST_HEADS]))
+    return tables
+
+
+@torch.no_grad()
+def _weights(kernel: LearnedWalk | ShortestPath) -> torch.Tensor:
+    """[sides, heads, steps]."""
+    if isinstance(kernel, LearnedWalk):
+        weights = kernel.step_weights()
+    else:
+        within = kernel.bias[:-1]  # The last is for pairs with no path.
+        weights = within[: None if kernel.radius is None else kernel.radius + 1].softmax(0)[None]
+    return weights.mT.cpu().double()
