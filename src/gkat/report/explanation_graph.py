@@ -1,14 +1,16 @@
 """The graph in the picture of an explanation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
+from matplotlib.textpath import text_to_path
 
 from gkat.report.explanation_layout import DISC, DOT, Layout
 from gkat.training.explanation import Explanation
@@ -25,6 +27,13 @@ def extent(layout: Layout) -> np.ndarray:
     return np.stack([points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN])
 
 
+def text_size(texts: Iterable[str]) -> float:
+    """The size in points at which each of these ASCII texts fits in a disc, 10 at the most."""
+    font, room = FontProperties(size=10), 0.85 * 2 * DISC * 72
+    widths = [text_to_path.get_text_width_height_descent(t, font, False)[0] for t in texts if t]
+    return 10 * room / max([room, *widths])
+
+
 def draw_graph(
     axes: Axes, found: Explanation, layout: Layout, marks: Mapping[int, str], colours: np.ndarray
 ) -> list[Artist]:
@@ -34,6 +43,7 @@ def draw_graph(
         box = {"fc": "white", "ec": "none", "pad": 1.5}
         axes.text(0, radius, name, ha="center", va="center", size=8.5, color="#3f637d", bbox=box)
     radii = np.array([DISC if node in marks else DOT for node in layout.nodes])
+    size = text_size(marks.values())
     legend = _draw_edges(axes, found, layout, radii)
     for node, point, radius, colour in zip(
         layout.nodes, layout.points, radii, colours, strict=True
@@ -42,8 +52,9 @@ def draw_graph(
         rim: dict[str, Any] = {"ec": _CENTRE, "lw": 2.4} if centre else {"ec": "0.3", "lw": 0.7}
         axes.add_patch(Circle(point, radius, fc=colour, zorder=3, **rim))
         if text := marks.get(node):
-            size = (10, 9, 8, 7)[max(len(text) - 2, 0)]
-            axes.text(*point, text, ha="center", va="center_baseline", size=size, zorder=4)
+            axes.text(
+                point[0], point[1], text, ha="center", va="center_baseline", size=size, zorder=4
+            )
     if (radii == DOT).any():
         name = "other node" if found.hops is None else "node on the way"
         legend.insert(0, _dot(name, 7, "0.3", 0.7))

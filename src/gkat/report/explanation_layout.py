@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-DISC, DOT = 0.22, 0.07
+DISC, DOT = 0.25, 0.08
 """The radius of a listed node, and of any other."""
 MOST_NODES = 150
-_GAP = 0.08
-_RING = 0.66
+_GAP = 0.1
+_RING = 0.76
 _NEAR = 5  # Farther nodes share one ring.
 
 
@@ -47,7 +47,7 @@ def around(links: csr_array, hops: np.ndarray, weights: np.ndarray, listed: list
         tightest = min(np.diff([*own, own[0] + 2 * np.pi]).min(), 2 * own[0], np.pi)
         tightest = min(tightest, 2 * (2 * np.pi - own[-1]))
         needed = (DISC + _GAP / 2) / np.sin(tightest / 2)
-        radius[hop] = max(max(radius.values()) + _RING, needed, 1.0)
+        radius[hop] = max(max(radius.values()) + _RING, needed, 1.1)
         rings.append((radius[hop], _ring_name(hop)))
     nodes = np.array(list(angles))
     angle, length = np.array(list(angles.values())), np.array([radius[level[n]] for n in angles])
@@ -71,7 +71,7 @@ def whole(links: csr_array, listed: list[int]) -> Layout:
     spots = nx.kamada_kawai_layout(nx.empty_graph(len(nodes)), dist=lengths)
     points = np.array(list(spots.values()))
     points = points @ np.linalg.svd(points, full_matrices=False)[2].T  # The long side lies flat.
-    points *= np.clip(0.55 * len(nodes) ** 0.5, 1.0, 4.5) / np.abs(points).max()
+    points *= np.clip(0.65 * len(nodes) ** 0.5, 1.0, 4.5) / np.abs(points).max()
     return Layout(nodes, _parted(points, np.where(np.isin(nodes, listed), DISC, DOT)))
 
 

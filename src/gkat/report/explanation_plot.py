@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Sequence
 from io import BytesIO
 from string import ascii_uppercase
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -18,14 +19,14 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 from matplotlib.text import Text
 
-from gkat.report.explanation_graph import draw_graph, extent
+from gkat.report.explanation_graph import draw_graph, extent, text_size
 from gkat.report.explanation_layout import around, whole
-from gkat.report.explanation_text import TOP, VIRTUAL_NODE, predictions
+from gkat.report.explanation_text import TOP, VIRTUAL_NODE, decimals, predictions
 from gkat.report.lettering import Lettering
 from gkat.training.explanation import VIRTUAL, Explanation
 
 _DPI, _MOLECULE_DPI = 140, 280
-_IN_DISC = 5  # characters; longer ids give way to letters
+_SMALLEST_TEXT = 7  # Ids that would have to be smaller in their discs give way to letters.
 _BAR, _BARS_WIDTH = 0.25, 2.7
 _MOST_TARGETS = 3
 # Light enough for black text and bonds, and distinct for colour-blind readers.
@@ -52,9 +53,10 @@ def draw(found: Explanation, top: int | None, form: str) -> bytes:
 def _figure(found: Explanation, top: int, lettering: Lettering) -> Figure:
     # One unit of this figure is an inch. Saving crops the page to whatever was drawn.
     figure, weights = Figure(figsize=(1, 1)), found.table["weight"].to_numpy()
-    scale = _scale(weights[found.places != VIRTUAL])
+    scale = _scale(weights[found.places != VIRTUAL], stretch=found.hops is None)
+    legend: list[Artist] = []
     if found.smiles:
-        axes, legend = _molecule(figure, found, scale), []
+        axes = _molecule(figure, found, scale)
         labels = [f"{e} {n}" for n, e in found.table.head(top).select("atom", "element").rows()]
     else:
         axes, legend, labels = _graph(figure, found, top, scale, lettering)
@@ -79,16 +81,20 @@ def _figure(found: Explanation, top: int, lettering: Lettering) -> Figure:
     key.tick_params(labelsize=8.5)
     key.locator_params(nbins=4)
     if legend:
-        place = {"loc": "upper left", "bbox_to_anchor": (0, 0), "frameon": False}
+        place: Any = {"loc": "upper left", "bbox_to_anchor": (0, 0), "frameon": False}
         figure.legend(handles=legend, ncols=len(legend), fontsize=9, columnspacing=1.2, **place)
     _write_headings(figure, found, lettering, tall, left + _BARS_WIDTH, -0.5 if legend else -0.15)
     return figure
 
 
-def _scale(weights: np.ndarray) -> ScalarMappable:
+def _scale(weights: np.ndarray, stretch: bool) -> ScalarMappable:
     most, signed = float(np.abs(weights).max(initial=0)) or 1.0, bool((weights < 0).any())
-    colours = LinearSegmentedColormap.from_list("weight", _NEGATIVE * signed + _POSITIVE)
-    return ScalarMappable(Normalize(-most * signed, most), colours)
+    colours = _NEGATIVE * signed + _POSITIVE
+    # A graph's nodes often have nearly even shares, so its shading starts just below the least.
+    start = 0.9 * weights.min() / most if stretch and not signed else 0
+    stops = [(0, colours[0]), *zip(np.linspace(start, 1, len(colours)), colours, strict=True)]
+    shades = LinearSegmentedColormap.from_list("weight", stops)
+    return ScalarMappable(Normalize(-most * signed, most), shades)
 
 
 def _molecule(figure: Figure, found: Explanation, scale: ScalarMappable) -> Axes:
@@ -113,7 +119,7 @@ def _graph(
     labels = [lettering(name, 28) for name in found.table["node"].head(top)]
     marks = dict(zip(found.places[:top].tolist(), labels, strict=True))
     marks.pop(VIRTUAL, None)
-    if any(len(text) > _IN_DISC or not text.isascii() for text in marks.values()):
+    if not all(map(str.isascii, marks.values())) or text_size(marks.values()) < _SMALLEST_TEXT:
         marks = dict(zip(marks, ascii_uppercase, strict=False))
         named = zip(labels, found.places, strict=False)
         labels = [f"{label}  ({marks.get(place)})" for label, place in named]
@@ -122,7 +128,8 @@ def _graph(
     else:
         layout = around(found.links, found.hops, weights, list(marks))
         marks.setdefault(int(found.hops.argmin()), "")
-    axes = figure.add_axes((0, 0, *np.ptp(extent(layout), axis=0)))
+    width, height = np.ptp(extent(layout), axis=0)
+    axes = figure.add_axes((0, 0, width, height))
     legend = draw_graph(axes, found, layout, marks, scale.to_rgba(weights[layout.nodes]))
     if found.hops is None and len(layout.nodes) < len(weights):
         part = f"The {len(layout.nodes)} of {len(weights):,} nodes nearest to those listed"
@@ -137,23 +144,23 @@ def _draw_bars(
     weights = table["weight"].to_numpy()
     axes.barh(rows, weights, 0.72, color=scale.to_rgba(weights), ec="0.3", lw=0.5)
     axes.set_yticks(rows, labels, size=9)
-    # Bars and colours share one axis, unless the virtual node outweighs every real one.
-    most = max(scale.norm.vmax or 0, np.abs(weights).max(initial=0))
-    axes.set(xlim=(-most if scale.norm.vmin else 0, most), xticks=[])
+    # The key of colours is the bars' axis too. Only a virtual node's bar can run past its end.
+    axes.set(xlim=1.005 * np.array(scale.get_clim()), xticks=[])
     axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     axes.axvline(0, color="0.3", lw=0.8)
-    columns = {"weight": [f"{weight:.3f}" for weight in weights]}
+    columns = {"weight": [f"{weight:.{decimals(found)}f}" for weight in weights]}
     if found.hops is not None:
         columns["hops"] = ["–" if hops is None else str(hops) for hops in table["hops"]]
+    style: Any = {"transform": axes.get_yaxis_transform(), "va": "center_baseline", "size": 9}
     for number, (name, texts) in enumerate(columns.items()):
-        style = {"transform": axes.get_yaxis_transform(), "ha": "right", "va": "center", "size": 9}
         for row, text in enumerate([name, *texts], -1):
-            axes.text(1.22 + 0.19 * number, row, text, color="0.4" if row < 0 else "0", **style)
+            colour = "0.4" if row < 0 else "0"
+            axes.text(1.24 + 0.18 * number, row, text, ha="right", color=colour, **style)
     shown = f"The top {len(labels)} of {len(found.table):,}"
     if len(labels) < len(found.table):
-        axes.text(0, -1, shown, transform=axes.get_yaxis_transform(), va="center", size=9, c="0.4")
+        axes.text(0, -1, shown, color="0.4", **style)
 
 
 def _write_headings(
@@ -168,5 +175,5 @@ def _write_headings(
     meaning = " ".join(found.meaning)
     if found.smiles:
         meaning += f" Atoms are numbered from 0, as written in {lettering(found.smiles, 80)}"
-    wrapped = textwrap.fill(meaning, int(15 * width), break_on_hyphens=False)
+    wrapped = textwrap.fill(meaning, int(16 * width), break_on_hyphens=False)
     figure.text(0, foot, wrapped, size=9, color="0.35", va="top", linespacing=1.4)

@@ -1,10 +1,12 @@
 """An explanation as lines for the terminal, and as JSON."""
 
+import math
 from typing import Any
 
 import polars as pl
 from rich.cells import cell_len
 
+from gkat.training.console import printable
 from gkat.training.explanation import Explanation
 
 TOP = 15
@@ -63,15 +65,16 @@ def _cells(found: Explanation, top: int) -> list[list[str]]:
     names = found.table.columns[: found.table.columns.index("kind")]
     names += found.details[:_MOST_DETAILS] if found.kind == "smoothing" else []
     cells = [[found.kind if name == "weight" else name for name in names]]
+    digits = max(4, decimals(found))
     for row in found.table.head(top).iter_rows(named=True):
         virtual = row[names[0]] is None
         texts = {name: _number(value) for name, value in row.items() if value is not None}
-        texts["weight"] = f"{row['weight']:.4f}"
+        texts["weight"] = f"{row['weight']:.{digits}f}"
         texts.setdefault(names[0], VIRTUAL_NODE)
         texts.setdefault("hops", "" if virtual else "no path")
         cells.append([texts.get(name, "") for name in names])
     if len(rest := found.table["weight"].slice(top)):
-        texts = {names[0]: f"({len(rest):,} more)", "weight": f"{rest.sum():.4f}"}
+        texts = {names[0]: f"({len(rest):,} more)", "weight": f"{rest.sum():.{digits}f}"}
         cells.append([texts.get(name, "") for name in names])
     return cells
 
@@ -99,6 +102,7 @@ def _number(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def printable(text: str) -> str:
-    """Control characters as escapes, as `say` shows them."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+def decimals(found: Explanation) -> int:
+    """Enough for three digits of the largest weight, however many nodes share the total."""
+    largest = abs(found.table["weight"][0]) if len(found.table) else 0
+    return max(3, 2 - math.floor(math.log10(largest or 1)))

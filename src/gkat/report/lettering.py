@@ -5,7 +5,7 @@ from functools import cache
 from matplotlib import font_manager
 from matplotlib.font_manager import FontProperties
 
-from gkat.report.explanation_text import printable
+from gkat.training.console import printable
 
 _FONT = "DejaVu Sans"  # It comes with matplotlib.
 _REGULAR = "normal", 400

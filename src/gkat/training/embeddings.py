@@ -21,7 +21,7 @@ def embed(
     run: Run, data: Dataset, level: str | None, known_labels: str, display: Display
 ) -> tuple[pl.DataFrame, list[str]]:
     """The table of embeddings, and what was decided on the user's behalf."""
-    check_level(run, level)
+    _check_level(run, level)
     encoded, known, notes = run.inputs(data, known_labels, display)
     pool = not (data.graph_level and level == "node")
     states = torch.cat([_states(n, run, encoded, known, pool) for n in run.networks], 1).numpy()
@@ -33,7 +33,7 @@ def embed(
     return _by_node(data, table), notes
 
 
-def check_level(run: Run, level: str | None) -> None:
+def _check_level(run: Run, level: str | None) -> None:
     if level not in (None, "node", "graph"):
         raise InputError(f"level is node or graph, not {level!r}.")
     if level == "graph" and not run.encoder.graph_level:

@@ -45,8 +45,8 @@ def nodes_of(data: Dataset, row: int) -> slice:
 def node_names(data: Dataset) -> pl.Series:
     """For each node of many graphs, its name in the input, or else its number in its graph."""
     assert data.batch is not None
-    if (names := getattr(data, "node_ids", None)) is not None:
-        return names.alias("node")
+    if data.node_ids is not None:
+        return data.node_ids.alias("node")
     return pl.Series("node", np.arange(data.num_nodes) - np.searchsorted(data.batch, data.batch))
 
 
@@ -97,8 +97,8 @@ def _only(data: Dataset, rows: list[int], text: str) -> int:
             f"Several tables have the id {shown(text)}. "
             f"Name one of {listed(data.keys.gather(rows).to_list())}."
         )
-    lines = data.row_origin.lines
-    where = "" if lines is None else f" (lines {', '.join(map(str, lines[rows[:12]]))})"
+    lines, unit = data.row_origin.lines, data.row_origin.unit
+    where = "" if lines is None else f" ({unit}s {', '.join(map(str, lines[rows[:12]]))})"
     ids = data.ids.gather(rows)
     advice = "Give each row an id of its own"
     if ids.n_unique() == len(rows) and text not in ids.cast(pl.String):

@@ -55,7 +55,7 @@ def _attention(run: Run, members: list[dict[int, Tensor]]) -> Weights:
             prefix = f"model_{member}_" * (len(members) > 1) + f"layer_{layer}_" * (len(layers) > 1)
             columns = enumerate(weights.cpu().numpy().T, 1)
             heads += [pl.Series(f"{prefix}head_{head}", column) for head, column in columns]
-    values = np.mean([head.to_numpy() for head in heads], axis=0, dtype=np.float64)
+    values = pl.DataFrame(heads).cast(pl.Float64).mean_horizontal().to_numpy()
 
     what = "The attention that this node gives to each node"
     if run.encoder.graph_level:
@@ -63,7 +63,8 @@ def _attention(run: Run, members: list[dict[int, Tensor]]) -> Weights:
         what = f"The share of all the {noun}s' attention that each {noun} receives"
         if run.recipe.model == "graphormer":
             what = f"The attention that the virtual node, which is read out, gives to each {noun}"
-    where = f"layer {layers[0]}" if len(layers) == 1 else f"layers {layers[0]} to {layers[-1]}"
+    where = f"layers {layers[0]} {'and' if len(layers) == 2 else 'to'} {layers[-1]}"
+    where = where if len(layers) > 1 else f"layer {layers[0]}"
     models = f", in {len(members)} models" * (len(members) > 1)
     meaning = [f"{what}: the mean of {count(run.recipe.heads, 'head')} in {where}{models}."]
     if (values < 0).any():
@@ -116,7 +117,7 @@ def _directions(targets: Sequence[Target], predicted: Sequence[np.ndarray]) -> l
     blocks = [
         torch.ones(1)
         if target.classes is None
-        else (torch.arange(own.size) == own.argmax()).float() - 1 / own.size
+        else torch.arange(own.size).eq(int(own.argmax())).float() - 1 / own.size
         for target, own in zip(targets, predicted, strict=True)
     ]
     return list(torch.block_diag(*blocks))
