@@ -12,15 +12,17 @@ import polars as pl
 import torch
 
 from gkat.data import Task, as_dataset, read
+from gkat.data.options import as_names
 from gkat.errors import InputError
 from gkat.report.picture_files import picture_format
+from gkat.report.saving import save_run
 from gkat.training.budget import Budget
 from gkat.training.device import choose_device
 from gkat.training.display import Display
 from gkat.training.embeddings import embed
 from gkat.training.explanation import explain
 from gkat.training.files import write_file
-from gkat.training.folder import METRICS, load_run, lost, save_run
+from gkat.training.folder import METRICS, load_run, lost
 from gkat.training.journal import Journal
 from gkat.training.problem import Choices
 from gkat.training.reading import Reading, read_object
@@ -153,8 +155,8 @@ def fit(
     """Train a model, stopping early on validation. Global random state is left as it was.
 
     Args:
-        data: What `gkat.read` returns, a path, a PyG `Data`, dataset or loader, or a networkx
-            graph or a list of them.
+        data: What `gkat.read` returns, a path, a frame of SMILES, a PyG `Data`, dataset or
+            loader, or a networkx graph or a list of them.
         target: The columns or attributes to predict, unless `data` already has its targets.
         task: "classification" or "regression"; by default the targets' values decide.
         ignore: Columns or attributes that are not inputs.
@@ -171,7 +173,7 @@ def fit(
     where = choose_device(device)
     choices = Choices(seed, epochs, model, kernel, kernel_options, settings, ensemble)
     dataset = as_dataset(data, target=target, task=task, ignore=ignore)
-    reading = Reading(_names(target), _names(ignore))
+    reading = Reading(as_names(target), as_names(ignore))
     return Model(train_run(dataset, reading, choices, where, Display(progress)))
 
 
@@ -217,7 +219,7 @@ def tune(
         raise InputError("resume needs out, the folder that holds the search.")
     journal = None if out is None else Journal(Path(out).expanduser(), resume, overwrite)
     dataset = as_dataset(data, target=target, task=task, ignore=ignore)
-    reading = Reading(_names(target), _names(ignore))
+    reading = Reading(as_names(target), as_names(ignore))
     run = tune_run(dataset, reading, choices, budget, journal, where, Display(progress))
     if journal:
         save_run(run, journal.path.parent, journal.replaces_run)
@@ -232,7 +234,3 @@ def load(folder: str | PathLike[str], device: str | torch.device | None = None) 
 def _warn(notes: Sequence[str]) -> None:
     for note in notes:
         warnings.warn(note, stacklevel=3)
-
-
-def _names(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names or ()]

@@ -149,6 +149,19 @@ def test_a_repeated_id_is_refused_with_its_lines(molecules, gkat, home):
     assert done.status == 2 and "'a' names 2 rows of new.csv (lines 2, 4)" in done.err
 
 
+def test_a_molecule_with_an_id_is_found_by_either(molecules, tmp_path):
+    (tmp_path / "new.csv").write_text("id,smiles\nx,CS\namine,NCC\nx,CCCl\ny,SC\n")
+    model, data = molecules[0], library.read(tmp_path / "new.csv")
+    assert model.explain(data, "amine").sort("atom")["element"].to_list() == ["N", "C", "C"]
+    assert model.explain(data, "CCN").sort("atom")["element"].to_list() == ["C", "C", "N"]
+    assert model.explain(data, "SC").equals(model.explain(data, "y"))
+    assert model.embed(data, level="node").row(2)[:3] == ("amine", 0, "N")
+    with pytest.raises(library.InputError, match=r"SMILES it does not parse\. Did you mean 'am"):
+        model.explain(data, "amin")
+    with pytest.raises(library.InputError, match="or name the molecule by its SMILES"):
+        model.explain(data, "x")
+
+
 def test_an_unreadable_row_keeps_its_place_among_the_embeddings(molecules):
     model, data = molecules
     table, atoms = model.embed(data), model.embed(data, level="node")

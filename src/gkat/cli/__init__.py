@@ -7,6 +7,9 @@ import typer
 
 from gkat import __version__
 from gkat.cli.demo import demo
+from gkat.cli.embed import embed
+from gkat.cli.explain import explain
+from gkat.cli.inspect import inspect
 from gkat.cli.predict import predict
 from gkat.cli.train import train
 from gkat.cli.tune import tune
@@ -20,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train, tune, predict, demo):
+for command in (inspect, train, tune, predict, explain, embed, demo):
     app.command()(command)
 
 

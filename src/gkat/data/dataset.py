@@ -109,6 +109,8 @@ class Dataset:
     groups: pl.Series | None = None
     """A value a row, named for what it is. A drawn split keeps rows with equal values together."""
     molecules: Molecules | None = None
+    smiles: pl.Series | None = None
+    """Each row's SMILES, as typed."""
     row_tables: pl.Series | None = None
     """The name of each row's node table, if there are several."""
     node_ids: pl.Series | None = None

@@ -52,38 +52,69 @@ def merge_edges(
     Undirected edges come back both ways. If the input already lists each of them both ways with
     the same weight, the two listings are one edge and not a repeat.
     """
-    source, target = source.astype(np.int64), target.astype(np.int64)
-    low, high = (
-        (source, target) if directed else (np.minimum(source, target), np.maximum(source, target))
-    )
-    pairs, group, count = np.unique(low * num_nodes + high, return_inverse=True, return_counts=True)
+    pairs, group, rows, count = _group(_pair_numbers(source, target, num_nodes, directed))
     low, high = np.divmod(pairs, max(num_nodes, 1))
-    rows = np.full(len(pairs), len(group))
-    np.minimum.at(rows, group, np.arange(len(group)))
-    total = None if weight is None else np.bincount(group, weight, len(pairs))
-    repeated = len(pairs) < len(group)
-    if repeated and not directed and _mirrored(np.sign(target - source), group, weight):
+    del pairs
+    total = None if weight is None else np.bincount(group, weight, len(low))
+    repeated = len(low) < len(group)
+    # A mirrored file has two rows at least for every pair that is no self-loop.
+    if (
+        repeated
+        and not directed
+        and ((count > 1) | (low == high)).all()
+        and _mirrored(np.sign(target.astype(np.int64) - source), group, weight)
+    ):
         # A self-loop is its own mirror image, which some writers list again and some do not.
         twice = (low != high) | (count[low == high] % 2 == 0).all()
         count = np.where(twice, count // 2, count)
         total = None if total is None else np.where(twice, total / 2, total)
 
-    edges = np.arange(len(pairs))
-    index = np.stack([low, high])
-    if not directed:
-        back = np.flatnonzero(low != high)
-        edges = np.concatenate([edges, back])
-        index = np.concatenate([index, index[::-1, back]], axis=1)
+    back = np.zeros(len(low), bool) if directed else low != high
+
+    def each_way(values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values, values[back]])
+
     merged = pl.DataFrame()
     if columns is not None and columns.width:
-        merged = (_merge_columns(columns, group) if repeated else columns[rows])[edges]
+        merged = _merge_columns(columns, group) if repeated else columns[rows]
+        merged = pl.concat([merged, merged.filter(back)])
+    del group
+    index = np.empty((2, len(low) + back.sum()), np.int64)
+    np.concatenate([low, high[back]], out=index[0])
+    np.concatenate([high, low[back]], out=index[1])
+    del low, high
     return Edges(
         index,
-        None if total is None else total[edges].astype(np.float32),
-        count[edges] if (count > 1).any() else None,
+        None if total is None else each_way(total.astype(np.float32)),
+        each_way(count) if (count > 1).any() else None,
         merged,
-        rows[edges],
+        each_way(rows),
     )
+
+
+def _pair_numbers(
+    source: np.ndarray, target: np.ndarray, num_nodes: int, directed: bool
+) -> np.ndarray:
+    numbers = (source if directed else np.minimum(source, target)).astype(np.int64)
+    numbers *= num_nodes
+    numbers += (target if directed else np.maximum(source, target)).astype(np.int64, copy=False)
+    return numbers
+
+
+def _group(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct numbers, each row's place among them, and their first rows and counts.
+
+    `np.unique` gives the same, in several times the time and memory.
+    """
+    small = np.int32 if len(numbers) < 2**31 else np.int64
+    order = np.argsort(numbers).astype(small)
+    numbers = numbers[order]
+    new = np.ones(len(numbers), bool)
+    np.not_equal(numbers[1:], numbers[:-1], out=new[1:])
+    starts, group = np.flatnonzero(new), np.empty(len(numbers), small)
+    group[order] = np.cumsum(new, dtype=small) - 1
+    count = np.diff(starts, append=len(numbers)).astype(small)
+    return numbers[starts], group, np.minimum.reduceat(order, starts), count
 
 
 def _mirrored(direction: np.ndarray, group: np.ndarray, weight: np.ndarray | None) -> bool:

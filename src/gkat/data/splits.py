@@ -39,7 +39,7 @@ def assign_split(
     """
     notes = [] if notes is None else notes
     targets = np.asarray(targets, dtype=np.float64).reshape(data.num_rows, -1)
-    labelled = ~np.isnan(targets).all(axis=1)
+    labelled: np.ndarray = np.asarray(~np.isnan(targets).all(axis=1))
     classes = np.broadcast_to(classification, targets.shape[1])
     strata = targets[:, 0] if classes[0] else np.zeros(data.num_rows)
     rng = np.random.default_rng(seed % 2**64)

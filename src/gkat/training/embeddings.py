@@ -12,7 +12,7 @@ from gkat.data.origin import shown
 from gkat.errors import InputError
 from gkat.training.batches import Batch
 from gkat.training.display import Display
-from gkat.training.lookup import atom_names, node_names, smiles_of
+from gkat.training.lookup import atom_names, node_names
 from gkat.training.prediction import each_row
 from gkat.training.run import Run
 
@@ -55,7 +55,7 @@ def _by_node(data: Dataset, table: pl.DataFrame) -> pl.DataFrame:
     """A graph's nodes together, atoms as they were written. One with no nodes keeps a row."""
     assert data.batch is not None
     filled = np.bincount(data.batch, minlength=data.num_rows) > 0
-    smiles = smiles_of(data)
+    smiles = data.smiles
     if smiles is None:
         names, within = node_names(data).to_frame(), np.arange(data.num_nodes)
     else:

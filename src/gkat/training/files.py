@@ -33,7 +33,7 @@ def check_output(path: Path, overwrite: bool, keep: Sequence[Path]) -> None:
                     "Choose another --out."
                 )
         if path.exists() and not path.is_file():
-            raise InputError(f"{path} is not a plain file. Give --out the name of a CSV file.")
+            raise InputError(f"{path} is not a plain file. Give --out the name of a file.")
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
     check_writable(path)

@@ -16,7 +16,7 @@ _CANDIDATES = 500  # difflib takes seconds for a million ids.
 
 def find_row(data: Dataset, name: object) -> tuple[int, str | None]:
     """The row with this id, or else with this molecule; and the SMILES that spells it, if any."""
-    text, smiles = str(name), smiles_of(data)
+    text, smiles = str(name), data.smiles
     rows = _with_id(data, text) or _with_id(data, text.strip())
     if not rows and smiles is not None:
         rows = _with_molecule(data, smiles, text.strip())
@@ -28,13 +28,6 @@ def find_row(data: Dataset, name: object) -> tuple[int, str | None]:
     if data.unreadable is not None and data.unreadable[row]:
         raise data.row_origin.error(row, f"{_fault(smiles, row)}, so nothing is predicted for it.")
     return row, None if smiles is None else smiles[row]
-
-
-def smiles_of(data: Dataset) -> pl.Series | None:
-    """Each row's SMILES, as typed."""
-    if data.molecules is not None and data.molecules.id in (None, data.molecules.smiles):
-        return data.ids
-    return getattr(data, "smiles", None)
 
 
 def nodes_of(data: Dataset, row: int) -> slice:
@@ -117,7 +110,7 @@ def _interchangeable(data: Dataset, rows: list[int]) -> bool:
 
 
 def _one_molecule(data: Dataset, rows: list[int]) -> bool:
-    if (smiles := smiles_of(data)) is None:
+    if (smiles := data.smiles) is None:
         return False
     from gkat.data.chem.smiles import SmilesError, parse
 

@@ -43,7 +43,7 @@ def read_molecules(source: Source, options: Options) -> Dataset:
 
     targets, inputs = columns("--target", options.target), columns("--input", given)
     parts, ignored = columns("--split-column", [options.split_column]), columns("--ignore", ignore)
-    parts += columns("--split-by", [by and by.column])
+    parts += columns("--split-by", [by.column] if by else [])
     taken = [smiles, *targets, *inputs, *parts]
     if id is not None:
         id = require(id, frame.columns, "--id", origin.name)
@@ -109,6 +109,7 @@ def read_molecules(source: Source, options: Options) -> Dataset:
         graph_origin=origin,
         unreadable=unreadable if rows.faults else None,
         molecules=Molecules(smiles, id, VERSION),
+        smiles=frame[smiles],
         left_out=(
             *(("graph", name, role) for name in parts),
             *(("graph", name, "ignored") for name in ignored),

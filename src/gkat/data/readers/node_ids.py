@@ -1,7 +1,11 @@
 """Matching the ids that edges name to the rows of a node table."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import polars as pl
 
+from gkat.data.id_index import BLOCK, IdIndex
 from gkat.data.names import ID_LIKE, IDS, find_any, found
 from gkat.data.origin import first, shown
 from gkat.data.text.table import Table
@@ -9,34 +13,42 @@ from gkat.errors import InputError
 
 
 def locate(wanted: pl.Series, ids: pl.Series) -> pl.Series:
-    """The row of `ids` for each wanted id, or null. Composed and decomposed accents match."""
-    rows = _join(wanted, ids)
-    if rows.has_nulls():
-        missed = rows.is_null().arg_true()
-        again = _join(wanted.gather(missed).str.normalize("NFC"), ids.str.normalize("NFC"))
-        rows = rows.scatter(missed, again)
-    return rows
+    """The row of `ids` for each wanted id, or null."""
+    (rows,) = rows_of([wanted], ids)
+    return pl.Series(rows, dtype=pl.Int64).replace(-1, None)
 
 
-def _join(wanted: pl.Series, ids: pl.Series) -> pl.Series:
-    known = ids.to_frame("id").with_row_index("row").unique("id", keep="first")
-    joined = wanted.to_frame("id").join(known, on="id", how="left", maintain_order="left")
-    return joined["row"].cast(pl.Int64)
+def rows_of(sides: Sequence[pl.Series], ids: pl.Series) -> list[np.ndarray]:
+    """The row of `ids` for each id of each side, or -1. Composed and decomposed accents match."""
+    index = IdIndex(ids)
+    found = [index.find(side) for side in sides]
+    if any((rows < 0).any() for rows in found):
+        index = IdIndex(ids.str.normalize("NFC"))
+        for side, rows in zip(sides, found, strict=True):
+            missed = np.flatnonzero(rows < 0)
+            rows[missed] = index.find(side.gather(missed).str.normalize("NFC"))
+    return found
 
 
 def in_order_of_appearance(source: pl.Series, target: pl.Series) -> pl.Series:
     """The distinct ids, reading each edge's source and then its target."""
-    sides = [
-        side.to_frame("id").with_columns(position=pl.int_range(pl.len()) * 2 + i)
-        for i, side in enumerate((source, target))
-    ]
-    seen = pl.concat(sides).drop_nulls().group_by("id").agg(pl.col("position").min())
-    return seen.sort("position")["id"]
+    seen, start = source.clear().alias("id"), 0
+    while start < len(source):
+        size = max(len(seen), BLOCK)  # so that indexing what was seen costs no more than the block
+        index, parts = IdIndex(seen), []
+        for i, side in enumerate((source.slice(start, size), target.slice(start, size))):
+            new = np.flatnonzero(index.find(side) < 0)
+            parts.append(pl.DataFrame({"id": side.gather(new), "place": 2 * new + i}))
+        ids = pl.concat(parts).sort("place")["id"].drop_nulls().unique(maintain_order=True)
+        # A copy, which lets go of the memory of the whole columns.
+        seen, start = pl.concat([seen, ids + ""]), start + size
+    return seen.rechunk()
 
 
 def coverage(column: pl.Series, named: pl.Series) -> float:
     """The share of the named ids that a column holds."""
-    return 1 - _join(named, column).null_count() / len(named) if len(named) else 1.0
+    held = column.filter(column.is_in(named.implode())) if len(column) > len(named) else column
+    return named.is_in(held.implode()).sum() / len(named) if len(named) else 1.0
 
 
 def choose_id(

@@ -40,12 +40,13 @@ def read_tables(
     many = graphs is not None or bool(stored and stored.graph_column)
     names = graph_table.graph_names(rows, options) if many else []
     all_nodes, kinds, links = read_nodes_and_edges(edges, nodes, names, options, notes)
+    column = graph_table.require_graph_column(all_nodes.table, names) if many else None
     if not nodes:
         options = replace(options, unknown_nodes="add")
+    # Under the same name, so that the ids of the edges, which take most of the memory, can go.
+    all_nodes, links = linking.link(all_nodes, links, options.unknown_nodes, notes)
     whole = _Assembly(all_nodes, kinds, links, features, options, notes)
-    if not many:
-        return whole.one_graph()
-    return whole.many_graphs(rows, graph_table.require_graph_column(all_nodes.table, names))
+    return whole.many_graphs(rows, column) if column else whole.one_graph()
 
 
 def read_with_file(
@@ -58,11 +59,12 @@ def read_with_file(
 ) -> Dataset:
     tables = [read_node_table(source, options, notes) for source in nodes.values()]
     all_nodes, link = unpack(file, numbered, tables, options, notes)
-    return _Assembly(all_nodes, [], [link], features, options, notes, tables).one_graph()
+    all_nodes, links = linking.link(all_nodes, [link], options.unknown_nodes, notes)
+    return _Assembly(all_nodes, [], links, features, options, notes, tables).one_graph()
 
 
 class _Assembly:
-    """The nodes, with the edges and the features linked to their rows."""
+    """The nodes, with their linked edges and their features."""
 
     def __init__(
         self,
@@ -74,10 +76,9 @@ class _Assembly:
         notes: list[str],
         joined: Sequence[Table] = (),
     ) -> None:
-        self.kinds, self.options, self.notes = kinds, options, notes
+        self.kinds, self.links, self.options, self.notes = kinds, links, options, notes
         self.id_columns = [kind.id or "" for kind in kinds]
         self.id_columns += [name for table in joined for name in table.frame.columns]
-        nodes, self.links, self.ends = linking.link(nodes, links, options.unknown_nodes, notes)
         self.matrix: Any = None
         self.feature_ids = None
         if isinstance(features, FeatureIds):
@@ -88,7 +89,9 @@ class _Assembly:
             self.matrix = feature_matrix(features, len(nodes.ids), "features")
         if nodes.frame.is_empty():
             raise InputError(f"{nodes.origin.name} has a header and no rows.")
-        check_graph_size(len(nodes.ids), sum(len(e[0]) for e in self.ends), nodes.origin.name)
+        check_graph_size(
+            len(nodes.ids), sum(t.table.frame.height for t in links), nodes.origin.name
+        )
         self.nodes = nodes
 
     def one_graph(self) -> Dataset:
@@ -137,7 +140,7 @@ class _Assembly:
     ) -> tuple[Dataset, EdgeRows]:
         """The nodes alone, and the edges that are still to be merged."""
         options, nodes = self.options, self.nodes
-        edges, kinds = edge_rows(self.links, self.ends, times, options, self.notes)
+        edges, kinds = edge_rows(self.links, times, options, self.notes)
         others = [name for link in self.links for name in link.others]
         of_edges = dict.fromkeys(found(options.ignore, others), "ignored")
         of_edges |= dict.fromkeys(times, "time")
@@ -176,7 +179,7 @@ class _Assembly:
             ("--id", options.id, [*self.id_columns, *own]),
             # New tables need not have the columns that training left out.
             ("--ignore", () if options.trained else options.ignore, [*own, *of_edges]),
-            ("--split-by", [by and by.column], [*own, *of_edges]),
+            ("--split-by", [by.column if by else None], [*own, *of_edges]),
             ("--edge-source", [roles.source], of_edges),
             ("--edge-target", [roles.target], of_edges),
             ("--edge-weight", [roles.weight], of_edges),

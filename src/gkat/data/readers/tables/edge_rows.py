@@ -12,18 +12,16 @@ from gkat.data.options import Options
 from gkat.data.origin import shown
 from gkat.data.readers.tables import stacking
 from gkat.data.readers.tables.edge_table import EdgeTable
-from gkat.data.readers.tables.linking import Ends
 from gkat.errors import InputError
 
 
 def edge_rows(
     links: Sequence[EdgeTable],
-    ends: Sequence[Ends],
     unread: Sequence[str],
     options: Options,
     notes: list[str],
 ) -> tuple[EdgeRows, list[TableKind]]:
-    """All rows end to end, and the kinds of table. The `unread` columns are no features."""
+    """The rows of linked tables end to end, and the kinds of table. The `unread` columns are no features."""
     tables, weights, frames = [], [], []
     needed = options.trained.edge_inputs if options.trained else None
     for link in links:
@@ -48,6 +46,7 @@ def edge_rows(
     if len(stored) > 1:
         kinds = [stacking.closest(table, i, stored) for i, table in enumerate(tables)]
     several = len(stored or stacking.distinct(kinds)) > 1
+    ends = [(link.ends[0].to_numpy(), link.ends[1].to_numpy()) for link in links]
     if len(links) == 1 and not several:
         return EdgeRows(*ends[0], weights[0], frames[0], links[0].table.origin), kinds
 

@@ -32,7 +32,7 @@ def graph_names(graphs: Table | None, options: Options) -> list[str]:
     trained = options.trained.tables if options.trained else None
     columns = graphs.frame.columns if graphs else []
     ids = [name for name in columns if ID_LIKE.search(name) and not find_any(IDS, [name])]
-    return [*filter(None, [trained and trained.graph_column]), *GRAPHS, *ids]
+    return [*filter(None, [trained.graph_column if trained else None]), *GRAPHS, *ids]
 
 
 def require_graph_column(table: Table, names: Sequence[str]) -> str:

@@ -13,35 +13,34 @@ from gkat.data.readers.feature_ids import FeatureIds
 from gkat.data.readers.tables.edge_table import EdgeTable
 from gkat.data.readers.tables.node_table import SCOPED, Nodes, unknown
 
-Ends = tuple[np.ndarray, np.ndarray]
-
 
 def link(
     nodes: Nodes, links: Sequence[EdgeTable], unknown_nodes: str, notes: list[str]
-) -> tuple[Nodes, list[EdgeTable], list[Ends]]:
-    """The node row at each end of each edge, after dealing with ids that have no row."""
-    kept, rows = [], []
-    notes = [] if nodes.frame.is_empty() else notes  # With no node table, all nodes are new.
+) -> tuple[Nodes, list[EdgeTable]]:
+    """The edge tables with node rows for ids, after dealing with ids that have no row."""
+    linked, given = [], not nodes.frame.is_empty()
     for table in links:
         keys = _keys(table)
-        ends = [node_ids.locate(side, nodes.keys) for side in keys]
-        lost = ends[0].is_null() | ends[1].is_null()
-        if (row := first(lost)) is not None and unknown_nodes == "add":
-            unseen = (k.set(end.is_not_null(), None) for k, end in zip(keys, ends, strict=True))
-            nodes = add(nodes, node_ids.in_order_of_appearance(*unseen), notes)
-            ends = [node_ids.locate(side, nodes.keys) for side in keys]
-        elif row is not None and unknown_nodes == "drop":
+        if nodes.frame.is_empty():
+            nodes = add(nodes, node_ids.in_order_of_appearance(*keys), [])
+        ends = node_ids.rows_of(keys, nodes.keys)
+        lost = (ends[0] < 0) | (ends[1] < 0)
+        if lost.any() and unknown_nodes == "add":
+            unseen = (k.set(pl.Series(end >= 0), None) for k, end in zip(keys, ends, strict=True))
+            nodes = add(nodes, node_ids.in_order_of_appearance(*unseen), notes if given else [])
+            ends, lost = node_ids.rows_of(keys, nodes.keys), np.zeros_like(lost)
+        elif lost.any() and unknown_nodes == "drop":
             edges = counted(int(lost.sum()), "edge")
             notes.append(f"Dropped {edges} to nodes that {nodes.origin.name} lacks.")
-            table = replace(table, table=table.table.filter(~lost))
-            ends = [end.filter(~lost) for end in ends]
-        elif row is not None:
-            key = keys[0 if ends[0][row] is None else 1][row]
+        elif lost.any():
+            row = int(lost.argmax())
+            key = keys[0 if ends[0][row] < 0 else 1][row]
             count = f" ({lost.sum():,} of {counted(len(lost), 'edge')} name such a node)"
             raise table.table.origin.error(row, unknown(key, nodes, "edges", count))
-        kept.append(table)
-        rows.append((ends[0].to_numpy(), ends[1].to_numpy()))
-    return nodes, kept, rows
+        rows = map(pl.Series, (table.source, table.target), ends)
+        numbered = replace(table.table, frame=table.table.frame.with_columns(rows))
+        linked.append(replace(table, table=numbered.filter(pl.Series(~lost))))
+    return nodes, linked
 
 
 def add(nodes: Nodes, keys: pl.Series, notes: list[str]) -> Nodes:
