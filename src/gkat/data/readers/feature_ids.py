@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from gkat.data.limits import check_features
 from gkat.data.names import natural
 from gkat.data.origin import first, shown
 from gkat.data.text.decode import decode, read_bytes
@@ -57,7 +58,9 @@ class FeatureIds:
         if 5 * words.sum() < len(ids) and (gap := first(words & is_gap(ids))) is not None:
             cause = f"{shown(ids[gap])} is not a feature id. Remove it from the list."
             raise self.error(int(owner[gap]), cause)
-        names = sorted(ids.unique(), key=natural)
+        distinct = ids.unique()
+        check_features(len(distinct), self.name)
+        names = sorted(distinct, key=natural)
         if len(set(lengths)) == 1 and lengths[0] > len(names):
             raise InputError(
                 f"{self.name} seems to hold a vector of {lengths[0]} values for each node. "
@@ -76,6 +79,8 @@ def read_feature_ids(path: Path, notes: list[str]) -> FeatureIds:
     try:
         # Pairs and not a dict, which would hide a repeated key.
         pairs = json.loads(text, object_pairs_hook=tuple)
+        if re.search(r"\\u[dD][89a-fA-F]", text):  # Half a surrogate pair is not text.
+            json.dumps(pairs, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         near = text[max(error.pos - 10, 0) : error.pos + 20]
         raise InputError(

@@ -1,31 +1,25 @@
 """One graph in an `.npz`, as an edge list or as CSR matrices."""
 
+import math
 import tokenize
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from gkat.data import limits
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, Task
 from gkat.data.edges import merge_edges
 from gkat.data.names import listed
 from gkat.data.origin import Origin
 from gkat.data.readers import arrays
 from gkat.data.splits import split_from_masks
+from gkat.data.text.unpack import DAMAGE
 from gkat.errors import InputError
 
-_DAMAGE = (
-    OSError,
-    EOFError,
-    ValueError,
-    RuntimeError,
-    zipfile.BadZipFile,
-    zlib.error,
-    tokenize.TokenError,
-)
+_DAMAGE = (*DAMAGE, TypeError, SyntaxError, tokenize.TokenError)
 
 
 class _Archive:
@@ -33,17 +27,21 @@ class _Archive:
 
     def __init__(self, file: zipfile.ZipFile, path: Path) -> None:
         self.file, self.path = file, path
+        self.unpacked = 0
         self.names = [name.removesuffix(".npy") for name in file.namelist()]
 
     def pick(self, *names: str) -> str | None:
         return next((name for name in names if name in self.names), None)
 
     def __getitem__(self, name: str) -> np.ndarray:
+        if f"{name}.npy" not in self.file.namelist():
+            raise InputError(f"{self.path} lacks the array {name!r}.")
         try:
+            self._check_size(f"{name}.npy")
             with self.file.open(f"{name}.npy") as member:
                 return np.lib.format.read_array(member, allow_pickle=False)
-        except KeyError:
-            raise InputError(f"{self.path} lacks the array {name!r}.") from None
+        except InputError:
+            raise
         except (*_DAMAGE, MemoryError) as error:
             if "allow_pickle" in str(error):
                 raise InputError(
@@ -51,6 +49,20 @@ class _Archive:
                     "Save it as an array of numbers or strings."
                 ) from None
             raise InputError(f"{self.path}: the array {name!r} is damaged: {error}.") from None
+
+    def _check_size(self, member: str) -> None:
+        size = self.file.getinfo(member).file_size
+        self.unpacked += size
+        packed, advice = self.path.stat().st_size, "write it with numpy.savez, not savez_compressed"
+        limits.check_unpacked(self.unpacked, packed, str(self.path), advice, limits.ARRAY_ALLOWANCE)
+        with self.file.open(member) as file:
+            old = np.lib.format.read_magic(file) == (1, 0)
+            read = (
+                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+            )
+            shape, _, dtype = read(file)
+        if not dtype.hasobject and math.prod(shape) * max(dtype.itemsize, 1) > size:
+            raise ValueError(f"it declares the shape {shape}, but holds {size:,} bytes")
 
     def csr(self, stem: str) -> csr_array:
         data, indices, indptr, shape = (
@@ -60,7 +72,7 @@ class _Archive:
         try:
             matrix = csr_array((data.astype(np.float64), indices, indptr), shape=tuple(shape))
             matrix.check_format(full_check=True)
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, OverflowError) as error:
             raise InputError(f"{self.path}: {stem}_* is not a CSR matrix: {error}.") from None
         return matrix
 
@@ -77,7 +89,7 @@ def read_npz(path: Path, *, directed: bool, task: Task | None, split: int | None
 
 
 def _read(archive: _Archive, directed: bool, task: Task | None, split: int | None) -> Dataset:
-    path = archive.path
+    path, where = archive.path, str(archive.path)
     matrix = labels = weight = None
     if archive.pick("attr_data"):
         matrix = archive.csr("attr")
@@ -98,8 +110,12 @@ def _read(archive: _Archive, directed: bool, task: Task | None, split: int | Non
         pairs = arrays.numeric(archive[name], f"{path}: {name}")
         pairs = pairs.T if name == "edges" and pairs.shape[1:] == (2,) else pairs
         sized = labels if matrix is None else matrix
-        top = pairs[np.isfinite(pairs)].astype(np.int64).max(initial=-1)
-        num_nodes = int(top) + 1 if sized is None else sized.shape[0]
+        if sized is None:
+            known = pairs[np.isfinite(pairs)]
+            num_nodes = max(int(known.max()) + 1, 0) if known.size else 0
+            where = f"{path}, whose edges name node {num_nodes - 1:,},"
+        else:
+            num_nodes = sized.shape[0]
         if name := archive.pick("edge_weight", "edge_weights"):
             weight = archive[name]
     else:
@@ -109,6 +125,12 @@ def _read(archive: _Archive, directed: bool, task: Task | None, split: int | Non
         )
     if num_nodes == 0:
         raise InputError(f"{path} has no nodes.")
+    limits.check_graph_size(num_nodes, pairs.size // 2, where)
+    if matrix is not None:
+        limits.check_features(matrix.shape[-1] if matrix.ndim > 1 else 1, str(path))
+        limits.check_memory(4 * matrix.size, f"{path} has {matrix.size:,} feature values")
+    if labels is not None and labels.ndim > 1:
+        limits.check_columns(labels.shape[1], f"{path}: the label array")
     source, target = arrays.endpoints(pairs, num_nodes, f"{path}: the edge list")
     if weight is not None:
         weight = arrays.weights(weight, len(source), str(path))

@@ -1,7 +1,6 @@
 """Many graphs in the TU format (Morris et al. 2020), as a zip or a folder."""
 
 import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,10 +9,12 @@ import polars as pl
 
 from gkat.data.dataset import Dataset, Task
 from gkat.data.edges import merge_edges
+from gkat.data.limits import check_graph_size, check_table_size
 from gkat.data.names import listed
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.readers import arrays
-from gkat.data.text.decode import decode, read_bytes
+from gkat.data.text.decode import blocks, decode
+from gkat.data.text.unpack import DAMAGE, check_members, read_bytes, read_member
 from gkat.errors import InputError
 
 
@@ -46,12 +47,17 @@ class _Files:
         if not self.has(part):
             raise InputError(f"{name} is missing. A TU set needs it.")
         raw = self.load(f"{self.stem}{part}.txt")
-        text = decode(raw, name, []).decode() if raw.strip() else ""
-        lines = pl.Series([text]).str.split("\n")[0].str.strip_chars(" \t,")
+        raw = decode(raw, name, []) if raw.strip() else b"\n"
+        role = "edges" if part == "A" or part.startswith("edge") else "nodes"
+        check_table_size(raw.count(b"\n"), 1, name, role)
+        text = [pl.Series([block.decode()]).str.split("\n")[0] for _, block in blocks(raw)]
+        lines = pl.concat(text).str.strip_chars(" \t,")
         origin = Origin(name, (lines != "").arg_true().to_numpy() + 1)
         lines = lines.filter(lines != "")
         if rows is not None and len(lines) != rows:
             raise InputError(f"{name} has {counted(len(lines), 'row')}, but {rows:,} are needed.")
+        if len(lines):
+            check_table_size(len(lines), lines[0].count(",") + 1, name)
         cells = lines.str.split(",")
         width = width or (len(cells[0]) if len(cells) else 1)
         if (row := first(cells.list.len() != width)) is not None:
@@ -81,8 +87,13 @@ def read_tu(path: Path, *, directed: bool, task: Task | None) -> Dataset:
             members = sorted(file.relative_to(path).as_posix() for file in found)
             return _read(_Files(path, members, lambda m: read_bytes(path / m)), directed, task)
         with zipfile.ZipFile(path) as archive:
-            return _read(_Files(path, archive.namelist(), archive.read), directed, task)
-    except (OSError, EOFError, RuntimeError, UnicodeError, zipfile.BadZipFile, zlib.error) as error:
+            parts = {m.filename: m for m in archive.infolist() if m.filename.endswith(".txt")}
+            check_members(list(parts.values()), path.stat().st_size, str(path))
+            files = _Files(path, list(parts), lambda m: read_member(archive, parts[m]))
+            return _read(files, directed, task)
+    except InputError:
+        raise
+    except DAMAGE as error:
         raise InputError(f"{path} cannot be unpacked: {error}. Copy or zip it again.") from None
 
 
@@ -99,6 +110,7 @@ def _read(files: _Files, directed: bool, task: Task | None) -> Dataset:
         )
 
     pairs, origin = files.numbers("A", whole=True, width=2)
+    check_graph_size(num_nodes, len(pairs), str(files.path))
     pairs -= 1
     if len(bad := np.flatnonzero(((pairs < 0) | (pairs >= num_nodes)).any(axis=1))):
         raise origin.error(bad[0], f"the edge names a node outside 1 to {num_nodes}.")

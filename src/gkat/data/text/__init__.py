@@ -1,1 +1,1 @@
-"""From the bytes of a text file to cells, numbers and dates."""
+"""From a file or a frame to text cells, and from those to numbers and dates."""

@@ -21,7 +21,7 @@ _NATIVE = {
 
 
 def typed_cells(column: pl.Series) -> pl.Series:
-    """Of a column that is neither nested nor binary. A duration is a number of seconds."""
+    """Of a column that is neither nested nor binary. Zones become UTC, and durations seconds."""
     dtype = column.dtype
     if isinstance(dtype, pl.Duration):
         per_second = {"ms": 10**3, "us": 10**6, "ns": 10**9}[dtype.time_unit]
@@ -34,7 +34,8 @@ def typed_cells(column: pl.Series) -> pl.Series:
         text = column.cast(pl.String)
         return text.str.replace(r"\.?0+$", "") if dtype.scale else text
     if isinstance(dtype, pl.Datetime):
-        zone = "%:z" if dtype.time_zone else ""
+        zone = "Z" if dtype.time_zone else ""
+        column = column.dt.convert_time_zone("UTC") if zone else column
         return column.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{zone}").str.strip_suffix("T00:00:00")
     if dtype == pl.Time:
         return column.dt.to_string("%H:%M:%S%.f")
@@ -72,7 +73,10 @@ def _series(values: list[Any], kind: type) -> pl.Series:
     if issubclass(kind, dt.datetime):
         if all(value.tzinfo is None for value in values):
             return pl.Series(values, dtype=pl.Datetime("us"))
-        return pl.Series([value.isoformat() for value in values])
+        utc = [v.astimezone(dt.UTC) if v.tzinfo else v.replace(tzinfo=dt.UTC) for v in values]
+        return pl.Series(utc, dtype=pl.Datetime("us", "UTC"))
+    if kind is np.datetime64:
+        return pl.Series(np.array(values, "M8[us]"))
     if issubclass(kind, dt.timedelta):
         return pl.Series([value.total_seconds() for value in values])
     if kind is Decimal:

@@ -1,26 +1,24 @@
 """A text file, however it was saved, as UTF-8 with `\\n` line ends."""
 
-import bz2
 import codecs
-import gzip
-import lzma
 import re
-import zlib
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Iterator
 
+from gkat.data.text.unpack import read_bytes
 from gkat.errors import InputError
 
-_PACKED: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    b"BZh91AY": bz2.decompress,
-    b"\xfd7zXZ": lzma.decompress,
-}
+__all__ = ["blocks", "decode", "read_bytes"]
+
+_BLOCK = 1 << 24
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook",
     b"\xd0\xcf\x11\xe0": "a workbook",
     b"PAR1\x15": "a Parquet file",
     b"%PDF-": "a PDF",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard",
+    b"7z\xbc\xaf": "a 7-Zip archive",
+    b"ARROW1\0": "an Arrow file",
+    b"SQLite format 3\0": "a database",
 }
 # UTF-32 first: its little-endian mark starts with that of UTF-16.
 _MARKS = {
@@ -31,24 +29,12 @@ _MARKS = {
 }
 
 
-def read_bytes(path: Path) -> bytes:
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    for magic, unpack in _PACKED.items():
-        if raw.startswith(magic):
-            try:
-                return unpack(raw)
-            except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
-                raise InputError(f"{path} is damaged and cannot be unpacked: {error}.") from None
-    return raw
-
-
 def decode(raw: bytes, name: str, notes: list[str]) -> bytes:
     for magic, kind in _NOT_TEXT.items():
         if raw.startswith(magic):
             raise InputError(f"{name} is {kind}, not text. Unpack it, or save it as CSV.")
+    if raw[257:263] in (b"ustar\0", b"ustar ") and b"\0" in raw[:100]:
+        raise InputError(f"{name} is a tar archive. Unpack it, and pass each table by its name.")
     if wide := _wide_encoding(raw):
         try:
             raw = raw.decode(wide).encode()
@@ -63,11 +49,22 @@ def decode(raw: bytes, name: str, notes: list[str]) -> bytes:
     if not raw or raw.isspace():
         raise InputError(f"{name} is empty.")
     if not raw.isascii():
-        try:
-            raw.decode()
-        except UnicodeDecodeError as error:
-            return _western(raw, name, raw.count(b"\n", 0, error.start) + 1, notes)
+        for start, block in blocks(raw):
+            try:
+                block.decode()
+            except UnicodeDecodeError as error:
+                return _western(raw, name, raw.count(b"\n", 0, start + error.start) + 1, notes)
     return raw
+
+
+def blocks(raw: bytes) -> Iterator[tuple[int, bytes]]:
+    """Runs of whole lines, without the last line end, each with its offset."""
+    start = 0
+    while start < len(raw):
+        end = raw.find(b"\n", start + _BLOCK)
+        end = len(raw) if end < 0 else end
+        yield start, raw[start:end]
+        start = end + 1
 
 
 def _wide_encoding(raw: bytes) -> str | None:

@@ -7,14 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from gkat.data.limits import COLUMNS, check_columns
+from gkat.data.origin import counted
+
 WHITESPACE = " "
 WORD = r'"[^"]*"|\S+'
 IsHeader = Callable[[Sequence[str]], bool]
 Record = tuple[int, list[str]]
 
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier: commas also stand inside numbers.
-_SAMPLE = 200
+SAMPLE = 200
 _TITLE_ROWS = 30
+_TOP = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -69,9 +73,9 @@ def records(lines: Sequence[str], separator: str, start: int = 1) -> Iterator[Re
             yield line, cells
 
 
-def sniff(raw: bytes, is_header: IsHeader) -> Layout | None:
+def sniff(raw: bytes, name: str, is_header: IsHeader) -> Layout | None:
     """The layout of a table, or None if the file has no rows."""
-    lines = raw[: 1 << 22].decode(errors="ignore").split("\n", 5 * _SAMPLE)[: 5 * _SAMPLE]
+    lines = _top(raw, name)
     separators = _SEPARATORS
     if told := re.fullmatch(r'"?sep=([\t;|,:~^])"?\W*', lines[0], re.IGNORECASE):
         separators, lines[0] = told[1], ""
@@ -89,7 +93,7 @@ def sniff(raw: bytes, is_header: IsHeader) -> Layout | None:
         separator = WHITESPACE  # Tabs in some rows and spaces in others.
     if not (rows := samples[separator]):
         return None
-    start = _start(rows, is_header)
+    start = first_row(rows, is_header)
     line, cells = rows[start]
     if is_header(cells):
         return Layout(separator, line, cells, True, start)
@@ -101,10 +105,32 @@ def sniff(raw: bytes, is_header: IsHeader) -> Layout | None:
     return Layout(separator, line, cells, False, start)
 
 
+def title_note(name: str, place: str, titles: int) -> str:
+    skipped = f"{counted(titles, 'title row')} above it {'was' if titles == 1 else 'were'} skipped"
+    return f"{name}: the table starts on {place}; {skipped}."
+
+
+def _top(raw: bytes, name: str) -> list[str]:
+    """The first lines, whole. One with too many cells is refused before it is split."""
+    lines: list[str] = []
+    start = 0
+    while start <= len(raw) and len(lines) < 5 * SAMPLE and (start < _TOP or len(lines) < 5):
+        end = raw.find(b"\n", start)
+        end = len(raw) if end < 0 else end
+        line, start = raw[start:end], end + 1
+        if len(line) >= COLUMNS:
+            bare = re.sub(rb'"[^"]*"', b"x", line)
+            marks = max(map(bare.count, _SEPARATORS.encode()))
+            marks = marks or re.subn(rb"\S +(?=\S)", b"", bare[: 40 * COLUMNS])[1]
+            check_columns(marks + 1, f"{name}, line {len(lines) + 1}")
+        lines.append(line.decode(errors="ignore"))
+    return lines
+
+
 def _sample(lines: Sequence[str], separator: str) -> list[Record]:
     rows: list[Record] = []
     try:
-        for row in islice(records(lines, separator), _SAMPLE):
+        for row in islice(records(lines, separator), SAMPLE):
             rows.append(row)
     except QuoteError as error:
         # Keep the bad line as a row, so that reading the table reports it.
@@ -125,13 +151,13 @@ def _score(rows: list[Record], is_header: IsHeader) -> tuple[bool, float]:
     """Whether this separator shows a known header, and the share of rows that it splits alike."""
     if not rows:
         return False, 0.0
-    rows = rows[_start(rows, is_header) :]
+    rows = rows[first_row(rows, is_header) :]
     width = _width(rows)
     share = sum(len(cells) == width for _, cells in rows) / len(rows)
     return is_header(rows[0][1]), share if width > 1 else 0.0
 
 
-def _start(rows: list[Record], is_header: IsHeader) -> int:
+def first_row(rows: list[Record], is_header: IsHeader) -> int:
     """The index of the first row below any titles."""
     width = _width(rows)
     filled = [sum(map(bool, cells)) for _, cells in rows]

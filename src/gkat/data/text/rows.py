@@ -42,15 +42,20 @@ class Table:
         origin = self.origin if lines is None else replace(self.origin, lines=lines[1:])
         return Table(body, origin, True).filter(~repeats)
 
-    def without_empty_rows(self, blanks: bool = False) -> "Table":
-        """With `blanks`, a table of one column keeps the empty cells above its last value."""
+    def with_blanks(self, blanks: np.ndarray) -> "Table":
+        """With an empty row at each of these lines."""
+        assert self.origin.lines is not None
+        lines = np.concatenate([self.origin.lines, blanks])
+        order = lines.argsort()
+        frame = pl.concat([self.frame, self.frame.clear(len(blanks))])[order]
+        return replace(self, frame=frame, origin=replace(self.origin, lines=lines[order]))
+
+    def without_empty_rows(self) -> "Table":
         if any(not column.has_nulls() for column in self.frame):
             return self
         filled = np.zeros(self.frame.height, bool)
         for column in self.frame:
             filled |= column.is_not_null().to_numpy()
-        if blanks and self.frame.width == 1:
-            filled = np.logical_or.accumulate(filled[::-1])[::-1].copy()
         return self.filter(pl.Series(filled))
 
 

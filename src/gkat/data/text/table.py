@@ -1,158 +1,64 @@
-"""A delimited text file as a frame of trimmed text cells, each row with its physical line."""
+"""A file or a frame, in any format, as a table of text cells."""
 
-import re
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.origin import Origin, shown
 from gkat.data.source import Source
-from gkat.data.text.decode import decode, read_bytes
-from gkat.data.text.layout import (
-    WHITESPACE,
-    WORD,
-    IsHeader,
-    Layout,
-    QuoteError,
-    comment_pattern,
-    records,
-    sniff,
-)
-from gkat.data.text.numbers import decimal_mark
+from gkat.data.text.delimited import read_delimited
+from gkat.data.text.frames import frame_columns
+from gkat.data.text.layout import IsHeader
+from gkat.data.text.parquet import is_parquet, parquet_columns
+from gkat.data.text.rounding import check_rounding
 from gkat.data.text.rows import Table
+from gkat.data.text.typed import table_of_columns
+from gkat.data.text.unpack import ZIP, read_bytes
+from gkat.data.text.workbook import read_sheet
 from gkat.errors import InputError
 
-Rows = tuple[pl.DataFrame, np.ndarray]
+__all__ = ["Table", "read_table"]
+
+_XLS = b"\xd0\xcf\x11\xe0"
 
 
 def read_table(
     source: Source, is_header: IsHeader, notes: list[str], blanks: bool = False
 ) -> Table:
-    """Read a table. Its first row becomes the header if `is_header` knows the names in it.
+    """Read a table, whose content tells its format.
 
+    The first row of a text file or a sheet becomes the header if `is_header` knows its names.
     With `blanks`, a blank line inside a table of one column is an empty cell, and stays a row.
     """
-    name = source.name
-    assert source.path is not None
-    raw = decode(read_bytes(source.path), name, notes)
-    layout = sniff(raw, is_header)
-    if layout is None:
-        raise InputError(f"{name} has no rows.")
-    if layout.titles:
-        notes.append(
-            f"{name}: the table starts on line {layout.line}; "
-            f"{counted(layout.titles, 'title row')} above it were skipped."
-        )
-    offset = 0
-    for _ in range(layout.line - 1):
-        offset = raw.index(b"\n", offset) + 1
-    raw = raw[offset:]
-    if layout.named:
-        raw = raw.lstrip(b"# ")
-        layout = replace(layout, cells=[layout.cells[0].lstrip("# "), *layout.cells[1:]])
-    if layout.separator == WHITESPACE:
-        frame, lines = _split_words(raw, layout, name)
-    else:
-        frame, lines = _split_regular(raw, layout) or _split_irregular(raw, layout, name)
-    empty = _empty_cells(raw, layout) if blanks and len(layout.cells) == 1 else []
-    del raw
-
-    frame = frame.select(pl.all().str.strip_chars().replace("", None))
-    frame.columns = [f"column_{i + 1}" for i in range(frame.width)]
-    frame = frame.select(c.name for c in frame if c.null_count() < len(c))
-    if frame.is_empty():
-        raise InputError(f"{name} has no rows.")
-    table = Table(frame, Origin(name, lines, layout.separator, decimal_mark(frame)))
-    filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    if not filled.all():
-        table = table.filter(filled)
-    if empty:
-        lines = np.concatenate([lines[filled.to_numpy()], empty])
-        order = lines.argsort()
-        frame = pl.concat([table.frame, table.frame.clear(len(empty))])[order]
-        table = Table(frame, replace(table.origin, lines=lines[order]))
-    return table.with_header() if layout.named else table
-
-
-def _empty_cells(raw: bytes, layout: Layout) -> list[int]:
-    lines = enumerate(raw.rstrip().split(b"\n"), layout.line)
-    return [line for line, text in lines if text.strip() in (b"", b'""')]
-
-
-def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
-    """Parse with polars, or give None unless every line and separator is accounted for."""
-    separator = layout.separator
-    mark, quoted = separator.encode(), b'"' in raw
-    if quoted and (mark + b' "' in raw or b'\n "' in raw):
-        return None
-    comment = b"\n" + comment_pattern(separator).encode()
-    if any(sign in raw for sign in (b"#", b"%", b"```")) and re.search(comment, raw, re.MULTILINE):
-        return None
-    try:
-        frame = pl.read_csv(raw, has_header=False, separator=separator, infer_schema=False)
-    except (pl.exceptions.PolarsError, ValueError):
-        return None
-
-    def within_cells(text: str) -> np.ndarray:
-        counts = pl.all().str.count_matches(text, literal=True)
-        return frame.select(pl.sum_horizontal(counts)).to_series().to_numpy().astype(np.int64)
-
-    lines = np.arange(layout.line, layout.line + frame.height)
-    breaks, marks = 0, raw.count(mark)
-    if quoted:
-        inner = within_cells("\n")
-        lines += inner.cumsum() - inner
-        breaks, marks = inner.sum(), marks - within_cells(separator).sum()
-    # polars pads a short row with nulls, which would hide a missing cell.
-    blank = len(re.findall(rb"\n(?=\n)", raw)) if b"\n\n" in raw else 0
-    physical = raw.count(b"\n") + (not raw.endswith(b"\n"))
-    if frame.height + breaks != physical or marks != (frame.height - blank) * (frame.width - 1):
-        return None
-    return frame, lines
-
-
-def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
-    """The slow way, row by row: it takes comments and padded quotes, and finds the bad line."""
-    width = len(layout.cells)
-    needed = max((i + 1 for i, cell in enumerate(layout.cells) if cell), default=0)
-    rows, lines = [], []
-    try:
-        for line, cells in records(raw.decode().split("\n"), layout.separator, layout.line):
-            if len(cells) < needed or any(cells[width:]):
-                raise _ragged(name, line, len(cells), layout)
-            rows.append((cells + [""] * width)[:width])
-            lines.append(line)
-    except QuoteError as error:
+    if source.path is None:
+        return _typed(frame_columns(source), source, notes, blanks)
+    contents = [read_bytes(source.path)]
+    if contents[0].startswith((ZIP, _XLS)):
+        return read_sheet(contents.pop(), source, is_header, notes, blanks)
+    if source.sheet is not None:
         raise InputError(
-            f"{name}, line {error.args[0]}: a quoted cell is not closed, or text follows its "
-            'closing quote. Close it, and write a quote inside it as "".'
-        ) from None
-    schema = {str(i): pl.String for i in range(width)}
-    return pl.DataFrame(rows, schema=schema, orient="row"), np.array(lines, dtype=np.int64)
+            f"{source.path} is not a workbook, so it has no sheet {shown(source.sheet)}."
+        )
+    if is_parquet(contents[0]):
+        return _typed(parquet_columns(contents.pop(), source), source, notes, blanks)
+    return read_delimited(source, contents, is_header, notes, blanks)
 
 
-def _split_words(raw: bytes, layout: Layout, name: str) -> Rows:
-    text = pl.Series([raw.decode()]).str.split("\n")[0]
-    keep = ~text.str.contains(rf"^(?:\s*$|{comment_pattern(WHITESPACE)})")
-    lines = keep.arg_true().to_numpy() + layout.line
-    words = text.filter(keep).str.extract_all(WORD)
-    width = len(layout.cells)
-    if (row := first(words.list.len() != width)) is not None:
-        raise _ragged(name, lines[row], len(words[row]), layout)
-    return pl.DataFrame(
-        {str(i): words.list.get(i).str.strip_chars('"') for i in range(width)}
-    ), lines
-
-
-def _ragged(name: str, line: int, count: int, layout: Layout) -> InputError:
-    separator = "spaces" if layout.separator == WHITESPACE else shown(layout.separator)
-    advice = (
-        f"Quote cells that hold {separator}."
-        if count > len(layout.cells)
-        else "Complete the row, or remove it."
+def _typed(columns: list[pl.Series], source: Source, notes: list[str], blanks: bool) -> Table:
+    names = [column.name for column in columns]
+    # What pandas and polars call the columns of an array, or of a file without a header.
+    unnamed = source.role == "edges" and any(
+        names == [f"{stem}{i + start}" for i in range(len(names))]
+        for stem, start in (("", 0), ("column_", 0), ("column_", 1))
     )
-    return InputError(
-        f"{name}, line {line}: the row has {counted(count, 'cell')}, but line {layout.line} has "
-        f"{len(layout.cells)} (separated by {separator}). {advice}"
+    columns = [column.alias("") for column in columns] if unnamed else columns
+    table = replace(table_of_columns(columns, Origin(source.name)), has_header=not unnamed)
+    if not table.frame.width:
+        raise InputError(f"{source} has no columns.")
+    floats = (
+        column.alias(column.name.strip() or f"column_{i + 1}")
+        for i, column in enumerate(columns)
+        if column.dtype.is_float()
     )
+    check_rounding(table, floats, source.role, notes)
+    return table if blanks and table.frame.width == 1 else table.without_empty_rows()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gkat.data.limits import check_columns, check_table_size
+from gkat.data.limits import check_table_size
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.text.cells import guard_floats, object_cells, typed_cells
 from gkat.data.text.numbers import decimal_mark, unambiguous
@@ -31,6 +31,13 @@ def table_of_columns(columns: Sequence[pl.Series], origin: Origin) -> Table:
     height = len(columns[0]) if columns else 0
     if origin.lines is None:
         origin = replace(origin, lines=np.arange(1, height + 1), unit="row")
+    try:
+        return _table(columns, height, origin)
+    except UnicodeError as error:
+        raise InputError(f"{origin.name} holds text that is not Unicode: {error}.") from None
+
+
+def _table(columns: Sequence[pl.Series], height: int, origin: Origin) -> Table:
     named = (c.alias(c.name.strip() or f"column_{i + 1}") for i, c in enumerate(columns))
     flat = [part for column in named for part in _spread(column, origin)]
     check_table_size(height, len(flat), origin.name)
@@ -38,13 +45,16 @@ def table_of_columns(columns: Sequence[pl.Series], origin: Origin) -> Table:
         raise InputError(f"{origin.name}: {cause}")
 
     decimal = decimal_mark(pl.DataFrame([c for c in flat if c.dtype == pl.String])) or "."
-    groups = defaultdict(list)
+    cells, groups = {}, defaultdict(list)
     for column in flat:
-        groups[column.dtype].append(column)
-    cells, step = {}, _BATCH // (height + 1) + 1
+        if column.dtype == pl.Object:
+            cells[column.name] = guard_floats(*object_cells(column.to_list()), decimal == ",")
+        else:
+            groups[column.dtype].append(column)
+    step = _BATCH // (height + 1) + 1
     for dtype, group in groups.items():
         for batch in (group[i : i + step] for i in range(0, len(group), step)):
-            text = typed_cells(pl.concat(batch))
+            text = typed_cells(pl.concat(batch, rechunk=len(batch) > 1))
             if decimal == "," and dtype != pl.String:
                 text = unambiguous(text)
             cells |= {c.name: text.slice(i * height, height) for i, c in enumerate(batch)}
@@ -52,33 +62,28 @@ def table_of_columns(columns: Sequence[pl.Series], origin: Origin) -> Table:
     return Table(frame, replace(origin, separator=None, decimal=decimal), has_header=True)
 
 
-def object_column(name: str, values: Sequence[Any], where: str) -> pl.Series:
-    """A column of Python values, None at the gaps: a nested one, or else text."""
+def _spread_objects(name: str, values: list[Any], origin: Origin) -> Iterator[pl.Series]:
     kinds = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, bytes | bytearray | memoryview) for kind in kinds):
-        raise _binary(name, where)
-    if kinds and all(issubclass(kind, dict) for kind in kinds):
+        raise _binary(name, origin.name)
+    if kinds <= {str}:
+        yield pl.Series(name, values, dtype=pl.String)
+    elif all(issubclass(kind, dict) for kind in kinds):
         keys = dict.fromkeys(key for value in values for key in value or ())
-        check_columns(len(keys), where)
-        fields = {str(key): [(value or {}).get(key) for value in values] for key in keys}
-        parts = [object_column(key, field, where) for key, field in fields.items()]
-        return (
-            pl.DataFrame(parts).to_struct(name) if parts else pl.Series(name, [None] * len(values))
-        )
-    # Tuples are left as text: they are the ids of a grid's nodes more often than vectors.
-    if kinds and all(kind is list or hasattr(kind, "ndim") for kind in kinds):
-        vectors = _vectors(values)
-        if vectors is not None:
-            return vectors.alias(name)
-    try:
-        return guard_floats(*object_cells(values)).alias(name)
-    except UnicodeError:
-        raise InputError(f"{where}: column {shown(name)} holds invalid Unicode. Mend it.") from None
+        check_table_size(len(values), len(keys), f"{origin.name}: column {shown(name)}")
+        for key in keys:
+            field = [(value or {}).get(key) for value in values]
+            yield from _spread_objects(f"{name}_{key}", field, origin)
+    elif (vectors := _vectors(values)) is not None:
+        yield from _spread_list(name, vectors, origin)
+    else:
+        yield pl.Series(name, values, dtype=pl.Object)
 
 
 def _vectors(values: Sequence[Any]) -> pl.Series | None:
     """A list column, if each value is a list, an array or a tensor of numbers."""
-    if any(getattr(value, "ndim", 1) == 0 for value in values):
+    # Tuples stay text: they are the ids of a grid's nodes more often than vectors.
+    if not all(v is None or isinstance(v, list) or getattr(v, "ndim", 0) for v in values):
         return None
     try:
         rows = [np.asarray(v).ravel() for v in values if v is not None]
@@ -101,7 +106,7 @@ def _vectors(values: Sequence[Any]) -> pl.Series | None:
 def _spread(column: pl.Series, origin: Origin) -> Iterator[pl.Series]:
     name, dtype = column.name, column.dtype
     if dtype == pl.Object:
-        yield from _spread(object_column(name, column.to_list(), origin.name), origin)
+        yield from _spread_objects(name, column.to_list(), origin)
     elif dtype == pl.Binary:
         raise _binary(name, origin.name)
     elif isinstance(dtype, pl.Struct):
