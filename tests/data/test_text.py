@@ -1,9 +1,11 @@
 """However a table was saved or typed, it reads like the clean one or gets a message."""
 
+import bz2
 import contextlib
 import csv
 import gzip
 import io
+import lzma
 
 import numpy as np
 import polars as pl
@@ -26,6 +28,7 @@ SAVED = {
     "tabs": lambda t: t.replace(",", "\t"),
     "bars": lambda t: t.replace(",", "|"),
     "aligned with spaces": lambda t: t.replace(",", "   "),
+    "single spaces": lambda t: t.replace(",", " "),
     "padding": lambda t: t.replace(",", " , "),
     "padded quotes": lambda t: "\n".join('"' + r.replace(",", '" , "') + '"' for r in t.split()),
     "crlf": lambda t: t.replace("\n", "\r\n"),
@@ -35,6 +38,9 @@ SAVED = {
     "utf-16 without a mark": lambda t: t.encode("utf-16-be"),
     "windows-1252": lambda t: t.encode("cp1252"),
     "gzip": lambda t: gzip.compress(t.encode()),
+    "bzip2": lambda t: bz2.compress(t.encode(), 1),
+    "xz": lambda t: lzma.compress(t.encode(), preset=0),
+    "plain comments": lambda t: t.replace("\n", "\n# a, b\n%c\n"),
     "title": lambda t: "Export of 3 May\n\n" + t,
     "spreadsheet title": lambda t: "Export,,\nBy,Ann,\n,,\n" + t,
     "group names": lambda t: "Keys,Keys,Values\n" + t,
@@ -74,7 +80,10 @@ def test_a_saved_table_reads_like_the_clean_one(tables, save):
         ('id,a\n1,"two\n# lines"\n# note\n1,z\n', "line 5: the id '1'.* line 2"),
         ("id,a\n1,2\nTotal,2\n", "line 3: 'Total' is a row of totals"),
         ("id,a\n1,Москва\n".encode("cp1251"), "line 2: the text is not UTF-8"),
-        (b"PK\x03\x04rest", "workbook"),
+        (b"PK\x03\x04rest", "damaged"),
+        (b"\x28\xb5\x2f\xfdrest", "Zstandard"),
+        ("id a\n1 2\n\n# note\n2\n3 4\n", "line 5: the row has 1 cell"),
+        ("id a b\n1 2 3\n2  3\n3 4 5\n", "line 3: the row has 2 cells"),
         (gzip.compress(NODES.encode())[:-9], "damaged"),
     ],
 )
@@ -86,6 +95,17 @@ def test_a_bad_table_is_named_with_its_physical_line(tables, nodes, message):
 def test_ids_may_start_with_a_hash(tables):
     data = tables(edges="source,target\n#a,#b\n# a comment\n#b,c\n")
     assert (data.ids.to_list(), data.num_edges) == (["#a", "#b", "c"], 2)
+
+
+@pytest.mark.parametrize("gap", ["\t", " ", "   "])
+def test_an_edge_list_as_snap_ships_it(tables, monkeypatch, gap):
+    monkeypatch.setattr("gkat.data.text.decode._BLOCK", 7)
+    top = "# Undirected graph: a.txt\n# Nodes: 4 Edges: 3\n# FromNodeId\tToNodeId\n"
+    text = top + "0 1\n1 20\n\n# more\n20 007\n".replace(" ", gap).replace(f"#{gap}", "# ")
+    data = tables(edges=gzip.compress(text.encode()))
+    assert (data.ids.to_list(), data.num_edges) == (["0", "1", "20", "007"], 3)
+    with pytest.raises(InputError, match="line 9: the row has 1 cell"):
+        tables(edges=text + "5\n")
 
 
 def test_a_value_that_is_a_usual_name_is_not_a_header(tables):

@@ -56,10 +56,9 @@ def check_classes(classes: int, rows: int, where: str) -> None:
     check_memory(4 * classes * rows, f"{where} has {classes:,} classes for {rows:,} rows")
 
 
-def check_unpacked(
-    size: int, packed: int, where: str, advice: str, allowance: int = ALLOWANCE
-) -> None:
+def check_unpacked(size: int, packed: int, where: str, advice: str, arrays: bool = False) -> None:
     """`packed` bytes hold `size` bytes. `advice` says how to pass such data uncompressed."""
+    allowance = ARRAY_ALLOWANCE if arrays else ALLOWANCE
     if size > allowance + RATIO * packed:
         raise InputError(
             f"{where} unpacks to more than the limit, which is {_bytes(allowance)} plus {RATIO} "

@@ -54,7 +54,7 @@ class _Archive:
         size = self.file.getinfo(member).file_size
         self.unpacked += size
         packed, advice = self.path.stat().st_size, "write it with numpy.savez, not savez_compressed"
-        limits.check_unpacked(self.unpacked, packed, str(self.path), advice, limits.ARRAY_ALLOWANCE)
+        limits.check_unpacked(self.unpacked, packed, str(self.path), advice, arrays=True)
         with self.file.open(member) as file:
             old = np.lib.format.read_magic(file) == (1, 0)
             read = (

@@ -11,6 +11,8 @@ import polars as pl
 
 from gkat.data.text.numbers import shows_comma, unambiguous
 
+_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
+_YEARS_1_TO_9999 = -719_162, 2_932_896
 _NATIVE = {
     str: pl.String(),
     bool: pl.Boolean(),
@@ -23,10 +25,14 @@ _NATIVE = {
 def typed_cells(column: pl.Series) -> pl.Series:
     """Of a column that is neither nested nor binary. Zones become UTC, and durations seconds."""
     dtype = column.dtype
+    if dtype in (pl.Date, pl.Datetime):
+        per_day = 86_400 * _PER_SECOND[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
+        # Databases store `infinity` as the largest number, and that word is a gap in a CSV.
+        known = (column.to_physical() // per_day).is_between(*_YEARS_1_TO_9999).fill_null(False)
+        column = column.zip_with(known, column.clear(len(column)))
     if isinstance(dtype, pl.Duration):
-        per_second = {"ms": 10**3, "us": 10**6, "ns": 10**9}[dtype.time_unit]
         # By numpy: polars multiplies by the reciprocal, which is not exact.
-        seconds = column.to_physical().to_numpy() / per_second
+        seconds = column.to_physical().to_numpy() / _PER_SECOND[dtype.time_unit]
         return typed_cells(pl.Series(column.name, seconds))
     if dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -80,7 +86,9 @@ def _series(values: list[Any], kind: type) -> pl.Series:
     if issubclass(kind, dt.timedelta):
         return pl.Series([value.total_seconds() for value in values])
     if kind is Decimal:
-        text = pl.Series([None if value.is_nan() else f"{value:f}" for value in values], dtype=str)
+        text = pl.Series(
+            [None if value.is_nan() else f"{value:f}" for value in values], dtype=pl.String
+        )
         return text.str.replace(r"\.0*$|(\.\d*[1-9])0+$", "${1}")
     # Whole numbers too, which may be of any size.
     return pl.Series([str(value) for value in values])

@@ -72,8 +72,10 @@ def _column(name: str, values: Any) -> pl.Series:
     elif getattr(dtype, "numpy_dtype", np.dtype(object)).kind in "biuf":
         filled = _plain(name, values.to_numpy(dtype.numpy_dtype, na_value=0))
         return filled.scatter(np.flatnonzero(values.isna()), None)
-    objects = np.where(values.isna(), None, values.astype(object).to_numpy()).tolist()
-    return pl.Series(name, objects, dtype=pl.Object) if objects else pl.Series(name, dtype=str)
+    objects = np.where(values.isna(), np.array(None), values.astype(object).to_numpy()).tolist()
+    return (
+        pl.Series(name, objects, dtype=pl.Object) if objects else pl.Series(name, dtype=pl.String)
+    )
 
 
 def _plain(name: str, array: np.ndarray) -> pl.Series:

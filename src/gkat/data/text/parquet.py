@@ -26,18 +26,18 @@ def is_parquet(raw: bytes) -> bool:
 
 
 def parquet_columns(raw: bytes, source: Source) -> list[pl.Series]:
-    with damage_reported(source, "Parquet file"):
-        size = int.from_bytes(raw[-8:-4], "little")
-        if not raw.endswith(b"PAR1") or size > len(raw) - 12:
-            raise ValueError("its end is missing")
-        footer = read_struct(raw[-8 - size : -8])
-        _check_sizes(footer, len(raw), source)
-        frame = pl.read_parquet(raw)
-        # A text that the file stores once may stand in every row.
-        text = (c.str.len_bytes().cast(pl.UInt64).sum() for c in frame if c.dtype == pl.String)
-        limits.check_memory(int(sum(text)), f"{source} holds much text")
-        metadata = {pair[1]: pair.get(2) for pair in footer.get(_METADATA, [])}
-        index, columns = _pandas_index(frame, metadata.get(b"pandas"))
+    """To be called within `damage_reported`."""
+    size = int.from_bytes(raw[-8:-4], "little")
+    if not raw.endswith(b"PAR1") or size > len(raw) - 12:
+        raise ValueError("its end is missing")
+    footer = read_struct(raw[-8 - size : -8])
+    _check_sizes(footer, len(raw), source)
+    frame = pl.read_parquet(raw)
+    # A text that the file stores once may stand in every row.
+    text = (c.str.len_bytes().cast(pl.UInt64).sum() for c in frame if c.dtype == pl.String)
+    limits.check_memory(int(sum(text)), f"{source} holds much text")
+    metadata = {pair[1]: pair.get(2) for pair in footer.get(_METADATA, [])}
+    index, columns = _pandas_index(frame, metadata.get(b"pandas"))
     return with_index(index, columns, source.role)
 
 
@@ -46,7 +46,7 @@ def damage_reported(source: Source, kind: str) -> Iterator[None]:
     """Compiled readers raise all sorts, and a panic of theirs is not even an `Exception`."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except BaseException as error:
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
@@ -67,7 +67,7 @@ def _check_sizes(footer: dict[int, Any], packed: int, source: Source) -> None:
         raise ValueError("its sizes do not add up")
     unpacked = sum(chunk[_UNPACKED] for chunk in chunks)
     advice = "write it without compression"
-    limits.check_unpacked(unpacked, packed, source.name, advice, limits.ARRAY_ALLOWANCE)
+    limits.check_unpacked(unpacked, packed, source.name, advice, arrays=True)
     if rows:  # Lists become columns.
         limits.check_table_size(rows, sum(chunk[_VALUES] for chunk in chunks) // rows, source.name)
 

@@ -9,7 +9,7 @@ from gkat.data.source import Source
 from gkat.data.text.delimited import read_delimited
 from gkat.data.text.frames import frame_columns
 from gkat.data.text.layout import IsHeader
-from gkat.data.text.parquet import is_parquet, parquet_columns
+from gkat.data.text.parquet import damage_reported, is_parquet, parquet_columns
 from gkat.data.text.rounding import check_rounding
 from gkat.data.text.rows import Table
 from gkat.data.text.typed import table_of_columns
@@ -40,7 +40,8 @@ def read_table(
             f"{source.path} is not a workbook, so it has no sheet {shown(source.sheet)}."
         )
     if is_parquet(contents[0]):
-        return _typed(parquet_columns(contents.pop(), source), source, notes, blanks)
+        with damage_reported(source, "Parquet file"):
+            return _typed(parquet_columns(contents.pop(), source), source, notes, blanks)
     return read_delimited(source, contents, is_header, notes, blanks)
 
 

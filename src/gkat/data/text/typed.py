@@ -119,8 +119,15 @@ def _spread(column: pl.Series, origin: Origin) -> Iterator[pl.Series]:
         yield column
     elif hasattr(dtype, "ext_storage"):
         yield from _spread(column.ext.storage(), origin)
-    else:
+    elif dtype in (pl.Categorical, pl.Enum, pl.Null):
         yield column.cast(pl.String)
+    else:
+        yield _as_written(name, column)
+
+
+def _as_written(name: str, column: pl.Series) -> pl.Series:
+    """A list or a map as Python writes it."""
+    return pl.Series(name, [str(value) if value else None for value in column.to_list()], pl.String)
 
 
 def _spread_list(name: str, lists: pl.Series, origin: Origin) -> Iterator[pl.Series]:
@@ -143,9 +150,7 @@ def _spread_list(name: str, lists: pl.Series, origin: Origin) -> Iterator[pl.Ser
             f"{width:,}. Give each row as many, or remove the column.",
         )
     if not width or odd is not None or not (leaf.is_numeric() or leaf == pl.Boolean):
-        yield pl.Series(
-            name, [str(value) if value else None for value in lists.to_list()], pl.String
-        )
+        yield _as_written(name, lists)
         return
     check_table_size(len(lists), width, f"{origin.name}: column {shown(name)}")
     vectors = lists.filter(sizes.is_not_null()).cast(pl.Array(inner, width))

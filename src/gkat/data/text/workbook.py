@@ -33,6 +33,7 @@ _ROLES = {
     "graphs": r"graphs?",
     "molecules": r"molecules?|compounds?|smiles",
 }
+_PROSE = re.compile(r"(?i)(?:read.?me|notes?|about|cover|instructions|legend|codebook)$")
 
 
 def read_sheet(
@@ -85,7 +86,8 @@ def _open(raw: bytes, source: Source) -> tuple[CalamineSheet, str]:
         return _load(book, name, source), source.name
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     role = rf"(?i)(?<![a-z])(?:{_ROLES.get(source.role, source.role)})(?:list|table|data)?(?![a-z])"
-    for candidates in [name for name in visible if re.search(role, name)], visible:
+    fitting = [name for name in visible if re.search(role, name)]
+    for candidates in fitting, [name for name in visible if not _PROSE.match(name)], visible:
         full = [sheet for name in candidates if (sheet := _load(book, name, source)).start]
         if len(full) == 1:
             return full[0], source.name + f":{full[0].name}" * (len(names) > 1)
@@ -93,7 +95,7 @@ def _open(raw: bytes, source: Source) -> tuple[CalamineSheet, str]:
         raise InputError(f"{source} has no rows.")
     raise InputError(
         f"{source} has the sheets {listed([sheet.name for sheet in full])}. Name the one that "
-        f"holds the {source.role}, as in {shown(f'{source.name}:{full[0].name}')}."
+        f"holds the {source.role}, as in {f'{source}:{full[0].name}'!r}."
     )
 
 
