@@ -1,16 +1,55 @@
-"""The manual's Python runs as printed."""
+"""The manual's snippets run as printed, on the tables of examples/make_tables.py."""
 
 import re
+import runpy
+import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from gkat.cli import main
+from gkat.training import loop
+
 ROOT = Path(__file__).parents[1]
+SNIPPET = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+PAGES = {
+    str(path.relative_to(ROOT)): path.read_text("utf-8")
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+}
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/layers.md", "docs/kernels.md"])
-def test_snippets_run(page, tmp_path, monkeypatch):
+@pytest.fixture
+def brief_training(monkeypatch):
+    train = loop.train
+
+    def one_pass(network, data, split, targets, recipe, *rest):
+        return train(network, data, split, targets, replace(recipe, epochs=1, passes=1), *rest)
+
+    monkeypatch.setattr(loop, "train", one_pass)
+
+
+@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if SNIPPET.search(text)])
+def test_snippets_run(page, tmp_path, monkeypatch, capsys, brief_training):
     monkeypatch.chdir(tmp_path)
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert snippets
-    exec("\n".join(snippets), {})
+    runpy.run_path(str(ROOT / "examples" / "make_tables.py"))
+    names = {}
+    for language, code in SNIPPET.findall(PAGES[page]):
+        if language == "python":
+            exec(code, names)
+            continue
+        for line in code.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            with pytest.raises(SystemExit) as stop:
+                main(arguments)
+            assert (program, stop.value.code) == ("gkat", 0), capsys.readouterr().err
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        path = ((ROOT / page).parent / file).resolve() if file else ROOT / page
+        assert path.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

@@ -1,0 +1,68 @@
+"""Write the made-up tables that the manual uses into the working folder.
+
+An account is `fraud` if it favours the shops that sell gift cards, which its own columns do not
+show. The molecules are put together from fragments, and their `logp` is RDKit's estimate.
+"""
+
+from datetime import date
+from itertools import product
+
+import numpy as np
+import polars as pl
+
+TRADES = ["food", "fuel", "clothes", "books", "gift cards"]
+CORES = [
+    *("c1ccc({})cc1", "c1ccnc({})c1", "c1ccc({})s1", "c1ccc({})o1", "C1CCC({})CC1", "C1CCN({})C1"),
+    *("C1COCCN1{}", "c1ccc2cc({})ccc2c1", "C1CC1{}", "c1cnc({})nc1", "C1CCC({})O1", "CCC{}"),
+]
+GROUPS = ["C", "CC", "CCCC", "CO", "CCO", "CN", "CCl", "C(F)(F)F", "C(=O)O", "C(=O)N", "CC#N", "CS"]
+
+
+def write_bank(prefix, accounts, seed):
+    rng, shops, first_day = np.random.default_rng(seed), accounts // 10, date(2024, 1, 1)
+    fraud, trade = rng.random(accounts) < 0.2, np.resize(TRADES, shops)
+    opened = np.datetime64(first_day) + rng.integers(700, size=accounts)
+    account_ids = np.array([f"A{seed}{i:04}" for i in range(accounts)])
+    shop_ids = np.array([f"S{seed}{i:03}" for i in range(shops)])
+
+    payer = np.repeat(np.arange(accounts), 6)
+    cards = rng.random(len(payer)) < np.where(fraud[payer], 0.6, 0.1)
+    sellers, others = np.flatnonzero(trade == "gift cards"), np.flatnonzero(trade != "gift cards")
+    shop = np.where(cards, rng.choice(sellers, len(payer)), rng.choice(others, len(payer)))
+    tables = {
+        "accounts": {
+            "account_id": account_ids,
+            "opened": opened,
+            "country": rng.choice(["DE", "FR", "NL", "PL"], accounts),
+            "age": rng.integers(18, 80, accounts),
+            **({} if prefix else {"status": np.where(fraud, "fraud", "honest")}),
+        },
+        "shops": {"shop_id": shop_ids, "trade": trade, "rating": rng.integers(10, 50, shops) / 10},
+        "payments": {
+            "account_id": account_ids[payer],
+            "shop_id": shop_ids[shop],
+            "amount": rng.lognormal(3, 1, len(payer)).round(2),
+            "date": opened[payer] + rng.integers(30, size=len(payer)),
+        },
+    }
+    for name, columns in tables.items():
+        pl.DataFrame(columns).write_csv(f"{prefix}{name}.csv")
+
+
+def write_molecules():
+    from rdkit import Chem
+    from rdkit.Chem import Crippen
+
+    smiles = [core.format(group) for core, group in product(CORES, GROUPS)]
+    logp = [round(Crippen.MolLogP(Chem.MolFromSmiles(text)), 2) for text in smiles]
+    pl.DataFrame({"smiles": smiles, "logp": logp}).write_csv("molecules.csv")
+    names, smiles = ["phenetole", "a typo", "picoline"], ["CCOc1ccccc1", "C1CC", "Cc1ccccn1"]
+    pl.DataFrame({"name": names, "smiles": smiles}).write_csv("candidates.csv")
+
+
+write_bank("", accounts=600, seed=1)
+write_bank("new_", accounts=200, seed=2)
+try:
+    write_molecules()
+except ImportError:
+    print("The tables of molecules are left out: they need RDKit, which the chem extra installs.")
