@@ -15,8 +15,10 @@ from hypothesis import strategies as st
 
 from gkat.data import Encoder
 from gkat.data.origin import Origin
+from gkat.data.source import table_source
 from gkat.data.text.dates import parse_dates
 from gkat.data.text.numbers import require_numbers
+from gkat.data.text.table import read_table
 from gkat.errors import InputError
 
 NODES = "id,size,kind\na,1.5,x\nZoë,2.25,y\n007,1200,x\n7,-4,y\n"
@@ -181,3 +183,17 @@ def test_an_ambiguous_date_needs_a_known_order():
     with pytest.raises(InputError, match="day or the month"):
         parse_dates(pl.Series(["01/02/1970"]), Origin())
     assert parse_dates(pl.Series(["01/02/1970"]), Origin(), day_first=True)[0][0] == 31
+
+
+@given(st.lists(st.sampled_from(['a,"b\nc"', "d, e ", "", 'f,"g""h"', '5",i', ",j"]), min_size=1))
+def test_blocks_read_like_the_whole(tmp_path_factory, rows):
+    path = tmp_path_factory.mktemp("blocks") / "t.csv"
+    path.write_text("\n".join(["x,y", "k,l", *rows]))
+    tables = []
+    for size in 1 << 20, 3:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("gkat.data.text.delimited._BLOCK", size)
+            tables.append(read_table(table_source(path, "nodes"), lambda row: "x" in row, []))
+    whole, parts = ((table.frame.rows(), table.origin.lines.tolist()) for table in tables)
+    assert parts == whole
+    assert len(whole[0]) == 1 + sum(map(bool, rows))

@@ -52,9 +52,13 @@ def merge_edges(
     Undirected edges come back both ways. If the input already lists each of them both ways with
     the same weight, the two listings are one edge and not a repeat.
     """
-    pairs, group, rows, count = _group(_pair_numbers(source, target, num_nodes, directed))
-    low, high = np.divmod(pairs, max(num_nodes, 1))
-    del pairs
+    low, high = (
+        (source, target) if directed else (np.minimum(source, target), np.maximum(source, target))
+    )
+    group, low, high, rows, count = _group(
+        low.astype(np.int32, copy=False), high.astype(np.int32, copy=False)
+    )
+    count = count.astype(np.int32)
     total = None if weight is None else np.bincount(group, weight, len(low))
     repeated = len(low) < len(group)
     # A mirrored file has two rows at least for every pair that is no self-loop.
@@ -92,29 +96,28 @@ def merge_edges(
     )
 
 
-def _pair_numbers(
-    source: np.ndarray, target: np.ndarray, num_nodes: int, directed: bool
-) -> np.ndarray:
-    numbers = (source if directed else np.minimum(source, target)).astype(np.int64)
-    numbers *= num_nodes
-    numbers += (target if directed else np.maximum(source, target)).astype(np.int64, copy=False)
-    return numbers
-
-
-def _group(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct numbers, each row's place among them, and their first rows and counts.
+def _group(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each row's place among the sorted distinct pairs, and their two ends, first rows and counts.
 
     `np.unique` gives the same, in several times the time and memory.
     """
-    small = np.int32 if len(numbers) < 2**31 else np.int64
-    order = np.argsort(numbers).astype(small)
-    numbers = numbers[order]
-    new = np.ones(len(numbers), bool)
-    np.not_equal(numbers[1:], numbers[:-1], out=new[1:])
-    starts, group = np.flatnonzero(new), np.empty(len(numbers), small)
-    group[order] = np.cumsum(new, dtype=small) - 1
-    count = np.diff(starts, append=len(numbers)).astype(small)
-    return numbers[starts], group, np.minimum.reduceat(order, starts), count
+    order = _order(high)
+    order = order[_order(low[order])]
+    low, high = low[order], high[order]
+    new = np.ones(len(order), bool)
+    new[1:] = (low[1:] != low[:-1]) | (high[1:] != high[:-1])
+    starts, group = np.flatnonzero(new), np.empty_like(order)
+    group[order] = np.cumsum(new, dtype=np.uint32) - np.uint32(1)
+    return group, low[new], high[new], order[new], np.diff(starts, append=len(new))
+
+
+def _order(values: np.ndarray) -> np.ndarray:
+    """A stable argsort of fewer than 2^32 numbers below 2^32: numpy's plain sort is far faster."""
+    packed = values.astype(np.uint64)
+    packed <<= np.uint64(32)
+    packed |= np.arange(len(values), dtype=np.uint32)
+    packed.sort()
+    return packed.astype(np.uint32)
 
 
 def _mirrored(direction: np.ndarray, group: np.ndarray, weight: np.ndarray | None) -> bool:

@@ -15,6 +15,7 @@ from gkat.data.encoding.labels import (
     note_lookalikes,
     positions,
 )
+from gkat.data.limits import check_classes
 from gkat.data.names import listed
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.text.numbers import as_text, infer_numbers, is_gap, require_numbers
@@ -167,6 +168,7 @@ def describe_target(
             return Target(column.name, None)
 
     counts = _count_classes(column, known, numbers is not None, notes)
+    check_classes(len(counts), len(column), f"{origin.name}: the target {name}")
     if len(counts) < 2:
         raise InputError(
             f"{origin.name}: the target {name} needs two classes or more, "

@@ -9,7 +9,7 @@ from gkat.errors import InputError
 
 __all__ = ["blocks", "decode", "read_bytes"]
 
-_BLOCK = 1 << 24
+_BLOCK = 1 << 23
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or a workbook",
     b"\xd0\xcf\x11\xe0": "a workbook",
@@ -45,7 +45,10 @@ def decode(raw: bytes, name: str, notes: list[str]) -> bytes:
     if re.search(rb"[\x01-\x08\x0e-\x19]", raw[:4096]) and b"\0" in raw[:4096]:
         raise InputError(f"{name} is not a text file. Save it as CSV.")
     # NULs pad fixed-width exports, joined files have marks inside, and DOS ends on Ctrl-Z.
-    raw = raw.replace(b"\0", b"").replace(codecs.BOM_UTF8, b"").removesuffix(b"\x1a")
+    for stray in b"\0", codecs.BOM_UTF8:
+        if stray[:1] in raw:  # far quicker than a `replace` that finds nothing
+            raw = raw.replace(stray, b"")
+    raw = raw.removesuffix(b"\x1a")
     if not raw or raw.isspace():
         raise InputError(f"{name} is empty.")
     if not raw.isascii():

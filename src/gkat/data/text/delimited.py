@@ -26,6 +26,8 @@ from gkat.data.text.rows import Table, numbered
 from gkat.errors import InputError
 
 Rows = tuple[pl.DataFrame, np.ndarray]
+_BLOCK = 1 << 23
+_LINE_ENDS = re.compile(rb"\n+")
 
 
 def read_delimited(
@@ -46,17 +48,17 @@ def read_delimited(
     if layout.named:
         raw = raw.lstrip(b"# ")
         layout = replace(layout, cells=[layout.cells[0].lstrip("# "), *layout.cells[1:]])
-    check_table_size(raw.count(b"\n"), len(layout.cells), name, source.role)
+    check_table_size(_count(raw, "\n"), len(layout.cells), name, source.role)
     empty = _empty_cells(raw, layout) if blanks and len(layout.cells) == 1 else []
     if b'"' not in raw:  # Within quotes, a line that starts with # is text.
         raw = _comments(layout).sub(b"\n", raw) if _may_have_comments(raw) else raw
     if layout.separator == WHITESPACE:
         frame, lines = _split_words(raw, layout, name)
     else:
-        frame, lines = _split_regular(raw, layout) or _split_irregular(raw, layout, name)
+        frame, lines = _split_blocks(raw, layout) or _split_irregular(raw, layout, name)
     del raw
 
-    frame = numbered(frame.select(pl.all().str.strip_chars().replace("", None)), name)
+    frame = numbered(frame, name)
     table = Table(frame, Origin(name, lines, layout.separator, decimal_mark(frame)))
     table = table.without_empty_rows()
     if empty:
@@ -77,6 +79,41 @@ def _empty_cells(raw: bytes, layout: Layout) -> list[int]:
     return [line for line, text in lines if text.strip() in (b"", b'""')]
 
 
+def _count(raw: bytes, sign: str) -> int:
+    """Several times faster than `bytes.count`."""
+    codes, step = np.frombuffer(raw, np.uint8), 1 << 18
+    return sum(np.count_nonzero(codes[i : i + step] == ord(sign)) for i in range(0, len(raw), step))
+
+
+def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.select(pl.all().str.strip_chars().replace("", None))
+
+
+def _split_blocks(raw: bytes, layout: Layout) -> Rows | None:
+    """By blocks, since parsing and trimming each copy the text."""
+    frames, lines, start, line = [], [], 0, layout.line
+    while start < len(raw):
+        end = _after_row(raw, start + _BLOCK)
+        quotes = _count(raw[start:end], '"') if raw.find(b'"', start, end) >= 0 else 0
+        while quotes % 2 and end < len(raw):  # A quoted cell runs on.
+            end, inside = _after_row(raw, end), end
+            quotes += raw.count(b'"', inside, end)
+        block = raw[start:end]
+        rows = _split_regular(block, replace(layout, line=line))
+        if rows is None or (frames and rows[0].width != frames[0].width):
+            return None
+        frames.append(rows[0])
+        lines.append(rows[1])
+        start, line = end, line + _count(block, "\n")
+    return pl.concat(frames), np.concatenate(lines)
+
+
+def _after_row(raw: bytes, position: int) -> int:
+    """Where the next line that is not blank begins."""
+    found = _LINE_ENDS.search(raw, position)
+    return found.end() if found else len(raw)
+
+
 def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
     """Parse with polars, or give None unless every line and separator is accounted for."""
     separator = layout.separator
@@ -95,17 +132,18 @@ def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
         return frame.select(pl.sum_horizontal(counts)).to_series().to_numpy().astype(np.int64)
 
     lines = np.arange(layout.line, layout.line + frame.height)
-    breaks, marks = 0, raw.count(mark)
+    breaks, marks = 0, _count(raw, separator)
     if quoted:
         inner = within_cells("\n")
         lines += inner.cumsum() - inner
         breaks, marks = inner.sum(), marks - within_cells(separator).sum()
     # polars pads a short row with nulls, which would hide a missing cell.
-    blank = len(re.findall(rb"\n(?=\n)", raw)) if b"\n\n" in raw else 0
-    physical = raw.count(b"\n") + (not raw.endswith(b"\n"))
+    blank = len(re.findall(rb"\n(?=\n)", raw)) if frame.to_series().has_nulls() else 0
+    physical = _count(raw, "\n") + (not raw.endswith(b"\n"))
     if frame.height + breaks != physical or marks != (frame.height - blank) * (frame.width - 1):
         return None
-    return frame, lines
+    spaces = (sign.encode() for sign in ' \t\v\f"' if sign != separator)
+    return _trimmed(frame) if any(s in raw for s in spaces) or not raw.isascii() else frame, lines
 
 
 def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
@@ -125,7 +163,9 @@ def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
             'closing quote. Close it, and write a quote inside it as "".'
         ) from None
     schema = {str(i): pl.String for i in range(width)}
-    return pl.DataFrame(rows, schema=schema, orient="row"), np.array(lines, dtype=np.int64)
+    return _trimmed(pl.DataFrame(rows, schema=schema, orient="row")), np.array(
+        lines, dtype=np.int64
+    )
 
 
 def _split_words(raw: bytes, layout: Layout, name: str) -> Rows:
@@ -137,7 +177,7 @@ def _split_words(raw: bytes, layout: Layout, name: str) -> Rows:
         frame.columns = [str(i) for i in range(width)]
         frames.append(frame)
         lines.append(numbers)
-        line += block.count(b"\n") + 1
+        line += _count(block, "\n") + 1
     return pl.concat(frames), np.concatenate(lines)
 
 
@@ -165,7 +205,8 @@ def _spaced(raw: bytes, line: int, layout: Layout, name: str) -> Rows:
     if (row := first(words.list.len() != width)) is not None:
         raise _ragged(name, lines[row], len(words[row]), layout)
     cells = words.explode().drop_nulls().str.strip_chars('"')
-    return pl.DataFrame({str(i): cells.gather_every(width, i) for i in range(width)}), lines
+    frame = pl.DataFrame({str(i): cells.gather_every(width, i) for i in range(width)})
+    return _trimmed(frame), lines
 
 
 def _ragged(name: str, line: int, count: int, layout: Layout) -> InputError:

@@ -21,7 +21,7 @@ def edge_rows(
     options: Options,
     notes: list[str],
 ) -> tuple[EdgeRows, list[TableKind]]:
-    """The rows of linked tables end to end, and the kinds of table. The `unread` columns are no features."""
+    """The rows of linked tables end to end, and their kinds. `unread` columns are no features."""
     tables, weights, frames = [], [], []
     needed = options.trained.edge_inputs if options.trained else None
     for link in links:
