@@ -1,5 +1,7 @@
 """Public data sets read with their published counts."""
 
+import shutil
+
 import pytest
 from scipy.sparse import issparse
 
@@ -68,3 +70,27 @@ def test_molecules(real_data, file, target, id, rows):
     assert (data.ids.name, data.num_rows) == (id, rows)
     assert (encoder.node_width, encoder.edge_width) == (68, 9)
     assert [(split == part).mean() for part in range(3)] == pytest.approx([0.6, 0.2, 0.2], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [
+        ("formats/political-books-network.graphml", (105, 441)),
+        ("formats/polbooks.gml", (105, 441)),
+        ("formats/lesmis.gml", (77, 254)),
+        ("formats/dwt_592.mtx", (592, 2256)),
+        ("large/com-dblp.ungraph.txt.gz", (317080, 1049866)),
+    ],
+)
+def test_graph_files(real_data, file, counts):
+    data = read(real_data / file)
+    assert (data.num_nodes, data.num_edges) == counts
+
+
+def test_the_linqs_tables(real_data, tmp_path):
+    shutil.unpack_archive(real_data / "formats/cora_linqs.zip", tmp_path)
+    cites, content = (next(tmp_path.rglob(f"cora.{end}")) for end in ("cites", "content"))
+    data = read(edges=cites, nodes=content, target="column_1435")
+    encoder = Encoder.fit(data, 0)[0]
+    assert (data.num_nodes, data.num_edges, len(encoder.targets[0].classes)) == (2708, 5278, 7)
+    assert (encoder.matrix.width, encoder.node_columns) == (1432, [])  # One word never occurs.

@@ -46,7 +46,7 @@ class IdIndex:
         # Two ids may share a hash, and only the first has a slot.
         same = (self.ids.gather(rows.clip(0)) == wanted).fill_null(False).to_numpy()
         for place in np.flatnonzero(~same & (rows >= 0)).tolist():
-            row = self.ids.index_of(wanted[place])
+            row = None if wanted[place] is None else self.ids.index_of(wanted[place])
             rows[place] = -1 if row is None else row
         return rows
 

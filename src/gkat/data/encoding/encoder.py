@@ -12,6 +12,7 @@ from gkat.data.dataset import TRAIN, Dataset, EdgeRoles, Molecules, Tables
 from gkat.data.encoding import stored
 from gkat.data.encoding.choose import Chooser
 from gkat.data.encoding.columns import Column, Number
+from gkat.data.encoding.flags import Flags
 from gkat.data.encoding.matrix import FeatureIds, Matrix
 from gkat.data.encoding.roles import align
 from gkat.data.encoding.targets import Target, describe_target
@@ -53,7 +54,7 @@ class Encoder:
     graph_level: bool
     directed: bool
     targets: list[Target]
-    matrix: Matrix | FeatureIds | None
+    matrix: Matrix | FeatureIds | Flags | None
     node_columns: list[Column]
     edge_columns: list[Column]
     edge_count: Number | None
@@ -116,7 +117,8 @@ class Encoder:
         nodes = Chooser("Column", data.node_origin, notes, _NODE_CATEGORIES, node_labels)
         copies = 1 if data.directed else 2
         edges = Chooser("Edge column", data.edge_origin, notes, _EDGE_CATEGORIES, {}, copies)
-        matrix: Matrix | FeatureIds | None = None
+        matrix: Matrix | FeatureIds | Flags | None = Flags.fit(data, node_labels.values())
+        columns = matrix.others(data.node_columns) if matrix else data.node_columns
         if data.feature_ids is not None:
             matrix = FeatureIds(list(data.feature_ids)) if data.feature_ids else None
         elif data.node_matrix is not None:
@@ -134,7 +136,7 @@ class Encoder:
             directed=data.directed,
             targets=targets,
             matrix=matrix,
-            node_columns=nodes.choose_all(data.node_columns),
+            node_columns=nodes.choose_all(columns),
             edge_columns=edges.choose_all(data.edge_columns),
             edge_count=count,
             weighted=_is_weighted(data),

@@ -1,12 +1,14 @@
 """How the data was read, as plain JSON values: what `gkat inspect` prints and the report shows."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
 from gkat.data.encoding.encoder import Encoder
+from gkat.data.encoding.flags import Flags
 from gkat.data.summary.columns import describe_columns, describe_matrices, try_inputs
 from gkat.data.summary.shape import describe_shape
 from gkat.data.summary.targets import describe_targets, possible_targets, try_targets
@@ -28,6 +30,7 @@ def summarise(data: Dataset, seed: int) -> Summary:
     else:
         return summarise_fitted(data, encoder, split, notes)
     notes = []
+    data = _with_flags(data, Flags.fit(data))
     targets = try_targets(data, notes)
     columns = describe_columns(data, try_inputs(data, notes), notes)
     rest = {
@@ -46,6 +49,7 @@ def summarise_fitted(
     data: Dataset, encoder: Encoder, split: np.ndarray, notes: Sequence[str]
 ) -> Summary:
     """From what `Encoder.fit` returned."""
+    data = _with_flags(data, encoder.matrix)
     inputs = {
         "node": encoder.node_columns,
         "edge": encoder.edge_columns,
@@ -62,6 +66,14 @@ def summarise_fitted(
     }
     untested = "No test row has a label, so the model gets no independent score."
     return _summary(data, columns, rest, notes, [untested] * (not sizes["test"]))
+
+
+def _with_flags(data: Dataset, matrix: object) -> Dataset:
+    """Columns that the model takes as one matrix are shown as one."""
+    if not isinstance(matrix, Flags):
+        return data
+    others = matrix.others(data.node_columns)
+    return replace(data, node_matrix=matrix.encode(data, []), node_columns=others)
 
 
 def _summary(
