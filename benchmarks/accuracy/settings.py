@@ -79,10 +79,11 @@ CHEMPROP = Peer("chemprop", 300, 3, 0.0, 0.001, epochs=50)
 """Its defaults as of version 2.3, which tuning starts from."""
 
 PEERS = {
-    # These three rows are as published.
+    # These three rows are as published, but for SGFormer on the first two: PyG's validates at 78.0
+    # and 56.2 with those settings, so its decay, depth and input dropout were chosen on validation.
     "cora": Peers(
         (_CORA, _CORA.but("sage", channels=256), _CORA.but("gat", dropout=0.2, residual=True)),
-        _sgformer(4, 0.5, 0.01, 5e-4, attention_dropout=0.2, attention_decay=0.001),
+        _sgformer(4, 0.5, 0.01, 5e-4, attention_dropout=0.2, attention_decay=0.1),
     ),
     "citeseer": Peers(
         (
@@ -90,8 +91,8 @@ PEERS = {
             _CITESEER.but("sage", layers=3, dropout=0.4),
             _CITESEER.but("gat", channels=256, layers=3, residual=True),
         ),
-        _sgformer(
-            4, 0.5, 0.005, 0.01, graph_weight=0.7, attention_dropout=0.3, attention_decay=0.01
+        _sgformer(2, 0.5, 0.005, 0.01, graph_weight=0.7, input_dropout=0.8).but(
+            attention_dropout=0.3, attention_decay=0.01
         ),
     ),
     "chameleon": Peers(
