@@ -164,3 +164,27 @@ def test_a_matrix_with_a_frame_and_features(frame, ids):
     assert (data.ids.to_list(), data.targets["y"].to_list()) == (list(ids), list("pqr"))
     assert (pairs(data), data.edge_weight.tolist()) == ([(ids[0], ids[2])], [2, 2])
     np.testing.assert_array_equal(data.node_matrix, np.eye(3))
+
+
+@pytest.mark.parametrize(
+    ("people", "shops", "edges", "ids"),
+    [
+        ("user_id,x\nu,k\nv,l", "shop_id,z\ns,m\nt,n", "user_id,shop_id\nu,s\nv,t", "u v s t"),
+        ("user,age\nu,1\nv,2", "shop,z\ns,m\nt,n", "user,shop\nu,s\nv,t", "u v s t"),
+        ("u,1\nv,2", "s,m,3\nt,n,4", "u,s\nv,t", "u v s t"),
+        ("u1,k\nu2,l", "s1,m\ns2,n", "u1,s1\nu2,s2", "u1 u2 s1 s2"),
+        ("user,x\nu,k\nv,l", "shop,z\ns,m\nt,n", "user,shop\nu,s\nv,t", None),
+    ],
+)
+def test_a_first_edge_that_names_the_first_rows_of_the_node_tables(
+    tmp_path, people, shops, edges, ids
+):
+    paths = [tmp_path / name for name in ("people.csv", "shops.csv", "edges.csv")]
+    for path, text in zip(paths, (people, shops, edges), strict=True):
+        path.write_text(text)
+    if ids is None:
+        with pytest.raises(InputError, match="may be a header or an edge"):
+            read(nodes=paths[:2], edges=paths[2])
+    else:
+        data = read(nodes=paths[:2], edges=paths[2])
+        assert (data.ids.to_list(), data.num_edges) == (ids.split(), 2)

@@ -164,23 +164,41 @@ def _starts_with_header(table: Table, nodes: Sequence[Table]) -> bool:
     ends = top.head(2).drop_nulls()
     if len(ends) < 2:
         return True
-    cells = [column for other in nodes for column in other.frame]
-    if all(any((column == end).any() for column in cells) for end in ends):
+    holders = [
+        [t for t in nodes if any((column == end).any() for column in t.frame)] for end in ends
+    ]
+    # A node table's first row may be a header too, with the same names: `account_id,shop_id`.
+    below = any(
+        (column.slice(not t.has_header) == end).any()
+        for end, tables in zip(ends, holders, strict=True)
+        for t in tables
+        for column in t.frame
+    )
+    if all(holders) and below:
         return False
     if ends.cast(pl.Float64, strict=False).is_not_null().any():
         return False
     if any(coverage(frame.to_series(i).slice(1), ends) > 0 for i in (0, 1)):
         return False
-    words = top.str.contains(r"^\D*\pL")
-    for word, column in zip(words, frame.slice(1, 1000), strict=True):
-        if word and column.null_count() < len(column) and not column.str.contains(r"\pL").any():
-            return True
-    if top.cast(pl.Float64, strict=False).is_not_null().any():
-        return False
-    if nodes:
+    for other in table, *(t for tables in holders for t in tables if all(holders)):
+        if (shown_by_types := _header_by_types(other.frame)) is not None:
+            return shown_by_types
+    if all(holders):
+        if any(map(ID_LIKE.search, ends)) != ends.str.contains(r"\d").any():
+            return any(map(ID_LIKE.search, ends))
+    elif nodes:
         # With one known end it is an edge, whose other end is reported later.
         return not any(coverage(c.slice(not t.has_header), ends) for t in nodes for c in t.frame)
     raise table.origin.error(0, f"{listed(list(ends))} may be a header or an edge. {_NAME_THEM}")
+
+
+def _header_by_types(frame: pl.DataFrame) -> bool | None:
+    """A word above numbers shows a header, and else a number shows that there is none."""
+    top = pl.Series(frame.row(0), dtype=pl.String)
+    for word, column in zip(top.str.contains(r"^\D*\pL"), frame.slice(1, 1000), strict=True):
+        if word and column.null_count() < len(column) and not column.str.contains(r"\pL").any():
+            return True
+    return False if top.cast(pl.Float64, strict=False).is_not_null().any() else None
 
 
 def _trained_ends(trained: EdgeRoles, columns: Sequence[str]) -> tuple[str, str] | None:
