@@ -190,8 +190,8 @@ def _is_archive(given: Any) -> bool:
     if not _is_path(given):
         return False
     path = Path(given).expanduser()
-    zipped = path.suffix.lower() == ".zip" and not is_table(path)
-    return os.path.isdir(path) or path.suffix.lower() == ".npz" or zipped  # noqa: PTH112
+    holds_files = path.suffix.lower() == ".zip" or os.path.isdir(path)  # noqa: PTH112
+    return path.suffix.lower() == ".npz" or (holds_files and not is_table(path))
 
 
 def _lone(given: Any, options: Options) -> Source:

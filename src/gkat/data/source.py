@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from gkat.data.text.parts import part_files
 from gkat.data.text.unpack import DAMAGE, data_members, is_workbook
 from gkat.errors import InputError
 
@@ -63,12 +64,14 @@ def is_frame(given: object) -> bool:
 
 
 def is_table(path: PathLike) -> bool:
-    """Whether a file is named like a table, or is a zip of one such file and not a TU set."""
+    """Whether a file is named like a table, or is a zip of one such file, or a Parquet folder."""
     file, sheet = _split_sheet(path)
     if sheet is not None:
         return True
+    if os.path.isdir(file):  # noqa: PTH112
+        return bool(part_files(file)) and not any(file.glob("*_A.txt"))
     if file.suffix.lower() != ".zip":
-        return _named_like_table(file) and not os.path.isdir(file)  # noqa: PTH112
+        return _named_like_table(file)
     try:
         with zipfile.ZipFile(file) as archive:
             names = [member.filename for member in data_members(archive)]

@@ -9,7 +9,7 @@ from gkat.data.source import Source
 from gkat.data.text.delimited import read_delimited
 from gkat.data.text.frames import frame_columns
 from gkat.data.text.layout import IsHeader
-from gkat.data.text.parquet import damage_reported, is_parquet, parquet_columns
+from gkat.data.text.parquet import damage_reported, folder_columns, is_parquet, parquet_columns
 from gkat.data.text.rounding import check_rounding
 from gkat.data.text.rows import Table
 from gkat.data.text.typed import table_of_columns
@@ -32,6 +32,8 @@ def read_table(
     """
     if source.path is None:
         return _typed(frame_columns(source), source, notes, blanks)
+    if source.path.is_dir():
+        return _typed(folder_columns(source.path, source), source, notes, blanks)
     contents = [read_bytes(source.path)]
     if contents[0].startswith((ZIP, _XLS)):
         return read_sheet(contents.pop(), source, is_header, notes, blanks)

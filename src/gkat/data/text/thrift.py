@@ -6,14 +6,15 @@ _TRUE, _FALSE, _BYTE, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = 1, 2, 3, 7, 8, 9,
 _INTEGERS = (4, 5, 6)
 
 
-def read_struct(raw: bytes) -> dict[int, Any]:
-    """Its fields by number. Damage raises ValueError, IndexError or RecursionError."""
-    return _Reader(raw).struct()
+def read_struct(raw: bytes, start: int) -> tuple[dict[int, Any], int]:
+    """Its fields by number, and its end. Damage raises ValueError, IndexError or RecursionError."""
+    reader = _Reader(raw, start)
+    return reader.struct(), reader.position
 
 
 class _Reader:
-    def __init__(self, raw: bytes) -> None:
-        self.raw, self.position = raw, 0
+    def __init__(self, raw: bytes, position: int) -> None:
+        self.raw, self.position = raw, position
 
     def byte(self) -> int:
         self.position += 1
