@@ -180,6 +180,11 @@ def test_the_smiles_and_id_columns(table, header, options, name):
     assert data.ids[0] in ("OCC", "007", "1")
 
 
+def test_a_first_row_that_repeats_a_value_is_no_header(table):
+    with pytest.raises(InputError, match=r"first row is 'CCO', '1', '1'.*without a header"):
+        table("CCO,1,1\nCC,0,1\n")
+
+
 def test_a_file_without_a_header(table):
     data = table("CCO ethanol\nC#N cyanide\n", "m.smi", smiles="column_1", id="column_2")
     assert (data.ids.to_list(), data.num_nodes) == (["ethanol", "cyanide"], 5)

@@ -79,7 +79,8 @@ class Findings:
                 points = POINTS // (1 if len(targets) == 1 else 2)
                 errors.append(number_errors(target, part, ids, truth, predicted[rows], points))
         # Data from Python has no file's name.
-        files = dict.fromkeys(PurePath(o.name).name for o in (data.row_origin, data.edge_origin))
+        origins = data.row_origin, data.node_origin, data.edge_origin
+        files = dict.fromkeys(PurePath(origin.name).name for origin in origins)
         summary = summarise_fitted(data, problem.encoder, split, problem.notes)
         named = [name for name in files if PurePath(name).suffix]
         return Findings(named, list(problem.choices.settings), summary, errors)

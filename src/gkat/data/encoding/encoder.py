@@ -117,8 +117,9 @@ class Encoder:
         nodes = Chooser("Column", data.node_origin, notes, _NODE_CATEGORIES, node_labels)
         copies = 1 if data.directed else 2
         edges = Chooser("Edge column", data.edge_origin, notes, _EDGE_CATEGORIES, {}, copies)
-        matrix: Matrix | FeatureIds | Flags | None = Flags.fit(data, node_labels.values())
-        columns = matrix.others(data.node_columns) if matrix else data.node_columns
+        flags = Flags.fit(data, node_labels.values())
+        columns = flags.others(data.node_columns) if flags else data.node_columns
+        matrix: Matrix | FeatureIds | Flags | None = flags
         if data.feature_ids is not None:
             matrix = FeatureIds(list(data.feature_ids)) if data.feature_ids else None
         elif data.node_matrix is not None:
@@ -280,6 +281,8 @@ def _encode(
         hint = suggest(missing[0], spare)
         if noun == "graph":
             noun, kind, advice = "input", "column", "Give the table the columns of training."
+            if data.molecules is None and origin.lines is None:
+                advice = "Pass the table of graphs with --graphs."
         elif data.tables is None:
             kind, advice = "attribute", "Predict on data of the kind that it was trained on."
         elif noun == "node" and not frame.width and origin.lines is None:

@@ -159,17 +159,18 @@ def _settle_smiles(
     table: Table, smiles: str | None, usual: list[str], notes: list[str]
 ) -> tuple[Table, str]:
     """Decide on the header and the column of SMILES."""
-    name = table.origin.name
+    name, top = table.origin.name, table.frame.columns
     if not table.has_header:
+        top = [cell for cell in table.frame.row(0) if cell]
         if find_any([smiles] if smiles else usual, table.frame.columns):
             notes.append(f"{name} has no header, so its columns are column_1, column_2, ...")
-        else:
+        elif smiles:
             table = table.with_header()
     columns = table.frame.columns
     column = require(smiles, columns, "--smiles", name) if smiles else find_any(usual, columns)
     if column is None:
         raise InputError(
-            f"{name} has no column of SMILES: its first row is {listed(columns)}. Name one with "
+            f"{name} has no column of SMILES: its first row is {listed(top)}. Name one with "
             "--smiles (without a header, as column_1, column_2, ...). "
             "Pass the tables of a graph with --edges and --nodes."
         )

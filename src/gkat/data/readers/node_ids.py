@@ -48,7 +48,7 @@ def in_order_of_appearance(source: pl.Series, target: pl.Series) -> pl.Series:
 def coverage(column: pl.Series, named: pl.Series) -> float:
     """The share of the named ids that a column holds."""
     held = column.filter(column.is_in(named.implode())) if len(column) > len(named) else column
-    return named.is_in(held.implode()).sum() / len(named) if len(named) else 1.0
+    return float(named.is_in(held.implode()).sum() / len(named) if len(named) else 1.0)
 
 
 def choose_id(

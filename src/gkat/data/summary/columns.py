@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gkat.data.dataset import Dataset, Tables
+from gkat.data.dataset import NODE_TABLE, Dataset, Tables
 from gkat.data.encoding.choose import Chooser, Parsed, parse_column
 from gkat.data.encoding.columns import Column
 from gkat.data.encoding.encoder import _EDGE_CATEGORIES, _NODE_CATEGORIES
@@ -30,7 +30,8 @@ def describe_columns(
         rows = pl.Series(listed_once(data)) if table == "edge" and frame.width else None
         for column in frame:
             parsed = parse_column(column, chooser.origin)
-            entry = _entry(table, column.name, "input") | _contents(parsed, rows)
+            among = _own_rows(column.name, data) if table == "node" else rows
+            entry = _entry(table, column.name, "input") | _contents(parsed, among)
             if encoder := encoders.get(column.name):
                 entry |= {"type": encoder.kind, "width": encoder.width}
             else:
@@ -86,19 +87,32 @@ def _tables(data: Dataset, notes: list[str]) -> Iterator[tuple[str, pl.DataFrame
 def _named(data: Dataset) -> Iterator[dict[str, Any]]:
     """The columns to which the reader gave a role."""
     rows = "graph" if data.graph_level else "node"
-    yield _entry(rows, data.ids.name, "id")
+    tables = data.tables or Tables([], [])
+    ids = [kind.id for kind in tables.nodes if kind.id]
+    # Node tables whose ids have different names are stacked under a made-up one.
+    if data.graph_level or not ids:
+        yield _entry(rows, data.ids.name, "id")
+    else:
+        yield from (_entry("node", name, "id") for name in ids)
     if data.molecules:
         yield _entry(rows, data.molecules.smiles, "smiles")
     for name in data.targets.columns:
         yield _entry(rows, name, "target")
-    tables = data.tables or Tables([], [])
-    yield from (_entry("node", kind.id, "id") for kind in tables.nodes if kind.id)
+    yield from (_entry("node", name, "id") for name in ids)
     for ends in filter(None, [data.edge_roles, *(kind.roles for kind in tables.edges)]):
         for role, column in (("from", ends.source), ("to", ends.target), ("weight", ends.weight)):
             if column is not None:
                 yield _entry("edge", column, role)
     for table, name, role in data.left_out:
         yield _entry(table, name, role)
+
+
+def _own_rows(name: str, data: Dataset) -> pl.Series | None:
+    """The rows of a column's own node table: a shop's `age` is no gap."""
+    if data.tables is None or NODE_TABLE not in data.node_columns.columns:
+        return None
+    kinds = [k.name for k in data.tables.nodes if name in (f"{k.name}.{c}" for c in k.columns)]
+    return data.node_columns[NODE_TABLE].is_in(kinds) if kinds else None
 
 
 def _unused(column: pl.Series, data: Dataset) -> dict[str, Any]:

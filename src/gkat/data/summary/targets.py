@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
+from gkat.data.dataset import NODE_TABLE, TEST, TRAIN, VAL, Dataset
 from gkat.data.encoding.choose import Chooser, parse_column
 from gkat.data.encoding.targets import Target, describe_target
 from gkat.data.summary.shape import spread
@@ -42,7 +42,7 @@ def possible_targets(data: Dataset) -> list[dict[str, Any]]:
     for column in columns:
         with suppress(InputError):
             parsed = parse_column(column, origin)
-            if column.name == data.ids.name or parsed.kind == "date":
+            if column.name in (data.ids.name, NODE_TABLE) or parsed.kind == "date":
                 continue
             if not chooser.useless(column, parsed):
                 target = describe_target(column, data.task, origin, [])

@@ -82,7 +82,8 @@ def _empty_cells(raw: bytes, layout: Layout) -> list[int]:
 def _count(raw: bytes, sign: str) -> int:
     """Several times faster than `bytes.count`."""
     codes, step = np.frombuffer(raw, np.uint8), 1 << 18
-    return sum(np.count_nonzero(codes[i : i + step] == ord(sign)) for i in range(0, len(raw), step))
+    starts = range(0, len(raw), step)
+    return sum(int(np.count_nonzero(codes[i : i + step] == ord(sign))) for i in starts)
 
 
 def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
@@ -91,7 +92,8 @@ def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _split_blocks(raw: bytes, layout: Layout) -> Rows | None:
     """By blocks, since parsing and trimming each copy the text."""
-    frames, lines, start, line = [], [], 0, layout.line
+    frames: list[pl.DataFrame] = []
+    lines, start, line = [], 0, layout.line
     while start < len(raw):
         end = _after_row(raw, start + _BLOCK)
         quotes = _count(raw[start:end], '"') if raw.find(b'"', start, end) >= 0 else 0
