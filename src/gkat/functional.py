@@ -14,8 +14,9 @@ from torch import Tensor
 from gkat import linear
 from gkat.features import Features, log_features
 from gkat.masks import Mask, SparseMask
-from gkat.ops.products import edge_dots, spmm
-from gkat.ops.softmax import dense_softmax, sparse_softmax
+from gkat.ops.products import edge_dots
+from gkat.ops.softmax import sparse_attention
+from gkat.ops.softmax.plain import dense_softmax, sparse_softmax
 from gkat.ops.sparse import Pattern, SparseMatrix
 
 MOST_SCORES = 1 << 27  # pairs × heads that exact softmax may list: about 3 GB with gradients
@@ -55,7 +56,7 @@ def attention(
         if isinstance(mask, SparseMask):
             matrix, k, v = _with_edges(mask, edge_features, k, v)
             if features is None:
-                out, empty = _exact_on_entries(q, k, v, matrix)
+                out, empty = sparse_attention(q, k, v, matrix)
             else:
                 out, empty = linear.on_entries(q, k, v, matrix, features, mask.signed)
         elif edge_features is not None:
@@ -104,16 +105,12 @@ def attention_weights(
             logits = edge_dots(matrix.pattern, q * q.shape[2] ** -0.5, k)
         else:
             logits = linear.pair_logits(*log_features(features, q, k), matrix.pattern)
-        weights, empty = sparse_softmax(matrix, logits)
+        weights, level = sparse_softmax(matrix, logits)
+    empty = level == -torch.inf
     alone = empty.any(1)
     pairs = torch.stack([sources, own[matrix.pattern.row()]])
     pairs = torch.cat([pairs, own[alone].expand(2, -1)], 1)
     return pairs, torch.cat([weights, empty[alone].to(weights.dtype)])
-
-
-def _exact_on_entries(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> tuple[Tensor, Tensor]:
-    weights, empty = sparse_softmax(t, edge_dots(t.pattern, q * q.shape[2] ** -0.5, k))
-    return spmm(SparseMatrix(t.pattern, weights), v), empty
 
 
 def _exact(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
@@ -128,7 +125,7 @@ def _exact(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]
     elif mask.shape[1] > _FEW_NODES:
         _check_affordable(listed := _listed(mask), heads, advice)
         if full > 2 * listed or full * heads > MOST_SCORES:
-            return _exact_on_entries(q, k, v, SparseMatrix.of(*mask.entries(), mask.shape))
+            return sparse_attention(q, k, v, SparseMatrix.of(*mask.entries(), mask.shape))
     logits = torch.einsum("ihd,jhd->hij", q * q.shape[2] ** -0.5, k)
     weights, empty = dense_softmax(mask.to_dense(), logits)
     return torch.einsum("hij,jhe->ihe", weights, v), empty.T

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 import gkat
 from gkat.features import Favor
-from gkat.ops import factored, factored_cpu, factored_plain, factored_threads, runtime
-from tests.reference import assert_matches, formula, qkv, random_graph
+from gkat.ops import factored, runtime
+from gkat.ops.factored import cpu, plain, threads
+from tests.reference import assert_matches, formula, qkv, random_graph, with_gradients
 
 
 def check(nodes, heads, d, e, m, seed, scale=1.0, tolerance=1e-5):
@@ -37,37 +38,39 @@ def test_the_fused_loops_take_any_shape(size):
 def test_the_plain_twin_takes_any_shape_in_small_blocks(size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(factored, "is_compiled_for", lambda _: False)
-        patch.setattr(factored_plain, "_size", lambda *_: 7)
+        patch.setattr(plain, "_size", lambda *_: 7)
         check(*size)
 
 
 @pytest.mark.parametrize(("heads", "count"), [(1, 2), (3, 2), (2, 5), (5, 4)])
 @pytest.mark.parametrize(("scale", "tolerance"), [(1, 1e-5), (10, 1e-3)])
 def test_any_head_count_is_shared_among_threads(monkeypatch, heads, count, scale, tolerance):
-    staged, in_waves = [], factored_threads._in_waves
-    monkeypatch.setattr(factored_cpu, "threads_for", lambda _: count)
-    monkeypatch.setattr(factored_cpu, "_WORKSPACE", 0)
-    monkeypatch.setattr(factored_threads, "_WAVE", 500)
-    monkeypatch.setattr(factored_threads, "_in_waves", lambda *a: staged.append(in_waves(*a)))
-    check(300, heads, 6, 10, 20, 1, scale, tolerance)
-    assert staged
+    shared, in_waves = [], threads.Sweep._in_waves
+    monkeypatch.setattr(cpu, "threads_for", lambda _: count)
+    monkeypatch.setattr(cpu, "_WORKSPACE", 0)
+    monkeypatch.setattr(threads, "_WAVE", 3000)
+    monkeypatch.setattr(threads.Sweep, "_in_waves", lambda *a: shared.append(in_waves(*a)))
+    check(400, heads, 6, 10, 20, 1, scale, tolerance)  # columns of more than one run
+    assert shared
 
 
-def test_no_result_depends_on_fresh_memory(monkeypatch):
-    poisoned = lambda *shape: runtime.zeros(*shape).fill_(torch.nan)  # noqa: E731
-    monkeypatch.setattr(factored_cpu, "zeros", poisoned)
-    monkeypatch.setattr(torch.Tensor, "new_empty", lambda x, *s: x.new_zeros(*s).fill_(torch.nan))
+def test_no_result_depends_on_fresh_memory(poisoned):
     for seed in (0, 1):
         check(23, 3, 5, 9, 17, seed)
 
 
-def test_threads_repeat_a_result_exactly(threads):
-    threads(2)
-    mask, inputs = gkat.kernels.RandomWalk()(random_graph(4000, 30000)), qkv(4000)
-    outs = [gkat.attention(*inputs, mask, Favor(5, seed=0)) for _ in range(2)]
-    gradients = [torch.autograd.grad(out.square().sum(), inputs) for out in outs]
-    assert torch.equal(*outs)
-    assert all(map(torch.equal, *gradients))
+def test_neither_results_nor_workspace_depend_on_the_threads(monkeypatch):
+    kernel, inputs = gkat.kernels.LearnedWalk(3), qkv(2000)
+    mask, found, sizes = kernel(random_graph(2000, 15000)), [], []
+    monkeypatch.setattr(cpu, "_WORKSPACE", 0)
+    monkeypatch.setattr(cpu, "empty", lambda *s: sizes[-1].append(s) or runtime.empty(*s))
+    for count in (1, 2, 7):
+        monkeypatch.setattr(cpu, "threads_for", lambda _, count=count: count)
+        sizes.append([])
+        out = gkat.attention(*inputs, mask, Favor(5, seed=0))
+        found.append(with_gradients(out, [*inputs, kernel.logits]))
+    assert all(all(map(torch.equal, found[0], other)) for other in found[1:])
+    assert sizes[0] == sizes[1] == sizes[2]
 
 
 def test_a_nan_input_shows_in_the_output():

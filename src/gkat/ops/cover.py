@@ -5,12 +5,12 @@ import heapq
 import numpy as np
 from numpy import ndarray
 
-from gkat.ops.runtime import compiled
+from gkat.ops.compiler import compiled
 
 AGAIN = 1 / 16  # what covering a node once more is worth, against the time before
 
 
-@compiled("b1[::1](i8[::1], i8[::1], i8[::1], i8[::1])")
+@compiled("b1[::1](i8[::1], i8[::1], i8[::1], i8[::1])", allocates=True)
 def cover(ptr: ndarray, covered: ndarray, group: ndarray, quota: ndarray) -> ndarray:
     """Choose `quota[g]` of the sets of each group, each time the one that covers the most.
 

@@ -4,7 +4,9 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from gkat.ops.runtime import compiled, run, shares, threads_for
+from gkat.ops.compiler import compiled
+from gkat.ops.pool import run
+from gkat.ops.runtime import shares, threads_for
 
 
 def distances(adjacency: csr_array, radius: int, most: int) -> tuple[ndarray, ...] | None:
@@ -15,7 +17,7 @@ def distances(adjacency: csr_array, radius: int, most: int) -> tuple[ndarray, ..
     size, nothing = adjacency.shape[0], (np.zeros(0, np.int64), np.zeros(0, np.int32))
     graph = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
     threads, ptr = threads_for(adjacency.nnz * 256), np.zeros(size + 1, np.int64)
-    cuts = shares(graph[0] + np.arange(size + 1), 0, size, threads)
+    cuts = shares(graph[0] + np.arange(size + 1), threads)
     run(_search, [(*graph, radius, most, ptr, *nothing, *cut) for cut in cuts], threads)
     ptr = ptr.cumsum()
     if ptr[-1] > most:
@@ -25,7 +27,7 @@ def distances(adjacency: csr_array, radius: int, most: int) -> tuple[ndarray, ..
     return ptr, node, distance
 
 
-@compiled("void(i8[::1], i8[::1], i8, i8, i8[::1], i8[::1], i4[::1], i8, i8)")
+@compiled("void(i8[::1], i8[::1], i8, i8, i8[::1], i8[::1], i4[::1], i8, i8)", allocates=True)
 def _search(
     starts: ndarray,
     col: ndarray,

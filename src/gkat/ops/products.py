@@ -1,17 +1,22 @@
 """The two sparse products, which are each other's gradients, as torch custom ops."""
 
+import functools
+from collections.abc import Sized
 from typing import Any
 
+import numpy as np
 import torch
 from numpy import ndarray
 from torch import Tensor
 
-from gkat.ops.runtime import by_rows, compiled, is_compiled_for, round_up, zeros
+from gkat.ops.compiler import compiled
+from gkat.ops.gathers import dots, weighted_sum
+from gkat.ops.runtime import by_rows, empty, flat, is_compiled_for, unflat
 from gkat.ops.sparse import Pattern, SparseMatrix, owners
-from gkat.ops.vector import TILE, add_to, at, load_short, prefetch, row, total, zero_short
+from gkat.ops.vector import TILE, at
 
 _BLOCK = 1 << 22  # numbers in a plain twin's largest temporary
-_AHEAD = 8  # entries between a prefetch and its use
+IN_ORDER = np.empty(0, np.int64)
 
 
 def spmm(matrix: SparseMatrix, x: Tensor, transpose: bool = False) -> Tensor:
@@ -38,69 +43,64 @@ def edge_dots_plain(ptr: Tensor, col: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return out
 
 
-def spmm_cpu(ptr: Tensor, col: Tensor, weight: Tensor, x: Tensor) -> Tensor:
-    rows, heads = len(ptr) - 1, weight.shape[1]
+def spmm_cpu(ptr: Tensor, col: Tensor, weight: Tensor, x: Tensor, order: Tensor | None) -> Tensor:
+    heads = weight.shape[1]
     width = x.shape[1] * x.shape[2] // heads  # shared weights see all heads as one wide head
-    out = zeros(rows, heads, round_up(width, TILE))
-    add_spmm_cpu(ptr, col, weight, _padded(x.reshape(len(x), heads, width)), out.flatten(1).numpy())
-    return out[..., :width].contiguous().view(rows, *x.shape[1:]).detach()  # not a view
+    places = ptr.numpy(), col.numpy(), IN_ORDER if order is None else order.numpy()
+    weights, rows = weight.contiguous().numpy(force=True), x.reshape(len(x), heads, width)
+    out = unflat(spmm_rows(*places, weights, flat(rows, TILE)), heads, width)
+    return out if heads == x.shape[1] else out.view(len(out), *x.shape[1:]).detach()  # not a view
 
 
-def add_spmm_cpu(ptr: Tensor, col: Tensor, weight: Tensor, x: ndarray, out: ndarray) -> None:
-    """Add the product to `out`. Both arrays are [·, H · C], with C padded to whole vectors."""
-    _by_rows(_spmm_loop, ptr, col, weight.detach().contiguous().numpy(), x, out)
-
-
-def edge_dots_cpu(ptr: Tensor, col: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    out = zeros(len(col), x.shape[1])
-    _by_rows(_edge_dots_loop, ptr, col, out.numpy(), _padded(x), _padded(y))
+def spmm_rows(ptr: ndarray, col: ndarray, order: ndarray, weight: ndarray, x: ndarray) -> ndarray:
+    """For [N, H · C] x, with C padded to short vectors. Entry p weighs `weight[order[p]]`."""
+    out, heads = empty(len(ptr) - 1, x.shape[1]), head_of(x.shape[1], weight.shape[1])
+    by_rows(_spmm_loop, ptr, _work(col, x), col, order, weight, x, heads, out)
     return out
 
 
-_LOOP = "void(i8[::1], i8[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], i8, i8)"
+def edge_dots_cpu(ptr: Tensor, col: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    out, rows = empty(len(col), x.shape[1]), (flat(x, TILE), flat(y, TILE))
+    by_rows(_edge_dots_loop, ptr.numpy(), _work(col, rows[0]), col.numpy(), *rows, out)
+    return torch.from_numpy(out)
 
 
-@compiled(_LOOP)
+@functools.cache
+def head_of(width: int, heads: int) -> ndarray:
+    """The head of each short vector in a row of this width."""
+    return np.arange(heads, dtype=np.int64).repeat(width // heads // TILE)
+
+
+@compiled("void(i8[::1], i8[::1], i8[::1], f4[:, :], f4[:, ::1], i8[::1], f4[:, ::1], i8, i8)")
 def _spmm_loop(
-    ptr: ndarray, col: ndarray, weight: ndarray, x: ndarray, out: ndarray, first: int, last: int
+    ptr: ndarray,
+    col: ndarray,
+    order: ndarray,
+    weight: ndarray,
+    x: ndarray,
+    heads: ndarray,
+    out: ndarray,
+    first: int,
+    last: int,
 ) -> None:
-    width = x.shape[1] // weight.shape[1]
     for i in range(first, last):
-        for p in range(ptr[i], ptr[i + 1]):
-            j, later = at(col, p), at(col, min(p + _AHEAD, len(col) - 1))
-            for h in range(weight.shape[1]):
-                w = row(weight, p, h)[0]
-                for c in range(h * width, (h + 1) * width, TILE):
-                    prefetch(row(x, later, c))
-                    add_to(row(out, i, c), load_short(row(x, j, c)) * w)
+        run = at(ptr, i), at(ptr, i + 1)
+        if len(order):
+            weighted_sum(weight, order, 0, x, col, run, heads, out, i)
+        else:
+            weighted_sum(weight, None, 0, x, col, run, heads, out, i)
 
 
-@compiled(_LOOP)
+@compiled("void(i8[::1], i8[::1], f4[:, ::1], f4[:, ::1], f4[:, ::1], i8, i8)")
 def _edge_dots_loop(
-    ptr: ndarray, col: ndarray, out: ndarray, x: ndarray, y: ndarray, first: int, last: int
+    ptr: ndarray, col: ndarray, x: ndarray, y: ndarray, out: ndarray, first: int, last: int
 ) -> None:
-    width = x.shape[1] // out.shape[1]
     for i in range(first, last):
-        for p in range(ptr[i], ptr[i + 1]):
-            j, later = at(col, p), at(col, min(p + _AHEAD, len(col) - 1))
-            for h in range(out.shape[1]):
-                terms = zero_short()
-                for c in range(h * width, (h + 1) * width, TILE):
-                    prefetch(row(y, later, c))
-                    terms = terms + load_short(row(x, i, c)) * load_short(row(y, j, c))
-                row(out, p, h)[0] = total(terms)
+        dots(x, i, y, col, (at(ptr, i), at(ptr, i + 1)), out.shape[1], out, 0)
 
 
-def _padded(x: Tensor) -> ndarray:
-    x = x.detach()
-    if x.shape[2] % TILE:
-        x = torch.nn.functional.pad(x, (0, -x.shape[2] % TILE))
-    return x.contiguous().flatten(1).numpy()
-
-
-def _by_rows(loop: Any, ptr: Tensor, col: Tensor, *arrays: ndarray) -> None:
-    work = 4 * len(col) * arrays[1].shape[1]  # a gather costs more than its sums
-    by_rows(loop, ptr, work, col.numpy(), *arrays)
+def _work(col: Sized, x: ndarray) -> int:
+    return 4 * len(col) * x.shape[1]  # a gather costs more than its sums
 
 
 def _blocks(entries: int, x: Tensor) -> list[slice]:
@@ -111,10 +111,10 @@ def _blocks(entries: int, x: Tensor) -> list[slice]:
 @torch.library.custom_op("gkat::spmm", mutates_args=())
 def _spmm(weight: Tensor, x: Tensor, pattern: list[Tensor], transpose: bool) -> Tensor:
     ptr, col, t_ptr, t_row, t_order = pattern
-    product = spmm_cpu if is_compiled_for(x) else spmm_plain
-    if transpose:
-        return product(t_ptr, t_row, weight.index_select(0, t_order), x)
-    return product(ptr, col, weight, x)
+    ptr, col, order = (t_ptr, t_row, t_order) if transpose else (ptr, col, None)
+    if is_compiled_for(x):
+        return spmm_cpu(ptr, col, weight, x, order)
+    return spmm_plain(ptr, col, weight if order is None else weight.index_select(0, order), x)
 
 
 @torch.library.custom_op("gkat::edge_dots", mutates_args=())

@@ -1,11 +1,11 @@
 """The chance that a walk is back where it started, which tells of the cycles around a node."""
 
 import numpy as np
-import torch
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from gkat.ops.runtime import by_rows, compiled
+from gkat.ops.compiler import compiled
+from gkat.ops.runtime import by_rows
 
 LEAST = 1e-4
 """Walkers that would spread thinner than this are dropped, which bounds the work of a step."""
@@ -19,7 +19,7 @@ def return_chances(adjacency: csr_array, steps: int, least: float = LEAST) -> nd
     out = np.zeros((adjacency.shape[0], steps))
     ptr, col = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
     arrays = col, adjacency.data.astype(np.float64), adjacency.sum(1).astype(np.float64)
-    by_rows(_loop, torch.from_numpy(ptr), 256 * steps * len(col), *arrays, np.array([least]), out)
+    by_rows(_loop, ptr, 256 * steps * len(col), *arrays, np.array([least]), out)
     return out
 
 
@@ -32,7 +32,7 @@ def return_chances_plain(adjacency: csr_array, steps: int) -> ndarray:
     return out
 
 
-@compiled("void(i8[::1], i8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], i8, i8)")
+@compiled("void(i8[::1], i8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], i8, i8)", allocates=True)
 def _loop(
     ptr: ndarray,
     col: ndarray,

@@ -5,34 +5,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gkat.ops.products import add_spmm_cpu, spmm_plain
-from gkat.ops.runtime import is_compiled_for, round_up, zeros
-from gkat.ops.vector import TILE
+from gkat.ops.products import spmm_cpu, spmm_plain
+from gkat.ops.runtime import is_compiled_for
 
 
 @torch.library.custom_op("gkat::series_product", mutates_args=())
 def series_product(x: Tensor, ptr: Tensor, col: Tensor, weight: Tensor, c: list[float]) -> Tensor:
     """For [N, C] x, and W by row with [Z, 1] weights."""
-    if not is_compiled_for(x):
-        return series_product_plain(x, ptr, col, weight, c)
-    # Two buffers serve every term: fresh memory would cost more than the sums.
-    width = x.shape[1]
-    out, before = (zeros(len(x), round_up(width, TILE)) for _ in range(2))
-    torch.mul(x.detach(), c[-1], out=out[:, :width])
-    for coefficient in reversed(c[:-1]):
-        out, before = before, out
-        torch.mul(x.detach(), coefficient, out=out[:, :width])
-        add_spmm_cpu(ptr, col, weight, before.numpy(), out.numpy())
-    return out[:, :width].contiguous().detach()
-
-
-def series_product_plain(
-    x: Tensor, ptr: Tensor, col: Tensor, weight: Tensor, c: list[float]
-) -> Tensor:
+    x = x.detach()[:, None]
     out = c[-1] * x
     for coefficient in reversed(c[:-1]):
-        out = spmm_plain(ptr, col, weight, out[:, None])[:, 0] + coefficient * x
-    return out.contiguous()
+        if is_compiled_for(x):
+            out = spmm_cpu(ptr, col, weight, out, None)
+        else:
+            out = spmm_plain(ptr, col, weight, out)
+        out.add_(x, alpha=coefficient)
+    return out[:, 0].contiguous().detach()
 
 
 @series_product.register_fake

@@ -7,7 +7,9 @@ import torch
 from numpy import ndarray
 from torch import Tensor
 
-from gkat.ops.runtime import compiled, is_compiled_for, run, threads_for
+from gkat.ops.compiler import compiled
+from gkat.ops.pool import run
+from gkat.ops.runtime import is_compiled_for, threads_for
 from gkat.ops.vector import row
 
 
@@ -37,7 +39,7 @@ def tree_product_plain(x: Tensor, parent: Tensor, w: float) -> Tensor:
     return x.contiguous()
 
 
-@compiled("void(f4[:, ::1], i8[::1], i8[::1], f8, i8, i8)")
+@compiled("void(f4[:, ::1], i8[::1], i8[::1], f8, i8, i8)", allocates=True)
 def _passes(x: ndarray, parent: ndarray, order: ndarray, w: float, first: int, last: int) -> None:
     step, rest = np.float32(w), np.float32(1 - w * w)
     for child in order[::-1]:

@@ -1,106 +1,28 @@
 """A small vector vocabulary for numba, which does not vectorise these loops by itself.
 
-A *vector* is `LANES` floats in a register, or `TILE` of them where it runs along the values.
-A *tile* is `TILE` vectors. `+`, `-` and `*` work on both, and a number beside a vector fills
-every lane. A *place* is a pointer to floats, from `row(matrix, i, offset)`.
-
-numba's cache watches only the file that defines a loop: after a change here, delete
-`__pycache__`.
+A *vector* is `LANES` floats in a register, and a *short* one `TILE`. A *tile* is `TILE` vectors.
+`+`, `-`, `*` and `/` work on all three, and a number after a vector fills every lane. A *place* is
+a pointer to floats, from `row(matrix, i, offset)`.
 """
 
-import functools
 import math
-import operator
-from collections.abc import Callable
 from typing import Any
 
-import llvmlite.binding
+import numpy as np
 from llvmlite import ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic
 
-_FEATURES = config.CPU_FEATURES
-if _FEATURES is None:
-    _FEATURES = llvmlite.binding.get_host_cpu_features().flatten()
+from gkat.ops import registers as r
+from gkat.ops.registers import BLOCK, I32, LANES, PLACE, SHORT, TILE, WIDE, word
 
-LANES = 16 if "+avx512f" in _FEATURES else 8  # Arm runs 8 lanes as two registers
-TILE = 8
+Place = Vector = Any  # for annotations; numba infers the types
 
-_F32, _I32 = ir.FloatType(), ir.IntType(32)
-_PLACE = types.CPointer(types.float32)
+FLOOR = np.float32(-1e30)  # a finite shift for "nothing yet": -inf - (-inf) would be NaN
+_PAIR = LANES // TILE  # lanes that move together when a tile is turned
 
-
-class _Registers(types.Type):
-    def __init__(self, name: str, layout: ir.Type) -> None:
-        self.layout = layout
-        super().__init__(name=f"gkat.{name}")
-
-
-@register_model(_Registers)
-class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Registers) -> None:
-        super().__init__(manager, kind, kind.layout)
-
-
-_WIDE = _Registers("vector", ir.VectorType(_F32, LANES))
-_SHORT = _Registers("short_vector", ir.VectorType(_F32, TILE))
-_TILE = _Registers("tile", ir.ArrayType(_WIDE.layout, TILE))
-
-
-def _word(result: Any, *kinds: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Make `emit(builder, *values)` callable from numba. A kind of None is the argument's own."""
-
-    def decorate(emit: Callable[..., Any]) -> Any:
-        def typed(*given: Any) -> Any:
-            arguments = [kind or own for kind, own in zip(kinds, given, strict=True)]
-            return (result or given[0])(*arguments), lambda _c, b, _s, values: emit(b, *values)
-
-        by_arity = (
-            lambda _: typed(),
-            lambda _, x: typed(x),
-            lambda _, x, y: typed(x, y),
-            lambda _, x, y, z: typed(x, y, z),
-        )
-        return intrinsic(by_arity[len(kinds)])
-
-    return decorate
-
-
-def _shuffle(b: Any, x: Any, y: Any, lanes: list[int]) -> Any:
-    return b.shuffle_vector(x, y, ir.Constant(ir.VectorType(_I32, len(lanes)), lanes))
-
-
-def _fill(b: Any, number: Any, lanes: int = LANES) -> Any:
-    one = b.insert_element(ir.VectorType(_F32, lanes)(ir.Undefined), number, _I32(0))
-    return _shuffle(b, one, one, [0] * lanes)
-
-
-def _times(b: Any, x: Any, y: Any) -> Any:
-    return b.fmul(x, y, flags=["contract"])
-
-
-def _plus(b: Any, x: Any, y: Any) -> Any:
-    return b.fadd(x, y, flags=["contract"])
-
-
-def _larger(b: Any, x: Any, y: Any) -> Any:
-    return b.select(b.fcmp_ordered(">", x, y), x, y)
-
-
-def _fold(b: Any, x: Any, combine: Callable[..., Any]) -> Any:
-    while (half := x.type.count // 2) > 0:
-        low, high = list(range(half)), list(range(half, 2 * half))
-        x = combine(b, _shuffle(b, x, x, low), _shuffle(b, x, x, high))
-    return b.extract_element(x, _I32(0))
-
-
-def _vectors(b: Any, tile: Any) -> list[Any]:
-    return [b.extract_value(tile, c) for c in range(TILE)]
-
-
-def _numbers(b: Any, place: Any) -> list[Any]:
-    return [_fill(b, b.load(b.gep(place, [_I32(c)]))) for c in range(TILE)]
+# Memory
 
 
 @intrinsic
@@ -111,9 +33,9 @@ def row(_: Any, matrix: Any, i: Any, offset: Any) -> Any:
         array = context.make_array(matrix)(context, b, values[0])
         start = b.bitcast(array.data, ir.IntType(8).as_pointer())
         start = b.gep(start, [b.mul(values[1], b.extract_value(array.strides, 0))])
-        return b.gep(b.bitcast(start, _F32.as_pointer()), [values[2]])
+        return b.gep(b.bitcast(start, r.F32.as_pointer()), [values[2]])
 
-    return _PLACE(matrix, types.intp, types.intp), emit
+    return PLACE(matrix, types.intp, types.intp), emit
 
 
 @intrinsic
@@ -126,138 +48,171 @@ def at(_: Any, array: Any, p: Any) -> Any:
     return array.dtype(array, types.intp), emit
 
 
-@_word(_WIDE, _PLACE)
+@intrinsic
+def ahead(_: Any, array: Any, p: Any) -> Any:
+    """`array[p]`, or the last element where p is past the end: what to prefetch."""
+
+    def emit(context: Any, b: Any, _signature: Any, values: Any) -> Any:
+        own = context.make_array(array)(context, b, values[0])
+        last = b.sub(own.nitems, own.nitems.type(1))
+        return b.load(b.gep(own.data, [r.llvm(b, "smin.i64", last.type, values[1], last)]))
+
+    return array.dtype(array, types.intp), emit
+
+
+@word(PLACE, PLACE, types.intp)
+def nth(b: Any, place: Any, n: Any) -> Any:
+    """The place n vectors further on."""
+    return b.gep(place, [b.mul(n, n.type(LANES))])
+
+
+@word(types.void, PLACE)
+def prefetch(b: Any, place: Any) -> None:
+    """Into the second-level cache, which can wait for more lines at once than the first."""
+    place = b.bitcast(place, ir.IntType(8).as_pointer())
+    r.llvm(b, "prefetch.p0", ir.VoidType(), place, I32(0), I32(1), I32(1))
+
+
+@word(WIDE, PLACE)
 def load(b: Any, place: Any) -> Any:
-    return b.load(b.bitcast(place, _WIDE.layout.as_pointer()), align=4)
+    return r.read(b, place, WIDE.layout)
 
 
-@_word(_SHORT, _PLACE)
+@word(SHORT, PLACE)
 def load_short(b: Any, place: Any) -> Any:
-    return b.load(b.bitcast(place, _SHORT.layout.as_pointer()), align=4)
+    return r.read(b, place, SHORT.layout)
 
 
-@_word(types.void, _PLACE, None)
+@word(BLOCK, PLACE)
+def load_tile(b: Any, place: Any) -> Any:
+    return r.read(b, place, BLOCK.layout)
+
+
+@word(types.void, PLACE, None)
 def store(b: Any, place: Any, x: Any) -> None:
     b.store(x, b.bitcast(place, x.type.as_pointer()), align=4)
 
 
-@_word(types.void, _PLACE, None)
+@word(types.void, PLACE, None)
 def add_to(b: Any, place: Any, x: Any) -> None:
-    place = b.bitcast(place, x.type.as_pointer())
-    b.store(_plus(b, b.load(place, align=4), x), place, align=4)
+    summed = r.lanewise(b, r.plus, r.read(b, place, x.type), x)
+    b.store(summed, b.bitcast(place, x.type.as_pointer()), align=4)
 
 
-@_word(types.void, _PLACE)
-def prefetch(b: Any, place: Any) -> None:
-    place = b.bitcast(place, ir.IntType(8).as_pointer())
-    kind = ir.FunctionType(ir.VoidType(), [place.type, _I32, _I32, _I32])
-    function = cgutils.get_or_insert_function(b.module, kind, "llvm.prefetch.p0")
-    b.call(function, [place, _I32(0), _I32(3), _I32(1)])
+# Vectors
 
 
-@_word(_WIDE, types.float32)
+@word(WIDE, types.float32)
 def fill(b: Any, number: Any) -> Any:
-    return _fill(b, number)
+    return r.spread(b, number, LANES)
 
 
-@_word(_SHORT)
-def zero_short(b: Any) -> Any:
-    return _SHORT.layout(None)
+@word(SHORT, types.float32)
+def fill_short(b: Any, number: Any) -> Any:
+    return r.spread(b, number, TILE)
 
 
-@_word(_TILE)
-def zero_tile(b: Any) -> Any:
-    return _TILE.layout(None)
-
-
-@_word(_WIDE, _WIDE, _WIDE)
+@word(None, None, None)
 def maximum(b: Any, x: Any, y: Any) -> Any:
-    return _larger(b, x, y)
+    return r.larger(b, x, y)
 
 
-@_word(types.float32, None)
+@word(None, None)
+def absolute(b: Any, x: Any) -> Any:
+    return r.llvm(b, f"fabs.v{x.type.count}f32", x.type, x)
+
+
+@word(None, None, None)
+def with_sign(b: Any, x: Any, of: Any) -> Any:
+    return r.llvm(b, f"copysign.v{x.type.count}f32", x.type, x, of)
+
+
+@word(types.float32, None)
 def total(b: Any, x: Any) -> Any:
-    return _fold(b, x, _plus)
+    return r.fold(b, x, r.plus)
 
 
-@_word(types.float32, _WIDE)
+@word(types.float32, None)
 def largest(b: Any, x: Any) -> Any:
-    return _fold(b, x, _larger)
+    return r.fold(b, x, r.larger)
 
 
-@_word(types.boolean, _WIDE, types.float32)
+@word(types.boolean, WIDE, types.float32)
 def any_above(b: Any, x: Any, bound: Any) -> Any:
-    lanes = b.bitcast(b.fcmp_ordered(">", x, _fill(b, bound)), ir.IntType(LANES))
+    lanes = b.bitcast(b.fcmp_ordered(">", x, r.spread(b, bound, LANES)), ir.IntType(LANES))
     return b.icmp_unsigned("!=", lanes, lanes.type(0))
 
 
-@_word(_WIDE, _WIDE)
+@word(None, None)
 def exp(b: Any, x: Any) -> Any:
     """`exp(x)` to 2e-7 for x up to 80, and 0 below -40, so that no product is subnormal."""
-
-    def number(value: float) -> Any:
-        return _WIDE.layout([value] * LANES)
-
     # Adding 1.5 · 2²³ rounds to an integer n, and leaves n + 127 in the low bits.
-    magic = number(1.5 * 2**23 + 127)
-    rounded = _plus(b, _times(b, x, number(1 / math.log(2))), magic)
-    rest = _plus(b, _times(b, b.fsub(rounded, magic), number(-math.log(2))), x)
-    series = number(0.008290314)
-    for coefficient in (0.04189793, 0.16667636, 0.4999915, 0.9999997, 1.0):
-        series = _plus(b, _times(b, series, rest), number(coefficient))
-    bits = ir.VectorType(_I32, LANES)
-    power = b.bitcast(b.shl(b.bitcast(rounded, bits), bits([23] * LANES)), x.type)
-    return b.select(b.fcmp_ordered("<", x, number(-40.0)), number(0.0), b.fmul(series, power))
+    magic = 1.5 * 2**23 + 127
+    rounded = r.polynomial(b, x, 1 / math.log(2), magic)
+    rest = r.plus(b, r.times(b, b.fsub(rounded, r.like(x, magic)), r.like(x, -math.log(2))), x)
+    series = r.polynomial(b, rest, 0.008290314, 0.04189793, 0.16667636, 0.4999915, 0.9999997, 1.0)
+    whole = r.bits(b, rounded)
+    power = b.bitcast(b.shl(whole, r.like(whole, 23)), x.type)
+    return b.select(b.fcmp_ordered("<", x, r.like(x, -40.0)), r.like(x, 0.0), b.fmul(series, power))
 
 
-@_word(_TILE, _WIDE, _PLACE)
+@word(None, None)
+def log(b: Any, x: Any) -> Any:
+    """`log(x)` for finite x ≥ 0. With `x = 2ⁿ m` and m near 1, `log m = 2 atanh((m-1) / (m+1))`."""
+    whole = r.bits(b, x)
+    n = b.ashr(b.sub(whole, r.like(whole, 0x3F3504F3)), r.like(whole, 23))  # the bits of √½
+    m = b.bitcast(b.sub(whole, b.shl(n, r.like(whole, 23))), x.type)
+    s = b.fdiv(b.fsub(m, r.like(x, 1.0)), b.fadd(m, r.like(x, 1.0)))
+    series = r.times(b, s, r.polynomial(b, b.fmul(s, s), 2 / 7, 2 / 5, 2 / 3, 2.0))
+    out = r.plus(b, r.times(b, b.sitofp(n, x.type), r.like(x, math.log(2))), series)
+    # Anything else is 0, or NaN and stays so.
+    return b.select(b.fcmp_ordered(">", x, r.like(x, 0.0)), out, b.fsub(x, r.like(x, math.inf)))
+
+
+# Tiles
+
+
+def _numbers(b: Any, place: Any) -> list[Any]:
+    return [r.spread(b, r.read(b, place, r.F32, c), LANES) for c in range(TILE)]
+
+
+@word(BLOCK)
+def zero_tile(b: Any) -> Any:
+    return BLOCK.layout(None)
+
+
+@word(BLOCK, WIDE, PLACE)
 def outer(b: Any, x: Any, place: Any) -> Any:
     """The tile `x · place[c]`."""
-    return cgutils.pack_array(b, [_times(b, x, number) for number in _numbers(b, place)])
+    return cgutils.pack_array(b, [r.times(b, x, number) for number in _numbers(b, place)])
 
 
-@_word(_WIDE, _TILE, _PLACE)
+@word(WIDE, BLOCK, PLACE)
 def mix(b: Any, tile: Any, place: Any) -> Any:
     """The vector `Σ_c tile[c] · place[c]`."""
-    terms = map(functools.partial(_times, b), _vectors(b, tile), _numbers(b, place))
-    return functools.reduce(functools.partial(_plus, b), terms)
+    return r.sum_of_products(b, r.vectors(b, tile), _numbers(b, place))
 
 
-@_word(_SHORT, _TILE, _WIDE)
-def dots(b: Any, tile: Any, x: Any) -> Any:
-    """The short vector of `total(tile[c] · x)`, all eight sums sharing their shuffles."""
-    parts = [b.fmul(vector, x) for vector in _vectors(b, tile)]
+@word(BLOCK, BLOCK)
+def turn(b: Any, tile: Any) -> Any:
+    """The tile transposed, for `mix_turned`: no sum across lanes is then left for each use."""
+    parts = r.vectors(b, tile)
     for step in (1, 2, 4):
-        own = [i + LANES if i & step else i for i in range(LANES)]
-        other = [(i ^ step) + (LANES if i & step else 0) for i in range(LANES)]
+        move = step * _PAIR
+        low = [i - move + LANES if i & move else i for i in range(LANES)]
+        high = [i + LANES if i & move else i + move for i in range(LANES)]
         parts = [
-            b.fadd(_shuffle(b, even, odd, own), _shuffle(b, even, odd, other))
-            for even, odd in zip(parts[::2], parts[1::2], strict=True)
+            r.shuffle(b, parts[c & ~step], parts[c | step], high if c & step else low)
+            for c in range(TILE)
         ]
-    runs = [list(range(start, start + TILE)) for start in range(0, LANES, TILE)]
-    return functools.reduce(b.fadd, [_shuffle(b, parts[0], parts[0], run) for run in runs])
+    return cgutils.pack_array(b, parts)
 
 
-def _define(symbol: Any, emit: Callable[..., Any]) -> None:
-    def lanewise(b: Any, x: Any, y: Any) -> Any:
-        if isinstance(x.type, ir.ArrayType):
-            pairs = zip(_vectors(b, x), _vectors(b, y), strict=True)
-            return cgutils.pack_array(b, [emit(b, *pair) for pair in pairs])
-        return emit(b, x, _fill(b, y, x.type.count) if y.type == _F32 else y)
-
-    alike, with_number = (
-        _word(None, None, None)(lanewise),
-        _word(None, None, types.float32)(lanewise),
-    )
-
-    @overload(symbol, jit_options={"forceinline": True})
-    def _(x, y):  # type: ignore[no-untyped-def]  # numba compares these two signatures
-        if isinstance(x, _Registers):
-            word = alike if x == y else with_number
-            return lambda x, y: word(x, y)
-        return None
-
-
-_define(operator.add, _plus)
-_define(operator.mul, _times)
-_define(operator.sub, lambda b, x, y: b.fsub(x, y))
+@word(SHORT, BLOCK, PLACE)
+def mix_turned(b: Any, turned: Any, place: Any) -> Any:
+    """For `turned = turn(tile)`, the short vector of `total(tile[c] · load(place))`."""
+    pairs = [r.read(b, place, ir.IntType(32 * _PAIR), t * _PAIR) for t in range(TILE)]
+    pairs = [b.bitcast(r.spread(b, pair, TILE), WIDE.layout) for pair in pairs]
+    x = r.sum_of_products(b, r.vectors(b, turned), pairs)
+    first, *rest = (r.shuffle(b, x, x, list(range(g, LANES, _PAIR))) for g in range(_PAIR))
+    return b.fadd(first, *rest) if rest else first

@@ -6,7 +6,9 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from gkat.ops.runtime import compiled, inlined, run, threads_for
+from gkat.ops.compiler import compiled, inlined
+from gkat.ops.pool import run
+from gkat.ops.runtime import threads_for
 
 
 class Sampling(NamedTuple):
@@ -60,7 +62,7 @@ def visits_plain(adjacency: csr_array, coefficients: ndarray, stop: float) -> li
     return [sum(f * power for f, power in zip(c, powers, strict=True)) for c in coefficients.T]
 
 
-@compiled("UniTuple(f8[::1], 2)(i8[::1], f8[::1])")
+@compiled("UniTuple(f8[::1], 2)(i8[::1], f8[::1])", allocates=True)
 def _chances(ptr: ndarray, weight: ndarray) -> tuple[ndarray, ndarray]:
     """The rows of P, and their running sums. Each row is summed alone, to round alike anywhere."""
     chance, running = np.empty(len(weight)), np.empty(len(weight))
@@ -99,7 +101,8 @@ def _pick(running: ndarray, low: int, high: int, position: float) -> int:
 
 @compiled(
     "Tuple((i8[::1], i8[::1], f8[:, ::1]))(i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], i8[::1], "
-    "f8[:, ::1], i8, f8, i8, b1, i8, i8)"
+    "f8[:, ::1], i8, f8, i8, b1, i8, i8)",
+    allocates=True,
 )
 def _walk(
     ptr: ndarray,

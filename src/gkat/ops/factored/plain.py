@@ -56,8 +56,7 @@ def forward(
             sums[i] = sums[i] * (before - shift[i]).exp()[..., None]
             phi = (logits - shift[i, :, None]).exp()
             sums.index_add_(0, i, (phi[..., None] * s[r]).sum(2))
-    denominator = sums[..., -1].clone(memory_format=torch.contiguous_format)
-    return [sums[..., :-1] / denominator.clamp(min=0.5)[..., None], denominator, shift]
+    return [sums[..., :-1] / sums[..., -1:].clamp(min=0.5), shift + sums[..., -1].log()]
 
 
 def backward(
@@ -72,16 +71,16 @@ def backward(
     grad: Tensor,
     weights: bool,
 ) -> list[Tensor]:
-    (a, b), u, (out, denominator, shift) = _logs(q, k, w, curve), _with_ones(v), results
-    d_numerator = grad * torch.where(denominator == 0, 0.0, 1 / denominator)[..., None]
-    d_sums = torch.cat([d_numerator, -(d_numerator * out).sum(2, keepdim=True)], 2)
+    (a, b), u, (out, level) = _logs(q, k, w, curve), _with_ones(v), results
+    level = level.masked_fill(level == -torch.inf, -_FLOOR)
+    d_sums = torch.cat([grad, -(grad * out).sum(2, keepdim=True)], 2)
     d_a, d_b, d_v = (x.new_zeros(x.shape) for x in (a, b, v))
     d_psi = [a.new_zeros(a.shape[1], len(side.index) if weights else 0) for side in (queries, keys)]
     query_blocks, key_blocks = _Blocks(a, queries, _size(b, v)), _Blocks(b, keys, _size(b, v))
     for block, (s, top) in enumerate(summaries(b, v, keys)):
         d_s = torch.zeros_like(s)
         for entries, i, r, logs in query_blocks.of(block):
-            phi = (logs + top[r] - shift[i, :, None]).exp()
+            phi = (logs + top[r] - level[i, :, None]).exp()
             d_logs = phi * (s[r] * d_sums[i, :, None]).sum(3)
             d_a.index_add_(0, i, d_logs)
             d_s.index_add_(0, r, phi[..., None] * d_sums[i, :, None])

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gkat.ops import factored_cpu, factored_plain
+from gkat.ops.factored import cpu, plain
 from gkat.ops.runtime import is_compiled_for
 from gkat.ops.sparse import Side
 
@@ -32,8 +32,12 @@ def factored_attention(
         The [Nq, H, E] means, and [Nq, H] whether a row had no weight at all.
     """
     w = q.new_empty(0, 0) if projection is None else projection
-    out, denominator, _ = _forward(q, k, v, w, *queries, *keys, curve)
-    return out, denominator == 0
+    out, level = _forward(q, k, v, w, *queries, *keys, curve)
+    return out, level == -torch.inf
+
+
+def _way(q: Tensor) -> Any:
+    return cpu if is_compiled_for(q) else plain
 
 
 def _arguments(tensors: list[Tensor], curve: float) -> tuple:
@@ -54,11 +58,11 @@ def _forward(
     k_index: Tensor,
     k_log_psi: Tensor,
     curve: float,
-) -> tuple[Tensor, Tensor, Tensor]:
-    way = factored_cpu if is_compiled_for(q) else factored_plain
+) -> tuple[Tensor, Tensor]:
+    """The output, and the logarithm of its denominator."""
     tensors = [q, k, v, w, q_ptr, q_index, q_log_psi, k_ptr, k_index, k_log_psi]
-    out, denominator, shift = way.forward(*_arguments(tensors, curve))
-    return out, denominator, shift
+    out, level = _way(q).forward(*_arguments(tensors, curve))
+    return out, level
 
 
 @torch.library.custom_op("gkat::factored_attention_backward", mutates_args=())
@@ -66,14 +70,13 @@ def _backward(
     inputs: list[Tensor], curve: float, results: list[Tensor], grad: Tensor, weights: bool
 ) -> list[Tensor]:
     """The gradients of q, k and v, and if `weights` those of both sides' log ψ, as [H, Z]."""
-    way: Any = factored_cpu if is_compiled_for(grad) else factored_plain
-    return way.backward(*_arguments(inputs, curve), results, grad, weights)
+    return _way(grad).backward(*_arguments(inputs, curve), results, grad, weights)
 
 
 @_forward.register_fake
-def _(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor, Tensor]:
+def _(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
     rows = q.shape[:2]
-    return q.new_empty(*rows, v.shape[2]), q.new_empty(rows), q.new_empty(rows)
+    return q.new_empty(*rows, v.shape[2]), q.new_empty(rows)
 
 
 @_backward.register_fake
@@ -87,10 +90,11 @@ def _(
 def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
     *tensors, ctx.curve = inputs
     ctx.save_for_backward(*tensors, *output)
-    ctx.mark_non_differentiable(*output[1:])
+    ctx.mark_non_differentiable(output[1])
+    ctx.set_materialize_grads(False)
 
 
-def _gradients(ctx: Any, grad: Tensor, *_: Tensor) -> tuple:
+def _gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
     saved = list(ctx.saved_tensors)
     weights = ctx.needs_input_grad[6] or ctx.needs_input_grad[9]
     d_q, d_k, d_v, *by_head = _backward(saved[:10], ctx.curve, saved[10:], grad, weights)

@@ -1,0 +1,117 @@
+"""Shares the fused loops among threads without a race.
+
+Columns add to the rows of their nodes, so two threads may not work on one head's columns freely.
+Heads go to threads whole while there is one for each. The remaining heads go in waves of columns:
+first the threads share out the summaries, then each applies them all to the nodes that it owns.
+
+Every sum has the same terms in the same order either way, so no result depends on the number of
+threads. Nor does the memory: there is no copy for each thread.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from gkat.ops.compiler import compiled
+from gkat.ops.factored.loops import APPLY, BOTH, RUN, SUMMARISE
+from gkat.ops.pool import run
+from gkat.ops.runtime import empty, shares
+from gkat.ops.vector import LANES, at
+
+_WAVE = 1 << 20  # floats in the summaries of a wave, at the least
+_NO_GRADIENT = np.empty(0, np.float32)
+
+
+class HeadSide(NamedTuple):
+    rows: ndarray
+    ptr: ndarray
+    nodes: ndarray
+    log_psi: ndarray
+    d_log_psi: ndarray = _NO_GRADIENT
+
+
+class Sweep(NamedTuple):
+    """One of the two fused loops, with its sizes."""
+
+    loop: Callable[..., None]
+    m: int
+    e: int
+    backward: bool
+
+    @property
+    def width(self) -> int:
+        """Of a column's summary for one vector of features."""
+        return LANES * (1 + (self.e + 1) * (1 + self.backward))
+
+    def over(self, heads: list[list[HeadSide]], threads: int) -> None:
+        """Run it over all columns, for each head's queries and keys."""
+        # Waves cost more, so they pay only if half of the threads would idle.
+        spare = len(heads) % threads
+        whole = len(heads) - spare if 2 * spare <= threads else len(heads)
+        tasks = [(sides, BOTH, empty(1, self.width)) for sides in heads[:whole]]
+        run(self._call, tasks, threads)
+        if whole < len(heads):
+            self._in_waves(heads[whole:], threads)
+
+    def _call(self, sides: list[HeadSide], stages: int, summaries: ndarray) -> None:
+        gradients = [side.d_log_psi for side in sides if self.backward]
+        inputs = (side[:4] for side in sides)
+        self.loop(*inputs, self.m, self.e, stages, summaries, empty(2 * RUN, LANES), *gradients)
+
+    def _in_waves(self, heads: list[list[HeadSide]], threads: int) -> None:
+        queries, keys = heads[0]
+        parts, each = threads // len(heads), self.m // LANES
+        size = max(1, max(_WAVE, keys.rows.size // 8) // (each * self.width * len(heads)))
+        columns = len(queries.ptr) - 1
+        spaces = empty(len(heads), min(size, columns) * each, self.width)
+        for first in range(0, columns, size):
+            wave = [[_cut(side, first, first + size) for side in sides] for sides in heads]
+            cuts = shares(wave[0][0].ptr + wave[0][1].ptr, parts)
+            summarising = [
+                ([_cut(side, *cut) for side in sides], SUMMARISE, space[cut[0] * each :])
+                for sides, space in zip(wave, spaces, strict=True)
+                for cut in cuts
+            ]
+            run(self._call, summarising, threads)
+            owners = [
+                (*one, p, parts) for one in zip(wave, spaces, strict=True) for p in range(parts)
+            ]
+            run(self._apply, owners, threads)
+
+    def _apply(self, sides: list[HeadSide], summaries: ndarray, part: int, parts: int) -> None:
+        changed = sides[: 1 + self.backward]
+        owned = [_owned(side, part, parts) for side in changed]
+        self._call([own for own, _ in owned] + sides[len(changed) :], APPLY, summaries)
+        for side, (own, entries) in zip(changed, owned, strict=True):
+            if len(side.d_log_psi):
+                side.d_log_psi[entries] = own.d_log_psi
+
+
+def _cut(side: HeadSide, first: int, last: int) -> HeadSide:
+    return side._replace(ptr=side.ptr[first : last + 1])
+
+
+def _owned(side: HeadSide, part: int, parts: int) -> tuple[HeadSide, ndarray]:
+    """The side with only the nodes of one part, and where its entries stood."""
+    ptr, nodes, log_psi, entries = _keep(side.ptr, side.nodes, side.log_psi, part, parts)
+    d_log_psi = np.zeros(len(entries) if len(side.d_log_psi) else 0, np.float32)
+    return HeadSide(side.rows, ptr, nodes, log_psi, d_log_psi), entries
+
+
+@compiled("Tuple((i8[::1], i8[::1], f4[::1], i8[::1]))(i8[::1], i8[::1], f4[::1], i8, i8)", True)
+def _keep(ptr: ndarray, nodes: ndarray, log_psi: ndarray, part: int, parts: int) -> tuple:
+    # Only the pages that are written take memory.
+    starts, entries = np.empty(len(ptr), np.int64), np.empty(ptr[-1] - ptr[0] + 1, np.int64)
+    starts[0] = count = 0
+    for r in range(len(ptr) - 1):
+        for p in range(at(ptr, r), at(ptr, r + 1)):
+            # Blocks of 16 nodes are dealt by a hash, which is even under any numbering.
+            entries[count] = p
+            count += ((at(nodes, p) >> 4) * 40503 & 0xFFFF) * parts >> 16 == part
+        starts[r + 1] = count
+    own_nodes, own_log_psi = np.empty(count, np.int64), np.empty(count, np.float32)
+    for p in range(count):
+        own_nodes[p], own_log_psi[p] = at(nodes, at(entries, p)), at(log_psi, at(entries, p))
+    return starts, own_nodes, own_log_psi, entries[:count]

@@ -1,0 +1,82 @@
+"""Exact softmax attention over a sparse mask, as a torch custom op."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gkat.ops.runtime import is_compiled_for
+from gkat.ops.softmax import cpu, plain
+from gkat.ops.sparse import Pattern, SparseMatrix
+
+
+def sparse_attention(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> tuple[Tensor, Tensor]:
+    """`Σ_j T_ij exp(q_i·k_j / √D) v_j / Σ_j |T_ij| exp(q_i·k_j / √D)`.
+
+    Returns:
+        The [Nq, H, E] means, and [Nq, H] whether a row had no weight at all.
+    """
+    out, level = _forward(q, k, v, t.weight, *t.pattern)
+    return out, level == -torch.inf
+
+
+def _way(q: Tensor, weight: Tensor) -> Any:
+    return cpu if is_compiled_for(q) and is_compiled_for(weight) else plain
+
+
+def _arguments(*tensors: Tensor) -> tuple:
+    q, k, v, weight = (tensor.detach() for tensor in tensors[:4])
+    return q, k, v, SparseMatrix(Pattern(*tensors[4:]), weight)
+
+
+@torch.library.custom_op("gkat::sparse_attention", mutates_args=())
+def _forward(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    weight: Tensor,
+    ptr: Tensor,
+    col: Tensor,
+    t_ptr: Tensor,
+    t_row: Tensor,
+    t_order: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """The output, and the logarithm of its denominator."""
+    arguments = _arguments(q, k, v, weight, ptr, col, t_ptr, t_row, t_order)
+    out, level = _way(q, weight).forward(*arguments)
+    return out, level
+
+
+@torch.library.custom_op("gkat::sparse_attention_backward", mutates_args=())
+def _backward(
+    inputs: list[Tensor], results: list[Tensor], grad: Tensor, weights: bool
+) -> list[Tensor]:
+    """The gradients of q, k and v, and if `weights` those of T's entries, as [Z, H]."""
+    return _way(inputs[0], inputs[3]).backward(*_arguments(*inputs), results, grad, weights)
+
+
+@_forward.register_fake
+def _(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
+    return q.new_empty(*q.shape[:2], v.shape[2]), q.new_empty(q.shape[:2])
+
+
+@_backward.register_fake
+def _(inputs: list[Tensor], results: list[Tensor], grad: Tensor, weights: bool) -> list[Tensor]:
+    shape = (inputs[3].shape[0], grad.shape[1]) if weights else (0,)
+    dtype = torch.promote_types(grad.dtype, inputs[3].dtype) if weights else grad.dtype
+    return [*(grad.new_empty(x.shape) for x in inputs[:3]), grad.new_empty(shape, dtype=dtype)]
+
+
+def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
+    ctx.save_for_backward(*inputs, *output)
+    ctx.mark_non_differentiable(output[1])
+    ctx.set_materialize_grads(False)
+
+
+def _gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
+    saved, weights = list(ctx.saved_tensors), ctx.needs_input_grad[3]
+    *d_inputs, d_weight = _backward(saved[:9], saved[9:], grad, weights)
+    return *d_inputs, d_weight.sum_to_size(saved[3].shape) if weights else None, *[None] * 5
+
+
+_forward.register_autograd(_gradients, setup_context=_remember)
