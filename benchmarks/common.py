@@ -13,6 +13,8 @@ from pathlib import Path
 
 import torch
 
+LEAST_SECONDS = 0.7  # for each repeat: a quick layer gets more steps
+
 
 def random_edges(nodes, degree, seed=0):
     """Uniformly random undirected edges, listed both ways, of this mean degree."""
@@ -26,17 +28,24 @@ def _line(path, key):
     return next((line.split(":")[1].strip() for line in lines if line.startswith(key)), None)
 
 
-def resident_megabytes():
+def resident_megabytes(device="cpu"):
     """The memory in use now. The peak starts again from here."""
+    if device != "cpu":
+        torch.cuda.reset_peak_memory_stats(device)
+        return torch.cuda.memory_allocated(device) / 1e6
     Path("/proc/self/clear_refs").write_text("5")
     return int(_line("/proc/self/status", "VmRSS").split()[0]) * 1024 / 1e6
 
 
-def peak_megabytes():
+def peak_megabytes(device="cpu"):
+    if device != "cpu":
+        return torch.cuda.max_memory_allocated(device) / 1e6
     return int(_line("/proc/self/status", "VmHWM").split()[0]) * 1024 / 1e6
 
 
-def machine():
+def machine(device="cpu"):
+    if device != "cpu":
+        return f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}"
     processor = _line("/proc/cpuinfo", "model name") or platform.machine()
     vectors = torch.backends.cpu.get_cpu_capability()
     return f"{processor} ({vectors}), {torch.get_num_threads()} threads, torch {torch.__version__}"
@@ -47,27 +56,41 @@ def markdown(cells, rule=True):
     return line + "\n" + "|---" * len(cells) + "|" if rule else line
 
 
-def time_layer(workload, nodes, channels, repeats):
-    """Forward plus backward. `workload(nodes)()` gives a layer and its prepared structure."""
+def seconds_of(function, device="cpu"):
+    wait = torch.get_device_module(device).synchronize
+    wait(device)
+    start = time.perf_counter()
+    function()
+    wait(device)
+    return time.perf_counter() - start
 
-    def step(layer, structure, x):
-        start = time.perf_counter()
+
+def time_layer(workload, nodes, channels, repeats, device="cpu"):
+    """Forward plus backward. `workload(nodes)()` gives a layer and what it takes beside x."""
+
+    def step(layer, inputs, x):
         layer.zero_grad()
         x.grad = None
-        layer(x, structure).square().mean().backward()
-        return time.perf_counter() - start
+        layer(x, *inputs).square().mean().backward()
+
+    def features(size):
+        return torch.randn(size, channels, device=device, requires_grad=True)
 
     torch.manual_seed(0)
-    step(*workload(1000)(), torch.randn(1000, channels, requires_grad=True))  # compiles
-    prepare, x = workload(nodes), torch.randn(nodes, channels, requires_grad=True)
-    before, start = resident_megabytes(), time.perf_counter()
-    prepared = prepare()
-    preparing = time.perf_counter() - start
-    seconds = [step(*prepared, x) for _ in range(1 + repeats)]
+    layer, inputs = workload(1000)()
+    step(layer.to(device), inputs, features(1000))  # compiles
+    prepare, x, made = workload(nodes), features(nodes), []
+    before = resident_megabytes(device)
+    preparing = seconds_of(lambda: made.extend(prepare()), device)
+    layer, inputs = made[0].to(device), made[1]
+    step(layer, inputs, x)
+    seconds = []
+    while len(seconds) < repeats or sum(seconds) < repeats * LEAST_SECONDS:
+        seconds.append(seconds_of(lambda: step(layer, inputs, x), device))
     return {
-        "seconds": statistics.median(seconds[1:]),
-        "megabytes": peak_megabytes() - before,
-        "process megabytes": peak_megabytes(),
+        "seconds": statistics.median(seconds),
+        "megabytes": peak_megabytes(device) - before,
+        "process megabytes": peak_megabytes(device),
         "prepare": preparing,
     }
 

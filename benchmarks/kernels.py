@@ -42,7 +42,7 @@ def measure(name, nodes, repeats):
         def prepare():
             graph, kernel = gkat.Graph(edge_index, size), KERNELS[name]()
             kernel(graph)
-            return gkat.nn.GKATConv(CHANNELS, CHANNELS // HEADS, HEADS, kernel=kernel), graph
+            return gkat.nn.GKATConv(CHANNELS, CHANNELS // HEADS, HEADS, kernel=kernel), (graph,)
 
         return prepare
 

@@ -56,8 +56,7 @@ class Graph:
             self.sizes = torch.bincount(self.batch, minlength=num_graphs or 1)
         self.num_graphs = len(self.sizes)
         self.num_pairs = int(self.sizes.square().sum())
-        double = edge_weight is not None and edge_weight.dtype == torch.float64
-        self.dtype = torch.float64 if double else torch.get_default_dtype()
+        self.dtype = _dtype_for(edge_weight)
         self._prepared: dict[Hashable, Any] = {}
 
     @property
@@ -73,6 +72,24 @@ class Graph:
         if self.edge_weight is None:
             return torch.ones(self.num_edges, dtype=self.dtype, device=self.device)
         return self.edge_weight.to(self.dtype)
+
+    def was_made_of(self, edge_index: Any, num_nodes: int, edge_weight: Any, batch: Any) -> bool:
+        """Whether these arguments would give this graph again. Asking is cheaper than building."""
+
+        def same(own: Tensor | None, given: Any) -> bool:
+            if own is None or not isinstance(given, Tensor):
+                return own is None and given is None
+            if given.layout != own.layout or given.device != own.device:
+                return False
+            given = given.long() if own.dtype == torch.int64 and given.dtype in _INTEGERS else given
+            return given.dtype == own.dtype and torch.equal(own, given)
+
+        return (
+            (num_nodes, _dtype_for(self.edge_weight)) == (self.num_nodes, self.dtype)
+            and (self.num_graphs == 1 if batch is None else same(self.batch, batch))
+            and same(self.edge_weight, edge_weight)
+            and same(self.edge_index, edge_index)
+        )
 
     def prepared(self, key: Hashable, build: Callable[[], T]) -> T:
         """What `build()` returns, computed once for each `key` and moved along by `to`."""
@@ -132,6 +149,11 @@ def check_index(name: str, index: Any, bound: int | None) -> None:
         raise ValueError(f"{name} holds the negative index {low}")
     if bound is not None and high >= bound:
         raise ValueError(f"{name} holds the index {high}, which is out of range for {bound}")
+
+
+def _dtype_for(weight: Tensor | None) -> torch.dtype:
+    double = weight is not None and weight.dtype == torch.float64
+    return torch.float64 if double else torch.get_default_dtype()
 
 
 def _check_beside(name: str, tensor: Tensor, length: int, edge_index: Tensor) -> None:

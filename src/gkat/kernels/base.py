@@ -1,6 +1,7 @@
 """What every kernel shares."""
 
 import math
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -11,6 +12,8 @@ from torch import Tensor, nn
 
 from gkat.graph import Graph
 from gkat.masks import Mask
+from gkat.ops.pool import run
+from gkat.ops.runtime import threads_for
 from gkat.ops.seeds import resolve_seed
 
 
@@ -90,6 +93,8 @@ def adjacency_matrix(graph: Graph) -> csr_array:
 
     def build() -> csr_array:
         source, target = graph.edge_index.cpu().numpy()
+        if graph.edge_weight is None and graph.num_nodes < 1 << 31:
+            return _counted(source, target, graph.num_nodes)
         weight = graph.weights().detach().cpu().numpy().astype(np.float64)
         matrix = csr_array((weight, (target, source)), (graph.num_nodes, graph.num_nodes))
         matrix.sum_duplicates()
@@ -97,3 +102,19 @@ def adjacency_matrix(graph: Graph) -> csr_array:
         return matrix
 
     return graph.prepared("adjacency matrix", build)
+
+
+def _counted(source: np.ndarray, target: np.ndarray, nodes: int) -> csr_array:
+    """With no weights to carry along, sorting the pairs as numbers is faster than scipy."""
+    pairs = target << 32
+    pairs |= source
+    threads = min(threads_for(16 * len(pairs)), 4)  # each more costs a pass of its own
+    cuts = [len(pairs) * part // threads for part in range(1, threads)]
+    for first, cut in pairwise([0, *cuts]):
+        pairs[first:].partition(cut - first)
+    run(np.ndarray.sort, [(part,) for part in np.split(pairs, cuts)], threads)
+    ptr = pairs.searchsorted(np.arange(nodes + 1) << 32)
+    pairs &= (1 << 32) - 1
+    matrix = csr_array((np.ones(len(pairs)), pairs, ptr), (nodes, nodes))
+    matrix.sum_duplicates()
+    return matrix

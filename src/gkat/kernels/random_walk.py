@@ -79,7 +79,7 @@ class RandomWalk(SeededKernel):
             found = only(found, random_anchors(graph, self.anchors, seed))
         elif self.anchors is not None:
             found = only(found, covering_anchors(graph, self.anchors, found))
-        start = np.repeat(np.arange(graph.num_nodes), found.counts)
-        squares = np.bincount(start, found.values[:, 0] ** 2, graph.num_nodes)
-        scale = np.where(squares > 0, squares, 1) ** (-self.alpha / 2)
-        return as_factor(found._replace(values=found.values * scale[start, None]), graph.dtype)
+        f, some = found.values[:, 0], found.counts > 0
+        squares = np.add.reduceat(f * f, (found.counts.cumsum() - found.counts)[some])
+        f *= (np.where(squares > 0, squares, 1) ** (-self.alpha / 2)).repeat(found.counts[some])
+        return as_factor(found, graph.dtype)

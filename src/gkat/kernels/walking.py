@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components
 
 from gkat.errors import InputError
-from gkat.graph import Graph, check_count, rank_in_group
-from gkat.kernels.base import adjacency_matrix, check_number
+from gkat.graph import Graph, check_count
+from gkat.kernels.base import check_number
+from gkat.ops.components import places_in_components
 from gkat.ops.sparse import Pattern, SparseMatrix
 from gkat.ops.walks import Sampling, Visits, visits
 
@@ -35,8 +35,10 @@ def _names(graph: Graph) -> np.ndarray:
     """
 
     def build() -> np.ndarray:
-        component = connected_components(adjacency_matrix(graph), directed=False)[1]
-        return rank_in_group(torch.from_numpy(component).long()).numpy()
+        ends = graph.edge_index
+        if graph.edge_weight is not None and not graph.weights().all():
+            ends = ends[:, graph.weights() != 0]
+        return places_in_components(ends.cpu().numpy(), graph.num_nodes)
 
     return graph.prepared("names", build)
 

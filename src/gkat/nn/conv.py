@@ -162,17 +162,16 @@ class GKATConv(nn.Module):
         return mask
 
     @torch.compiler.disable
-    def _graph(self, edge_index: Tensor, *parts: Any) -> Graph:
+    def _graph(
+        self, edge_index: Tensor, nodes: int, weight: Tensor | None, batch: Tensor | None
+    ) -> Graph:
         """The last call's graph if it is equal in every value, so that its mask is reused."""
-        old, new = self._last_graph, Graph(edge_index, *parts)
-        if new.edge_weight is not None and new.edge_weight.requires_grad:
-            return new
-        if old is not None and (old.device, old.dtype) == (new.device, new.dtype):
-            values = [(g.edge_index, g.batch, g.weights()) for g in (old, new)]
-            if all(map(torch.equal, *values)):
-                return old
-        self._last_graph = new
-        return new
+        if isinstance(weight, Tensor) and weight.requires_grad:
+            return Graph(edge_index, nodes, weight, batch)
+        graph = self._last_graph
+        if graph is None or not graph.was_made_of(edge_index, nodes, weight, batch):
+            graph = self._last_graph = Graph(edge_index, nodes, weight, batch)
+        return graph
 
     def _edges(self, edge_attr: Tensor | None, graph: Graph) -> Tensor | None:
         if edge_attr is None:

@@ -66,6 +66,17 @@ def nth(b: Any, place: Any, n: Any) -> Any:
     return b.gep(place, [b.mul(n, n.type(LANES))])
 
 
+@intrinsic
+def place_of(_: Any, array: Any, p: Any) -> Any:
+    """The place of `array[p]`, of any dtype, to prefetch."""
+
+    def emit(context: Any, b: Any, _signature: Any, values: Any) -> Any:
+        start = context.make_array(array)(context, b, values[0]).data
+        return b.bitcast(b.gep(start, [values[1]]), r.F32.as_pointer())
+
+    return PLACE(array, types.intp), emit
+
+
 @word(types.void, PLACE)
 def prefetch(b: Any, place: Any) -> None:
     """Into the second-level cache, which can wait for more lines at once than the first."""

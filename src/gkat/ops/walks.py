@@ -8,7 +8,11 @@ from scipy.sparse import csr_array
 
 from gkat.ops.compiler import compiled, inlined
 from gkat.ops.pool import run
-from gkat.ops.runtime import threads_for
+from gkat.ops.runtime import by_rows, threads_for
+from gkat.ops.vector import at, place_of, prefetch
+
+_BLOCK = 1 << 20  # entries of exact walks
+_GRAPH = "Tuple((i8[::1], i8[::1], f8[::1], f8[::1]))"
 
 
 class Sampling(NamedTuple):
@@ -42,13 +46,36 @@ def visits(
         coefficients: [steps + 1, C], the worth of a visit at each step, for C sums at once.
         most: Give up, and return None, on passing this many entries.
     """
-    ptr, col = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
-    graph = ptr, col, *_chances(ptr, adjacency.data.astype(np.float64))
-    settings = np.array(coefficients, np.float64, order="C"), *sampling, most
+    ptr, col = (np.asarray(x, np.int64) for x in (adjacency.indptr, adjacency.indices))
+    chance, running = (
+        np.empty(len(col) * need) for need in (not sampling.walks, sampling.walks > 0)
+    )
+    by_rows(_chances, ptr, 32 * len(col), np.asarray(adjacency.data, np.float64), chance, running)
+    settings = names, np.array(coefficients, np.float64, order="C"), sampling, most
     threads = threads_for(len(starts) * sampling.steps * (sampling.walks or 64) * 256)
-    tasks = [(*graph, part, names, *settings) for part in np.array_split(starts, threads)]
-    found = Visits(*map(np.concatenate, zip(*run(_walk, tasks, threads), strict=True)))
-    return found if len(found.nodes) <= most else None
+    tasks = [((ptr, col, chance, running), s, *settings) for s in np.array_split(starts, threads)]
+    parts = [part for found in run(_in_parts, tasks, threads) for part in found]
+    if sum(len(part.nodes) for part in parts) > most:
+        return None
+    return Visits(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _in_parts(
+    graph: tuple, starts: ndarray, names: ndarray, worth: ndarray, sampling: Sampling, most: int
+) -> list[Visits]:
+    """How many entries exact walks give is not known beforehand, so they fill block after block."""
+    size, (steps, _, walks, *_) = len(names), sampling
+    room = min(size, 1 + walks * steps) if walks else size
+    reached = np.zeros(size, np.int32), np.empty(room, np.int64), np.zeros((room, steps + 1))
+    scratch, parts = (*reached, np.empty(walks, np.int64), np.empty(walks)), list[Visits]()
+    while not parts or (len(starts) and sum(len(part.nodes) for part in parts) <= most):
+        block = len(starts) * room if walks else min(len(starts) * room, room + _BLOCK)
+        found = np.empty(len(starts), np.int64), np.empty(block, np.int64)
+        values = np.empty((block, worth.shape[1]))
+        done, used = _walk(graph, starts, names, worth, *sampling, scratch, *found, values)
+        parts.append(Visits(found[0][:done], found[1][:used], values[:used]))
+        starts = starts[done:]
+    return parts
 
 
 def visits_plain(adjacency: csr_array, coefficients: ndarray, stop: float) -> list[csr_array]:
@@ -62,19 +89,21 @@ def visits_plain(adjacency: csr_array, coefficients: ndarray, stop: float) -> li
     return [sum(f * power for f, power in zip(c, powers, strict=True)) for c in coefficients.T]
 
 
-@compiled("UniTuple(f8[::1], 2)(i8[::1], f8[::1])", allocates=True)
-def _chances(ptr: ndarray, weight: ndarray) -> tuple[ndarray, ndarray]:
-    """The rows of P, and their running sums. Each row is summed alone, to round alike anywhere."""
-    chance, running = np.empty(len(weight)), np.empty(len(weight))
-    for u in range(len(ptr) - 1):
-        degree = 0.0
-        for p in range(ptr[u], ptr[u + 1]):
-            degree += weight[p]
-            running[p] = degree
-        for p in range(ptr[u], ptr[u + 1]):
-            chance[p] = weight[p] / degree
-            running[p] /= degree
-    return chance, running
+@compiled("void(i8[::1], f8[::1], f8[::1], f8[::1], i8, i8)")
+def _chances(
+    ptr: ndarray, weight: ndarray, chance: ndarray, running: ndarray, first: int, last: int
+) -> None:
+    """The rows of P, or their running sums. Each row is summed alone, to round alike anywhere."""
+    for u in range(first, last):
+        degree = so_far = 0.0
+        for p in range(at(ptr, u), at(ptr, u + 1)):
+            degree += at(weight, p)
+        for p in range(at(ptr, u), at(ptr, u + 1)):
+            so_far += at(weight, p)
+            if len(running):
+                running[p] = so_far / degree
+            else:
+                chance[p] = at(weight, p) / degree
 
 
 @inlined
@@ -99,16 +128,54 @@ def _pick(running: ndarray, low: int, high: int, position: float) -> int:
     return low
 
 
+@inlined
+def _sample(
+    graph: tuple, frontier: tuple, sampling: tuple, stream: np.uint64, draws: int, moves: tuple
+) -> tuple[int, int]:
+    """Move the walkers one step. Returns how many went on, and the count of draws so far."""
+    (ptr, col, _, running), (reached, count, mass, t), (stop, spread) = graph, frontier, sampling
+    targets, positions = moves
+    moved, uniform = 0, 0.0
+    # All places are drawn before any is read, so that their cache misses overlap.
+    for s in range(count):
+        here, low, high = mass[s, t], at(ptr, at(reached, s)), at(ptr, at(reached, s) + 1)
+        for walker in range(int(here) if low < high else 0):
+            # Spread walkers share one draw, and stand at equal distances from it.
+            if walker == 0 or not spread:
+                uniform = float(_hash(stream, draws) >> np.uint64(11)) * 2.0**-53
+                draws += 1
+            position = (walker + uniform) / here if spread else uniform
+            if position < 1 - stop:
+                targets[moved], positions[moved] = at(reached, s), position / (1 - stop)
+                guess = low + int(at(positions, moved) * (high - low))
+                prefetch(place_of(running, guess))
+                prefetch(place_of(col, guess))
+                moved += 1
+    for p in range(moved):
+        low, high = at(ptr, at(targets, p)), at(ptr, at(targets, p) + 1)
+        targets[p] = at(col, _pick(running, low, high, at(positions, p)))
+        prefetch(place_of(ptr, at(targets, p)))
+    return moved, draws
+
+
+@inlined
+def _arrive(
+    target: int, amount: float, place: ndarray, reached: ndarray, count: int, mass: ndarray, t: int
+) -> int:
+    if at(place, target) == 0:
+        reached[count] = target
+        count += 1
+        place[target] = count
+    mass[at(place, target) - 1, t] += amount
+    return count
+
+
 @compiled(
-    "Tuple((i8[::1], i8[::1], f8[:, ::1]))(i8[::1], i8[::1], f8[::1], f8[::1], i8[::1], i8[::1], "
-    "f8[:, ::1], i8, f8, i8, b1, i8, i8)",
-    allocates=True,
+    f"UniTuple(i8, 2)({_GRAPH}, i8[::1], i8[::1], f8[:, ::1], i8, f8, i8, b1, i8, "
+    "Tuple((i4[::1], i8[::1], f8[:, ::1], i8[::1], f8[::1])), i8[::1], i8[::1], f8[:, ::1])"
 )
 def _walk(
-    ptr: ndarray,
-    col: ndarray,
-    chance: ndarray,
-    running: ndarray,
+    graph: tuple,
     starts: ndarray,
     names: ndarray,
     coefficients: ndarray,
@@ -117,63 +184,42 @@ def _walk(
     walks: int,
     spread: bool,
     seed: int,
-    most: int,
-) -> tuple[ndarray, ndarray, ndarray]:
-    size, width = len(ptr) - 1, coefficients.shape[1]
-    room = min(size, 1 + walks * steps) if walks else size
-    # The nodes that one start has reached, each with its walkers (or probability) at each step.
-    reached, mass = np.empty(room, np.int64), np.zeros((room, steps + 1))
-    place = np.zeros(size, np.int32)  # 1 + a node's place in `reached`
-    counts, used = np.zeros(len(starts), np.int64), 0
-    nodes, values = np.empty(1024, np.int64), np.empty((1024, width))
-
-    for number, start in enumerate(starts):
-        reached[0], place[start], mass[0, 0], count = start, 1, max(walks, 1), 1
-        stream = _hash(_hash(np.uint64(0), seed), names[start])
-        draws = 0
+    scratch: tuple,
+    counts: ndarray,
+    nodes: ndarray,
+    values: ndarray,
+) -> tuple[int, int]:
+    """Walk while `nodes` is sure to have room. Returns the starts done and the entries written."""
+    # `reached` lists where one start's walks have been, `place` is 1 + a node's place in that
+    # list, and `mass` holds its walkers (or probability) at each step.
+    (ptr, col, chance, _), (place, reached, mass, targets, positions) = graph, scratch
+    used = 0
+    for number in range(len(starts)):
+        if used + len(reached) > len(nodes):
+            return number, used
+        start = at(starts, number)
+        count, draws = _arrive(start, float(max(walks, 1)), place, reached, 0, mass, 0), 0
+        stream = _hash(_hash(np.uint64(0), seed), at(names, start))
         for t in range(steps):
-            for s in range(count):
-                here, low, high = mass[s, t], ptr[reached[s]], ptr[reached[s] + 1]
-                if here == 0 or low == high:
-                    continue
-                uniform = 0.0
-                for move in range(int(here) if walks else high - low):
-                    if walks:
-                        # Spread walkers share one draw, and stand at equal distances from it.
-                        if move == 0 or not spread:
-                            uniform = float(_hash(stream, draws) >> np.uint64(11)) * 2.0**-53
-                            draws += 1
-                        position = (move + uniform) / here if spread else uniform
-                        if position >= 1 - stop:
-                            continue
-                        target, moved = col[_pick(running, low, high, position / (1 - stop))], 1.0
-                    else:
-                        target, moved = col[low + move], here * (1 - stop) * chance[low + move]
-                    if place[target] == 0:
-                        reached[count] = target
-                        count += 1
-                        place[target] = count
-                    mass[place[target] - 1, t + 1] += moved
-
-        if used + count > len(nodes):
-            old_nodes, old_values, grown = nodes, values, 2 * (used + count)
-            nodes, values = np.empty(grown, np.int64), np.empty((grown, width))
-            for p in range(used):
-                nodes[p] = old_nodes[p]
-                for c in range(width):
-                    values[p, c] = old_values[p, c]
+            if walks:
+                frontier, moves = (reached, count, mass, t), (targets, positions)
+                moved, draws = _sample(graph, frontier, (stop, spread), stream, draws, moves)
+                for p in range(moved):
+                    count = _arrive(at(targets, p), 1.0, place, reached, count, mass, t + 1)
+            for s in range(0 if walks else count):
+                here, node = mass[s, t], at(reached, s)
+                for p in range(at(ptr, node), at(ptr, node + 1) if here else 0):
+                    amount = here * (1 - stop) * at(chance, p)
+                    count = _arrive(at(col, p), amount, place, reached, count, mass, t + 1)
         for s in range(count):
-            nodes[used] = reached[s]
-            for c in range(width):
+            nodes[used + s], place[at(reached, s)] = at(reached, s), 0
+            for c in range(values.shape[1]):
                 worth = 0.0
                 for t in range(steps + 1):
                     worth += coefficients[t, c] * mass[s, t]
-                values[used, c] = worth / max(walks, 1)
-            used += 1
-            counts[number] += 1
-            place[reached[s]] = 0
+                values[used + s, c] = worth / max(walks, 1)
             for t in range(steps + 1):
                 mass[s, t] = 0
-        if used > most:
-            break
-    return counts, nodes[:used], values[:used]
+        counts[number] = count
+        used += count
+    return len(starts), used

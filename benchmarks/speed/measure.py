@@ -1,0 +1,91 @@
+"""Single measurements, each in a new process, and the file that keeps them."""
+
+import json
+import statistics
+import sys
+from typing import NamedTuple
+
+import torch
+
+from benchmarks.common import in_new_process, seconds_of, time_layer
+from benchmarks.speed.graphs import FILES, Shape, load
+from benchmarks.speed.layers import LAYERS, attention_alone
+
+KERNEL = "the fused kernel"
+_WARM_UP = Shape("random", 1000, 10)
+_SIDE = 2048  # of the matrices whose product shows what the machine can do
+
+
+class Job(NamedTuple):
+    layer: str
+    shape: Shape
+    heads: int = 8
+    width: int = 8
+    threads: int = 0
+    """0 leaves it to torch."""
+
+
+class NoData(Exception):
+    pass
+
+
+class Results:
+    """`results(layer, shape, ...)` measures once, and then remembers."""
+
+    def __init__(self, options):
+        self.options, self.file = options, options.out / "results.jsonl"
+        options.out.mkdir(parents=True, exist_ok=True)
+        if not options.resume:
+            self.file.unlink(missing_ok=True)
+        lines = self.file.read_text().splitlines() if self.file.exists() else []
+        self.known = {line["job"]: line for line in map(json.loads, lines)}
+
+    def __call__(self, *arguments, **named):
+        job, options = Job(*arguments, **named), self.options
+        if job.shape.name in FILES and options.data is None:
+            raise NoData
+        if (key := f"{job} on {options.device}") not in self.known:
+            found = in_new_process(measure, job, options.data, options.device, options.repeats)
+            self.known[key] = {"job": key, **found}
+            with self.file.open("a") as kept:
+                print(json.dumps(self.known[key]), file=kept)
+            print(
+                f"{job.layer}; {job.shape}: {found['seconds']:.3f} s", file=sys.stderr, flush=True
+            )
+        return self.known[key]
+
+    def one_hop(self, *arguments, **named):
+        """The faster of the two one-hop peers, with its name."""
+        both = [
+            (self(name, *arguments, **named), name) for name in ("TransformerConv", "GATv2Conv")
+        ]
+        return min(both, key=lambda one: one[0]["seconds"])
+
+
+def measure(job, folder, device, repeats):
+    if job.threads:
+        torch.set_num_threads(job.threads)
+    edges, small = load(job.shape, folder).to(device), load(_WARM_UP).to(device)
+    if job.layer == KERNEL:
+        return _flops(job, edges, device, repeats)
+
+    def workload(nodes):
+        own = edges if nodes == edges.nodes else small
+        return lambda: LAYERS[job.layer](own, job.heads, job.width)
+
+    return time_layer(workload, edges.nodes, job.heads * job.width, repeats, device)
+
+
+def _flops(job, edges, device, repeats):
+    """In turns with the matrix product, so that both meet the machine in the same mood."""
+    (step, flops), square = attention_alone(edges, job.heads, job.width), torch.randn(_SIDE, _SIDE)
+    square, ours, product = square.to(device), [], []
+    for _ in range(1 + 2 * repeats):
+        ours.append(seconds_of(step, device))
+        product += [seconds_of(lambda: square @ square, device) for _ in range(3)]
+    seconds = statistics.median(ours[1:])
+    return {
+        "seconds": seconds,
+        "gflops": flops / seconds / 1e9,
+        "product gflops": 2 * _SIDE**3 / statistics.median(product[3:]) / 1e9,
+    }

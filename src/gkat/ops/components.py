@@ -1,0 +1,36 @@
+"""Each node's place in its connected component. The plain twin is scipy's csgraph."""
+
+import numpy as np
+from numpy import ndarray
+
+from gkat.ops.compiler import compiled, inlined
+from gkat.ops.vector import at
+
+
+def places_in_components(edge_index: ndarray, nodes: int) -> ndarray:
+    """[N] how many earlier nodes share a node's component. Direction is ignored."""
+    places = np.empty(nodes, np.int64)
+    _unite(*np.ascontiguousarray(edge_index), np.arange(nodes), np.zeros(nodes, np.int64), places)
+    return places
+
+
+@inlined
+def _root(parent: ndarray, node: int) -> int:
+    while at(parent, node) != node:
+        parent[node] = at(parent, at(parent, node))  # halves the path
+        node = at(parent, node)
+    return node
+
+
+@compiled("void(i8[::1], i8[::1], i8[::1], i8[::1], i8[::1])")
+def _unite(
+    source: ndarray, target: ndarray, parent: ndarray, sizes: ndarray, places: ndarray
+) -> None:
+    for p in range(len(source)):
+        one, other = _root(parent, at(source, p)), _root(parent, at(target, p))
+        if one != other:
+            parent[max(one, other)] = min(one, other)
+    for node in range(len(parent)):
+        root = _root(parent, node)
+        places[node] = sizes[root]
+        sizes[root] += 1
