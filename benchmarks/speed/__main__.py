@@ -13,6 +13,7 @@ TABLES = {
     "targets": (targets.HEADS, targets.table),
     "shapes": (sweeps.HEADS, sweeps.shapes),
     "threads": (sweeps.THREAD_HEADS, sweeps.threads),
+    "compiling": (sweeps.COMPILE_HEADS, sweeps.compiling),
 }
 PARTS = [*TABLES, "curves"]
 
@@ -40,7 +41,7 @@ def main():
         if part == "curves":
             curves.draw(results, options.out / "speed.png")
             print(f"\nThe picture is {options.out / 'speed.png'}")
-        elif part != "threads" or options.device == "cpu":
+        elif part in ("targets", "shapes") or options.device == "cpu":
             heads, rows = TABLES[part]
             print("\n" + markdown(heads))
             for cells in rows(results):

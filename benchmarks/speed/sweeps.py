@@ -1,11 +1,20 @@
-"""Looking for cliffs: other numbers of heads, head widths, a power-law graph, and more threads."""
+"""Looking for cliffs: in heads, head widths, a power-law graph, threads and compiling."""
 
+import os
+import tempfile
+from unittest import mock
+
+import torch
+
+import gkat
+from benchmarks.common import in_new_process, random_edges, seconds_of
 from benchmarks.speed.graphs import Shape
 
 NODES = 30_000
 RANDOM, SKEWED = Shape("random", NODES, 10), Shape("power law", NODES, 10)
 HEADS = "graph", "heads", "width", "TransformerConv, ms", "GKATConv, ms", "×", "exact, ms", "×"
 THREAD_HEADS = "threads", "GKATConv, MB", "with one head, MB", "exact, MB"
+COMPILE_HEADS = "process", "GKATConv, s", "then other shapes, s", "then the default model, s"
 CASES = [
     *((RANDOM, heads, 8) for heads in (1, 3, 8, 16)),
     *((RANDOM, 8, width) for width in (4, 12, 16, 32)),
@@ -35,3 +44,20 @@ def threads(results):
     for count in (1, 2, 16):
         found = (results(layer, shape, heads, threads=count) for layer, heads in layers)
         yield count, *(f"{one['megabytes']:,.0f}" for one in found)
+
+
+def compiling(_):
+    with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        for process in ("the first after an install", "a later one"):
+            yield process, *(f"{seconds:.2f}" for seconds in in_new_process(_first_steps))
+
+
+def _first_steps():
+    """On a graph so small that the time is that of compiling, or of loading the machine code."""
+    graph, x = gkat.Graph(random_edges(100, 4), 100), torch.randn(100, 16)
+    layers = (
+        gkat.nn.GKATConv(16, 8, 8),
+        gkat.nn.GKATConv(16, 20, 3),
+        gkat.nn.GKAT(16, 2, structure=4),
+    )
+    return [seconds_of(lambda own=layer: own(x, graph).sum().backward()) for layer in layers]

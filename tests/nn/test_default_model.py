@@ -4,7 +4,7 @@ import torch
 import gkat
 from gkat.nn import GKAT
 from gkat.nn.dropout import dropout
-from gkat.nn.hops import GROUPS, one_hop
+from gkat.nn.hops import GROUPS, one_hop, smooth
 from tests.reference import assert_matches, error, random_graph, undirected
 
 
@@ -118,3 +118,12 @@ def test_dropout_drops_its_share_and_keeps_the_mean(chance):
     assert (out == 0).float().mean().item() == pytest.approx(chance, abs=0.01)
     assert out.mean().item() == pytest.approx(1, abs=0.03)
     assert dropout(out, chance, training=False).equal(out)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_smoothing_is_rounds_of_personalised_pagerank(dtype):
+    graph, start = random_graph(30, 90, dtype=dtype), torch.randn(30, 5, dtype=dtype)
+    step, wanted = smooth(torch.eye(30).double(), graph), start.requires_grad_().double()
+    for _ in range(4):
+        wanted = 0.9 * step @ wanted + 0.1 * start
+    assert_matches(GKAT(5, 5, smoothing=4).smoothed(start, graph), wanted, [start], 1e-5)

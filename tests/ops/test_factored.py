@@ -42,12 +42,13 @@ def test_the_plain_twin_takes_any_shape_in_small_blocks(size):
         check(*size)
 
 
-@pytest.mark.parametrize(("heads", "count"), [(1, 2), (3, 2), (2, 5), (5, 4)])
+@pytest.mark.parametrize(("heads", "count"), [(1, 4), (3, 7), (2, 5), (5, 4)])
 @pytest.mark.parametrize(("scale", "tolerance"), [(1, 1e-5), (10, 1e-3)])
 def test_any_head_count_is_shared_among_threads(monkeypatch, heads, count, scale, tolerance):
     shared, in_waves = [], threads.Sweep._in_waves
     monkeypatch.setattr(cpu, "threads_for", lambda _: count)
     monkeypatch.setattr(cpu, "_WORKSPACE", 0)
+    monkeypatch.setattr(cpu, "_WORTH_HALVING", 0)
     monkeypatch.setattr(threads, "_WAVE", 3000)
     monkeypatch.setattr(threads.Sweep, "_in_waves", lambda *a: shared.append(in_waves(*a)))
     check(400, heads, 6, 10, 20, 1, scale, tolerance)  # columns of more than one run
@@ -63,6 +64,7 @@ def test_neither_results_nor_workspace_depend_on_the_threads(monkeypatch):
     kernel, inputs = gkat.kernels.LearnedWalk(3), qkv(2000)
     mask, found, sizes = kernel(random_graph(2000, 15000)), [], []
     monkeypatch.setattr(cpu, "_WORKSPACE", 0)
+    monkeypatch.setattr(cpu, "_WORTH_HALVING", 0)
     monkeypatch.setattr(cpu, "empty", lambda *s: sizes[-1].append(s) or runtime.empty(*s))
     for count in (1, 2, 7):
         monkeypatch.setattr(cpu, "threads_for", lambda _, count=count: count)

@@ -1,14 +1,17 @@
 """The compiled loops live peacefully with threads, forks and locked-down machines."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
 
 import gkat
+from gkat.ops import pool
 from tests.reference import qkv, random_graph
 
 CHECK = """
@@ -17,6 +20,8 @@ from tests.reference import assert_matches, formula, qkv, random_graph
 torch.set_num_threads(1)
 mask, phi, x = gkat.kernels.Complete()(random_graph(9, 0)), gkat.features.Favor(5, 20), qkv(9, e=11)
 assert_matches(gkat.attention(*x, mask, phi), formula(*x, mask.to_dense(), phi), x, 1e-5)
+mask = gkat.kernels.Adjacency()(random_graph(9, 20))
+assert_matches(gkat.attention(*x, mask), formula(*x, mask.to_dense()), x, 1e-5)
 assert torch.get_num_threads() == 1
 """
 
@@ -31,6 +36,42 @@ def python(code, root, **environment):
         [sys.executable, "-c", code], cwd=root, env=os.environ | environment, capture_output=True
     )
     assert done.returncode == 0, done.stderr.decode()
+    return done.stderr.decode()
+
+
+@pytest.fixture(params=["torch's threads", "our own"])
+def either_pool(request, monkeypatch):
+    if request.param == "our own":
+        monkeypatch.setattr(pool, "_openmp", None)
+
+
+def test_tasks_run_side_by_side_and_keep_their_order(either_pool):
+    meeting = threading.Barrier(3, timeout=60)
+    assert pool.run(lambda n: (meeting.wait(), n)[1], [(n,) for n in range(6)], 3) == [*range(6)]
+
+
+def test_an_error_on_any_thread_reaches_the_caller(either_pool):
+    meeting = threading.Barrier(2, timeout=60)
+
+    def task():
+        meeting.wait()
+        if threading.current_thread() is not caller:
+            raise KeyError("from the other thread")
+
+    caller = threading.current_thread()
+    with pytest.raises(KeyError, match="other thread"):
+        pool.run(task, [(), ()], 2)
+
+
+def test_a_forked_child_still_has_threads():
+    pool.run(abs, [(1,), (2,)], 2)
+    child = multiprocessing.get_context("fork").Process(
+        target=pool.run, args=(abs, [(1,), (2,)], 2)
+    )
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
 
 
 def test_two_python_threads_at_once():
@@ -53,8 +94,12 @@ def refuse(self): raise PermissionError("read-only")
 caching._CacheLocator.ensure_cache_path = refuse
 import gkat.ops.vector
 assert gkat.ops.vector.LANES == 8
+from gkat.training.console import compile_notice
+notice = compile_notice()
+notice.__enter__()
 """
-    python(no_cache + CHECK, pytestconfig.rootpath, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
+    generic = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
+    assert python(no_cache + CHECK, pytestconfig.rootpath, **generic).count("Compiling") == 1
 
 
 def test_the_layers_load_no_table_plot_or_command_line_library(pytestconfig):

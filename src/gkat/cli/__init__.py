@@ -14,7 +14,7 @@ from gkat.cli.predict import predict
 from gkat.cli.train import train
 from gkat.cli.tune import tune
 from gkat.errors import InputError
-from gkat.training.console import say
+from gkat.training.console import compile_notice, say
 
 app = typer.Typer(
     add_completion=False,
@@ -45,7 +45,8 @@ def _top(
 
 def main(args: list[str] | None = None) -> None:
     try:
-        app(args, prog_name="gkat")
+        with compile_notice():
+            app(args, prog_name="gkat")
     except InputError as error:
         for line in f"Error: {error}".split("\n"):
             say(line, sys.stderr)

@@ -18,6 +18,4 @@ class SeriesMask(Mask):
         self._matrix, self._coefficients = matrix, coefficients
 
     def _product(self, x: Tensor, transpose: bool) -> Tensor:
-        (ptr, col, *_), weight = self._matrix
-        out = series_product(x.flatten(1), ptr, col, weight.to(x.dtype), list(self._coefficients))
-        return out.view(x.shape)
+        return series_product(self._matrix, list(self._coefficients), x.flatten(1)).view(x.shape)

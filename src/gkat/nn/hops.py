@@ -8,6 +8,7 @@ from gkat.graph import Graph
 from gkat.kernels.adjacency import edge_pattern
 from gkat.nn.neighbours import degrees, wide
 from gkat.ops.products import spmm
+from gkat.ops.series import series_product
 from gkat.ops.sparse import SparseMatrix
 
 GROUPS = 8
@@ -27,6 +28,12 @@ def directions(graph: Graph, directed: bool) -> list[Graph]:
 def smooth(x: Tensor, graph: Graph) -> Tensor:
     """GCN's `D^-½ (A + I) D^-½ x` for [N, C] x, with edge weights relative to a node's mean."""
     return _product(_matrices(graph)[0], x)
+
+
+def pagerank(x: Tensor, graph: Graph, rounds: int, restart: float) -> Tensor:
+    """So many rounds of `out = (1 − restart) · smooth(out) + restart · x`, as one power series."""
+    c = [(1 - restart) ** t * (restart if t < rounds else 1.0) for t in range(rounds + 1)]
+    return series_product(_matrices(graph)[0], c, wide(x)).to(x.dtype)
 
 
 def neighbour_mean(x: Tensor, graph: Graph) -> Tensor:

@@ -14,7 +14,7 @@ from gkat.masks import Mask
 from gkat.nn.block import Block
 from gkat.nn.dropout import dropout
 from gkat.nn.embedding import Embedding
-from gkat.nn.hops import directions, smooth
+from gkat.nn.hops import directions, pagerank, smooth
 from gkat.nn.inputs import check_rows
 from gkat.nn.neighbours import graph_max, graph_sum
 
@@ -137,12 +137,11 @@ class GKAT(nn.Module):
 
     def smoothed(self, start: Tensor, graph: Graph) -> Tensor:
         """[N, C] values after the `smoothing` rounds, which are a linear map."""
+        if self.smoothing and not self.directed:
+            return pagerank(start, graph, self.smoothing, _RESTART)
         out, sides = start, directions(graph, self.directed)
         for _ in range(self.smoothing):
-            spread = smooth(out, graph)
-            if self.directed:
-                spread = (spread + smooth(out, sides[1])) / 2
-            out = torch.lerp(spread, start, _RESTART)
+            out = torch.lerp((smooth(out, graph) + smooth(out, sides[1])) / 2, start, _RESTART)
         return out
 
     def _states(

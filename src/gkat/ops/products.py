@@ -11,6 +11,7 @@ from torch import Tensor
 
 from gkat.ops.compiler import compiled
 from gkat.ops.gathers import dots, weighted_sum
+from gkat.ops.operation import operation
 from gkat.ops.runtime import by_rows, empty, flat, is_compiled_for, unflat
 from gkat.ops.sparse import Pattern, SparseMatrix, owners
 from gkat.ops.vector import TILE, at
@@ -108,7 +109,7 @@ def _blocks(entries: int, x: Tensor) -> list[slice]:
     return [slice(start, start + size) for start in range(0, entries, size)]
 
 
-@torch.library.custom_op("gkat::spmm", mutates_args=())
+@operation("spmm")
 def _spmm(weight: Tensor, x: Tensor, pattern: list[Tensor], transpose: bool) -> Tensor:
     ptr, col, t_ptr, t_row, t_order = pattern
     ptr, col, order = (t_ptr, t_row, t_order) if transpose else (ptr, col, None)
@@ -117,7 +118,7 @@ def _spmm(weight: Tensor, x: Tensor, pattern: list[Tensor], transpose: bool) -> 
     return spmm_plain(ptr, col, weight if order is None else weight.index_select(0, order), x)
 
 
-@torch.library.custom_op("gkat::edge_dots", mutates_args=())
+@operation("edge_dots")
 def _edge_dots(x: Tensor, y: Tensor, pattern: list[Tensor]) -> Tensor:
     return (edge_dots_cpu if is_compiled_for(x) else edge_dots_plain)(pattern[0], pattern[1], x, y)
 
@@ -159,5 +160,5 @@ def _edge_dots_gradients(ctx: Any, grad: Tensor) -> tuple:
     return _spmm(grad, y, pattern, False), _spmm(grad, x, pattern, True), [None] * len(pattern)
 
 
-_spmm.register_autograd(_spmm_gradients, setup_context=_remember_spmm)
-_edge_dots.register_autograd(_edge_dots_gradients, setup_context=_remember_edge_dots)
+_spmm.register_autograd(_spmm_gradients, _remember_spmm)
+_edge_dots.register_autograd(_edge_dots_gradients, _remember_edge_dots)

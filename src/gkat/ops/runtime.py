@@ -13,7 +13,7 @@ from torch import Tensor
 from gkat.ops.pool import run
 
 LINE = 16  # floats in a cache line
-_LEAST_WORK = 1 << 20  # multiply-adds that repay a thread
+_LEAST_WORK = 1 << 21  # multiply-adds that repay a thread
 
 
 def is_compiled_for(tensor: Tensor) -> bool:
@@ -45,7 +45,7 @@ def empty(*shape: int) -> ndarray:
     many times faster, and which speed up gathers."""
     size = math.prod(shape)
     raw = np.empty(size + LINE, np.float32)
-    start = -raw.__array_interface__["data"][0] // 4 % LINE
+    start = -raw.ctypes.data // 4 % LINE
     return raw[start : start + size].reshape(shape)
 
 

@@ -12,10 +12,12 @@ import torch
 from torch import Tensor
 from torch.fft import irfftn, rfftn
 
+from gkat.ops.operation import operation
+
 _BLOCK = 1 << 19  # numbers in one transform
 
 
-@torch.library.custom_op("gkat::toeplitz_product", mutates_args=())
+@operation("toeplitz_product")
 def toeplitz_product(x: Tensor, table: Tensor) -> Tensor:
     """`out[i] = Σ_j table[j − i] x[j]` for [graphs, H, C, *s] x and a [1 or H, *(2s − 1)] table."""
     axes, padded = _plan(x)
@@ -28,7 +30,7 @@ def toeplitz_product(x: Tensor, table: Tensor) -> Tensor:
     return out
 
 
-@torch.library.custom_op("gkat::toeplitz_table_gradient", mutates_args=())
+@operation("toeplitz_table_gradient")
 def _table_gradient(x: Tensor, grad: Tensor) -> Tensor:
     """`Σ_i grad[i] x[i + offset]`, as [H, *(2s − 1)]."""
     axes, padded = _plan(x)
@@ -85,4 +87,4 @@ def _gradients(ctx: Any, grad: Tensor) -> tuple:
     return toeplitz_product(grad, table.flip(list(range(1, table.dim())))), d_table
 
 
-toeplitz_product.register_autograd(_gradients, setup_context=_remember)
+toeplitz_product.register_autograd(_gradients, _remember)

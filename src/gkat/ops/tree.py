@@ -8,12 +8,13 @@ from numpy import ndarray
 from torch import Tensor
 
 from gkat.ops.compiler import compiled
+from gkat.ops.operation import operation
 from gkat.ops.pool import run
 from gkat.ops.runtime import is_compiled_for, threads_for
 from gkat.ops.vector import row
 
 
-@torch.library.custom_op("gkat::tree_product", mutates_args=())
+@operation("tree_product")
 def tree_product(x: Tensor, parent: Tensor, order: Tensor, w: float) -> Tensor:
     """For [N, C] x. `parent` is -1 at a root, and `order` lists parents before their children."""
     if not is_compiled_for(x):
@@ -68,4 +69,4 @@ def _gradients(ctx: Any, grad: Tensor) -> tuple:
     return tree_product(grad, *ctx.saved_tensors, ctx.w), None, None, None  # T is symmetric
 
 
-tree_product.register_autograd(_gradients, setup_context=_remember)
+tree_product.register_autograd(_gradients, _remember)

@@ -1,7 +1,9 @@
 """Lines for the terminal, in which a user's text stays text."""
 
+import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TextIO
 
 
@@ -11,6 +13,26 @@ def say(text: str = "", file: TextIO | None = None) -> None:
     text = printable(text)
     encoding = getattr(file, "encoding", None) or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
+
+
+@contextmanager
+def compile_notice() -> Iterator[None]:
+    """Explain the pause, once, if loops have to be compiled."""
+    log = logging.getLogger("gkat.compile")
+
+    def announce(_: logging.LogRecord) -> bool:
+        log.removeFilter(announce)
+        say("Compiling the kernels for this processor: some seconds, once only.", sys.stderr)
+        return False
+
+    level = log.level
+    log.setLevel(logging.INFO)
+    log.addFilter(announce)
+    try:
+        yield
+    finally:
+        log.removeFilter(announce)
+        log.setLevel(level)
 
 
 def printable(text: str) -> str:

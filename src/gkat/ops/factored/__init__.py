@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from gkat.ops.factored import cpu, plain
+from gkat.ops.operation import operation
 from gkat.ops.runtime import is_compiled_for
 from gkat.ops.sparse import Side
 
@@ -45,7 +46,7 @@ def _arguments(tensors: list[Tensor], curve: float) -> tuple:
     return q, k, v, w, curve, Side(*sides[:3]), Side(*sides[3:])
 
 
-@torch.library.custom_op("gkat::factored_attention", mutates_args=())
+@operation("factored_attention")
 def _forward(
     q: Tensor,
     k: Tensor,
@@ -65,9 +66,9 @@ def _forward(
     return out, level
 
 
-@torch.library.custom_op("gkat::factored_attention_backward", mutates_args=())
+@operation("factored_attention_backward")
 def _backward(
-    inputs: list[Tensor], curve: float, results: list[Tensor], grad: Tensor, weights: bool
+    grad: Tensor, inputs: list[Tensor], curve: float, results: list[Tensor], weights: bool
 ) -> list[Tensor]:
     """The gradients of q, k and v, and if `weights` those of both sides' log ψ, as [H, Z]."""
     return _way(grad).backward(*_arguments(inputs, curve), results, grad, weights)
@@ -81,7 +82,7 @@ def _(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
 
 @_backward.register_fake
 def _(
-    inputs: list[Tensor], curve: float, results: list[Tensor], grad: Tensor, weights: bool
+    grad: Tensor, inputs: list[Tensor], curve: float, results: list[Tensor], weights: bool
 ) -> list[Tensor]:
     d_psi = [grad.new_empty(grad.shape[1], inputs[i].shape[0] if weights else 0) for i in (6, 9)]
     return [*(grad.new_empty(tensor.shape) for tensor in inputs[:3]), *d_psi]
@@ -97,7 +98,7 @@ def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
 def _gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
     saved = list(ctx.saved_tensors)
     weights = ctx.needs_input_grad[6] or ctx.needs_input_grad[9]
-    d_q, d_k, d_v, *by_head = _backward(saved[:10], ctx.curve, saved[10:], grad, weights)
+    d_q, d_k, d_v, *by_head = _backward(grad, saved[:10], ctx.curve, saved[10:], weights)
     d_q_psi, d_k_psi = (
         d_psi.T.sum_to_size(saved[i].shape) if ctx.needs_input_grad[i] else None
         for d_psi, i in zip(by_head, (6, 9), strict=True)
@@ -105,4 +106,4 @@ def _gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
     return d_q, d_k, d_v, None, None, None, d_q_psi, None, None, d_k_psi, None
 
 
-_forward.register_autograd(_gradients, setup_context=_remember)
+_forward.register_autograd(_gradients, _remember)

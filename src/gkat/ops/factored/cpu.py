@@ -1,6 +1,6 @@
 """Runs the fused loops: a few heads at a time, through one workspace."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
@@ -10,11 +10,12 @@ from torch import Tensor
 from gkat.ops.factored import loops, rows
 from gkat.ops.factored.threads import HeadSide, Sweep
 from gkat.ops.pool import run
-from gkat.ops.runtime import LINE, empty, flat, round_up, threads_for, unflat
+from gkat.ops.runtime import LINE, empty, flat, round_up, shares, threads_for, unflat
 from gkat.ops.sparse import Side
 from gkat.ops.vector import FLOOR, LANES, TILE
 
 _WORKSPACE = 1 << 22  # floats; beyond two, heads go together only while they fit
+_WORTH_HALVING = 1 << 23  # multiply-adds
 _NOTHING = np.empty((0, 0), np.float32)
 
 
@@ -33,8 +34,11 @@ class _Nodes:
         self.d_log_psi = np.empty((x.shape[1], 0), np.float32)
         self.space = _NOTHING
 
-    def head(self, number: int, first: int) -> HeadSide:
-        own = self.space[(number - first) * len(self.x) :][: len(self.x)]
+    def rows(self, place: int) -> ndarray:
+        return self.space[place * len(self.x) :]
+
+    def head(self, number: int, place: int) -> HeadSide:
+        own = self.rows(place)[: len(self.x)]
         log_psi = self.log_psi[number % len(self.log_psi)]
         return HeadSide(own, self.ptr, self.index, log_psi, self.d_log_psi[number])
 
@@ -90,26 +94,38 @@ def backward(
 def _by_groups(
     sweep: Sweep, sides: tuple[_Nodes, _Nodes], heads: int, before: list[tuple], after: list[tuple]
 ) -> None:
-    """For each group of heads: the steps `before` over the nodes, the sweep, and those `after`."""
-    threads = threads_for(sum(len(side.index) for side in sides) * heads * sweep.m * sweep.e)
+    """For each group of heads: the steps `before` over the nodes, the sweep, and those `after`.
+
+    The groups do not depend on the threads. A head left over is run as two, on half of the columns
+    each, so that it too keeps two threads busy.
+    """
+    work = sum(len(side.index) for side in sides) * sweep.m * sweep.e
+    threads = threads_for(work * heads)
+
+    def over_nodes(steps: Iterable[tuple[_Nodes, Callable[..., None], tuple]]) -> None:
+        tasks = [
+            (loop, *arguments, len(side.x) * part // threads, len(side.x) * (part + 1) // threads)
+            for side, loop, arguments in steps
+            for part in range(threads)
+        ]
+        run(lambda loop, *arguments: loop(*arguments), tasks, threads)
+
+    def on_rows(steps: list[tuple], group: tuple, copy: int = 0) -> list[tuple]:
+        return [(s, loop, (s.rows(copy), group, s.m, *rest)) for s, loop, *rest in steps]
+
     fit = _WORKSPACE // max(1, sum(len(side.x) * side.blank.size for side in sides))
-    size = min(heads, max(2, fit - fit % 2))
+    halves = shares(sides[0].ptr + sides[1].ptr, 2) if heads % 2 and work > _WORTH_HALVING else []
+    size, whole = max(2, min(heads, fit - fit % 2)), heads - (len(halves) == 2)
     for side in sides:
         side.space = empty(size * len(side.x), side.blank.size)
-    for first in range(0, heads, size):
-        group = first, min(size, heads - first), heads
-        run(_call, list(_by_nodes(before, group, threads)), threads)
-        members = range(first, first + group[1])
-        sweep.over([[side.head(h, first) for side in sides] for h in members], threads)
-        run(_call, list(_by_nodes(after, group, threads)), threads)
-
-
-def _by_nodes(steps: list[tuple], group: tuple, parts: int) -> Iterator[tuple]:
-    for side, loop, *arguments in steps:
-        for part in range(parts):
-            cut = len(side.x) * part // parts, len(side.x) * (part + 1) // parts
-            yield loop, side.space, group, side.m, *arguments, *cut
-
-
-def _call(loop: Callable[..., None], *arguments: object) -> None:
-    loop(*arguments)
+    for first in range(0, whole, size):
+        group = first, min(size, whole - first), heads
+        over_nodes(on_rows(before, group))
+        sweep.over([[s.head(first + h, h) for s in sides] for h in range(group[1])], threads)
+        over_nodes(on_rows(after, group))
+    if whole < heads:
+        group, sizes = (whole, 1, heads), (sweep.m, sweep.e, sweep.backward)
+        over_nodes(on_rows(before, group) + on_rows(before, group, 1))
+        sweep.over([[s.head(whole, h).cut(*halves[h]) for s in sides] for h in (0, 1)], threads)
+        over_nodes((s, rows.join, (s.rows(0), s.rows(1), *sizes)) for s, *_ in after)
+        over_nodes(on_rows(after, group))

@@ -81,8 +81,8 @@ def _weigh(side: tuple, run: tuple, f: int, shift: Vector, tail: int, phi: Place
     rows, _, index, log_psi = side
     for p in range(*run):
         logs = load(row(rows, at(index, p), f)) + at(log_psi, p) + shift
+        prefetch(row(rows, ahead(index, p + _AHEAD), f))
         if tail:
-            prefetch(row(rows, ahead(index, p + _AHEAD), f))
             logs = logs - row(rows, at(index, p), tail)[1]
         store(nth(phi, p - run[0]), exp(logs))
 
@@ -131,6 +131,7 @@ def _pull(
     for c in range(0, e, TILE):
         tile, z = load_tile(nth(s, c)), load(nth(s, e)) if c == 0 else fill(0.0)
         for p in range(*run):
+            prefetch(row(rows, ahead(index, p + _AHEAD), m + c))
             prefetch(row(rows, ahead(index, p + _AHEAD), to))
             i = at(index, p)
             pulled = mix(tile, row(rows, i, m + c)) + (z * row(rows, i, tail)[0] if tail else z)

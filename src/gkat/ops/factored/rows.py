@@ -90,6 +90,27 @@ def pack(
                 tail[1] = -FLOOR if own_level == -np.inf else own_level
 
 
+@compiled(f"void({_MATRIX}, {_MATRIX}, i8, i8, b1, i8, i8)")
+def join(
+    rows: ndarray, others: ndarray, m: int, e: int, backward: bool, first: int, last: int
+) -> None:
+    """Add the sums or the gradients of a second copy of the rows to the first."""
+    for i in range(first, last):
+        _fetch(rows, i, m, rows.shape[1])
+        _fetch(others, i, m, rows.shape[1])
+        if backward:
+            for c in range(m + e, rows.shape[1], TILE):
+                add_to(row(rows, i, c), load_short(row(others, i, c)))
+            continue
+        own, other = row(rows, i, m + e), row(others, i, m + e)
+        shift = max(own[1], other[1])
+        keep, take = np.float32(math.exp(own[1] - shift)), np.float32(math.exp(other[1] - shift))
+        for c in range(m, m + e + 1, TILE):
+            joined = load_short(row(rows, i, c)) * keep + load_short(row(others, i, c)) * take
+            store(row(rows, i, c), joined)
+        own[1] = shift
+
+
 @compiled(f"void({_START}, {_MATRIX}, {_MATRIX}, i8, i8)")
 def normalise(
     rows: ndarray, heads: tuple, m: int, out: ndarray, level: ndarray, first: int, last: int

@@ -31,6 +31,9 @@ class HeadSide(NamedTuple):
     log_psi: ndarray
     d_log_psi: ndarray = _NO_GRADIENT
 
+    def cut(self, first: int, last: int) -> "HeadSide":
+        return self._replace(ptr=self.ptr[first : last + 1])
+
 
 class Sweep(NamedTuple):
     """One of the two fused loops, with its sizes."""
@@ -61,22 +64,22 @@ class Sweep(NamedTuple):
         self.loop(*inputs, self.m, self.e, stages, summaries, empty(2 * RUN, LANES), *gradients)
 
     def _in_waves(self, heads: list[list[HeadSide]], threads: int) -> None:
-        queries, keys = heads[0]
+        keys = heads[0][1]
         parts, each = threads // len(heads), self.m // LANES
         size = max(1, max(_WAVE, keys.rows.size // 8) // (each * self.width * len(heads)))
-        columns = len(queries.ptr) - 1
+        columns = max(len(sides[0].ptr) for sides in heads) - 1
         spaces = empty(len(heads), min(size, columns) * each, self.width)
         for first in range(0, columns, size):
-            wave = [[_cut(side, first, first + size) for side in sides] for sides in heads]
-            cuts = shares(wave[0][0].ptr + wave[0][1].ptr, parts)
+            wave = [[side.cut(first, first + size) for side in sides] for sides in heads]
+            wave = [sides for sides in wave if len(sides[0].ptr) > 1]
             summarising = [
-                ([_cut(side, *cut) for side in sides], SUMMARISE, space[cut[0] * each :])
-                for sides, space in zip(wave, spaces, strict=True)
-                for cut in cuts
+                ([side.cut(*cut) for side in sides], SUMMARISE, space[cut[0] * each :])
+                for sides, space in zip(wave, spaces, strict=False)
+                for cut in shares(sides[0].ptr + sides[1].ptr, parts)
             ]
             run(self._call, summarising, threads)
             owners = [
-                (*one, p, parts) for one in zip(wave, spaces, strict=True) for p in range(parts)
+                (*one, p, parts) for one in zip(wave, spaces, strict=False) for p in range(parts)
             ]
             run(self._apply, owners, threads)
 
@@ -87,10 +90,6 @@ class Sweep(NamedTuple):
         for side, (own, entries) in zip(changed, owned, strict=True):
             if len(side.d_log_psi):
                 side.d_log_psi[entries] = own.d_log_psi
-
-
-def _cut(side: HeadSide, first: int, last: int) -> HeadSide:
-    return side._replace(ptr=side.ptr[first : last + 1])
 
 
 def _owned(side: HeadSide, part: int, parts: int) -> tuple[HeadSide, ndarray]:

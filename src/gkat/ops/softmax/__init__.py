@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gkat.ops.operation import operation
 from gkat.ops.runtime import is_compiled_for
 from gkat.ops.softmax import cpu, plain
 from gkat.ops.sparse import Pattern, SparseMatrix
@@ -29,7 +30,7 @@ def _arguments(*tensors: Tensor) -> tuple:
     return q, k, v, SparseMatrix(Pattern(*tensors[4:]), weight)
 
 
-@torch.library.custom_op("gkat::sparse_attention", mutates_args=())
+@operation("sparse_attention")
 def _forward(
     q: Tensor,
     k: Tensor,
@@ -47,9 +48,9 @@ def _forward(
     return out, level
 
 
-@torch.library.custom_op("gkat::sparse_attention_backward", mutates_args=())
+@operation("sparse_attention_backward")
 def _backward(
-    inputs: list[Tensor], results: list[Tensor], grad: Tensor, weights: bool
+    grad: Tensor, inputs: list[Tensor], results: list[Tensor], weights: bool
 ) -> list[Tensor]:
     """The gradients of q, k and v, and if `weights` those of T's entries, as [Z, H]."""
     return _way(inputs[0], inputs[3]).backward(*_arguments(*inputs), results, grad, weights)
@@ -61,7 +62,7 @@ def _(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
 
 
 @_backward.register_fake
-def _(inputs: list[Tensor], results: list[Tensor], grad: Tensor, weights: bool) -> list[Tensor]:
+def _(grad: Tensor, inputs: list[Tensor], results: list[Tensor], weights: bool) -> list[Tensor]:
     shape = (inputs[3].shape[0], grad.shape[1]) if weights else (0,)
     dtype = torch.promote_types(grad.dtype, inputs[3].dtype) if weights else grad.dtype
     return [*(grad.new_empty(x.shape) for x in inputs[:3]), grad.new_empty(shape, dtype=dtype)]
@@ -75,8 +76,8 @@ def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
 
 def _gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
     saved, weights = list(ctx.saved_tensors), ctx.needs_input_grad[3]
-    *d_inputs, d_weight = _backward(saved[:9], saved[9:], grad, weights)
+    *d_inputs, d_weight = _backward(grad, saved[:9], saved[9:], weights)
     return *d_inputs, d_weight.sum_to_size(saved[3].shape) if weights else None, *[None] * 5
 
 
-_forward.register_autograd(_gradients, setup_context=_remember)
+_forward.register_autograd(_gradients, _remember)
