@@ -86,7 +86,7 @@ def test_a_saved_table_reads_like_the_clean_one(tables, save):
         (b"\x28\xb5\x2f\xfdrest", "Zstandard"),
         ("id a\n1 2\n\n# note\n2\n3 4\n", "line 5: the row has 1 cell"),
         ("id a b\n1 2 3\n2  3\n3 4 5\n", "line 3: the row has 2 cells"),
-        (gzip.compress(NODES.encode())[:-9], "damaged"),
+        (gzip.compress(NODES.encode(), mtime=0)[:-9], "damaged"),
     ],
 )
 def test_a_bad_table_is_named_with_its_physical_line(tables, nodes, message):
