@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -49,20 +50,39 @@ def write_tables(folder, rows, nodes=False, weight=False, separator=",", digits=
     return files
 
 
+def measure(command):
+    start = time.perf_counter()
+    seconds, peak = map(float, subprocess.check_output(command).split())
+    return seconds, time.perf_counter() - start, peak
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--repeats", type=int, default=3, help="the median run is shown")
     options = parser.parse_args()
-    print(machine(), markdown(["case", "rows", "file, MB", "seconds", "peak, GB"]), sep="\n\n")
+    print(
+        machine(),
+        markdown(["case", "rows", "file, MB", "seconds", "with start-up", "peak, GB"]),
+        sep="\n\n",
+    )
     for case in options.cases:
         for rows in options.rows:
             with tempfile.TemporaryDirectory() as folder:
                 files = write_tables(Path(folder), rows, **CASES[case])
                 size = Path(files["edges"]).stat().st_size / 1e6
                 command = [sys.executable, "-c", MEASURE, json.dumps(files)]
-                seconds, peak = map(float, subprocess.check_output(command).split())
-            cells = [case, f"{rows:,}", f"{size:,.0f}", f"{seconds:.2f}", f"{peak:.2f}"]
+                runs = sorted(measure(command) for _ in range(options.repeats))
+            seconds, whole, peak = runs[len(runs) // 2]
+            cells = [
+                case,
+                f"{rows:,}",
+                f"{size:,.0f}",
+                f"{seconds:.2f}",
+                f"{whole:.2f}",
+                f"{peak:.2f}",
+            ]
             print(markdown(cells, rule=False), flush=True)
 
 

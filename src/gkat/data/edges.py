@@ -35,7 +35,7 @@ class Edges:
     count: np.ndarray | None
     columns: pl.DataFrame
     rows: np.ndarray
-    """One input row behind each edge."""
+    """One input row behind each edge, if there are columns."""
 
 
 def merge_edges(
@@ -52,21 +52,32 @@ def merge_edges(
     Undirected edges come back both ways. If the input already lists each of them both ways with
     the same weight, the two listings are one edge and not a repeat.
     """
-    low, high = (
-        (source, target) if directed else (np.minimum(source, target), np.maximum(source, target))
-    )
-    group, low, high, rows, count = _group(
-        low.astype(np.int32, copy=False), high.astype(np.int32, copy=False)
-    )
-    count = count.astype(np.int32)
-    total = None if weight is None else np.bincount(group, weight, len(low))
-    repeated = len(low) < len(group)
+    low, high = source.astype(np.int32, copy=False), target.astype(np.int32, copy=False)
+    direction = (low < high).view(np.int8) - (low > high).view(np.int8)
+    if not directed:
+        low, high = np.minimum(low, high), np.maximum(low, high)
+    carried = columns is not None and columns.width > 0
+    if carried or weight is not None:
+        order = _order(high)
+        order = order[_order(low[order])]
+        low, high, direction = low[order], high[order], direction[order]
+    else:
+        order, (low, high, direction) = np.empty(0, np.uint32), _sorted(low, high, direction)
+    new = np.ones(len(low), bool)
+    new[1:] = (low[1:] != low[:-1]) | (high[1:] != high[:-1])
+    starts, low, high = np.flatnonzero(new), low[new], high[new]
+    count = np.empty(len(starts), np.int32)
+    np.subtract(starts[1:], starts[:-1], out=count[:-1], casting="unsafe")
+    count[-1:] = len(new) - starts[-1:]
+    weight = None if weight is None else weight[order].astype(np.float64, copy=False)
+    total = None if weight is None else np.add.reduceat(weight, starts)
+    repeated = len(low) < len(new)
     # A mirrored file has two rows at least for every pair that is no self-loop.
     if (
         repeated
         and not directed
         and ((count > 1) | (low == high)).all()
-        and _mirrored(np.sign(target.astype(np.int64) - source), group, weight)
+        and _mirrored(direction, starts, weight)
     ):
         # A self-loop is its own mirror image, which some writers list again and some do not.
         twice = (low != high) | (count[low == high] % 2 == 0).all()
@@ -78,11 +89,11 @@ def merge_edges(
     def each_way(values: np.ndarray) -> np.ndarray:
         return np.concatenate([values, values[back]])
 
-    merged = pl.DataFrame()
-    if columns is not None and columns.width:
-        merged = _merge_columns(columns, group) if repeated else columns[rows]
-        merged = pl.concat([merged, merged.filter(back)])
-    del group
+    merged, rows = pl.DataFrame(), order[:0]
+    if columns is not None and carried:
+        merged = _merge_columns(columns[order], new.cumsum()) if repeated else columns[order]
+        merged, rows = pl.concat([merged, merged.filter(back)]), each_way(order[new])
+    del order, new, starts, direction, weight
     index = np.empty((2, len(low) + back.sum()), np.int64)
     np.concatenate([low, high[back]], out=index[0])
     np.concatenate([high, low[back]], out=index[1])
@@ -92,23 +103,19 @@ def merge_edges(
         None if total is None else each_way(total.astype(np.float32)),
         each_way(count) if (count > 1).any() else None,
         merged,
-        each_way(rows),
+        rows,
     )
 
 
-def _group(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each row's place among the sorted distinct pairs, and their two ends, first rows and counts.
-
-    `np.unique` gives the same, in several times the time and memory.
-    """
-    order = _order(high)
-    order = order[_order(low[order])]
-    low, high = low[order], high[order]
-    new = np.ones(len(order), bool)
-    new[1:] = (low[1:] != low[:-1]) | (high[1:] != high[:-1])
-    starts, group = np.flatnonzero(new), np.empty_like(order)
-    group[order] = np.cumsum(new, dtype=np.uint32) - np.uint32(1)
-    return group, low[new], high[new], order[new], np.diff(starts, append=len(new))
+def _sorted(low: np.ndarray, high: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, ...]:
+    """With nothing else to carry along, the rows are sorted as one number each."""
+    packed = np.empty((len(low), 2), "<u4")
+    packed[:, 1], packed[:, 0] = low, high
+    packed[:, 0] <<= 1
+    packed[:, 0] |= direction < 0
+    packed.view("<u8").sort(axis=0)
+    low, high = packed[:, 1].astype(np.int32), (packed[:, 0] >> 1).view(np.int32)
+    return low, high, (low != high).view(np.int8) * (1 - 2 * (packed[:, 0] & 1).astype(np.int8))
 
 
 def _order(values: np.ndarray) -> np.ndarray:
@@ -120,13 +127,13 @@ def _order(values: np.ndarray) -> np.ndarray:
     return packed.astype(np.uint32)
 
 
-def _mirrored(direction: np.ndarray, group: np.ndarray, weight: np.ndarray | None) -> bool:
-    if not direction.any() or np.bincount(group, direction).any():
+def _mirrored(direction: np.ndarray, starts: np.ndarray, weight: np.ndarray | None) -> bool:
+    if not direction.any() or np.add.reduceat(direction, starts, dtype=np.int32).any():
         return False
     if weight is None:
         return True
-    imbalance = np.bincount(group, direction * weight)
-    return bool((np.abs(imbalance) <= 1e-6 * np.bincount(group, weight)).all())
+    imbalance = np.add.reduceat(direction * weight, starts)
+    return bool((np.abs(imbalance) <= 1e-6 * np.add.reduceat(weight, starts)).all())
 
 
 def _merge_columns(columns: pl.DataFrame, group: np.ndarray) -> pl.DataFrame:
