@@ -6,7 +6,7 @@ a pointer to floats, from `row(matrix, i, offset)`.
 """
 
 import math
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -17,7 +17,9 @@ from numba.extending import intrinsic
 from gkat.ops import registers as r
 from gkat.ops.registers import BLOCK, I32, LANES, PLACE, SHORT, TILE, WIDE, word
 
-Place = Vector = Any  # for annotations; numba infers the types
+# For annotations; numba infers the types.
+Place: TypeAlias = Any
+Vector: TypeAlias = Any
 
 FLOOR = np.float32(-1e30)  # a finite shift for "nothing yet": -inf - (-inf) would be NaN
 _PAIR = LANES // TILE  # lanes that move together when a tile is turned

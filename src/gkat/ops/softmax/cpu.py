@@ -57,7 +57,7 @@ def backward(
     shares, d_dots = (empty(len(t.weight), round_up(heads, TILE)) for _ in range(2))
     d_q, d_weight = empty(*inputs[2].shape), empty(len(t.weight) * weights, heads)
     _by_rows(_backward, *inputs, head_of(d_q.shape[1], heads), d_out, shares, d_dots, d_q, d_weight)
-    by_column = [x.numpy() for x in t.pattern[2:]]
+    by_column = t.pattern.t_ptr.numpy(), t.pattern.t_row.numpy(), t.pattern.t_order.numpy()
     d_k = spmm_rows(*by_column, d_dots[:, :heads], inputs[2])
     del d_dots
     d_v = spmm_rows(*by_column, shares[:, :heads], d_out)
