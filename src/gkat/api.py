@@ -17,6 +17,7 @@ from gkat.errors import InputError
 from gkat.report.picture_files import picture_format
 from gkat.report.saving import save_run
 from gkat.training.budget import Budget
+from gkat.training.checkpoint import Checkpoint
 from gkat.training.device import choose_device
 from gkat.training.display import Display
 from gkat.training.embeddings import embed
@@ -24,10 +25,13 @@ from gkat.training.explanation import explain
 from gkat.training.files import write_file
 from gkat.training.folder import METRICS, load_run, lost
 from gkat.training.journal import Journal
+from gkat.training.memory import Memory
 from gkat.training.problem import Choices
 from gkat.training.reading import Reading, read_object
 from gkat.training.recipe import usable_settings
+from gkat.training.resumable import train_into
 from gkat.training.run import Run, train_run
+from gkat.training.team import ALONE
 from gkat.training.tuning import tune_run
 
 __all__ = ["Model", "fit", "load", "read", "tune"]
@@ -43,6 +47,8 @@ class Model:
     def metrics(self) -> dict[str, Any]:
         """The scores from training, as in metrics.json: `metrics["test"]["accuracy"]`."""
         if self._run.metrics is None:
+            if not self._run.finished:
+                raise InputError("This run was stopped before it was scored. Resume it first.")
             raise lost(METRICS)
         return copy.deepcopy(self._run.metrics)
 
@@ -149,6 +155,10 @@ def fit(
     kernel_options: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     ensemble: int = 1,
+    out: str | PathLike[str] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    memory: int | str | None = None,
     device: str | torch.device | None = None,
     progress: bool = True,
 ) -> Model:
@@ -167,14 +177,23 @@ def fit(
         kernel_options: Arguments of that kernel's class, such as `{"t": 2.0}`.
         settings: Overrides what the rules choose for the data, such as `{"layers": 4}`.
         ensemble: Train this many models on the same split, and average their predictions.
+        out: A folder that keeps a checkpoint, and in the end the run.
+        resume: Continue from the checkpoint in `out`, if there is one.
+        overwrite: Replace the run in `out`.
+        memory: The most to take: bytes, or a size such as "2GB". A graph that needs more is trained
+            in mini-batches. By default, most of the machine's or the container's.
         device: By default a CUDA device if there is one, otherwise the CPU.
         progress: Print what was read, the progress and the scores.
     """
-    where = choose_device(device)
-    choices = Choices(seed, epochs, model, kernel, kernel_options, settings, ensemble)
+    room = Memory.of(memory, where := choose_device(device))
+    choices = Choices(seed, epochs, model, kernel, kernel_options, settings, ensemble, room)
+    folder = _folder(out, resume, "checkpoint")
+    checkpoint = None if folder is None else Checkpoint(folder, resume, overwrite, ALONE)
     dataset = as_dataset(data, target=target, task=task, ignore=ignore)
-    reading = Reading(as_names(target), as_names(ignore))
-    return Model(train_run(dataset, reading, choices, where, Display(progress)))
+    job = dataset, Reading(as_names(target), as_names(ignore)), choices, where, Display(progress)
+    run = train_run(*job) if checkpoint is None else train_into(checkpoint, *job, save_run)
+    assert run is not None
+    return Model(run)
 
 
 def tune(
@@ -195,6 +214,7 @@ def tune(
     kernel_options: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     ensemble: int = 1,
+    memory: int | str | None = None,
     device: str | torch.device | None = None,
     progress: bool = True,
 ) -> Model:
@@ -214,10 +234,10 @@ def tune(
         ensemble: Train this many models with the best settings.
     """
     where, budget = choose_device(device), Budget(trials, time)
-    choices = Choices(seed, epochs, model, kernel, kernel_options, settings, ensemble)
-    if resume and out is None:
-        raise InputError("resume needs out, the folder that holds the search.")
-    journal = None if out is None else Journal(Path(out).expanduser(), resume, overwrite)
+    room = Memory.of(memory, where)
+    choices = Choices(seed, epochs, model, kernel, kernel_options, settings, ensemble, room)
+    folder = _folder(out, resume, "search")
+    journal = None if folder is None else Journal(folder, resume, overwrite)
     dataset = as_dataset(data, target=target, task=task, ignore=ignore)
     reading = Reading(as_names(target), as_names(ignore))
     run = tune_run(dataset, reading, choices, budget, journal, where, Display(progress))
@@ -226,9 +246,24 @@ def tune(
     return Model(run)
 
 
-def load(folder: str | PathLike[str], device: str | torch.device | None = None) -> Model:
-    """Open a run folder that `gkat train` or `Model.save` wrote. Nothing in it is unpickled."""
-    return Model(load_run(Path(folder).expanduser(), choose_device(device)))
+def load(
+    folder: str | PathLike[str],
+    device: str | torch.device | None = None,
+    *,
+    memory: int | str | None = None,
+) -> Model:
+    """Open a run folder that `gkat train` or `Model.save` wrote. Nothing in it is unpickled.
+
+    A graph that needs more than `memory`, given as to `fit`, is predicted layer by layer.
+    """
+    where = choose_device(device)
+    return Model(load_run(Path(folder).expanduser(), where, Memory.of(memory, where)))
+
+
+def _folder(out: str | PathLike[str] | None, resume: bool, kept: str) -> Path | None:
+    if resume and out is None:
+        raise InputError(f"resume needs out, the folder that holds the {kept}.")
+    return None if out is None else Path(out).expanduser()
 
 
 def _warn(notes: Sequence[str]) -> None:

@@ -13,4 +13,4 @@ def test_places_count_the_earlier_nodes_of_scipys_component(nodes, edges):
     matrix = csr_array((np.ones(edges), tuple(ends)), (nodes, nodes))
     component = connected_components(matrix, directed=False)[1]
     wanted = [(component[:i] == component[i]).sum() for i in range(nodes)]
-    assert places_in_components(ends, nodes).tolist() == wanted
+    assert places_in_components(np.array_split(ends, 3, axis=1), nodes).tolist() == wanted

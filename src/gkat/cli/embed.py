@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from gkat.cli.options import DataFlags, Device, with_data_flags
+from gkat.cli.options import DataFlags, Device, MemorySize, with_data_flags
 from gkat.cli.using import KnownLabels, Labels, Overwrite, RunFolder, open_run
 from gkat.errors import InputError
 from gkat.training.console import count, say
@@ -26,6 +26,7 @@ def embed(
         Option(help="With node, a model of graphs embeds their nodes or atoms instead."),
     ] = None,
     known_labels: Labels = KnownLabels.auto,
+    memory: MemorySize = None,
     device: Device = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -42,7 +43,7 @@ def embed(
     from gkat.training.files import write_file
 
     display, content = Display(True), BytesIO()
-    fitted, dataset = open_run(run, data, out, overwrite, device, display)
+    fitted, dataset = open_run(run, data, out, overwrite, device, display, memory)
     table, notes = embeddings.embed(fitted, dataset, level, known_labels.value, display)
     display.notes(notes)
     (table.write_csv if suffix == ".csv" else table.write_parquet)(content)

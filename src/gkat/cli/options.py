@@ -26,6 +26,10 @@ Device = Annotated[
     str | None,
     Option("--device", metavar="NAME", help="cpu, cuda or cuda:N. Default: cuda if there is one."),
 ]
+MemorySize = Annotated[
+    str | None,
+    Option(metavar="SIZE", help="The most memory to take, such as 8GB. Default: most of it."),
+]
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
 from gkat.cli import training_options as flag
-from gkat.cli.options import DataFlags, Device, with_data_flags
+from gkat.cli.options import DataFlags, Device, MemorySize, with_data_flags
 
 
 @with_data_flags
@@ -17,23 +18,34 @@ def train(
     kernel_option: flag.KernelOptions = None,
     settings: flag.Settings = None,
     ensemble: flag.Ensemble = 1,
+    memory: MemorySize = None,
     device: Device = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Continue from the checkpoint in RUN, if any.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in RUN.")] = False,
 ) -> None:
-    """Train a model, score it and save it."""
+    """Train a model, score it and save it.
+
+    Under torchrun, the processes train it together.
+    """
     from gkat.data import read
     from gkat.report.saving import save_run
+    from gkat.training.checkpoint import Checkpoint
     from gkat.training.device import choose_device
     from gkat.training.display import Display
-    from gkat.training.folder import check_destination
+    from gkat.training.memory import Memory
     from gkat.training.reading import Reading
-    from gkat.training.run import train_run
+    from gkat.training.resumable import train_into
+    from gkat.training.team import join, own_device
 
-    out, where = out.expanduser(), choose_device(device)
-    check_destination(out, overwrite)
-    choices = flag.read_choices(seed, epochs, model, kernel, kernel_option, settings, ensemble)
-    reading = Reading(data.target or (), data.ignore or (), data.unknown_nodes or "error")
-    display = Display(True)
-    run = train_run(read(**data.given()), reading, choices, where, display)
-    names = save_run(run, out, overwrite, display)
-    display.line("Saved", f"{out}: {', '.join(names)}")
+    def save(run: Any, folder: Path, replace: bool) -> None:
+        display.line("Saved", f"{folder}: {', '.join(save_run(run, folder, replace, display))}")
+
+    with join(where := choose_device(own_device(device))) as team:
+        checkpoint = Checkpoint(out.expanduser(), resume, overwrite, team)
+        options = seed, epochs, model, kernel, kernel_option, settings, ensemble
+        choices = flag.read_choices(*options, Memory.of(memory, where, team.neighbours))
+        reading = Reading(data.target or (), data.ignore or (), data.unknown_nodes or "error")
+        display = Display(team.leads)
+        train_into(checkpoint, read(**data.given()), reading, choices, where, display, save)

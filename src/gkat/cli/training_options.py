@@ -8,6 +8,7 @@ from typer import Option
 from gkat.errors import InputError
 
 if TYPE_CHECKING:
+    from gkat.training.memory import Memory
     from gkat.training.problem import Choices
 
 KERNEL_HELP = (
@@ -45,6 +46,7 @@ def read_choices(
     kernel_options: list[str] | None,
     settings: list[str] | None,
     ensemble: int,
+    memory: "Memory",
 ) -> "Choices":
     from gkat.training.catalogue import parse_options
     from gkat.training.problem import Choices
@@ -56,4 +58,4 @@ def read_choices(
         except InputError:
             raise InputError(f"--set takes KEY=VALUE, such as layers=4, not {text!r}.") from None
     options = parse_options(kernel_options or ())
-    return Choices(seed, epochs, model, kernel, options, values, ensemble)
+    return Choices(seed, epochs, model, kernel, options, values, ensemble, memory)

@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from gkat.cli import training_options as flag
-from gkat.cli.options import DataFlags, Device, with_data_flags
+from gkat.cli.options import DataFlags, Device, MemorySize, with_data_flags
 
 
 @with_data_flags
@@ -24,6 +24,7 @@ def tune(
     kernel_option: flag.KernelOptions = None,
     settings: flag.Settings = None,
     ensemble: flag.Ensemble = 1,
+    memory: MemorySize = None,
     device: Device = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace the run and the search in RUN.")
@@ -39,12 +40,16 @@ def tune(
     from gkat.training.device import choose_device
     from gkat.training.display import Display
     from gkat.training.journal import Journal
+    from gkat.training.memory import Memory
     from gkat.training.reading import Reading
+    from gkat.training.team import require_alone
     from gkat.training.tuning import tune_run
 
+    require_alone()
     out, where, budget = out.expanduser(), choose_device(device), Budget(trials, time)
     journal = Journal(out, resume, overwrite)
-    choices = flag.read_choices(seed, epochs, model, kernel, kernel_option, settings, ensemble)
+    options = seed, epochs, model, kernel, kernel_option, settings, ensemble
+    choices = flag.read_choices(*options, Memory.of(memory, where))
     reading = Reading(data.target or (), data.ignore or (), data.unknown_nodes or "error")
     display = Display(True)
     run = tune_run(read(**data.given()), reading, choices, budget, journal, where, display)

@@ -35,18 +35,23 @@ def open_run(
     overwrite: bool,
     device: str | None,
     display: "Display",
+    memory: str | None = None,
 ) -> "tuple[Run, Dataset]":
     """Refuse a bad output file first. Then load the model, and read the data as in training."""
     from gkat.training.device import choose_device
     from gkat.training.files import check_output
-    from gkat.training.folder import FILES, load_run
+    from gkat.training.folder import CHECKPOINT, FILES, load_run
     from gkat.training.journal import JOURNAL
+    from gkat.training.memory import Memory
     from gkat.training.reading import read_files
+    from gkat.training.team import require_alone
 
+    require_alone()
     folder = folder.expanduser()
-    own = [folder / name for name in (*FILES, JOURNAL)]
+    own = [folder / name for name in (*FILES, JOURNAL, CHECKPOINT)]
     check_output(out, overwrite, keep=[*data.files(), *own])
-    run = load_run(folder, choose_device(device))
+    where = choose_device(device)
+    run = load_run(folder, where, Memory.of(memory, where))
     dataset = read_files(run.encoder, run.reading, **data.given())
     display.data(dataset)
     return run, dataset

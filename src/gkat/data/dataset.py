@@ -9,6 +9,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from gkat.data.edges import EdgeRows, merge_edges
+from gkat.data.mapped import pieces
 from gkat.data.origin import Origin
 from gkat.data.timeline import Timeline
 
@@ -164,11 +165,12 @@ class Dataset:
     def graph_level(self) -> bool:
         return self.batch is not None
 
-    @property
+    @cached_property
     def num_edges(self) -> int:
         """Distinct pairs of nodes, ordered if the graph is directed, without self-loops."""
-        source, target = self.edge_index
-        return int((source != target if self.directed else source < target).sum())
+        counted = np.not_equal if self.directed else np.less
+        parts = (self.edge_index[:, part] for part in pieces(self.edge_index.T))
+        return sum(int(counted(*ends).sum()) for ends in parts)
 
     @property
     def columns(self) -> list[str]:

@@ -36,6 +36,8 @@ class Edges:
     columns: pl.DataFrame
     rows: np.ndarray
     """One input row behind each edge, if there are columns."""
+    mirrored: bool = False
+    """Whether the input listed each edge both ways."""
 
 
 def merge_edges(
@@ -46,11 +48,13 @@ def merge_edges(
     directed: bool,
     weight: np.ndarray | None = None,
     columns: pl.DataFrame | None = None,
+    mirrored: bool | None = None,
 ) -> Edges:
     """Merge repeats: weights add up, other numbers are averaged, and text keeps its first value.
 
     Undirected edges come back both ways. If the input already lists each of them both ways with
-    the same weight, the two listings are one edge and not a repeat.
+    the same weight, the two listings are one edge and not a repeat. For a part of a file,
+    `mirrored` says whether the whole is like that.
     """
     low, high = source.astype(np.int32, copy=False), target.astype(np.int32, copy=False)
     direction = (low < high).view(np.int8) - (low > high).view(np.int8)
@@ -72,13 +76,11 @@ def merge_edges(
     weight = None if weight is None else weight[order].astype(np.float64, copy=False)
     total = None if weight is None else np.add.reduceat(weight, starts)
     repeated = len(low) < len(new)
-    # A mirrored file has two rows at least for every pair that is no self-loop.
-    if (
-        repeated
-        and not directed
-        and ((count > 1) | (low == high)).all()
-        and _mirrored(direction, starts, weight)
-    ):
+    if mirrored is None:
+        # A mirrored file has two rows at least for every pair that is no self-loop.
+        doubled = repeated and not directed and bool(((count > 1) | (low == high)).all())
+        mirrored = doubled and _mirrored(direction, starts, weight)
+    if mirrored:
         # A self-loop is its own mirror image, which some writers list again and some do not.
         twice = (low != high) | (count[low == high] % 2 == 0).all()
         count = np.where(twice, count // 2, count)
@@ -104,6 +106,7 @@ def merge_edges(
         each_way(count) if (count > 1).any() else None,
         merged,
         rows,
+        mirrored,
     )
 
 

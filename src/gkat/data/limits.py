@@ -1,9 +1,10 @@
 """The largest input that is read. `docs/limits.md` states these numbers."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from gkat.data.origin import counted
 from gkat.errors import InputError
@@ -24,10 +25,12 @@ ARRAY_ALLOWANCE = 2 * 10**9
 _NODE, _EDGE, _CELL, _FEATURE = 256, 64, 16, 256
 
 
-def check_graph_size(nodes: int, edges: int, where: str) -> None:
+def check_graph_size(nodes: int, edges: int, where: str, mapped: bool = False) -> None:
+    """Edges that are `mapped` from a file take no memory."""
     nodes, edges = int(nodes), int(edges)
     _check(nodes, NODES, "nodes", where)
     _check(edges, EDGES, "edges", where)
+    edges *= not mapped
     sizes = [counted(count, noun) for count, noun in ((nodes, "node"), (edges, "edge")) if count]
     check_memory(nodes * _NODE + edges * _EDGE, f"{where} has {' and '.join(sizes)}")
 
@@ -83,10 +86,21 @@ def memory() -> int | None:
     sizes = []
     with suppress(AttributeError, ValueError, OSError):
         sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for name in "memory.max", "memory/memory.limit_in_bytes":
-        with suppress(ValueError, OSError):
-            sizes.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min((size for size in sizes if size > 0), default=None)
+    return min((size for size in [*sizes, *group_limits(Path("/"))] if size > 0), default=None)
+
+
+def group_limits(root: Path) -> Iterator[int]:
+    """Those of this process's control group, as a container or a job has, and of all above it."""
+    groups = {PurePosixPath()}
+    with suppress(OSError, ValueError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if controllers in ("", "memory"):
+                groups |= {group := PurePosixPath(name.lstrip("/")), *group.parents}
+    for group in groups:
+        for file in (group / "memory.max", "memory" / group / "memory.limit_in_bytes"):
+            with suppress(ValueError, OSError):
+                yield int((root / "sys/fs/cgroup" / file).read_text())
 
 
 def _check(

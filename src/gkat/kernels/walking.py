@@ -9,7 +9,7 @@ from gkat.graph import Graph, check_count
 from gkat.kernels.base import check_number
 from gkat.ops.components import places_in_components
 from gkat.ops.sparse import Pattern, SparseMatrix
-from gkat.ops.walks import Sampling, Visits, visits
+from gkat.ops.walks import Roads, Sampling, Visits, visits
 
 # Exact walks may store this many numbers, or this many for each node and edge if that is more.
 MOST_EXACT = 1 << 25
@@ -38,7 +38,7 @@ def _names(graph: Graph) -> np.ndarray:
         ends = graph.edge_index
         if graph.edge_weight is not None and not graph.weights().all():
             ends = ends[:, graph.weights() != 0]
-        return places_in_components(ends.cpu().numpy(), graph.num_nodes)
+        return places_in_components([ends.cpu().numpy()], graph.num_nodes)
 
     return graph.prepared("names", build)
 
@@ -55,8 +55,10 @@ def walk(
     if sampling.walks or graph.num_pairs <= most:
         most = np.iinfo(np.int64).max
 
+    roads = Roads.of(adjacency, exact=not sampling.walks)
+
     def from_these(starts: np.ndarray) -> Visits | None:
-        return visits(adjacency, starts, _names(graph), coefficients, sampling, most)
+        return visits(roads, starts, _names(graph), coefficients, sampling, most)
 
     if graph.num_pairs > most:
         trial = from_these(np.random.default_rng(0).integers(size, size=_TRIAL_STARTS))

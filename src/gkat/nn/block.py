@@ -1,6 +1,6 @@
 """The default model's block."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +31,7 @@ class Block(nn.Module):
         super().__init__()
         self.chance, self.directed = chance, directed
         self.lin_own, self.lin_out = nn.Linear(channels, channels), nn.Linear(channels, channels)
-        self.hops = nn.ModuleList(_Hop(channels, edge_dim) for _ in range(1 + directed))
+        self.hops = nn.ModuleList(Hop(channels, edge_dim) for _ in range(1 + directed))
         self.conv: GKATConv | None = None
         if kernel is not None:
             width = head_width(channels, heads)
@@ -40,15 +40,22 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
         y = dropout(x, self.chance, self.training)
-        out = self.lin_own(y)
-        for hop, side in zip(self.hops, directions(graph, self.directed), strict=True):
-            out = out + hop(y, side, edge_attr)
-        if self.conv is not None:
-            out = out + self.gate * self.conv(y, graph)
-        return x + self.lin_out(F.relu(out))
+        own, sides = self.lin_own(y), directions(graph, self.directed)
+        heard = [hop(y, side, edge_attr) for hop, side in zip(self.hops, sides, strict=True)]
+        return self.update(x, own, heard, None if self.conv is None else self.conv(y, graph))
+
+    def update(
+        self, x: Tensor, own: Tensor, heard: Iterable[Tensor], attended: Tensor | None
+    ) -> Tensor:
+        """The new states of any nodes, from what each path brought them."""
+        for term in heard:
+            own = own + (term if term.shape == own.shape else term[:, : own.shape[1]])
+        if attended is not None:
+            own = own + self.gate * attended
+        return x + self.lin_out(F.relu(own))
 
 
-class _Hop(nn.Module):
+class Hop(nn.Module):
     """Edge features gate the edges, which takes GROUPS numbers an edge and not one a channel."""
 
     def __init__(self, channels: int, edge_dim: int) -> None:
@@ -57,8 +64,10 @@ class _Hop(nn.Module):
         self.lin_edge = nn.Linear(edge_dim, GROUPS) if edge_dim else None
 
     def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
-        gates = None
-        if self.lin_edge is not None and edge_attr is not None:
-            gates = 1 + self.lin_edge(edge_attr).tanh()
-        out = one_hop(self.lin(x), graph, gates)
-        return out if out.shape == x.shape else out[:, : x.shape[1]]
+        gates = self.gates(edge_attr)
+        return one_hop(self.lin(x), graph, gates)
+
+    def gates(self, edge_attr: Tensor | None) -> Tensor | None:
+        if self.lin_edge is None or edge_attr is None:
+            return None
+        return 1 + self.lin_edge(edge_attr).tanh()

@@ -56,15 +56,15 @@ class Embedding(nn.Module):
         self.register_buffer("factor", torch.ones(counts))
 
     @torch.no_grad()
-    def fit_scales(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None) -> None:
+    def fit_scales(self, x: Tensor | None, counts: Tensor) -> None:
         """Rows of features get a length of about 1, and each structural input unit variance."""
-        if not graph.num_nodes:
+        if not len(counts):
             return
         if x is not None:
             values = x if x.layout == torch.strided else _as_matrix(x).weight
-            length = float(torch.linalg.vector_norm(values)) / graph.num_nodes**0.5
+            length = float(torch.linalg.vector_norm(values)) / len(counts) ** 0.5
             self.scale.fill_(1 / length if length > _TINY else 1.0)
-        spread, mean = torch.std_mean(self._structure(graph, edge_attr), 0, correction=0)
+        spread, mean = torch.std_mean(counts, 0, correction=0)
         self.mean.copy_(mean)
         # A column that is constant here keeps its scale, as it may vary in other graphs.
         self.factor.copy_(torch.where(spread > _TINY + 1e-5 * mean.abs(), 1 / spread, 1.0))
@@ -72,17 +72,22 @@ class Embedding(nn.Module):
     def forward(
         self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None, labels: Tensor | None
     ) -> Tensor:
-        counts = (self._structure(graph, edge_attr) - self.mean) * self.factor
+        spread = None if labels is None else self._spread(labels, graph)
+        return self.of_rows(x, self.counts(graph, edge_attr), spread)
+
+    def of_rows(self, x: Tensor | None, counts: Tensor, spread: Tensor | None) -> Tensor:
+        """For any nodes, given their structural inputs and the labels that spread to them."""
+        counts = (counts - self.mean) * self.factor
         out = self.lin_structure(counts.clamp(-_CLIP, _CLIP).to(self.weight.dtype))
-        shape = (graph.batch.shape[0], self.weight.shape[0])
+        shape = (counts.shape[0], self.weight.shape[0])
         if (x is None and shape[1]) or (x is not None and x.shape != shape):
             raise ValueError(
                 f"x must have shape {list(shape)}, not {x if x is None else [*x.shape]}"
             )
         if x is not None and shape[1]:
             out = out + self._features(x)
-        if labels is not None:
-            out = out + self._labels(labels, graph)
+        if spread is not None and self.lin_labels is not None:
+            out = out + self.lin_labels(spread)
         return F.relu(out)
 
     def _features(self, x: Tensor) -> Tensor:
@@ -100,7 +105,7 @@ class Embedding(nn.Module):
         out = dropout(values, self.chance, self.training)
         return out if self.first_spared is None else out.where(columns < self.first_spared, values)
 
-    def _structure(self, graph: Graph, edge_attr: Tensor | None) -> Tensor:
+    def counts(self, graph: Graph, edge_attr: Tensor | None) -> Tensor:
         key = "structure", self.steps, self.directed
         counts = graph.prepared(key, lambda: structure(graph, self.steps, self.directed))
         if edge_attr is None:
@@ -108,7 +113,7 @@ class Embedding(nn.Module):
         means = [incoming_mean(edge_attr, side) for side in directions(graph, self.directed)]
         return torch.cat([counts, *means], 1)
 
-    def _labels(self, labels: Tensor, graph: Graph) -> Tensor:
+    def _spread(self, labels: Tensor, graph: Graph) -> Tensor:
         if self.lin_labels is None:
             raise ValueError("labels are given, but the model was built without label_dim")
         check_rows("labels", labels, graph.batch.shape[0], self.label_dim)
@@ -116,7 +121,7 @@ class Embedding(nn.Module):
         for side in directions(graph, self.directed):
             for hop in range(LABEL_HOPS):
                 spread.append(neighbour_mean(spread[-1] if hop else labels, side))
-        return self.lin_labels(torch.cat(spread, 1))
+        return torch.cat(spread, 1)
 
 
 @torch.compiler.disable

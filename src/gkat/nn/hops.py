@@ -1,5 +1,7 @@
 """Sums over a node's neighbours, which need no attention."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -13,6 +15,26 @@ from gkat.ops.sparse import SparseMatrix
 
 GROUPS = 8
 """Edge features weigh an edge for each of this many groups of channels."""
+
+
+class Scales(NamedTuple):
+    """What each node brings to the weights of a hop, as [N] each."""
+
+    loop: Tensor
+    """A self-loop weighs as much as the node's mean edge, so the unit of weights cancels."""
+    target: Tensor
+    source: Tensor
+    """`smooth` multiplies an edge by these two of its ends."""
+    total: Tensor
+    """`neighbour_mean` divides an edge by this of its target."""
+
+    @staticmethod
+    def of(edges: Tensor, incoming: Tensor, outgoing: Tensor) -> "Scales":
+        """From the number of edges in and out together, and their weights apart."""
+        both = incoming + outgoing
+        loop = torch.where(both > 0, both / edges, 1)
+        total = incoming.masked_fill(incoming == 0, 1)
+        return Scales(loop, (incoming + loop).rsqrt(), (outgoing + loop).rsqrt(), total)
 
 
 def directions(graph: Graph, directed: bool) -> list[Graph]:
@@ -32,8 +54,12 @@ def smooth(x: Tensor, graph: Graph) -> Tensor:
 
 def pagerank(x: Tensor, graph: Graph, rounds: int, restart: float) -> Tensor:
     """So many rounds of `out = (1 − restart) · smooth(out) + restart · x`, as one power series."""
-    c = [(1 - restart) ** t * (restart if t < rounds else 1.0) for t in range(rounds + 1)]
-    return series_product(_matrices(graph)[0], c, wide(x)).to(x.dtype)
+    series = pagerank_series(rounds, restart)
+    return series_product(_matrices(graph)[0], series, wide(x)).to(x.dtype)
+
+
+def pagerank_series(rounds: int, restart: float) -> list[float]:
+    return [(1 - restart) ** t * (restart if t < rounds else 1.0) for t in range(rounds + 1)]
 
 
 def neighbour_mean(x: Tensor, graph: Graph) -> Tensor:
@@ -47,10 +73,16 @@ def one_hop(x: Tensor, graph: Graph, edge_gates: Tensor | None = None) -> Tensor
     The one sees the neighbours' degrees, and the other does not: each is better on some graphs.
     [E, GROUPS] `edge_gates` multiply the edges' weights, for a width that is a multiple of GROUPS.
     """
-    pattern, weight = _matrices(graph)[2]
     if edge_gates is not None:
-        gates = F.pad(edge_gates, (0, 0, 0, 1), value=1.0)
-        gates = gates.index_select(0, edge_pattern(graph, self_loops=True)[1])
+        edge_gates = F.pad(edge_gates, (0, 0, 0, 1), value=1.0)
+        edge_gates = edge_gates.index_select(0, edge_pattern(graph, self_loops=True)[1])
+    return gated_hop(x, _matrices(graph)[2], edge_gates)
+
+
+def gated_hop(x: Tensor, matrix: SparseMatrix, gates: Tensor | None) -> Tensor:
+    """`one_hop` for some rows, given their [Z, 2] weights and [Z, GROUPS] gates."""
+    pattern, weight = matrix
+    if gates is not None:
         weight = (gates.unflatten(1, (2, GROUPS // 2)) * weight[..., None]).flatten(1)
     return _product(SparseMatrix(pattern, weight), x)
 
@@ -65,15 +97,12 @@ def _matrices(graph: Graph) -> tuple[SparseMatrix, ...]:
 
     def build() -> tuple[SparseMatrix, ...]:
         pattern, edges = edge_pattern(graph, self_loops=True)
-        counts, (incoming, outgoing) = degrees(graph, weighted=False), degrees(graph)
-        # A self-loop weighs as much as the node's mean edge, so the unit of weights cancels.
-        both = incoming + outgoing
-        loop = torch.where(both > 0, both / (counts[0] + counts[1]), 1)
+        scales = Scales.of(torch.add(*degrees(graph, weighted=False)), *degrees(graph))
         row, col = pattern.row(), pattern.col
         weight = F.pad(graph.weights(), (0, 1))[edges]
-        mean = weight / incoming.masked_fill(incoming == 0, 1)[row]
-        weight = torch.where(edges == graph.num_edges, loop[row], weight)
-        weight = weight * (incoming + loop).rsqrt()[row] * (outgoing + loop).rsqrt()[col]
+        mean = weight / scales.total[row]
+        weight = torch.where(edges == graph.num_edges, scales.loop[row], weight)
+        weight = weight * scales.target[row] * scales.source[col]
         heads = [weight], [mean], [weight, mean]
         return tuple(SparseMatrix(pattern, torch.stack(columns, 1)) for columns in heads)
 

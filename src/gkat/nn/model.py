@@ -18,7 +18,7 @@ from gkat.nn.hops import directions, pagerank, smooth
 from gkat.nn.inputs import check_rows
 from gkat.nn.neighbours import graph_max, graph_sum
 
-_RESTART = 0.1
+RESTART = 0.1
 
 
 class GKAT(nn.Module):
@@ -94,7 +94,7 @@ class GKAT(nn.Module):
     @torch.no_grad()
     def fit_scales(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None = None) -> None:
         """Take the scales of the inputs from a graph, or from a typical batch. They are state."""
-        self.embedding.fit_scales(x, graph, self._edges(graph, edge_attr))
+        self.embedding.fit_scales(x, self.embedding.counts(graph, self._edges(graph, edge_attr)))
         if self.readout is not None:
             self.readout.usual_size.fill_(max(graph.num_nodes / graph.num_graphs, 1))
 
@@ -138,10 +138,10 @@ class GKAT(nn.Module):
     def smoothed(self, start: Tensor, graph: Graph) -> Tensor:
         """[N, C] values after the `smoothing` rounds, which are a linear map."""
         if self.smoothing and not self.directed:
-            return pagerank(start, graph, self.smoothing, _RESTART)
+            return pagerank(start, graph, self.smoothing, RESTART)
         out, sides = start, directions(graph, self.directed)
         for _ in range(self.smoothing):
-            out = torch.lerp((smooth(out, graph) + smooth(out, sides[1])) / 2, start, _RESTART)
+            out = torch.lerp((smooth(out, graph) + smooth(out, sides[1])) / 2, start, RESTART)
         return out
 
     def _states(

@@ -1,5 +1,7 @@
 """Each node's place in its connected component. The plain twin is scipy's csgraph."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy import ndarray
 
@@ -7,10 +9,12 @@ from gkat.ops.compiler import compiled, inlined
 from gkat.ops.vector import at
 
 
-def places_in_components(edge_index: ndarray, nodes: int) -> ndarray:
-    """[N] how many earlier nodes share a node's component. Direction is ignored."""
-    places = np.empty(nodes, np.int64)
-    _unite(*np.ascontiguousarray(edge_index), np.arange(nodes), np.zeros(nodes, np.int64), places)
+def places_in_components(edges: Iterable[ndarray], nodes: int) -> ndarray:
+    """[N] how many earlier nodes share a node's component, under [2, ·] lists of edges."""
+    parent, places = np.arange(nodes), np.empty(nodes, np.int64)
+    for ends in edges:
+        _unite(*np.ascontiguousarray(ends), parent)
+    _count(parent, np.zeros(nodes, np.int64), places)
     return places
 
 
@@ -22,14 +26,16 @@ def _root(parent: ndarray, node: int) -> int:
     return node
 
 
-@compiled("void(i8[::1], i8[::1], i8[::1], i8[::1], i8[::1])")
-def _unite(
-    source: ndarray, target: ndarray, parent: ndarray, sizes: ndarray, places: ndarray
-) -> None:
+@compiled("void(i8[::1], i8[::1], i8[::1])")
+def _unite(source: ndarray, target: ndarray, parent: ndarray) -> None:
     for p in range(len(source)):
         one, other = _root(parent, at(source, p)), _root(parent, at(target, p))
         if one != other:
             parent[max(one, other)] = min(one, other)
+
+
+@compiled("void(i8[::1], i8[::1], i8[::1])")
+def _count(parent: ndarray, sizes: ndarray, places: ndarray) -> None:
     for node in range(len(parent)):
         root = _root(parent, node)
         places[node] = sizes[root]

@@ -12,7 +12,7 @@ from gkat.ops.runtime import by_rows, threads_for
 from gkat.ops.vector import at, place_of, prefetch
 
 _BLOCK = 1 << 20  # entries of exact walks
-_GRAPH = "Tuple((i8[::1], i8[::1], f8[::1], f8[::1]))"
+_GRAPH = "Tuple((i8[::1], i4[::1], f8[::1], f8[::1]))"
 
 
 class Sampling(NamedTuple):
@@ -29,15 +29,35 @@ class Visits(NamedTuple):
     values: ndarray  # [Z, C]
 
 
+class Roads(NamedTuple):
+    """The rows of P, sorted. Where `running` is empty too, a row's entries are equally likely."""
+
+    ptr: ndarray
+    col: ndarray  # int32
+    chance: ndarray  # for exact walks, or else empty
+    running: ndarray  # for sampled walks: the running sums of `chance`
+
+    @staticmethod
+    def of(adjacency: csr_array, exact: bool) -> "Roads":
+        """The adjacency has sorted, positive entries."""
+        ptr, col = np.asarray(adjacency.indptr, np.int64), np.asarray(adjacency.indices, np.int32)
+        weight = np.asarray(adjacency.data, np.float64)
+        sums = not exact and bool((weight != 1).any())
+        roads = Roads(ptr, col, np.empty(len(col) * exact), np.empty(len(col) * sums))
+        if exact or sums:
+            by_rows(chances, ptr, 32 * len(col), weight, roads.chance, roads.running)
+        return roads
+
+
 def visits(
-    adjacency: csr_array,
+    roads: Roads,
     starts: ndarray,
     names: ndarray,
     coefficients: ndarray,
     sampling: Sampling,
     most: int,
 ) -> Visits | None:
-    """Walk from each start, along the rows of an adjacency with sorted, positive entries.
+    """Walk from each start.
 
     A start's random numbers depend on the seed and on its entry of `names`, and on nothing else:
     neither on threads nor on the other graphs of a batch.
@@ -46,14 +66,9 @@ def visits(
         coefficients: [steps + 1, C], the worth of a visit at each step, for C sums at once.
         most: Give up, and return None, on passing this many entries.
     """
-    ptr, col = (np.asarray(x, np.int64) for x in (adjacency.indptr, adjacency.indices))
-    chance, running = (
-        np.empty(len(col) * need) for need in (not sampling.walks, sampling.walks > 0)
-    )
-    by_rows(_chances, ptr, 32 * len(col), np.asarray(adjacency.data, np.float64), chance, running)
     settings = names, np.array(coefficients, np.float64, order="C"), sampling, most
     threads = threads_for(len(starts) * sampling.steps * (sampling.walks or 64) * 256)
-    tasks = [((ptr, col, chance, running), s, *settings) for s in np.array_split(starts, threads)]
+    tasks = [(tuple(roads), s, *settings) for s in np.array_split(starts, threads)]
     parts = [part for found in run(_in_parts, tasks, threads) for part in found]
     if sum(len(part.nodes) for part in parts) > most:
         return None
@@ -90,7 +105,7 @@ def visits_plain(adjacency: csr_array, coefficients: ndarray, stop: float) -> li
 
 
 @compiled("void(i8[::1], f8[::1], f8[::1], f8[::1], i8, i8)")
-def _chances(
+def chances(
     ptr: ndarray, weight: ndarray, chance: ndarray, running: ndarray, first: int, last: int
 ) -> None:
     """The rows of P, or their running sums. Each row is summed alone, to round alike anywhere."""
@@ -107,7 +122,7 @@ def _chances(
 
 
 @inlined
-def _hash(state: np.uint64, value: int) -> np.uint64:
+def mixed(state: np.uint64, value: int) -> np.uint64:
     """One round of SplitMix64."""
     x = state + np.uint64(value + 1) * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -116,9 +131,11 @@ def _hash(state: np.uint64, value: int) -> np.uint64:
 
 
 @inlined
-def _pick(running: ndarray, low: int, high: int, position: float) -> int:
+def pick(running: ndarray, low: int, high: int, position: float) -> int:
     """The entry of `low:high` whose share of the row covers this position in [0, 1)."""
     guess = min(low + int(position * (high - low)), high - 1)  # right if the weights are equal
+    if len(running) == 0:
+        return guess
     if running[guess] > position and (guess == low or running[guess - 1] <= position):
         return guess
     high -= 1
@@ -139,21 +156,23 @@ def _sample(
     # All places are drawn before any is read, so that their cache misses overlap.
     for s in range(count):
         here, low, high = mass[s, t], at(ptr, at(reached, s)), at(ptr, at(reached, s) + 1)
-        for walker in range(int(here) if low < high else 0):
+        # The sums of a row whose weights are all zero are NaN.
+        leads_on = low < high and (len(running) == 0 or at(running, high - 1) > 0)
+        for walker in range(int(here) if leads_on else 0):
             # Spread walkers share one draw, and stand at equal distances from it.
             if walker == 0 or not spread:
-                uniform = float(_hash(stream, draws) >> np.uint64(11)) * 2.0**-53
+                uniform = float(mixed(stream, draws) >> np.uint64(11)) * 2.0**-53
                 draws += 1
             position = (walker + uniform) / here if spread else uniform
             if position < 1 - stop:
                 targets[moved], positions[moved] = at(reached, s), position / (1 - stop)
                 guess = low + int(at(positions, moved) * (high - low))
-                prefetch(place_of(running, guess))
+                prefetch(place_of(running, min(guess, len(running))))
                 prefetch(place_of(col, guess))
                 moved += 1
     for p in range(moved):
         low, high = at(ptr, at(targets, p)), at(ptr, at(targets, p) + 1)
-        targets[p] = at(col, _pick(running, low, high, at(positions, p)))
+        targets[p] = at(col, pick(running, low, high, at(positions, p)))
         prefetch(place_of(ptr, at(targets, p)))
     return moved, draws
 
@@ -199,7 +218,7 @@ def _walk(
             return number, used
         start = at(starts, number)
         count, draws = _arrive(start, float(max(walks, 1)), place, reached, 0, mass, 0), 0
-        stream = _hash(_hash(np.uint64(0), seed), at(names, start))
+        stream = mixed(mixed(np.uint64(0), seed), at(names, start))
         for t in range(steps):
             if walks:
                 frontier, moves = (reached, count, mass, t), (targets, positions)

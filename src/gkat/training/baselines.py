@@ -37,19 +37,22 @@ _CHUNK = 16_384
 
 
 def score_baselines(
-    data: Encoded, split: np.ndarray, targets: Sequence[Target], seed: int
+    data: Encoded, split: np.ndarray, targets: Sequence[Target], seed: int, spreader: Any = None
 ) -> dict[str, dict[str, Scores | None]]:
     """For each baseline that suits the data, its scores as `evaluate` gives them."""
     return {
         name: evaluate(predictions, data.y, split, targets)
-        for name, predictions in predict_baselines(data, split, targets, seed)
+        for name, predictions in predict_baselines(data, split, targets, seed, spreader)
     }
 
 
 def predict_baselines(
-    data: Encoded, split: np.ndarray, targets: Sequence[Target], seed: int
+    data: Encoded, split: np.ndarray, targets: Sequence[Target], seed: int, spreader: Any = None
 ) -> Iterator[tuple[str, list[np.ndarray]]]:
-    """Each baseline's name and predictions, in which only validation and test rows count."""
+    """Each baseline's name and predictions, in which only validation and test rows count.
+
+    A large graph brings a `spreader` of its own, to stand for the matrix of label propagation.
+    """
     rng = np.random.default_rng(seed)
     tasks = [_Task.of(target, y, split, rng) for target, y in zip(targets, data.y.T, strict=True)]
     yield "constant", [task.constant() for task in tasks]
@@ -58,7 +61,7 @@ def predict_baselines(
         x = data.x if data.batch is None else _pooled(data.x, data.batch, data.num_rows)
         methods["features"] = partial(_feature_models, x, share=1 / len(tasks), rng=rng)
     if data.batch is None:
-        methods["label_propagation"] = partial(_propagations, _spreader(data))
+        methods["label_propagation"] = partial(_propagations, spreader or _spreader(data))
     for name, candidates in methods.items():
         yield name, [task.predict(candidates) for task in tasks]
 

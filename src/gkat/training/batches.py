@@ -1,5 +1,6 @@
 """Encoded data as tensors: one whole graph, or many graphs packed without padding."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -36,21 +37,35 @@ class Batch:
         return output if self.pick is None else output.index_select(0, self.pick)
 
 
-class WholeGraph:
+class _Source(ABC):
+    @abstractmethod
+    def plan(self, rows: np.ndarray, size: int | None, sharers: int) -> Iterator[np.ndarray]:
+        """`rows` in order, in parts that give so many processes a batch each."""
+
+    @abstractmethod
+    def batch(self, rows: np.ndarray) -> Batch: ...
+
+    def batches(self, rows: np.ndarray, size: int | None = None) -> Iterator[Batch]:
+        return map(self.batch, self.plan(rows, size, 1))
+
+
+class WholeGraph(_Source):
     """Rows are nodes. Every batch shares one `Graph`, and so its prepared masks."""
 
     def __init__(self, data: Encoded, device: torch.device) -> None:
         self.device = device
-        self.x = _features(data.x, device)
+        self.x = as_features(data.x, device)
         self.edge_attr = _take(data.edge_attr, slice(None), device)
         self.graph = _whole_graph(data).to(device)
 
-    def batches(self, rows: np.ndarray, size: int | None = None) -> Iterator[Batch]:
-        pick = torch.tensor(rows, device=self.device)
-        yield Batch(self.x, self.graph, self.edge_attr, rows, pick)
+    def plan(self, rows: np.ndarray, size: int | None, sharers: int) -> Iterator[np.ndarray]:
+        yield rows
+
+    def batch(self, rows: np.ndarray) -> Batch:
+        return Batch(self.x, self.graph, self.edge_attr, rows, torch.tensor(rows).to(self.device))
 
 
-class PackedGraphs:
+class PackedGraphs(_Source):
     """Rows are graphs. A batch is cut out of the packed arrays without a loop over graphs."""
 
     def __init__(
@@ -67,21 +82,21 @@ class PackedGraphs:
         if returns > 1:  # once for all graphs, and not again in every epoch
             self.chances = graph_returns(_whole_graph(data), returns)
 
-    def batches(self, rows: np.ndarray, size: int | None = None) -> Iterator[Batch]:
-        """`rows` in order, at most `size` a batch. A graph over the node bound goes alone."""
+    def plan(self, rows: np.ndarray, size: int | None, sharers: int) -> Iterator[np.ndarray]:
+        """At most `size` graphs a batch. A graph over the node bound goes alone."""
         if len(rows) == 0:
             return
         # Even parts: a last batch of one graph would make a step as large as any, from noise.
-        for part in np.array_split(rows, -(-len(rows) // (size or len(rows)))):
+        for part in np.array_split(rows, -(-len(rows) // (sharers * (size or len(rows))))):
             ends = np.cumsum(self.node_count[part])
             first = 0
             while first < len(part):
-                limit = self.max_nodes + (ends[first - 1] if first else 0)
+                limit = sharers * self.max_nodes + (ends[first - 1] if first else 0)
                 last = max(first + 1, int(np.searchsorted(ends, limit, side="right")))
-                yield self._pack(part[first:last])
+                yield part[first:last]
                 first = last
 
-    def _pack(self, rows: np.ndarray) -> Batch:
+    def batch(self, rows: np.ndarray) -> Batch:
         data, cpu = self.data, torch.device("cpu")
         node_count, edge_count = self.node_count[rows], self.edge_count[rows]
         nodes = _ranges(self.node_start[rows], node_count)
@@ -96,7 +111,7 @@ class PackedGraphs:
         )
         if self.returns > 1:
             graph_returns(graph, self.returns, self.chances[nodes])
-        x = _features(data.x[nodes], self.device)
+        x = as_features(data.x[nodes], self.device)
         return Batch(x, graph.to(self.device), _take(data.edge_attr, edges, self.device), rows)
 
 
@@ -134,7 +149,7 @@ def _take(
     return None if values is None else _dense(values[index], device)
 
 
-def _features(x: np.ndarray | csr_array, device: torch.device) -> Tensor:
+def as_features(x: np.ndarray | csr_array, device: torch.device) -> Tensor:
     if isinstance(x, np.ndarray):
         return _dense(x, device)
     if not x.has_canonical_format:

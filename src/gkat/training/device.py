@@ -1,6 +1,6 @@
 """Where the network runs, and the random state that it draws from there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import torch
@@ -38,3 +38,17 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
             state = torch.Generator(other).manual_seed(seed).get_state()
             torch.get_device_module(other).set_rng_state(state, other)
         yield
+
+
+def random_state(device: torch.device) -> dict[str, torch.Tensor]:
+    """Of the CPU's generator, and of the device's."""
+    states = {"cpu": torch.get_rng_state()}
+    if device.type != "cpu":
+        states[device.type] = torch.get_device_module(device).get_rng_state(device)
+    return states
+
+
+def set_random_state(states: Mapping[str, torch.Tensor], device: torch.device) -> None:
+    torch.set_rng_state(states["cpu"].clone())
+    if device.type != "cpu" and device.type in states:
+        torch.get_device_module(device).set_rng_state(states[device.type].clone(), device)

@@ -14,7 +14,7 @@ from rich.console import Console
 
 from gkat.data import TEST, TRAIN, VAL, Dataset, Encoded, Encoder
 from gkat.training.console import assignments, count, duration, say
-from gkat.training.loop import Epoch
+from gkat.training.progress import Epoch
 from gkat.training.recipe import Recipe
 from gkat.training.scoreboard import score_lines
 
@@ -57,9 +57,12 @@ class Display:
         if settings := {name: getattr(recipe, name) for name in fixed}:
             self.line("Set", f"{assignments(settings)}, whatever the rules say")
 
-    def training(self, epochs: int, device: torch.device, member: int, members: int) -> None:
+    def training(
+        self, epochs: int, device: torch.device, processes: int, member: int, members: int
+    ) -> None:
         which = f"model {member:,} of {members:,}, " * (members > 1)
-        self.line("Train", f"{which}up to {count(epochs, 'epoch')} on {device}")
+        shared = f", in {processes:,} processes" * (processes > 1)
+        self.line("Train", f"{which}up to {count(epochs, 'epoch')} on {device}{shared}")
 
     @contextmanager
     def epochs(
@@ -70,7 +73,9 @@ class Display:
         if self.shown and sys.stdout.isatty() and console.is_interactive:
             with _bar(console, transient=brief) as bar:
                 task = bar.add_task("starting", total=total)
-                yield lambda e: bar.update(task, advance=1, description=_status(e, validated))
+                yield lambda e: bar.update(
+                    task, completed=e.number, description=_status(e, validated)
+                )
         else:
             yield self._occasional_lines(total, validated, time.monotonic() if brief else -math.inf)
 

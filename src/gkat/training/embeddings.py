@@ -12,8 +12,9 @@ from gkat.data.origin import shown
 from gkat.errors import InputError
 from gkat.training.batches import Batch
 from gkat.training.display import Display
+from gkat.training.large.layerwise import layer_by_layer
 from gkat.training.lookup import atom_names, node_names
-from gkat.training.prediction import each_row
+from gkat.training.prediction import each_row, goes_by_layers
 from gkat.training.run import Run
 
 
@@ -48,6 +49,8 @@ def _states(network: Any, run: Run, data: Encoded, known: np.ndarray | None, poo
         given = batch.x, batch.graph, batch.edge_attr, *([] if labels is None else [labels])
         return batch.picked(network.embed(*given, pool=pool))
 
+    if goes_by_layers(network, data, run.memory):
+        return layer_by_layer(network, data, run.encoder.targets, known, run.memory, embed=True)
     return each_row(network, data, run.encoder.targets, known, compute)
 
 

@@ -12,6 +12,7 @@ from gkat.data import Encoded, Target
 from gkat.training import loop
 from gkat.training.device import seeded
 from gkat.training.display import Display
+from gkat.training.memory import Memory
 from gkat.training.problem import Problem
 from gkat.training.recipe import Recipe, build_network
 
@@ -50,7 +51,8 @@ def train_member(
     with seeded(seed, device):
         network = build_network(recipe, problem.encoder).to(device)
         task = problem.for_training, problem.split, problem.encoder.targets
-        history = loop.train(network, *task, recipe, on_epoch, problem.for_validation)
+        means = problem.memory, problem.team, problem.progress
+        history = loop.train(network, *task, recipe, on_epoch, problem.for_validation, *means)
     return Member(network, history)
 
 
@@ -64,7 +66,7 @@ def train_members(
     """As many as the user asked for. `first` has been trained already."""
     members, size = [first] if first else [], problem.choices.ensemble
     for index in range(len(members), size):
-        display.training(recipe.epochs, device, index + 1, size)
+        display.training(recipe.epochs, device, problem.team.size, index + 1, size)
         start = monotonic()
         with display.epochs(recipe.epochs, problem.validated) as on_epoch:
             members.append(train_member(problem, recipe, index, device, on_epoch))
@@ -77,12 +79,13 @@ def predict_together(
     data: Encoded,
     targets: Sequence[Target],
     known: np.ndarray | None,
+    memory: Memory | None = None,
 ) -> tuple[list[np.ndarray], list[np.ndarray] | None]:
     """For each target, the mean prediction and its spread, which one network does not have.
 
     The spread is the standard deviation of the number, or of the predicted class's probability.
     """
-    each = [loop.predict(network, data, targets, known) for network in networks]
+    each = [loop.predict(network, data, targets, known, memory) for network in networks]
     if len(each) == 1:
         return each[0], None
     means, spreads = [], []

@@ -13,6 +13,7 @@ from gkat.data.origin import shown
 from gkat.errors import InputError
 from gkat.training.display import Display
 from gkat.training.ensemble import predict_together
+from gkat.training.footprint import whole_graph_bytes
 from gkat.training.lookup import atom_names, find_row, node_names, nodes_of
 from gkat.training.run import Run
 from gkat.training.table import prediction_table
@@ -65,6 +66,8 @@ def explain(
             raise InputError(f"The graph {shown(data.keys[row])} has no nodes to list.")
         names = atom_names([smiles]) if smiles else node_names(data)[nodes].to_frame()
         encoded, place = _one_graph(encoded, nodes, row), 0
+    elif why := run.memory.shortage(encoded, whole_graph_bytes(run.networks[0], encoded, False)):
+        raise InputError(f"{why}. Explain the node on a part of the graph around it.")
     links = _links(encoded)
     if not data.graph_level:
         names = data.keys.alias("node").to_frame()

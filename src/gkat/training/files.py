@@ -81,6 +81,13 @@ def write_folder(folder: Path, files: Mapping[str, bytes], remove: Sequence[str]
                 new.rename(place)
 
 
+def remove_scraps(folder: Path) -> None:
+    """What killed processes had half written. An earlier run that was on its way out stays."""
+    for scrap in folder.glob(".gkat-" + "[0-9a-f]" * 12):
+        if not (scrap / "old").exists():
+            shutil.rmtree(scrap, ignore_errors=True)
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Report the system's refusal under the name that the user gave."""
@@ -95,10 +102,13 @@ def _same(path: Path, other: Path) -> bool:
 
 
 def _swap(names: list[str], remove: Sequence[str], new: Path, place: Path, old: Path) -> None:
-    """All old files leave before a new one enters, so the two sets never mix."""
+    """All old files leave before a new one enters, so the two sets never mix.
+
+    The first name leaves last and enters first, so it can mark whatever a kill leaves.
+    """
     old.mkdir()
     try:
-        for name in [*reversed(names), *remove]:
+        for name in [*remove, *reversed(names)]:
             if os.path.lexists(place / name):
                 (place / name).rename(old / name)
         for name in names:

@@ -16,8 +16,9 @@ from gkat import __version__
 from gkat.data import Encoder
 from gkat.errors import InputError
 from gkat.training.device import seeded
-from gkat.training.files import check_writable, write_folder, writing
+from gkat.training.files import check_writable, remove_scraps, write_folder, writing
 from gkat.training.known_labels import KnownLabels
+from gkat.training.memory import Memory
 from gkat.training.reading import Reading
 from gkat.training.recipe import Recipe, build_network
 from gkat.training.run import LABELS, Run
@@ -35,6 +36,7 @@ WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = _RECORDS = (
 REPORTS = ("report.html", "gkat-report.html")
 """The second name serves where the first is a file of the user's."""
 FILES = (*_RECORDS, *REPORTS)
+CHECKPOINT, CHECKPOINT_FORMAT = "checkpoint.safetensors", "gkat-checkpoint"
 _REPAIR = "Restore it from a copy, or train again."
 
 
@@ -46,10 +48,17 @@ def check_destination(folder: Path, overwrite: bool, tuned: bool = False) -> Non
         names = [name for name in _RECORDS if tuned or name != TRIALS]
         taken = [folder / name for name in names if os.path.lexists(folder / name)]
         foreign = [path for path in taken if not is_run_file(path)]
+        if unfinished := os.path.lexists(folder / CHECKPOINT):
+            foreign += [folder / CHECKPOINT] * (not is_checkpoint(folder / CHECKPOINT))
     if foreign:
         raise InputError(
             f"{foreign[0]} is not part of a gkat run, and saving one would replace it. "
             "Move it, or choose another folder."
+        )
+    if unfinished and not overwrite:
+        raise InputError(
+            f"{folder} holds a run that was stopped. Continue it with `gkat train --resume`, or "
+            "replace it with --overwrite (resume=True or overwrite=True in Python)."
         )
     if taken and not overwrite:
         raise InputError(
@@ -68,20 +77,42 @@ def is_run_file(path: Path) -> bool:
     return path.name != TRIALS or _beginning(path).startswith(TRIALS_HEADER)
 
 
+def is_checkpoint(path: Path) -> bool:
+    """Also what is left of one that was cut off before its mark."""
+    start = _beginning(path)
+    return path.is_file() and (len(start) < 100 or CHECKPOINT_FORMAT.encode() in start)
+
+
+def holds_finished_run(folder: Path) -> bool:
+    try:
+        return bool(_read_config(folder).get("finished", True))
+    except InputError:
+        return False
+
+
+def finished_subject(folder: Path) -> dict[str, Any] | None:
+    """What the run in `folder` was trained for, if there is one and it says. Damage is refused."""
+    if not _holds_run(folder):
+        return None
+    config = _read_config(folder)
+    for name in config["sha256"]:
+        if name not in REPORTS and _intact(folder, name, config) is None:
+            raise InputError(f"{folder / name} is missing, truncated or edited. {_REPAIR}")
+    return config.get("subject")
+
+
 def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
     """Returns the names of the files."""
     check_destination(folder, overwrite, tuned=run.trials is not None)
-    if run.metrics is None or run.predictions is None:
+    if run.finished and (run.metrics is None or run.predictions is None):
         raise lost(METRICS if run.metrics is None else PREDICTIONS)
     if run.recipe.label_inputs and run.labels is None:
         raise lost(LABELS)
     # safetensors refuses tensors that share memory, so each is copied.
     state = {k: v.cpu().contiguous().clone() for k, v in _whole(run.networks).state_dict().items()}
-    files = {
-        WEIGHTS: safetensors.torch.save(state, metadata={"format": FORMAT}),
-        METRICS: _json(run.metrics),
-        PREDICTIONS: run.predictions,
-    }
+    files = {WEIGHTS: safetensors.torch.save(state, metadata={"format": FORMAT})}
+    if run.predictions is not None:
+        files |= {METRICS: _json(run.metrics), PREDICTIONS: run.predictions}
     if run.labels is not None:
         files[LABELS] = _json(run.labels.to_json(), indent=None)
     if run.trials is not None:
@@ -97,6 +128,8 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
         "recipe": run.recipe.to_json(),
         "reading": asdict(run.reading),
         "encoder": run.encoder.to_json(),
+        "finished": run.finished,
+        "subject": run.subject,
         "sha256": {name: _digest(content) for name, content in files.items()},
     }
     config["checksum"] = checksum(json.loads(_json(config)))
@@ -105,10 +138,14 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
         # An earlier run's labels, trials or report would pass for this one's.
         stale = [name for name in FILES if name not in files and is_run_file(folder / name)]
     write_folder(folder, files, remove=stale)
+    if run.finished:  # Last, so that a kill on the way costs no training.
+        with writing(folder):
+            (folder / CHECKPOINT).unlink(missing_ok=True)
+        remove_scraps(folder)
     return list(files)
 
 
-def load_run(folder: Path, device: torch.device) -> Run:
+def load_run(folder: Path, device: torch.device, memory: Memory | None = None) -> Run:
     config = _read_config(folder)
     try:
         weights = _read(folder / WEIGHTS)
@@ -136,7 +173,11 @@ def load_run(folder: Path, device: torch.device) -> Run:
     scores = None if metrics is None else json.loads(metrics)
     networks = [network.to(device).eval() for network in networks]
     return Run(
-        networks, encoder, recipe, seed, reading, scores, predictions, labels, trials, report=report
+        *(networks, encoder, recipe, seed, reading, scores, predictions, labels, trials),
+        report=report,
+        subject=config.get("subject"),
+        finished=config.get("finished", True),
+        memory=memory or Memory.of(None, device),
     )
 
 
@@ -157,6 +198,11 @@ def _read_config(folder: Path) -> dict[str, Any]:
     if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on some names)
         state = "is not a folder" if os.path.lexists(folder) else "does not exist"
         raise InputError(f"{folder} {state}. Name a run folder, as `gkat train --out` writes.")
+    if not os.path.lexists(path) and is_checkpoint(folder / CHECKPOINT):
+        raise InputError(
+            f"{folder} holds only the checkpoint of a run that is still training, or was killed. "
+            "Finish it with `gkat train --resume`."
+        )
     text = _read(path)
     try:
         config = json.loads(text)

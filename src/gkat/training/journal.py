@@ -1,6 +1,5 @@
 """The record of a search on disk, from which it resumes: what it is for, then a trial a line."""
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
@@ -8,15 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy.sparse import issparse
-
 from gkat.errors import InputError
 from gkat.training.files import write_file, writing
 from gkat.training.folder import FORMAT_VERSION, TRIALS, check_destination, checksum, is_run_file
 from gkat.training.problem import Problem
 from gkat.training.recipe import Recipe
 from gkat.training.search import Trial
+from gkat.training.subject import data_digests, first_change
 
 JOURNAL, FORMAT = "search.jsonl", "gkat-search"
 _AFRESH = "start afresh with --overwrite and without --resume"
@@ -59,13 +56,11 @@ class Journal:
             trials = [Trial(**line) for line in lines]
         except (OSError, LookupError, TypeError, ValueError, RecursionError) as error:
             raise InputError(f"{self.path} cannot be resumed ({error}): {_AFRESH}.") from None
-        # In order, since a new seed also draws a new split, and new data may get a new recipe.
-        for part, now in self.subject.items():
-            if changes := _changes(head.get(part, {}), now, values=part in ("options", "recipe")):
-                raise InputError(
-                    f"The search in {self.path.parent} cannot be resumed with a change to its "
-                    f"{part}: {', '.join(changes)}. Undo that, or {_AFRESH}."
-                )
+        if change := first_change(head, self.subject):
+            raise InputError(
+                f"The search in {self.path.parent} cannot be resumed with a change to its "
+                f"{change}. Undo that, or {_AFRESH}."
+            )
         return trials
 
     def keep(self, trials: Sequence[Trial]) -> None:
@@ -78,10 +73,7 @@ class Journal:
 
 def subject_of(problem: Problem, recipe: Recipe, space: Mapping[str, Any]) -> dict[str, Any]:
     """All that decides a trial's error."""
-    data, choices = problem.encoded, problem.choices
-    x: Any = data.x
-    views = problem.for_training, problem.for_validation
-    earlier = [view.edge_index for view in views if view is not data]
+    choices = problem.choices
     return {
         "options": {
             "seed": choices.seed,
@@ -89,37 +81,10 @@ def subject_of(problem: Problem, recipe: Recipe, space: Mapping[str, Any]) -> di
             "kernel": choices.kernel and recipe.kernel,
             **{name: getattr(recipe, name) for name in choices.settings},
         },
-        "data": {
-            "features": _digest(*((x.indptr, x.indices, x.data) if issparse(x) else (x,))),
-            "edges": _digest(data.edge_index, data.batch, np.array(problem.data.directed)),
-            "edge weights": _digest(data.edge_weight),
-            "edge features": _digest(data.edge_attr),
-            "labels": _digest(np.nan_to_num(data.y, nan=np.inf)),
-            "split": _digest(problem.split, *earlier),
-        },
+        "data": data_digests(problem),
         "recipe": {name: value for name, value in recipe.to_json().items() if name != "reasons"},
         "search space": dict(space),
     }
-
-
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any], values: bool) -> list[str]:
-    def said(value: Any) -> str:
-        return "not set" if value is None else json.dumps(value)
-
-    return [
-        f"{name} was {said(old.get(name))} and is {said(new.get(name))}" if values else name
-        for name in {**old, **new}
-        if old.get(name) != new.get(name)
-    ]
-
-
-def _digest(*arrays: np.ndarray | None) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        if array is not None:
-            digest.update(repr(array.shape).encode())
-            digest.update(np.ascontiguousarray(array).ravel().data)
-    return digest.hexdigest()
 
 
 def _is_journal(path: Path) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from gkat.data import Encoded
+from gkat.data.mapped import pieces, thinned
 from gkat.data.readers.node_ids import locate
 from gkat.training.console import count
 
@@ -36,7 +37,7 @@ class KnownLabels:
     def of(ids: pl.Series, data: Encoded, known: np.ndarray) -> "KnownLabels":
         """`known` is [N, targets], NaN wherever a label may not be used."""
         ids, labelled = ids.cast(pl.String), ~np.isnan(known).all(axis=1)
-        rows, (source, target) = np.flatnonzero(labelled), data.edge_index
+        rows, (source, target) = np.flatnonzero(labelled), thinned(data.edge_index)
         # One labelled end is enough: accounts may link only to merchants, which have no label.
         near = _sample(np.flatnonzero((labelled[source] | labelled[target]) & (source != target)))
         # Two grids have the same edges, and numbers say nothing of what a node stands for.
@@ -106,7 +107,11 @@ def _linked(pairs: np.ndarray, data: Encoded) -> np.ndarray:
 
     named = np.zeros(data.num_nodes, dtype=bool)
     named[pairs] = True
-    return np.isin(keys(pairs), keys(data.edge_index[:, named[data.edge_index].all(axis=0)]))
+    found = np.zeros(pairs.shape[1], dtype=bool)
+    for part in pieces(data.edge_index.T):
+        ends = data.edge_index[:, part]
+        found |= np.isin(keys(pairs), keys(ends[:, named[ends].all(axis=0)]))
+    return found
 
 
 def _digest(data: Encoded, row: int) -> int:

@@ -26,29 +26,41 @@ def label_width(targets: Sequence[Target]) -> int:
     return sum(2 if target.classes is None else len(target.classes) for target in targets)
 
 
-class LabelInputs:
-    """A column for each class, and two for a number: that it is known, and its value.
+def label_columns(known: np.ndarray, targets: Sequence[Target]) -> Tensor:
+    """A column for each class, and two for a number: that it is known, and its value."""
+    blocks = []
+    for target, column in zip(targets, torch.tensor(known, dtype=torch.float32).T, strict=True):
+        there, value = ~column.isnan()[:, None], column.nan_to_num(0.0)
+        if target.classes is None:
+            block = torch.stack([torch.ones_like(value), value.clamp(-_CLIP, _CLIP)], 1)
+        else:
+            block = F.one_hot(value.long(), len(target.classes)).float()
+        blocks.append(block * there)
+    return torch.cat(blocks, 1)
 
-    Args:
-        known: [N, targets] as `Encoded.y`, NaN wherever a label may not be used.
-    """
+
+def known_rows(known: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(~np.isnan(known).all(axis=1))
+
+
+def boost(known: int, hidden: int) -> float:
+    """Shown labels weigh more, as in dropout, so that a sum over nodes keeps its size."""
+    return known / max(known - hidden, 1)
+
+
+def folds(rows: np.ndarray) -> Iterator[np.ndarray]:
+    """The known rows in parts, each to be predicted from the others."""
+    return filter(len, np.array_split(np.random.default_rng(0).permutation(rows), FOLDS))
+
+
+class LabelInputs:
+    """For [N, targets] `known` as `Encoded.y`, NaN wherever a label may not be used."""
 
     def __init__(self, known: np.ndarray, targets: Sequence[Target], device: torch.device) -> None:
-        y = torch.tensor(known, dtype=torch.float32, device=device)
-        blocks = []
-        for target, column in zip(targets, y.T, strict=True):
-            there, value = ~column.isnan()[:, None], column.nan_to_num(0.0)
-            if target.classes is None:
-                block = torch.stack([torch.ones_like(value), value.clamp(-_CLIP, _CLIP)], 1)
-            else:
-                block = F.one_hot(value.long(), len(target.classes)).float()
-            blocks.append(block * there)
-        self.all = torch.cat(blocks, 1)
-        self.rows = np.flatnonzero(~np.isnan(known).all(axis=1))
+        self.all, self.rows = label_columns(known, targets).to(device), known_rows(known)
 
     def without(self, rows: np.ndarray) -> Tensor:
-        """The others weigh more, as in dropout, so that a sum over nodes keeps its size."""
-        shown = self.all * (len(self.rows) / max(len(self.rows) - len(rows), 1))
+        shown = self.all * boost(len(self.rows), len(rows))
         return shown.index_fill_(0, torch.tensor(rows, device=shown.device), 0.0)
 
     def draw(self, step: int, share: float = HIDDEN) -> np.ndarray:
@@ -57,6 +69,4 @@ class LabelInputs:
         return order if step % BLIND_EVERY == 0 else order[: max(1, round(share * len(order)))]
 
     def folds(self) -> Iterator[np.ndarray]:
-        """The known rows in parts, each to be predicted from the others."""
-        order = np.random.default_rng(0).permutation(self.rows)
-        return filter(len, np.array_split(order, FOLDS))
+        return folds(self.rows)

@@ -1,6 +1,7 @@
 """Running a trained network over data, so that no node is shown its own label."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
 import numpy as np
 import torch
@@ -10,7 +11,11 @@ from gkat.data import Encoded, Target
 from gkat.errors import InputError
 from gkat.nn import GKAT
 from gkat.training.batches import Batch, PackedGraphs, WholeGraph, batch_source
+from gkat.training.footprint import whole_graph_bytes
 from gkat.training.label_inputs import LabelInputs
+from gkat.training.large.layerwise import layer_by_layer
+from gkat.training.large.planning import ONLY, can_be_split
+from gkat.training.memory import Memory
 from gkat.training.objective import decode
 
 
@@ -19,10 +24,28 @@ def predict(
     data: Encoded,
     targets: Sequence[Target],
     known: np.ndarray | None = None,
+    memory: Memory | None = None,
 ) -> list[np.ndarray]:
     """For each target: [rows, classes] probabilities, or [rows] values in its own units."""
-    output = each_row(network, data, targets, known, lambda b, labels: b.through(network, labels))
+    if memory is not None and goes_by_layers(network, data, memory):
+        require_finite(output := layer_by_layer(network, data, targets, known, memory))
+    else:
+        output = each_row(network, data, targets, known, lambda b, y: b.through(network, y))
     return decode(output, targets)
+
+
+def goes_by_layers(network: torch.nn.Module, data: Encoded, memory: Memory) -> TypeGuard[GKAT]:
+    """Whether the graph is too large to predict at once."""
+    if data.batch is not None:
+        return False
+    # As if for training, so that a graph which was trained in parts is predicted in parts.
+    if not memory.shortage(data, whole_graph_bytes(network, data, training=True)):
+        return False
+    if can_be_split(network):
+        return True
+    if memory.given and (why := memory.shortage(data, whole_graph_bytes(network, data, False))):
+        raise InputError(f"{why}. Prediction layer by layer needs {ONLY}.")
+    return False
 
 
 @torch.no_grad()

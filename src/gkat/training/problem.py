@@ -1,7 +1,7 @@
 """What is fixed before any network is trained: the user's choices, the encoded data, the split."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -13,8 +13,12 @@ from gkat.errors import InputError
 from gkat.training.catalogue import known_name
 from gkat.training.device import seeded
 from gkat.training.display import Display
+from gkat.training.large.planning import fitted_to_memory
+from gkat.training.memory import Memory, amount
+from gkat.training.progress import Progress
 from gkat.training.recipe import SETTINGS, Recipe, choose_recipes, with_settings
 from gkat.training.table import column_names
+from gkat.training.team import ALONE, Team
 
 
 class Choices:
@@ -29,7 +33,9 @@ class Choices:
         kernel_options: Mapping[str, Any] | None,
         settings: Mapping[str, Any] | None,
         ensemble: int,
+        memory: Memory,
     ) -> None:
+        self.memory = memory
         self.seed = whole_number("seed", seed, 0)
         self.ensemble = whole_number("ensemble", ensemble, 1)
         self.model, self.kernel, self.kernel_options = model, kernel, kernel_options
@@ -53,6 +59,9 @@ class Problem:
     for_training: Encoded
     for_validation: Encoded
     """These two are `encoded`, but under a split by time without the later edges."""
+    memory: Memory
+    team: Team
+    progress: Progress | None
 
     @property
     def validated(self) -> bool:
@@ -62,7 +71,7 @@ class Problem:
         """What the rules and the user choose."""
         choices = self.choices
         with seeded(choices.seed, torch.device("cpu")):  # Checking a kernel draws its seed.
-            return choose_recipes(
+            recipes = choose_recipes(
                 self.for_training,
                 self.split,
                 self.encoder.targets,
@@ -71,13 +80,26 @@ class Problem:
                 choices.kernel_options,
                 choices.settings,
             )
+            return [self._fitted(recipe) for recipe in recipes]
 
     def changed(self, recipe: Recipe, settings: Mapping[str, Any]) -> Recipe:
         with seeded(self.choices.seed, torch.device("cpu")):
-            return with_settings(recipe, settings, self.encoder.graph_level)
+            changed = with_settings(recipe, settings, self.encoder.graph_level)
+            return self._fitted(changed, explained=recipe.batch_nodes > 0)
+
+    def _fitted(self, recipe: Recipe, explained: bool = False) -> Recipe:
+        task = self.for_training, np.flatnonzero(self.split == TRAIN), self.encoder
+        fitted = fitted_to_memory(recipe, self.choices.settings, *task, self.memory, self.team.size)
+        return replace(fitted, reasons=recipe.reasons) if explained else fitted
 
 
-def prepare(data: Dataset, choices: Choices, display: Display) -> tuple[Problem, list[Recipe]]:
+def prepare(
+    data: Dataset,
+    choices: Choices,
+    display: Display,
+    team: Team = ALONE,
+    progress: Progress | None = None,
+) -> tuple[Problem, list[Recipe]]:
     """Encode and split the data, and list the recipes that suit it."""
     display.data(data)
     encoder, split, fit_notes = Encoder.fit(data, choices.seed)
@@ -87,8 +109,17 @@ def prepare(data: Dataset, choices: Choices, display: Display) -> tuple[Problem,
     notes = list(dict.fromkeys([*fit_notes, *encoded.notes]))
     display.notes(notes)
     views = (data.as_of(np.isin(split, parts)) for parts in ([TRAIN], [TRAIN, VAL]))
-    earlier = (encoded if view is data else encoder.transform(view) for view in views)
-    problem = Problem(data, encoder, encoded, split, choices, notes, *earlier)
+    first, second = (encoded if view is data else encoder.transform(view) for view in views)
+    # Every process has to come to the same plan.
+    least = {name: team.least(getattr(choices.memory, name)) for name in ("total", "accelerator")}
+    means = replace(choices.memory, **least), team, progress
+    problem = Problem(data, encoder, encoded, split, choices, notes, first, second, *means)
+    if (floor := problem.memory.floor(encoded)) > problem.memory.total:
+        notes.append(
+            f"The libraries and this data alone take about {amount(floor)}, so the run cannot stay "
+            f"within {amount(problem.memory.total)}. It takes as little more as it can."
+        )
+        display.notes(notes[-1:])
     recipes = problem.recipes()
     if recipes[0].model == "paper" and encoder.edge_width:
         notes.append("The paper's model reads no edge features, so they are left out.")

@@ -53,6 +53,10 @@ class Recipe:
     epochs: int = _setting(300, 1)
     patience: int = _setting(50, 1)
     batch_size: int = _setting(64, 1, only="graphs")
+    batch_nodes: int = _setting(0, only="gkat nodes")
+    """Nodes that a process learns from in a step. With 0, a step is the whole graph."""
+    fanout: int = _setting(0, only="gkat nodes")
+    """The most neighbours that a node of a mini-batch hears from."""
     reasons: Sequence[str] = ()
     """Why the rules chose it, a sentence each."""
 
@@ -75,6 +79,7 @@ class Recipe:
         options = [f"{k}={v}" for k, v in self.kernel_options.items() if v != usual[k]]
         kernel = f"the {self.kernel} kernel" + f" ({', '.join(options)})" * bool(options)
         structure = min(self.structure, 2) * (self.model == "gkat")
+        batches = f"mini-batches of {self.batch_nodes:,} nodes with up to {self.fanout} neighbours"
         parts = [
             f"{self.model} with {kernel if self.attends else 'no attention'}",
             f"{self.layers} layer{'s' * (self.layers != 1)} of {self.channels} channels",
@@ -82,6 +87,7 @@ class Recipe:
             ("", "degrees as inputs", "degrees and return chances as inputs")[structure],
             "training labels as inputs" * self.label_inputs,
             "outputs smoothed over the graph" * bool(self.smoothing),
+            batches * bool(self.batch_nodes),
         ]
         return ", ".join(filter(None, parts))
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gkat.data import TRAIN, Encoded, Target
+from gkat.data.mapped import thinned
 from gkat.training.label_inputs import label_width, training_labels
 
 Fields = dict[str, Any]
@@ -129,7 +130,8 @@ def _agreement(data: Encoded, split: np.ndarray, targets: Sequence[Target]) -> f
     For classes it is the adjusted homophily of Platonov et al. (2023), and for numbers a
     correlation. Several targets give their mean.
     """
-    pairs, scores = data.edge_index[:, data.edge_index[0] != data.edge_index[1]], []
+    pairs, scores = thinned(data.edge_index), []
+    pairs = pairs[:, pairs[0] != pairs[1]]
     for target, y in zip(targets, training_labels(data.y, split).T, strict=True):
         ends = y[pairs]
         ends = ends[:, ~np.isnan(ends).any(axis=0)]

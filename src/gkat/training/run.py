@@ -1,7 +1,7 @@
 """Trained networks with all that they need to predict, and the training that makes them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,16 @@ from gkat.training.ensemble import Member, predict_together, train_members
 from gkat.training.findings import FAULTS, Findings
 from gkat.training.known_labels import KnownLabels
 from gkat.training.label_inputs import training_labels
+from gkat.training.large.graph import large_graph
+from gkat.training.large.propagation import Spreader
+from gkat.training.memory import Memory
 from gkat.training.metrics import evaluate
+from gkat.training.prediction import goes_by_layers
 from gkat.training.problem import Choices, Problem, prepare
 from gkat.training.reading import Reading
 from gkat.training.recipe import Recipe
 from gkat.training.shortlist import pick
-from gkat.training.table import prediction_table
+from gkat.training.table import csv_bytes, prediction_table
 
 LABELS = "known_labels.json"
 
@@ -45,6 +49,12 @@ class Run:
     """What the report of a new run is drawn from, or why that could not be worked out."""
     report: bytes | None = None
     """report.html, once it is drawn. A stored run may have none."""
+    subject: dict[str, Any] | None = None
+    """What it was trained on and how, by which `--resume` knows that its work is done."""
+    finished: bool = True
+    """False for the best model so far of a training that was stopped. It has no scores."""
+    memory: Memory = field(default_factory=Memory.of)
+    """What predicting may take. It is not stored."""
 
     def predict(
         self, data: Dataset, known_labels: str, display: Display
@@ -52,7 +62,7 @@ class Run:
         """The table of predictions, and what was decided on the user's behalf."""
         encoded, known, notes = self.inputs(data, known_labels, display)
         targets = self.encoder.targets
-        predictions, spreads = predict_together(self.networks, encoded, targets, known)
+        predictions, spreads = predict_together(self.networks, encoded, targets, known, self.memory)
         return prediction_table(data, predictions, spreads, targets), notes
 
     def inputs(
@@ -111,23 +121,28 @@ def score_run(
     data, encoded, split = problem.data, problem.encoded, problem.split
     networks, targets = [member.network for member in members], problem.encoder.targets
     known = training_labels(encoded.y, split) if recipe.label_inputs else None
-    predictions, spreads = predict_together(networks, encoded, targets, known)
-    seed = problem.choices.seed
+    seed, memory, spreader = problem.choices.seed, problem.memory, None
+    if large := goes_by_layers(networks[0], encoded, memory):
+        display.line("Predict", "every node, layer by layer")
+    predictions, spreads = predict_together(networks, encoded, targets, known, memory)
+    if large:
+        display.line("Score", "the model and the baselines")
+        spreader = Spreader(large_graph(encoded, data.directed, memory))
     metrics = {
         **evaluate(predictions, encoded.y, split, targets),
-        "baselines": score_baselines(encoded, split, targets, seed),
+        "baselines": score_baselines(encoded, split, targets, seed, spreader),
         "notes": [*data.notes, *problem.notes],
         **members[0].record(),
     }
     if len(members) > 1:
         metrics["members"] = [member.record() for member in members]
     display.scores(metrics)
-    table = prediction_table(data, predictions, spreads, targets).write_csv().encode()
+    table = csv_bytes(prediction_table(data, predictions, spreads, targets))
     labels = None if known is None else KnownLabels.of(data.keys, encoded, known)
     findings: Findings | str
     try:
         findings = Findings.of(problem, predictions)
     except FAULTS as error:  # The model matters more than its report.
         findings = repr(error)
-    encoder = problem.encoder
-    return Run(networks, encoder, recipe, seed, reading, metrics, table, labels, findings=findings)
+    parts = networks, problem.encoder, recipe, seed, reading, metrics, table, labels
+    return Run(*parts, findings=findings, memory=memory)

@@ -1,6 +1,5 @@
 """Early stopping: which epoch's weights to keep."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -33,23 +32,6 @@ class Criterion:
         """From each target's summed squared error. 0 is perfect; a constant scores about 1."""
         prior = PRIOR_ROWS * train_error / np.maximum(self.train_rows, 1)
         return float(np.mean((val_error + prior) / (self.val_rows + PRIOR_ROWS) / self.constant))
-
-
-class BestWeights:
-    """A copy of the network's state at the lowest error so far."""
-
-    def __init__(self, network: torch.nn.Module) -> None:
-        self.network = network
-        self.epoch, self.error = 0, math.inf
-        self.state: dict[str, torch.Tensor] = {}
-
-    def offer(self, epoch: int, error: float) -> None:
-        if error < self.error:
-            self.epoch, self.error = epoch, error
-            self.state = {name: value.clone() for name, value in self.network.state_dict().items()}
-
-    def restore(self) -> None:
-        self.network.load_state_dict(self.state)
 
 
 def _constant_error(y: np.ndarray, target: Target) -> float:

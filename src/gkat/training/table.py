@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from io import BytesIO
 
 import numpy as np
 import polars as pl
@@ -47,3 +48,9 @@ def prediction_table(
     names = column_names(data.ids.name, targets, spreads is not None)
     table = pl.DataFrame(dict(zip(names, [data.ids, *columns], strict=True)))
     return table if data.row_tables is None else table.with_columns(data.row_tables)
+
+
+def csv_bytes(table: pl.DataFrame) -> bytes:
+    """Not by way of a string, which would hold a large table twice."""
+    table.write_csv(content := BytesIO())
+    return content.getvalue()

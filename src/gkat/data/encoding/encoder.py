@@ -16,6 +16,7 @@ from gkat.data.encoding.flags import Flags
 from gkat.data.encoding.matrix import FeatureIds, Matrix
 from gkat.data.encoding.roles import align
 from gkat.data.encoding.targets import Target, describe_target
+from gkat.data.mapped import pieces
 from gkat.data.names import find, listed, suggest
 from gkat.data.origin import counted
 from gkat.data.splits import assign_split
@@ -240,7 +241,8 @@ class Encoder:
 
 
 def _is_weighted(data: Dataset) -> bool:
-    return data.edge_weight is not None and bool((data.edge_weight != 1).any())
+    weight = data.edge_weight
+    return weight is not None and any((weight[part] != 1).any() for part in pieces(weight))
 
 
 def _check_molecules(trained: Molecules | None, data: Dataset) -> None:

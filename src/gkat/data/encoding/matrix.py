@@ -1,5 +1,6 @@
 """Encoders for features that come as a matrix. Their fields are stored: never rename one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,7 @@ from scipy.sparse import csr_array, issparse
 
 from gkat.data.dataset import Dataset
 from gkat.data.encoding.columns import CLIP
+from gkat.data.mapped import pieces, zeros_beside
 from gkat.data.origin import counted
 from gkat.errors import InputError
 
@@ -40,11 +42,16 @@ class Matrix:
             largest = abs(matrix).max(axis=0).toarray().ravel()
             scale = np.where(largest > _LARGEST_COUNT, largest, 1.0)
             return cls(width, True, scale=scale.tolist() if (scale != 1).any() else None)
-        if ((matrix == 0) | (matrix == 1)).all():
+        if all(((rows == 0) | (rows == 1)).all() for rows in _rows(matrix)):
             return cls(width, False)
-        known = np.maximum((~np.isnan(matrix)).sum(axis=0), 1)
-        mean = np.nansum(matrix, axis=0, dtype=np.float64) / known
-        deviation = np.sqrt(np.nansum((matrix - mean) ** 2, axis=0) / known)
+        known, mean, squares = np.zeros((3, width))
+        for rows in _rows(matrix):
+            known += (~np.isnan(rows)).sum(axis=0)
+            mean += np.nansum(rows, axis=0, dtype=np.float64)
+        mean /= known.clip(1)
+        for rows in _rows(matrix):
+            squares += np.nansum((rows - mean) ** 2, axis=0)
+        deviation = np.sqrt(squares / known.clip(1))
         # What is left of a constant column is rounding error, which must not be blown up.
         scale = np.where(deviation > 1e-10 * np.abs(mean), deviation, 1.0)
         return cls(width, False, mean.tolist(), scale.tolist())
@@ -58,15 +65,23 @@ class Matrix:
                 f"{data.node_origin.name} has {has}. Give it the features that training had."
             )
         if self.sparse:
-            matrix = csr_array(matrix, dtype=np.float32)
+            matrix = csr_array(matrix.astype(np.float32, copy=False))
             values = np.nan_to_num(matrix.data)
             if self.scale is not None:
                 values /= np.array(self.scale, np.float32)[matrix.indices]
             return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
-        matrix = csr_array(matrix).toarray() if issparse(matrix) else matrix
-        if self.mean is not None and self.scale is not None:
-            matrix = ((matrix - np.array(self.mean)) / np.array(self.scale)).clip(-CLIP, CLIP)
-        return np.nan_to_num(matrix).astype(np.float32, copy=False)
+        out = zeros_beside(matrix, matrix.shape, np.float32)
+        for part in pieces(out, matrix):
+            rows = matrix[part].astype(np.float32, copy=False)
+            rows = csr_array(rows).toarray() if issparse(rows) else rows
+            if self.mean is not None and self.scale is not None:
+                rows = ((rows - np.array(self.mean)) / np.array(self.scale)).clip(-CLIP, CLIP)
+            out[part] = np.nan_to_num(rows)
+        return out
+
+
+def _rows(matrix: np.ndarray) -> Iterator[np.ndarray]:
+    return (matrix[part].astype(np.float32, copy=False) for part in pieces(matrix))
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """Checks and conversions that the readers of numeric arrays share."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, issparse, vstack
 
 from gkat.data.dataset import Task
+from gkat.data.mapped import is_mapped, pieces
 from gkat.errors import InputError
 
 # Below this share of non-zero entries, a sparse product beats a dense one.
@@ -25,56 +28,74 @@ def numeric(array: np.ndarray, what: str) -> np.ndarray:
     return array
 
 
-def endpoints(pairs: np.ndarray, num_nodes: int, what: str) -> np.ndarray:
+def endpoints(
+    pairs: np.ndarray, num_nodes: int, what: str, keep_mapped: bool = False
+) -> np.ndarray:
     """Check a [2, E] array of node numbers."""
     if pairs.size == 0:
         return np.empty((2, 0), np.int64)
     if pairs.ndim != 2 or len(pairs) != 2:
         raise InputError(f"{what} must hold pairs of nodes, but its shape is {pairs.shape}.")
-    bad = (numeric(pairs, what) < 0) | (pairs >= num_nodes) | (pairs != np.floor(pairs))
-    if bad.any():
-        edge, side = np.argwhere(bad.T)[0]
-        raise InputError(
-            f"{what}: edge {edge} names node {pairs[side, edge]}, "
-            f"but nodes are numbered 0 to {num_nodes - 1}."
-        )
-    return pairs.astype(np.int64)
+    for part in pieces(numeric(pairs, what).T):
+        ends = pairs[:, part]
+        if (bad := (ends < 0) | (ends >= num_nodes) | (ends != np.floor(ends))).any():
+            edge, side = np.argwhere(bad.T)[0]
+            raise InputError(
+                f"{what}: edge {part.start + edge} names node {ends[side, edge]}, "
+                f"but nodes are numbered 0 to {num_nodes - 1}."
+            )
+    return pairs if keep_mapped and is_mapped(pairs) else pairs.astype(np.int64)
 
 
 def weights(values: np.ndarray, num_edges: int, what: str) -> np.ndarray:
     if values.size != num_edges:
         raise InputError(f"{what} has {values.size} values for {num_edges} edges.")
-    values = numeric(values, what).astype(np.float64).ravel()
-    if len(bad := np.flatnonzero(~((values >= 0) & (values <= MAX_WEIGHT)))):
-        raise InputError(
-            f"{what}: edge {bad[0]} has the weight {values[bad[0]]}. "
-            f"A weight must be {WEIGHT_RANGE}."
-        )
-    return values
+    values = numeric(values, what).ravel()
+    for part in pieces(values):
+        own = values[part].astype(np.float64)
+        if len(bad := np.flatnonzero(~((own >= 0) & (own <= MAX_WEIGHT)))):
+            raise InputError(
+                f"{what}: edge {part.start + bad[0]} has the weight {own[bad[0]]}. "
+                f"A weight must be {WEIGHT_RANGE}."
+            )
+    return values if is_mapped(values) else values.astype(np.float64)
 
 
 def feature_matrix(
     matrix: np.ndarray | csr_array, num_nodes: int, what: str
 ) -> np.ndarray | csr_array | None:
-    """[N, F] in float32, sparse if it is mostly zeros. NaN is a gap in a dense matrix."""
+    """[N, F] in float32, sparse if it is mostly zeros. NaN is a gap in a dense matrix.
+
+    A dense matrix that is mapped from a file stays there, in its own dtype.
+    """
     if matrix.ndim == 1:
         matrix = matrix.reshape(-1, 1)
     if matrix.ndim != 2 or matrix.shape[0] != num_nodes:
         raise InputError(f"{what} needs a row for each of {num_nodes} nodes, not {matrix.shape}.")
     if matrix.shape[1] == 0:
         return None
-    with np.errstate(over="ignore"):
-        matrix = numeric(matrix, what).astype(np.float32, copy=False)
+    if not is_mapped(numeric(matrix, what)):
+        matrix = single(matrix)
     if issparse(matrix):
         matrix = csr_array(matrix)
         if not np.isfinite(matrix.data).all():
             raise InputError(f"{what} holds NaN or infinity. A sparse matrix must be finite.")
         return matrix
-    if np.isinf(matrix).any():
-        row = np.isinf(matrix).any(axis=1).argmax()
-        raise InputError(f"{what}: row {row} is infinite, or too large. Write a gap as NaN.")
-    sparse = np.count_nonzero(matrix) < _SPARSE_DENSITY * matrix.size
-    return csr_array(matrix) if sparse and not np.isnan(matrix).any() else matrix
+    filled, gaps = 0, False
+    for part in pieces(matrix):
+        if np.isinf(rows := single(matrix[part])).any():
+            row = part.start + np.isinf(rows).any(axis=1).argmax()
+            raise InputError(f"{what}: row {row} is infinite, or too large. Write a gap as NaN.")
+        filled, gaps = filled + int(np.count_nonzero(rows)), gaps or bool(np.isnan(rows).any())
+    if gaps or filled >= _SPARSE_DENSITY * matrix.size:
+        return matrix
+    return csr_array(vstack([csr_array(single(matrix[part])) for part in pieces(matrix)], "csr"))
+
+
+def single(values: Any) -> Any:
+    """In float32, where what is too large becomes infinite."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32, copy=False)
 
 
 def named_columns(matrix: np.ndarray, stem: str) -> pl.DataFrame:

@@ -1,9 +1,11 @@
 """One graph in an `.npz`, as an edge list or as CSR matrices."""
 
 import math
+import struct
 import tokenize
 import zipfile
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,8 @@ from scipy.sparse import csr_array
 from gkat.data import limits
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, Task
 from gkat.data.edges import merge_edges
+from gkat.data.mapped import in_file, is_mapped
+from gkat.data.mapped_edges import merge_mapped
 from gkat.data.names import listed
 from gkat.data.origin import Origin
 from gkat.data.readers import arrays
@@ -20,6 +24,9 @@ from gkat.data.text.unpack import DAMAGE
 from gkat.errors import InputError
 
 _DAMAGE = (*DAMAGE, TypeError, SyntaxError, tokenize.TokenError)
+LEAST_MAPPED = 1 << 26
+"""An array of so many bytes stays in its file, unless it is compressed."""
+_LOCAL_HEADER = struct.Struct("<26xHH")  # of a zip's member: the lengths of two fields after it
 
 
 class _Archive:
@@ -37,8 +44,11 @@ class _Archive:
         if f"{name}.npy" not in self.file.namelist():
             raise InputError(f"{self.path} lacks the array {name!r}.")
         try:
-            self._check_size(f"{name}.npy")
-            with self.file.open(f"{name}.npy") as member:
+            entry = self.file.getinfo(f"{name}.npy")
+            if entry.compress_type == zipfile.ZIP_STORED and entry.file_size >= LEAST_MAPPED:
+                return self._mapped(entry)
+            self._check_size(entry)
+            with self.file.open(entry) as member:
                 return np.lib.format.read_array(member, allow_pickle=False)
         except InputError:
             raise
@@ -50,19 +60,25 @@ class _Archive:
                 ) from None
             raise InputError(f"{self.path}: the array {name!r} is damaged: {error}.") from None
 
-    def _check_size(self, member: str) -> None:
-        size = self.file.getinfo(member).file_size
-        self.unpacked += size
+    def _check_size(self, entry: zipfile.ZipInfo) -> None:
+        self.unpacked += entry.file_size
         packed, advice = self.path.stat().st_size, "write it with numpy.savez, not savez_compressed"
         limits.check_unpacked(self.unpacked, packed, str(self.path), advice, arrays=True)
-        with self.file.open(member) as file:
-            old = np.lib.format.read_magic(file) == (1, 0)
-            read = (
-                np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-            )
-            shape, _, dtype = read(file)
-        if not dtype.hasobject and math.prod(shape) * max(dtype.itemsize, 1) > size:
-            raise ValueError(f"it declares the shape {shape}, but holds {size:,} bytes")
+        with self.file.open(entry) as member:
+            _header(member, entry.file_size)
+
+    def _mapped(self, entry: zipfile.ZipInfo) -> np.ndarray:
+        with self.file.open(entry) as member:
+            shape, fortran, dtype = _header(member, entry.file_size)
+            if dtype.hasobject:
+                raise ValueError("it needs allow_pickle")
+            start = entry.header_offset + _LOCAL_HEADER.size + member.tell()
+            while member.read(1 << 22):  # zipfile compares the checksum at the end
+                pass
+        with self.path.open("rb") as file:
+            file.seek(entry.header_offset)
+            start += sum(_LOCAL_HEADER.unpack(file.read(_LOCAL_HEADER.size)))
+        return in_file(self.path, start, shape, dtype, fortran)
 
     def csr(self, stem: str) -> csr_array:
         data, indices, indptr, shape = (
@@ -75,6 +91,15 @@ class _Archive:
         except (ValueError, TypeError, OverflowError) as error:
             raise InputError(f"{self.path}: {stem}_* is not a CSR matrix: {error}.") from None
         return matrix
+
+
+def _header(member: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype]:
+    old = np.lib.format.read_magic(member) == (1, 0)
+    read = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+    shape, fortran, dtype = read(member)
+    if not dtype.hasobject and math.prod(shape) * max(dtype.itemsize, 1) > size - member.tell():
+        raise ValueError(f"it declares the shape {shape}, but holds {size:,} bytes")
+    return shape, fortran, dtype
 
 
 def read_npz(path: Path, *, directed: bool, task: Task | None, split: int | None) -> Dataset:
@@ -111,7 +136,7 @@ def _read(archive: _Archive, directed: bool, task: Task | None, split: int | Non
         pairs = pairs.T if name == "edges" and pairs.shape[1:] == (2,) else pairs
         sized = labels if matrix is None else matrix
         if sized is None:
-            known = pairs[np.isfinite(pairs)]
+            known = pairs[np.isfinite(pairs)] if pairs.dtype.kind == "f" else pairs
             num_nodes = max(int(known.max()) + 1, 0) if known.size else 0
             where = f"{path}, whose edges name node {num_nodes - 1:,},"
         else:
@@ -125,16 +150,20 @@ def _read(archive: _Archive, directed: bool, task: Task | None, split: int | Non
         )
     if num_nodes == 0:
         raise InputError(f"{path} has no nodes.")
-    limits.check_graph_size(num_nodes, pairs.size // 2, where)
+    limits.check_graph_size(num_nodes, pairs.size // 2, where, is_mapped(pairs))
     if matrix is not None:
         limits.check_features(matrix.shape[-1] if matrix.ndim > 1 else 1, str(path))
-        limits.check_memory(4 * matrix.size, f"{path} has {matrix.size:,} feature values")
+        if not is_mapped(matrix):
+            limits.check_memory(4 * matrix.size, f"{path} has {matrix.size:,} feature values")
     if labels is not None and labels.ndim > 1:
         limits.check_columns(labels.shape[1], f"{path}: the label array")
-    source, target = arrays.endpoints(pairs, num_nodes, f"{path}: the edge list")
+    pairs = arrays.endpoints(pairs, num_nodes, f"{path}: the edge list", keep_mapped=True)
     if weight is not None:
-        weight = arrays.weights(weight, len(source), str(path))
-    edges = merge_edges(source, target, num_nodes, directed=directed, weight=weight)
+        weight = arrays.weights(weight, pairs.shape[1], str(path))
+    if is_mapped(pairs):
+        edges = merge_mapped(pairs, num_nodes, directed=directed, weight=weight)
+    else:
+        edges = merge_edges(pairs[0], pairs[1], num_nodes, directed=directed, weight=weight)
 
     notes: list[str] = []
     targets = pl.DataFrame()

@@ -11,6 +11,7 @@ from gkat.data.dataset import NODE_TABLE, Dataset, Tables
 from gkat.data.encoding.choose import Chooser, Parsed, parse_column
 from gkat.data.encoding.columns import Column
 from gkat.data.encoding.encoder import _EDGE_CATEGORIES, _NODE_CATEGORIES
+from gkat.data.mapped import pieces
 from gkat.data.summary.shape import listed_once
 from gkat.errors import InputError
 
@@ -53,7 +54,10 @@ def describe_matrices(data: Dataset) -> list[dict[str, Any]]:
             continue
         dense = isinstance(matrix, np.ndarray)
         values = matrix if isinstance(matrix, np.ndarray) else matrix.data
-        cells, gaps = matrix.shape[0] * matrix.shape[1], int(np.isnan(values).sum())
+        cells, gaps, filled = matrix.shape[0] * matrix.shape[1], 0, 0
+        for part in pieces(values):
+            gaps += int(np.isnan(values[part]).sum())
+            filled += int(np.count_nonzero(values[part]))
         kind = "feature ids" if table == "node" and data.feature_ids is not None else "numbers"
         if data.molecules:
             kind = "atom features" if table == "node" else "bond features"
@@ -63,7 +67,7 @@ def describe_matrices(data: Dataset) -> list[dict[str, Any]]:
                 "kind": kind,
                 "width": int(matrix.shape[1]),
                 "sparse": not dense,
-                "nonzero": (int(np.count_nonzero(values)) - gaps) / max(cells, 1),
+                "nonzero": (filled - gaps) / max(cells, 1),
                 "gaps": gaps,
             }
         )

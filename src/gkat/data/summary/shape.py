@@ -1,43 +1,65 @@
 """The graph's counts, in time linear in its edges."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from gkat.data import mapped
 from gkat.data.dataset import Dataset
 
 
 def describe_shape(data: Dataset) -> dict[str, Any]:
     """Degrees and components ignore direction, weights and self-loops."""
-    source, target = data.edge_index
-    size = data.num_nodes
-    links = source != target if data.directed else source < target
-    ends = source[links], target[links]
-    # Booleans add up to True, so the two directions of a pair become one entry.
-    entries = np.ones(len(ends[0]), bool), (np.minimum(*ends), np.maximum(*ends))
-    pairs = csr_array(entries, shape=(size, size))
-    degrees = np.diff(pairs.indptr) + np.bincount(pairs.indices, minlength=size)
-    components = np.bincount(connected_components(pairs, directed=False)[1])
+    size, index = data.num_nodes, data.edge_index
+    degrees, component = np.zeros(size, np.int64), np.arange(size)
+    for ends in _pairs(data):
+        degrees += np.bincount(ends.ravel(), minlength=size)
+        ends = component[ends]
+        joined = _matrix(ends[:, ends[0] != ends[1]], size)
+        component = connected_components(joined, directed=False)[1][component]
+    components = np.bincount(component)
+    loops = sum(int(np.equal(*index[:, part]).sum()) for part in mapped.pieces(index.T))
     repeats = 0 if data.edge_count is None else (data.edge_count[listed_once(data)] > 1).sum()
     readable = np.ones(data.num_rows, bool) if data.unreadable is None else ~data.unreadable
     sizes = None if data.batch is None else np.bincount(data.batch, minlength=data.num_rows)
     return {
         "graphs": data.num_rows if data.graph_level else 1,
         "nodes": size,
-        "edges": int(pairs.nnz),
+        "edges": int(degrees.sum()) // 2,
         "directed_edges": data.num_edges if data.directed else None,
-        "self_loops": int((source == target).sum()),
+        "self_loops": loops,
         "repeated_pairs": int(repeats),
         "isolated_nodes": int((degrees == 0).sum()),
-        "components": len(components),
+        "components": int(np.count_nonzero(components)),
         "largest_component": int(components.max(initial=0)),
         "degrees": spread(degrees),
         "graph_sizes": None if sizes is None else spread(sizes[readable]),
         "level": "graph" if data.graph_level else "node",
         "unreadable_rows": int((~readable).sum()),
     }
+
+
+def _pairs(data: Dataset) -> Iterator[np.ndarray]:
+    """Every linked pair of two nodes once, in heaps of a few for each node."""
+    index = data.edge_index
+    heaps = -(-index.shape[1] // (2 * max(data.num_nodes, mapped.PIECE)))
+    if not data.directed:
+        for ends in np.array_split(index, heaps, axis=1) if heaps else ():
+            yield ends[:, ends[0] < ends[1]]
+            mapped.release(index)
+        return
+    for heap in range(heaps):  # The two directions of a pair have to meet.
+        parts = (index[:, part] for part in mapped.pieces(index.T))
+        ends = np.hstack([e[:, (e[0] != e[1]) & (e.sum(0) % heaps == heap)] for e in parts])
+        yield np.stack(_matrix(np.sort(ends, axis=0), data.num_nodes).nonzero())
+
+
+def _matrix(ends: np.ndarray, size: int) -> csr_array:
+    """Booleans add up to True, so a repeated pair becomes one entry."""
+    return csr_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(size, size))
 
 
 def listed_once(data: Dataset) -> np.ndarray:
