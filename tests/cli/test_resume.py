@@ -52,11 +52,11 @@ def stopped(gkat, at_step):
 @pytest.mark.parametrize("flags", ["--ensemble 2", "--set batch_nodes=4 --set fanout=2"])
 def test_a_run_that_is_stopped_again_and_again_ends_the_same(gkat, at_step, flags):
     assert gkat(f"{TRAIN} {flags} --out unbroken").status == 0
-    for stops in itertools.count():
+    statuses = []
+    while not statuses or statuses[-1] == 143:
         at_step(6 if "ensemble" in flags else 17, send(signal.SIGTERM))
-        if (status := gkat(f"{TRAIN} {flags} --out run --resume").status) != 143:
-            break
-    assert (status, stops > 2) == (0, True)
+        statuses.append(gkat(f"{TRAIN} {flags} --out run --resume").status)
+    assert statuses[-4:] == [143, 143, 143, 0]
     assert results("run") == results("unbroken")
     assert sorted(os.listdir("run")) == sorted(os.listdir("unbroken"))  # noqa: PTH208
 

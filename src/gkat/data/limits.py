@@ -96,7 +96,8 @@ def group_limits(root: Path) -> Iterator[int]:
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, name = line.split(":", 2)
             if controllers in ("", "memory"):
-                groups |= {group := PurePosixPath(name.lstrip("/")), *group.parents}
+                own = PurePosixPath(name.lstrip("/"))
+                groups |= {own, *own.parents}
     for group in groups:
         for file in (group / "memory.max", "memory" / group / "memory.limit_in_bytes"):
             with suppress(ValueError, OSError):

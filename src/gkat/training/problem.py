@@ -111,13 +111,13 @@ def prepare(
     views = (data.as_of(np.isin(split, parts)) for parts in ([TRAIN], [TRAIN, VAL]))
     first, second = (encoded if view is data else encoder.transform(view) for view in views)
     # Every process has to come to the same plan.
-    least = {name: team.least(getattr(choices.memory, name)) for name in ("total", "accelerator")}
-    means = replace(choices.memory, **least), team, progress
-    problem = Problem(data, encoder, encoded, split, choices, notes, first, second, *means)
-    if (floor := problem.memory.floor(encoded)) > problem.memory.total:
+    own = choices.memory
+    memory = Memory(team.least(own.total), own.given, team.least(own.accelerator))
+    problem = Problem(data, encoder, encoded, split, choices, notes, first, second, memory, team, progress)
+    if (floor := memory.floor(encoded)) > memory.total:
         notes.append(
             f"The libraries and this data alone take about {amount(floor)}, so the run cannot stay "
-            f"within {amount(problem.memory.total)}. It takes as little more as it can."
+            f"within {amount(memory.total)}. It takes as little more as it can."
         )
         display.notes(notes[-1:])
     recipes = problem.recipes()

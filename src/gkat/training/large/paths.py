@@ -1,12 +1,11 @@
 """A block's two paths for some of the nodes, as training and prediction both take them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from numpy import ndarray
 from torch import Tensor
 
-from gkat.nn import GKATConv
 from gkat.nn.block import Hop
 from gkat.nn.hops import gated_hop
 from gkat.nn.neighbours import wide
@@ -42,12 +41,12 @@ def hear(hop: Hop, messages: Tensor, reach: Reach) -> Tensor:
     return gated_hop(messages, reach.matrix, gates)
 
 
-def attend(conv: GKATConv, x: Tensor, reach: Reach) -> Tensor:
-    """`conv.forward` for the first nodes of `x`, given where their walks went."""
+def attend(conv: Any, x: Tensor, reach: Reach) -> Tensor:
+    """`GKATConv.forward` for the first nodes of `x`, given where their walks went."""
     pattern, visits = reach.matrix
     q, k, v = conv.lin_query(x[: pattern.shape[0]]), conv.lin_key(x), conv.lin_value(x)
     with torch.autocast(x.device.type, enabled=False):
-        weight = visits @ conv.kernel.step_weights()[0]  # type: ignore[attr-defined]
+        weight = visits @ conv.kernel.step_weights()[0]
         dtype, (q, k, v) = v.dtype, (wide(t).unflatten(1, (conv.heads, -1)) for t in (q, k, v))
         out, _ = sparse_attention(q, k, v, SparseMatrix(pattern, weight))
     return out.flatten(1).to(dtype)

@@ -80,7 +80,7 @@ class Sampler:
         blocks: Any = self.network.blocks
         for block in reversed(blocks):
             sides = range(len(graph.sides))
-            found = [graph.hop(side, nodes, self.fanout, rng.integers(2**62)) for side in sides]
+            found = [graph.hop(side, nodes, self.fanout, _seed(rng)) for side in sides]
             if block.conv is not None:
                 found.append(graph.walks(block.conv.kernel, nodes))
             nodes, reaches = self._joined(nodes, found)
@@ -105,7 +105,7 @@ class Sampler:
             here, turns = here.copy(), rng.integers(len(graph.sides), size=len(here))
             for side in range(len(graph.sides)):
                 own = np.flatnonzero(turns == side)
-                ptr, ends, weight, _ = graph.hop(side, here[own], 1, rng.integers(2**62))
+                ptr, ends, weight, _ = graph.hop(side, here[own], 1, _seed(rng))
                 stay, move = ptr[:-1], ptr[1:] - 1
                 total = weight[stay, 0] + np.where(move > stay, weight[move, 0], 0)
                 here[own] = ends[
@@ -117,3 +117,7 @@ class Sampler:
         visited, worth = np.hstack(nodes), np.hstack(values).astype(np.float32)
         ptr = np.arange(len(rows) + 1) * visited.shape[1]
         return Rows(ptr, visited.ravel(), worth.reshape(-1, 1))
+
+
+def _seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**62))
