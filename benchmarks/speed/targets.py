@@ -74,7 +74,7 @@ ROWS = [
     _row("reference layer", "GKATConv", DBLP, 2),
     _row("reference layer", "GKATConv", TOLOKERS, 10),
     _row("reference layer", "GKATConv", SMALL, 75, peer="dense"),
-    _row("reference layer", "GKATConv", SMALL, None, peer="fused dense"),
+    _row("reference layer", "GKATConv", SMALL, 75, peer="fused dense"),
     _row("exact softmax", "exact softmax", SPARSE, 6, peer="TransformerConv"),
     *(_row("default layer", "default GKATConv", shape, 2) for shape in _GRAPHS),
     *_batches(Shape("NCI1", graphs=128), 2),

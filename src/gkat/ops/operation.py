@@ -21,7 +21,13 @@ class Operation:
         self.eager: Callable[..., Any] | None = None
 
     def register_autograd(self, backward: Callable[..., tuple], remember: Callable) -> None:
-        self.op.register_autograd(backward, setup_context=remember)
+        def checked(ctx: Any, grad: Tensor | None, *rest: Any) -> tuple:
+            """Only the first output has a gradient, and it may be left undefined."""
+            return (
+                (None,) * len(ctx.needs_input_grad) if grad is None else backward(ctx, grad, *rest)
+            )
+
+        self.op.register_autograd(checked, setup_context=remember)
 
         def forward(ctx: Any, *inputs: Any) -> Any:
             output = self.function(*inputs)
@@ -29,7 +35,7 @@ class Operation:
             return output
 
         def gradients(ctx: Any, *grads: Tensor) -> tuple:
-            return tuple(None if isinstance(g, list) else g for g in backward(ctx, *grads))
+            return tuple(None if isinstance(g, list) else g for g in checked(ctx, *grads))
 
         methods = {"forward": staticmethod(forward), "backward": staticmethod(gradients)}
         self.eager = type(self.name, (torch.autograd.Function,), methods).apply  # type: ignore[attr-defined]

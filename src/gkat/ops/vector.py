@@ -172,11 +172,13 @@ def exp(b: Any, x: Any) -> Any:
 @word(None, None)
 def log(b: Any, x: Any) -> Any:
     """`log(x)` for finite x ≥ 0. With `x = 2ⁿ m` and m near 1, `log m = 2 atanh((m-1) / (m+1))`."""
-    whole = r.bits(b, x)
+    tiny = b.fcmp_ordered("<", x, r.like(x, 2.0**-126))  # subnormal, and so without an exponent
+    whole = r.bits(b, b.select(tiny, b.fmul(x, r.like(x, 2.0**24)), x))
     n = b.ashr(b.sub(whole, r.like(whole, 0x3F3504F3)), r.like(whole, 23))  # the bits of √½
     m = b.bitcast(b.sub(whole, b.shl(n, r.like(whole, 23))), x.type)
     s = b.fdiv(b.fsub(m, r.like(x, 1.0)), b.fadd(m, r.like(x, 1.0)))
     series = r.times(b, s, r.polynomial(b, b.fmul(s, s), 2 / 7, 2 / 5, 2 / 3, 2.0))
+    n = b.select(tiny, b.sub(n, r.like(whole, 24)), n)
     out = r.plus(b, r.times(b, b.sitofp(n, x.type), r.like(x, math.log(2))), series)
     # Anything else is 0, or NaN and stays so.
     return b.select(b.fcmp_ordered(">", x, r.like(x, 0.0)), out, b.fsub(x, r.like(x, math.inf)))

@@ -22,7 +22,7 @@ def compile_notice() -> Iterator[None]:
 
     def announce(_: logging.LogRecord) -> bool:
         log.removeFilter(announce)
-        say("Compiling the kernels for this processor: some seconds, once only.", sys.stderr)
+        say("Compiling the kernels for this processor: some seconds.", sys.stderr)
         return False
 
     level = log.level

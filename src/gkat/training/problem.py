@@ -113,7 +113,9 @@ def prepare(
     # Every process has to come to the same plan.
     own = choices.memory
     memory = Memory(team.least(own.total), own.given, team.least(own.accelerator))
-    problem = Problem(data, encoder, encoded, split, choices, notes, first, second, memory, team, progress)
+    problem = Problem(
+        data, encoder, encoded, split, choices, notes, first, second, memory, team, progress
+    )
     if (floor := memory.floor(encoded)) > memory.total:
         notes.append(
             f"The libraries and this data alone take about {amount(floor)}, so the run cannot stay "

@@ -5,7 +5,7 @@ Heads go to threads whole while there is one for each. The remaining heads go in
 first the threads share out the summaries, then each applies them all to the nodes that it owns.
 
 Every sum has the same terms in the same order either way, so no result depends on the number of
-threads. Nor does the memory: there is no copy for each thread.
+threads. No thread has a copy of its own: waves take one buffer, however many share them.
 """
 
 from collections.abc import Callable

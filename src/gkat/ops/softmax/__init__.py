@@ -49,11 +49,9 @@ def _forward(
 
 
 @operation("sparse_attention_backward")
-def _backward(
-    grad: Tensor, inputs: list[Tensor], results: list[Tensor], weights: bool
-) -> list[Tensor]:
+def _backward(grad: Tensor, inputs: list[Tensor], weights: bool) -> list[Tensor]:
     """The gradients of q, k and v, and if `weights` those of T's entries, as [Z, H]."""
-    return _way(inputs[0], inputs[3]).backward(*_arguments(*inputs), results, grad, weights)
+    return _way(inputs[0], inputs[3]).backward(*_arguments(*inputs), grad, weights)
 
 
 @_forward.register_fake
@@ -62,21 +60,21 @@ def _(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
 
 
 @_backward.register_fake
-def _(grad: Tensor, inputs: list[Tensor], results: list[Tensor], weights: bool) -> list[Tensor]:
+def _(grad: Tensor, inputs: list[Tensor], weights: bool) -> list[Tensor]:
     shape = (inputs[3].shape[0], grad.shape[1]) if weights else (0,)
     dtype = torch.promote_types(grad.dtype, inputs[3].dtype) if weights else grad.dtype
     return [*(grad.new_empty(x.shape) for x in inputs[:3]), grad.new_empty(shape, dtype=dtype)]
 
 
 def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
-    ctx.save_for_backward(*inputs, *output)
+    ctx.save_for_backward(*inputs)
     ctx.mark_non_differentiable(output[1])
     ctx.set_materialize_grads(False)
 
 
 def _gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
     saved, weights = list(ctx.saved_tensors), ctx.needs_input_grad[3]
-    *d_inputs, d_weight = _backward(grad, saved[:9], saved[9:], weights)
+    *d_inputs, d_weight = _backward(grad, saved, weights)
     return *d_inputs, d_weight.sum_to_size(saved[3].shape) if weights else None, *[None] * 5
 
 

@@ -35,17 +35,11 @@ def forward(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> list[Tensor]:
 
 
 def backward(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    t: SparseMatrix,
-    results: list[Tensor],
-    grad: Tensor,
-    weights: bool,
+    q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix, grad: Tensor, weights: bool
 ) -> list[Tensor]:
     (ptr, col, t_ptr, t_row, order), shares = t.pattern, _shares(q, k, t)[0]
-    along = (grad * results[0]).sum(2)[t.pattern.row()]
-    d_logits = shares * edge_dots_plain(ptr, col, grad, v) - shares.abs() * along
+    terms, rows = shares * edge_dots_plain(ptr, col, grad, v), t.pattern.row()
+    d_logits = terms - shares.abs() * terms.new_zeros(q.shape[:2]).index_add_(0, rows, terms)[rows]
     d_dots = d_logits * q.shape[2] ** -0.5
     return [
         spmm_plain(ptr, col, d_dots, k),
