@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 # The stamp, not the folder, says that the install finished.
 .venv: .venv/.installed
@@ -17,6 +17,11 @@ demo: .venv
 
 test: .venv
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+
+# Every check and timing that takes a device.
+gpu: .venv
+	$(BIN)/python -m pytest -q --device cuda
+	$(BIN)/python -m benchmarks.speed --device cuda
 
 lint: .venv
 	$(BIN)/ruff check .

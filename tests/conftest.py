@@ -8,6 +8,36 @@ settings.register_profile("gkat", derandomize=True, deadline=None, max_examples=
 settings.load_profile("gkat")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="cuda runs the tests that take a device there")
+
+
+def pytest_configure(config):
+    """Both variables are read when their library is first used, and child processes get them."""
+    if config.getoption("--device") == "cpu":
+        os.environ |= {"CUDA_VISIBLE_DEVICES": "", "TRITON_INTERPRET": "1"}
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--device") != "cpu":
+        items[:] = [item for item in items if "device" in item.fixturenames]
+
+
+@pytest.fixture(scope="session")
+def device(request):
+    return request.config.getoption("--device")
+
+
+@pytest.fixture
+def triton(device, monkeypatch):
+    """The fused ops run their Triton kernels on CPU tensors: in the interpreter, or by way of the
+    GPU. Gives the list of the functions that have run."""
+    pytest.importorskip("triton")
+    from tests.accelerator import use_triton
+
+    return use_triton(device, monkeypatch)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     folder = os.environ.get("GKAT_DATA")

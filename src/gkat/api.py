@@ -158,6 +158,7 @@ def fit(
     out: str | PathLike[str] | None = None,
     resume: bool = False,
     overwrite: bool = False,
+    precision: Literal["fp32", "bf16", "fp16"] = "fp32",
     memory: int | str | None = None,
     device: str | torch.device | None = None,
     progress: bool = True,
@@ -180,13 +181,16 @@ def fit(
         out: A folder that keeps a checkpoint, and in the end the run.
         resume: Continue from the checkpoint in `out`, if there is one.
         overwrite: Replace the run in `out`.
+        precision: "bf16" and "fp16" train in mixed precision, which pays on a GPU.
         memory: The most to take: bytes, or a size such as "2GB". A graph that needs more is trained
             in mini-batches. By default, most of the machine's or the container's.
         device: By default a CUDA device if there is one, otherwise the CPU.
         progress: Print what was read, the progress and the scores.
     """
     room = Memory.of(memory, where := choose_device(device))
-    choices = Choices(seed, epochs, model, kernel, kernel_options, settings, ensemble, room)
+    choices = Choices(
+        seed, epochs, model, kernel, kernel_options, settings, ensemble, room, precision
+    )
     folder = _folder(out, resume, "checkpoint")
     checkpoint = None if folder is None else Checkpoint(folder, resume, overwrite, ALONE)
     dataset = as_dataset(data, target=target, task=task, ignore=ignore)
@@ -214,6 +218,7 @@ def tune(
     kernel_options: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     ensemble: int = 1,
+    precision: Literal["fp32", "bf16", "fp16"] = "fp32",
     memory: int | str | None = None,
     device: str | torch.device | None = None,
     progress: bool = True,
@@ -235,7 +240,9 @@ def tune(
     """
     where, budget = choose_device(device), Budget(trials, time)
     room = Memory.of(memory, where)
-    choices = Choices(seed, epochs, model, kernel, kernel_options, settings, ensemble, room)
+    choices = Choices(
+        seed, epochs, model, kernel, kernel_options, settings, ensemble, room, precision
+    )
     folder = _folder(out, resume, "search")
     journal = None if folder is None else Journal(folder, resume, overwrite)
     dataset = as_dataset(data, target=target, task=task, ignore=ignore)

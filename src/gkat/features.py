@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gkat.graph import check_count
+from gkat.ops.mirror import Mirror
 from gkat.ops.seeds import resolve_seed
 from gkat.ops.sparse import safe_log
 
@@ -64,7 +65,7 @@ class _RandomProjection(FeatureMap):
         self.dim, self.count = check_count("dim", dim, 1), check_count("count", count, 1)
         if redraw_every is not None:
             check_count("redraw_every", redraw_every, 1)
-        self.redraw_every = redraw_every
+        self.redraw_every, self._passes = redraw_every, Mirror()
         self.register_buffer("seed", torch.tensor(resolve_seed(seed)))
         self.register_buffer("draws", torch.tensor(0))
         self.register_buffer("passes", torch.tensor(0))
@@ -82,10 +83,10 @@ class _RandomProjection(FeatureMap):
             return
         if torch._C._current_graph_task_id() != -1:
             return  # activation checkpointing is repeating a pass, and needs the same W
-        if self.passes >= self.redraw_every:
-            self.passes.zero_()
+        if (passes := self._passes.read(self.passes)) >= self.redraw_every:
+            passes = 0
             self.redraw()
-        self.passes += 1
+        self._passes.write(self.passes, passes + 1)
 
     def extra_repr(self) -> str:
         return f"dim={self.dim}, count={self.count}"

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from gkat import linear
 from gkat.features import Features, log_features
-from gkat.masks import Mask, SparseMask
+from gkat.masks import FactoredMask, Mask, SparseMask
+from gkat.ops.choice import is_for_triton
 from gkat.ops.products import edge_dots
 from gkat.ops.softmax import sparse_attention
 from gkat.ops.softmax.plain import dense_softmax, sparse_softmax
@@ -50,7 +51,12 @@ def attention(
     Returns:
         [N, H, E], in the dtype of `v`.
     """
-    dtype, (q, k, v) = _checked(mask, q, k, v)
+    wide, dtype = _checked(mask, q, k, v), v.dtype
+    # Triton reads half precision where it lies: all three for exact softmax, else the values.
+    narrow = wide == torch.float32 and is_for_triton(v) and edge_features is None
+    if not (narrow and isinstance(mask, SparseMask) and features is None):
+        narrow &= isinstance(mask, SparseMask | FactoredMask) and features is not None
+        q, k, v = q.to(wide), k.to(wide), v if narrow else v.to(wide)
     with torch.autocast(q.device.type, enabled=False):
         own = mask.select(v)
         if isinstance(mask, SparseMask):
@@ -88,7 +94,8 @@ def attention_weights(
         As in PyG, [2, Z] pairs of attended node and attending node, and their [Z, H] weights.
         For each node and head, the absolute weights sum to 1.
     """
-    _, (q, k, _) = _checked(mask, q, k, k)
+    wide = _checked(mask, q, k, k)
+    q, k = q.to(wide), k.to(wide)
     chosen = mask.rows(nodes)
     q, own = q[torch.as_tensor(nodes, device=q.device).long()], chosen.row_nodes()
     with torch.autocast(q.device.type, enabled=False):
@@ -169,8 +176,8 @@ def _with_edges(
     return SparseMatrix(own_keys, matrix.weight), k, v
 
 
-def _checked(mask: Mask, q: Tensor, k: Tensor, v: Tensor) -> tuple[torch.dtype, list[Tensor]]:
-    """The dtype to return, and the inputs in the dtype to sum in."""
+def _checked(mask: Mask, q: Tensor, k: Tensor, v: Tensor) -> torch.dtype:
+    """The dtype to sum in."""
     if not isinstance(mask, Mask):
         raise TypeError(f"mask must be a mask, as from kernel(graph), not {type(mask).__name__}")
     rows, columns = mask.shape
@@ -181,5 +188,4 @@ def _checked(mask: Mask, q: Tensor, k: Tensor, v: Tensor) -> tuple[torch.dtype, 
             "q, k and v must agree in heads, and q and k in width, not have shapes "
             f"{list(q.shape)}, {list(k.shape)} and {list(v.shape)}"
         )
-    wide = functools.reduce(torch.promote_types, (q.dtype, k.dtype, v.dtype, torch.float32))
-    return v.dtype, [x.to(wide) for x in (q, k, v)]
+    return functools.reduce(torch.promote_types, (q.dtype, k.dtype, v.dtype, torch.float32))

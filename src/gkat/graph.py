@@ -111,6 +111,12 @@ class Graph:
             vars(other).update(_moved(vars(self), torch.device(device)))
         return other
 
+    def _turned(self) -> "Graph":
+        """With every edge reversed. There is nothing to check, so no device is waited for."""
+        other = copy.copy(self)
+        other.edge_index, other._prepared = self.edge_index.flip(0), {}
+        return other
+
     def __repr__(self) -> str:
         return f"Graph(nodes={self.num_nodes}, edges={self.num_edges}, graphs={self.num_graphs})"
 

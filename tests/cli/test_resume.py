@@ -49,7 +49,9 @@ def stopped(gkat, at_step):
     assert gkat(TRAIN, "--out", "run").status == 130
 
 
-@pytest.mark.parametrize("flags", ["--ensemble 2", "--set batch_nodes=4 --set fanout=2"])
+@pytest.mark.parametrize(
+    "flags", ["--ensemble 2 --precision fp16", "--set batch_nodes=4 --set fanout=2"]
+)
 def test_a_run_that_is_stopped_again_and_again_ends_the_same(gkat, at_step, flags):
     assert gkat(f"{TRAIN} {flags} --out unbroken").status == 0
     statuses = []

@@ -18,6 +18,7 @@ def train(
     kernel_option: flag.KernelOptions = None,
     settings: flag.Settings = None,
     ensemble: flag.Ensemble = 1,
+    precision: flag.Precision = "fp32",
     memory: MemorySize = None,
     device: Device = None,
     resume: Annotated[
@@ -44,7 +45,7 @@ def train(
 
     with join(where := choose_device(own_device(device))) as team:
         checkpoint = Checkpoint(out.expanduser(), resume, overwrite, team)
-        options = seed, epochs, model, kernel, kernel_option, settings, ensemble
+        options = seed, epochs, model, kernel, kernel_option, settings, ensemble, precision
         choices = flag.read_choices(*options, Memory.of(memory, where, team.neighbours))
         reading = Reading(data.target or (), data.ignore or (), data.unknown_nodes or "error")
         display = Display(team.leads)

@@ -36,6 +36,9 @@ Settings = Annotated[
 Ensemble = Annotated[
     int, Option(metavar="N", help="Average N models, and write their spread beside predictions.")
 ]
+Precision = Annotated[
+    str, Option(metavar="NAME", help="fp32, or mixed precision for a GPU: bf16 or fp16.")
+]
 
 
 def read_choices(
@@ -46,6 +49,7 @@ def read_choices(
     kernel_options: list[str] | None,
     settings: list[str] | None,
     ensemble: int,
+    precision: str,
     memory: "Memory",
 ) -> "Choices":
     from gkat.training.catalogue import parse_options
@@ -58,4 +62,4 @@ def read_choices(
         except InputError:
             raise InputError(f"--set takes KEY=VALUE, such as layers=4, not {text!r}.") from None
     options = parse_options(kernel_options or ())
-    return Choices(seed, epochs, model, kernel, options, values, ensemble, memory)
+    return Choices(seed, epochs, model, kernel, options, values, ensemble, memory, precision)

@@ -24,6 +24,7 @@ def tune(
     kernel_option: flag.KernelOptions = None,
     settings: flag.Settings = None,
     ensemble: flag.Ensemble = 1,
+    precision: flag.Precision = "fp32",
     memory: MemorySize = None,
     device: Device = None,
     overwrite: Annotated[
@@ -48,7 +49,7 @@ def tune(
     require_alone()
     out, where, budget = out.expanduser(), choose_device(device), Budget(trials, time)
     journal = Journal(out, resume, overwrite)
-    options = seed, epochs, model, kernel, kernel_option, settings, ensemble
+    options = seed, epochs, model, kernel, kernel_option, settings, ensemble, precision
     choices = flag.read_choices(*options, Memory.of(memory, where))
     reading = Reading(data.target or (), data.ignore or (), data.unknown_nodes or "error")
     display = Display(True)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from gkat.graph import Graph
 from gkat.masks import Mask
+from gkat.ops.mirror import Mirror
 from gkat.ops.pool import run
 from gkat.ops.runtime import threads_for
 from gkat.ops.seeds import resolve_seed
@@ -41,12 +42,12 @@ class SeededKernel(Kernel):
 
     def __init__(self, seed: int | None) -> None:
         super().__init__()
-        self._seed = resolve_seed(seed)
+        self._seed, self._mirror = resolve_seed(seed), Mirror()
         self.register_buffer("seed", torch.tensor(self._seed))
 
     def current_seed(self) -> int:
         if not torch.compiler.is_compiling():  # a compiled graph cannot read a tensor's value
-            self._seed = int(self.seed)
+            self._seed = self._mirror.read(self.seed)
         return self._seed
 
 

@@ -39,12 +39,7 @@ class Scales(NamedTuple):
 
 def directions(graph: Graph, directed: bool) -> list[Graph]:
     """The graph and, if it is directed, the same with every edge turned round."""
-
-    def turned() -> Graph:
-        parts = graph.num_nodes, graph.edge_weight, graph.batch, graph.num_graphs
-        return Graph(graph.edge_index.flip(0), *parts)
-
-    return [graph, graph.prepared("turned", turned)] if directed else [graph]
+    return [graph, graph.prepared("turned", graph._turned)] if directed else [graph]
 
 
 def smooth(x: Tensor, graph: Graph) -> Tensor:

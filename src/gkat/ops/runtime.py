@@ -1,6 +1,7 @@
 """What the compiled loops share: who takes a tensor, how work is cut up, and fresh memory."""
 
 import math
+import os
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -18,7 +19,11 @@ _LEAST_WORK = 1 << 21  # multiply-adds that repay a thread
 
 def is_compiled_for(tensor: Tensor) -> bool:
     """Whether the compiled loops take this tensor; any other goes to the plain twins."""
-    return tensor.is_cpu and tensor.dtype == torch.float32
+    return tensor.is_cpu and tensor.dtype == torch.float32 and not is_plain_forced()
+
+
+def is_plain_forced() -> bool:
+    return os.environ.get("GKAT_PLAIN", "0") not in ("", "0")
 
 
 def threads_for(work: int) -> int:

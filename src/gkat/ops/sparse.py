@@ -28,11 +28,15 @@ class Pattern(NamedTuple):
     @staticmethod
     def by_row(ptr: Tensor, col: Tensor, columns: int) -> "Pattern":
         shape = len(ptr) - 1, columns
+        if not col.is_cpu:
+            ordered, order = col.sort(stable=True)
+            t_ptr = torch.searchsorted(ordered, torch.arange(columns + 1, device=col.device))
+            return Pattern(ptr, col, t_ptr, owners(ptr, len(col))[order], order)
         # scipy transposes by a counting sort, and carries the entries' numbers along.
-        flipped = csr_array((np.arange(len(col)), col.cpu().numpy(), ptr.cpu().numpy()), shape)
+        flipped = csr_array((np.arange(len(col)), col.numpy(), ptr.numpy()), shape)
         flipped = flipped.tocsc()
         parts = flipped.indptr, flipped.indices, flipped.data
-        return Pattern(ptr, col, *(torch.from_numpy(x).to(col.device, torch.int64) for x in parts))
+        return Pattern(ptr, col, *(torch.from_numpy(x).long() for x in parts))
 
     @staticmethod
     def of(row: Tensor, col: Tensor, shape: tuple[int, int]) -> tuple["Pattern", Tensor]:

@@ -7,6 +7,8 @@ import torch
 
 from gkat.errors import InputError
 
+PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
 
 def choose_device(name: str | torch.device | None) -> torch.device:
     """The named device, tried once; with no name, a CUDA device if there is one, or the CPU."""

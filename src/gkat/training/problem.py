@@ -11,7 +11,7 @@ import torch
 from gkat.data import TRAIN, VAL, Dataset, Encoded, Encoder
 from gkat.errors import InputError
 from gkat.training.catalogue import known_name
-from gkat.training.device import seeded
+from gkat.training.device import PRECISIONS, seeded
 from gkat.training.display import Display
 from gkat.training.large.planning import fitted_to_memory
 from gkat.training.memory import Memory, amount
@@ -34,8 +34,9 @@ class Choices:
         settings: Mapping[str, Any] | None,
         ensemble: int,
         memory: Memory,
+        precision: str = "fp32",
     ) -> None:
-        self.memory = memory
+        self.memory, self.precision = memory, known_name("precision", precision, PRECISIONS)
         self.seed = whole_number("seed", seed, 0)
         self.ensemble = whole_number("ensemble", ensemble, 1)
         self.model, self.kernel, self.kernel_options = model, kernel, kernel_options
@@ -80,7 +81,7 @@ class Problem:
                 choices.kernel_options,
                 choices.settings,
             )
-            return [self._fitted(recipe) for recipe in recipes]
+            return [self._fitted(replace(r, precision=choices.precision)) for r in recipes]
 
     def changed(self, recipe: Recipe, settings: Mapping[str, Any]) -> Recipe:
         with seeded(self.choices.seed, torch.device("cpu")):

@@ -57,6 +57,8 @@ class Recipe:
     """Nodes that a process learns from in a step. With 0, a step is the whole graph."""
     fanout: int = _setting(0, only="gkat nodes")
     """The most neighbours that a node of a mini-batch hears from."""
+    precision: str = "fp32"
+    """Of the products in a training step. Weights, sums and predictions are always float32."""
     reasons: Sequence[str] = ()
     """Why the rules chose it, a sentence each."""
 
@@ -88,6 +90,7 @@ class Recipe:
             "training labels as inputs" * self.label_inputs,
             "outputs smoothed over the graph" * bool(self.smoothing),
             batches * bool(self.batch_nodes),
+            f"trained in {self.precision}" * (self.precision != "fp32"),
         ]
         return ", ".join(filter(None, parts))
 

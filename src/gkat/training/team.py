@@ -1,5 +1,6 @@
 """The processes that train one model together, as `torchrun` starts them."""
 
+import inspect
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -85,10 +86,12 @@ class Team:
         if self.size == 1:
             return module
         self.least(0)
+        wrap: Any = nn.parallel.DistributedDataParallel
+        # The buffers are equal already. torch has renamed the switch that says so.
+        renamed = "forward_sync_buffers" in inspect.signature(wrap).parameters
+        buffers = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
         # A step that is shown no labels leaves their weights unused.
-        return nn.parallel.DistributedDataParallel(
-            module, process_group=self.steps, find_unused_parameters=True
-        )
+        return wrap(module, process_group=self.steps, find_unused_parameters=True, **buffers)
 
 
 ALONE = Team()

@@ -14,7 +14,7 @@ from gkat.errors import InputError
 from gkat.kernels import Kernel
 from gkat.nn import GKAT
 from gkat.training.calibration import calibrate
-from gkat.training.device import random_state, seeded, set_random_state
+from gkat.training.device import PRECISIONS, random_state, seeded, set_random_state
 from gkat.training.feed import Part, Step, WholeFeed
 from gkat.training.label_inputs import training_labels
 from gkat.training.large.feed import SampledFeed
@@ -68,6 +68,8 @@ class Trainer:
             network.head.bias.data.copy_(prior_outputs(y[self.rows], targets))
         self.forward = team.together(_OnBatches(network))
         self.optimizer = _optimizer(network, recipe)
+        # Small gradients would vanish in float16, so its loss is scaled up.
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=recipe.precision == "fp16")
         self.mean = RunningMean(network, recipe.averaging * self.feed.epoch_rows)
         self.teacher: Tensor | None = None
         self.step = 0
@@ -79,11 +81,8 @@ class Trainer:
         norms = torch.zeros((), device=self.device)
         for step in self.feed.epoch(self.step):
             sums += self.backward(step)
-            norms += nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRAD_NORM)
-            self.optimizer.step()
-            self.optimizer.zero_grad()
-            self.mean.update(step.progress)
-            self.step, seen = self.step + 1, seen + len(step.rows)
+            norms += self.update(step)
+            seen += len(step.rows)
             # All processes have the same gradient, so they all stop here.
             if (norms.is_cpu or self.step % _LOOK_EVERY == 0) and not norms.isfinite():
                 break
@@ -99,13 +98,25 @@ class Trainer:
         own, together = ((~np.isnan(self.y[r])).sum() for r in (team.share(step.rows), step.rows))
         truth = self._truth(batch.rows)
         with torch.enable_grad(), self._own_randomness():
-            whole = self.forward(batch, step.labels)
+            with self._autocast():
+                whole = self.forward(batch, step.labels)
             output = batch.picked(whole)
             # The processes' gradients are averaged, whatever their numbers of labels.
             loss = masked_loss(output, truth, self.targets) * (own / together)
-            (loss * team.size + self._inconsistency(whole)).backward()
+            self.scaler.scale(loss * team.size + self._inconsistency(whole)).backward()
         errors = squared_error(output.detach(), truth, self.targets) * bool(own)
         return torch.cat([loss.detach()[None] * len(step.rows), errors])
+
+    def update(self, step: Step) -> Tensor:
+        """Returns the gradient's norm, or 0 where the scaler overflowed and so skips the step."""
+        self.scaler.unscale_(self.optimizer)
+        norm = nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRAD_NORM)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        self.optimizer.zero_grad()
+        self.mean.update(step.progress)
+        self.step += 1
+        return norm.nan_to_num(0.0, 0.0) if self.scaler.is_enabled() else norm
 
     def validate(self, train_error: Tensor, epoch: int) -> tuple[float, Tensor]:
         """The stopping criterion, and the factors of the outputs that it assumes."""
@@ -133,6 +144,7 @@ class Trainer:
             **{f"adam.{i}.{k}": value for i, own in moments.items() for k, value in own.items()},
             **{f"mean.{i}": mean for i, mean in enumerate(self.mean.means)},
             **{f"random.{name}": state for name, state in random_state(self.device).items()},
+            **{f"scaler.{k}": torch.tensor(v) for k, v in self.scaler.state_dict().items()},
             "averaged": torch.tensor(self.mean.seen),
             **({} if self.teacher is None else {"teacher": self.teacher}),
         }
@@ -150,10 +162,15 @@ class Trainer:
         self.mean.seen, self.step = int(state.tensors["averaged"]), state.step
         if "teacher" in state.tensors:
             self.teacher = state.tensors["teacher"].to(self.device)
+        self.scaler.load_state_dict({k: v.item() for k, v in state.part("scaler.").items()})
         set_random_state(state.part("random."), self.device)
 
     def _truth(self, rows: np.ndarray) -> Tensor:
         return torch.tensor(self.y[rows], dtype=torch.float32, device=self.device)
+
+    def _autocast(self) -> AbstractContextManager:
+        dtype = PRECISIONS[self.recipe.precision]
+        return nullcontext() if dtype == torch.float32 else torch.autocast(self.device.type, dtype)
 
     def _own_randomness(self) -> AbstractContextManager:
         """Each process drops other values, while the generator that they share stays in step."""

@@ -5,10 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gkat.ops.factored import cpu, plain
+from gkat.ops.choice import Ways, wide_dtype
 from gkat.ops.operation import operation
-from gkat.ops.runtime import is_compiled_for
-from gkat.ops.sparse import Side
+from gkat.ops.sparse import Side, SparseMatrix
 
 
 def factored_attention(
@@ -37,8 +36,13 @@ def factored_attention(
     return out, level == -torch.inf
 
 
-def _way(q: Tensor) -> Any:
-    return cpu if is_compiled_for(q) else plain
+def _trial(way: Any, q: Tensor, k: Tensor, v: Tensor, grad: Tensor, t: SparseMatrix) -> list:
+    side = Side(t.pattern.ptr, t.pattern.col, t.weight.log())
+    arguments = q, k, v, grad[: q.shape[2], 0] / 3, 0.1, side, side
+    return [*(results := way.forward(*arguments)), *way.backward(*arguments, results, grad, True)]
+
+
+_ways = Ways(__name__, _trial)
 
 
 def _arguments(tensors: list[Tensor], curve: float) -> tuple:
@@ -62,7 +66,7 @@ def _forward(
 ) -> tuple[Tensor, Tensor]:
     """The output, and the logarithm of its denominator."""
     tensors = [q, k, v, w, q_ptr, q_index, q_log_psi, k_ptr, k_index, k_log_psi]
-    out, level = _way(q).forward(*_arguments(tensors, curve))
+    out, level = _ways.run("forward", q, *_arguments(tensors, curve))
     return out, level
 
 
@@ -71,13 +75,13 @@ def _backward(
     grad: Tensor, inputs: list[Tensor], curve: float, results: list[Tensor], weights: bool
 ) -> list[Tensor]:
     """The gradients of q, k and v, and if `weights` those of both sides' log ψ, as [H, Z]."""
-    return _way(grad).backward(*_arguments(inputs, curve), results, grad, weights)
+    return _ways.run("backward", grad, *_arguments(inputs, curve), results, grad, weights)
 
 
 @_forward.register_fake
 def _(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
-    rows = q.shape[:2]
-    return q.new_empty(*rows, v.shape[2]), q.new_empty(rows)
+    level = q.new_empty(q.shape[:2], dtype=wide_dtype(q))
+    return level.new_empty(*level.shape, v.shape[2]), level
 
 
 @_backward.register_fake

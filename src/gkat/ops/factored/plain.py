@@ -45,7 +45,7 @@ def summaries(b: Tensor, v: Tensor, keys: Side) -> Iterator[tuple[Tensor, Tensor
 def forward(
     q: Tensor, k: Tensor, v: Tensor, w: Tensor, curve: float, queries: Side, keys: Side
 ) -> list[Tensor]:
-    a, b = _logs(q, k, w, curve)
+    a, b = log_features(q, k, w, curve)
     sums = a.new_zeros(*a.shape[:2], v.shape[2] + 1)
     shift = a.new_full(a.shape[:2], _FLOOR)
     blocks = _Blocks(a, queries, _size(b, v))
@@ -71,7 +71,7 @@ def backward(
     grad: Tensor,
     weights: bool,
 ) -> list[Tensor]:
-    (a, b), u, (out, level) = _logs(q, k, w, curve), _with_ones(v), results
+    (a, b), u, (out, level) = log_features(q, k, w, curve), _with_ones(v), results
     level = level.masked_fill(level == -torch.inf, -_FLOOR)
     d_sums = torch.cat([grad, -(grad * out).sum(2, keepdim=True)], 2)
     d_a, d_b, d_v = (x.new_zeros(x.shape) for x in (a, b, v))
@@ -93,12 +93,17 @@ def backward(
             d_v.index_add_(0, j, pulled[..., :-1].sum(2))
             if weights:
                 d_psi[1][:, entries] = d_logs.sum(2).T
+    return [*input_gradients(d_a, d_b, k, w, curve), d_v, *d_psi]
+
+
+def input_gradients(d_a: Tensor, d_b: Tensor, k: Tensor, w: Tensor, curve: float) -> list[Tensor]:
+    """Of q and k, from those of their `log_features`."""
     if len(w):
         d_a, d_b = _times(d_a, w.T), _times(d_b, w.T) - 2 * curve * k * d_b.sum(2, keepdim=True)
-    return [d_a, d_b.contiguous(), d_v, *d_psi]
+    return [d_a, d_b.contiguous()]
 
 
-def _logs(q: Tensor, k: Tensor, w: Tensor, curve: float) -> tuple[Tensor, Tensor]:
+def log_features(q: Tensor, k: Tensor, w: Tensor, curve: float) -> tuple[Tensor, Tensor]:
     if len(w) == 0:
         return q, k
     return _times(q, w), _times(k, w) - curve * (k * k).sum(2, keepdim=True)

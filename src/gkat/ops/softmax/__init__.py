@@ -5,9 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gkat.ops.choice import Ways, wide_dtype
 from gkat.ops.operation import operation
-from gkat.ops.runtime import is_compiled_for
-from gkat.ops.softmax import cpu, plain
 from gkat.ops.sparse import Pattern, SparseMatrix
 
 
@@ -21,8 +20,12 @@ def sparse_attention(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> tuple[
     return out, level == -torch.inf
 
 
-def _way(q: Tensor, weight: Tensor) -> Any:
-    return cpu if is_compiled_for(q) and is_compiled_for(weight) else plain
+def _trial(way: Any, q: Tensor, k: Tensor, v: Tensor, grad: Tensor, t: SparseMatrix) -> list:
+    out, level = way.forward(q, k, v, t)
+    return [out, level, *way.backward(q, k, v, t, level, grad, True)]
+
+
+_ways = Ways(__name__, _trial)
 
 
 def _arguments(*tensors: Tensor) -> tuple:
@@ -44,37 +47,38 @@ def _forward(
 ) -> tuple[Tensor, Tensor]:
     """The output, and the logarithm of its denominator."""
     arguments = _arguments(q, k, v, weight, ptr, col, t_ptr, t_row, t_order)
-    out, level = _way(q, weight).forward(*arguments)
+    out, level = _ways.run("forward", weight, *arguments)
     return out, level
 
 
 @operation("sparse_attention_backward")
-def _backward(grad: Tensor, inputs: list[Tensor], weights: bool) -> list[Tensor]:
+def _backward(grad: Tensor, inputs: list[Tensor], level: Tensor, weights: bool) -> list[Tensor]:
     """The gradients of q, k and v, and if `weights` those of T's entries, as [Z, H]."""
-    return _way(inputs[0], inputs[3]).backward(*_arguments(*inputs), grad, weights)
+    return _ways.run("backward", inputs[3], *_arguments(*inputs), level, grad, weights)
 
 
 @_forward.register_fake
 def _(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
-    return q.new_empty(*q.shape[:2], v.shape[2]), q.new_empty(q.shape[:2])
+    level = q.new_empty(q.shape[:2], dtype=wide_dtype(q))
+    return level.new_empty(*level.shape, v.shape[2]), level
 
 
 @_backward.register_fake
-def _(grad: Tensor, inputs: list[Tensor], weights: bool) -> list[Tensor]:
+def _(grad: Tensor, inputs: list[Tensor], level: Tensor, weights: bool) -> list[Tensor]:
     shape = (inputs[3].shape[0], grad.shape[1]) if weights else (0,)
     dtype = torch.promote_types(grad.dtype, inputs[3].dtype) if weights else grad.dtype
     return [*(grad.new_empty(x.shape) for x in inputs[:3]), grad.new_empty(shape, dtype=dtype)]
 
 
 def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
-    ctx.save_for_backward(*inputs)
+    ctx.save_for_backward(*inputs, output[1])
     ctx.mark_non_differentiable(output[1])
     ctx.set_materialize_grads(False)
 
 
 def _gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
     saved, weights = list(ctx.saved_tensors), ctx.needs_input_grad[3]
-    *d_inputs, d_weight = _backward(grad, saved, weights)
+    *d_inputs, d_weight = _backward(grad, saved[:9], saved[9], weights)
     return *d_inputs, d_weight.sum_to_size(saved[3].shape) if weights else None, *[None] * 5
 
 

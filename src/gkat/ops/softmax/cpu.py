@@ -45,7 +45,7 @@ def forward(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> list[Tensor]:
 
 
 def backward(
-    q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix, grad: Tensor, weights: bool
+    q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix, level: Tensor, grad: Tensor, weights: bool
 ) -> list[Tensor]:
     heads, inputs, d_out = q.shape[1], _inputs(q, k, v, t), flat(grad, TILE)
     shares, d_dots = (empty(len(t.weight), round_up(heads, TILE)) for _ in range(2))

@@ -35,7 +35,7 @@ def forward(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> list[Tensor]:
 
 
 def backward(
-    q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix, grad: Tensor, weights: bool
+    q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix, level: Tensor, grad: Tensor, weights: bool
 ) -> list[Tensor]:
     (ptr, col, t_ptr, t_row, order), shares = t.pattern, _shares(q, k, t)[0]
     terms, rows = shares * edge_dots_plain(ptr, col, grad, v), t.pattern.row()

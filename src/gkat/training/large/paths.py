@@ -8,7 +8,6 @@ from torch import Tensor
 
 from gkat.nn.block import Hop
 from gkat.nn.hops import gated_hop
-from gkat.nn.neighbours import wide
 from gkat.ops.softmax import sparse_attention
 from gkat.ops.sparse import Pattern, SparseMatrix
 from gkat.training.large.graph import Rows
@@ -47,6 +46,6 @@ def attend(conv: Any, x: Tensor, reach: Reach) -> Tensor:
     q, k, v = conv.lin_query(x[: pattern.shape[0]]), conv.lin_key(x), conv.lin_value(x)
     with torch.autocast(x.device.type, enabled=False):
         weight = visits @ conv.kernel.step_weights()[0]
-        dtype, (q, k, v) = v.dtype, (wide(t).unflatten(1, (conv.heads, -1)) for t in (q, k, v))
+        q, k, v = (part.unflatten(1, (conv.heads, -1)) for part in (q, k, v))
         out, _ = sparse_attention(q, k, v, SparseMatrix(pattern, weight))
-    return out.flatten(1).to(dtype)
+    return out.flatten(1).to(v.dtype)
