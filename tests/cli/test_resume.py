@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import gkat as library
+from gkat.data import limits
 from gkat.training import checkpoint, files, trainer
 
 DATA = "--nodes nodes.csv --edges edges.csv"
@@ -79,7 +80,7 @@ def test_a_set_of_graphs_resumes_from_python(at_step, tmp_path):
 
 
 def test_a_stopped_run_predicts_and_is_not_overwritten_unasked(gkat, stopped):
-    assert gkat(f"predict run {DATA} --out p.csv").status == 0
+    assert "stopped early" in gkat(f"predict run {DATA} --out p.csv").out
     assert len(pl.read_csv("p.csv")) == 72
     refused = gkat(TRAIN, "--out", "run")
     assert (refused.status, "--resume" in refused.err) == (2, True)
@@ -158,6 +159,28 @@ def test_a_diverging_loss_leaves_the_last_good_epoch(gkat, at_step):
     assert (refused.status, "the loss is nan in epoch 3" in refused.err) == (2, True)
     assert gkat(f"predict run {DATA} --out p.csv").status == 0
     assert "after 2 epochs" in gkat(TRAIN, "--out", "run", "--resume").out
+
+
+def test_a_smaller_machine_keeps_the_batches_of_the_first(gkat, stopped, monkeypatch):
+    gkat(TRAIN, "--out", "unbroken")
+    monkeypatch.setattr(limits, "memory", lambda: 700_000_000)
+    assert gkat(TRAIN, "--out", "run", "--resume").status == 0
+    assert "mini-batches" in gkat(TRAIN, "--out", "new").out
+    weights = [library.load(name)._run.networks[0].head.weight for name in ("run", "unbroken")]
+    assert weights[0].equal(weights[1])
+
+
+def test_two_runs_cannot_share_a_folder(gkat, at_step):
+    second = []
+    at_step(1, lambda: second.append(gkat(TRAIN, "--out", "run", "--seed", 1)))
+    assert gkat(TRAIN, "--out", "run").status == 0
+    assert (second[0].status, "Another run" in second[0].err) == (2, True)
+
+
+def test_a_replacement_that_is_stopped_at_once_resumes(gkat, stopped, at_step):
+    at_step(1, send(signal.SIGINT))
+    assert gkat(TRAIN, "--out", "run", "--seed", 1, "--overwrite").status == 130
+    assert gkat(TRAIN, "--out", "run", "--seed", 1, "--resume").status == 0
 
 
 def test_a_users_own_checkpoint_is_never_replaced(gkat):

@@ -24,8 +24,8 @@ TARGETS = [Target("class", [0, 1, 2]), Target("number", None)]
 CASES = {
     "default": {},
     "deep": {"layers": 3, "attention": 2, "channels": 20, "structure": 4},
-    "directed": {"directed": True, "weighted": True, "edge_dim": 3},
-    "weighted": {"weighted": True, "edge_dim": 2, "attention": 0},
+    "directed": {"directed": True, "structure": 3, "weighted": True, "edge_dim": 3},
+    "weighted": {"weighted": True, "edge_dim": 2, "attention": 0, "structure": 2},
     "sparse": {"sparse": True, "label_dim": 0, "structure": 0},
     "no features": {"width": 0},
     "no edges": {"edges": 0, "edge_dim": 2},

@@ -38,7 +38,7 @@ def compare(data, team, **settings):
             sums = own.total(one.backward(step := next(one.feed.epoch(0))))
             with torch.no_grad():
                 error = one.validate(sums[1:], 1)[0]
-        gradients = [p.grad for p in one.network.parameters() if p.grad is not None]
+        gradients = [0 * p.data if p.grad is None else p.grad for p in one.network.parameters()]
         found.append((len(step.rows), sums, error, gradients))
     assert sum(float(gradient.abs().sum()) for gradient in found[1][3]) > 0.1
     torch.testing.assert_close(*found, rtol=1e-4, atol=1e-5)

@@ -34,13 +34,9 @@ def graph_returns(graph: Graph, steps: int, known: Tensor | None = None) -> Tens
         if known is not None:
             return known
         weights, ends = graph.weights().double().cpu().numpy(), graph.edge_index.cpu().numpy()
-        return torch.from_numpy(returns_of(ends, weights, graph.num_nodes, steps)).to(graph.dtype)
+        adjacency = csr_array((weights, tuple(ends)), (graph.num_nodes, graph.num_nodes))
+        adjacency = csr_array(adjacency + adjacency.T)  # The sum also drops weights of zero.
+        chances = np.ascontiguousarray(return_chances(adjacency, steps)[:, 1:])
+        return torch.from_numpy(chances).to(graph.dtype)
 
     return graph.prepared(("returns", steps), build)
-
-
-def returns_of(ends: np.ndarray, weights: np.ndarray | None, size: int, steps: int) -> np.ndarray:
-    weights = np.ones(ends.shape[1]) if weights is None else weights.astype(np.float64, copy=False)
-    adjacency = csr_array((weights, tuple(ends)), (size, size))
-    adjacency = csr_array(adjacency + adjacency.T)  # The sum also drops weights of zero.
-    return np.ascontiguousarray(return_chances(adjacency, steps)[:, 1:])

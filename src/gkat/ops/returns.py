@@ -19,7 +19,14 @@ def return_chances(adjacency: csr_array, steps: int, least: float = LEAST) -> nd
     out = np.zeros((adjacency.shape[0], steps))
     ptr, col = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
     arrays = col, adjacency.data.astype(np.float64), adjacency.sum(1).astype(np.float64)
-    by_rows(_loop, ptr, 256 * steps * len(col), *arrays, np.array([least]), out)
+    return fill_returns(ptr, *arrays, out, least)
+
+
+def fill_returns(
+    ptr: ndarray, col: ndarray, weight: ndarray, degree: ndarray, out: ndarray, least: float = LEAST
+) -> ndarray:
+    work = 256 * out.shape[1] * int(ptr[-1])
+    by_rows(_loop, ptr, work, col, weight, degree, np.array([least]), out)
     return out
 
 

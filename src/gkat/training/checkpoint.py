@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import astuple
 from pathlib import Path
 from time import monotonic
@@ -15,16 +16,19 @@ from torch import Tensor
 
 from gkat import __version__
 from gkat.errors import InputError
-from gkat.training.files import write_file, writing
+from gkat.training.files import reserved, write_file, writing
 from gkat.training.folder import (
     CHECKPOINT,
     CHECKPOINT_FORMAT,
     check_destination,
     checksum,
     finished_subject,
+    stored_state,
 )
+from gkat.training.problem import Problem
 from gkat.training.progress import Epoch, Progress, State
-from gkat.training.subject import Subject, first_change
+from gkat.training.recipe import Recipe
+from gkat.training.subject import Subject, as_planned, first_change, run_subject
 from gkat.training.team import Team
 
 VERSION = 1
@@ -51,28 +55,44 @@ class Checkpoint:
             elif resume:
                 with suppress(*[InputError] * overwrite):
                     self._finished = finished_subject(folder)
-        self.replaces_run = overwrite or bool(self._stored)
+        stopped = resume and (bool(self._stored) or stored_state(folder) == "stopped")
+        self.replaces_run = overwrite or stopped
         check_destination(folder, self.replaces_run or self._finished is not None)
 
-    def open(self, subject: Subject) -> bool:
-        """Take up the stored progress, if any. Returns whether the run is finished already."""
-        self.subject, team = subject, self.team
-        if change := first_change(json.loads(team.told(json.dumps(subject).encode())), subject):
-            raise InputError(
-                f"Process {team.rank} differs from process 0 in its {change}. "
-                "Give every machine the same files and flags."
-            )
-        self._stored = team.told(self._stored)
-        before, states = self._parse() if self._stored else (self._finished, [])
-        change = None if before is None else first_change(before, subject)
-        if change and (self._stored or not self.overwrite):
+    def open(self, problem: Problem, recipes: list[Recipe]) -> list[Recipe] | None:
+        """Take up any stored progress. Returns the recipes, or None if the run is finished."""
+        team, self._stored = self.team, self.team.told(self._stored)
+        finished = json.loads(team.told(json.dumps(self._finished).encode()))
+        before, states = self._parse() if self._stored else (finished, [])
+        resumed = recipes if before is None else as_planned(before, problem, recipes)
+        self.subject = run_subject(problem, resumed)
+        change = None if before is None else first_change(before, self.subject)
+        if change and (states or not self.overwrite):
             raise InputError(
                 f"The run in {self.folder} cannot be resumed with a change to its {change}. "
                 f"Undo that, or {_AFRESH}."
             )
-        self._stored, self._written = b"", states
-        self.progress.states = states
-        return team.told(b"done" * (self._finished is not None and not change)) == b"done"
+        if change:
+            self.subject, resumed = run_subject(problem, recipes), recipes
+        leaders = json.loads(team.told(json.dumps(self.subject).encode()))
+        if difference := first_change(leaders, self.subject):
+            raise InputError(
+                f"Process {team.rank} differs from process 0 in its {difference}. "
+                "Give every machine the same files and flags."
+            )
+        self._stored, self._written, self.progress.states = b"", states, states
+        return None if finished and not change else resumed
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        """For the time of training, the folder is this run's alone."""
+        with reserved(self.folder) if self.team.leads else nullcontext():
+            if self.team.leads:
+                check_destination(self.folder, self.replaces_run)  # Reading may have taken long.
+                with writing(self.path):
+                    if not self.progress.states:  # It is that of a run which is to be replaced.
+                        self.path.unlink(missing_ok=True)
+            yield
 
     def write(self) -> None:
         """Bring the file up to date."""
@@ -117,7 +137,8 @@ class Checkpoint:
             raise
         except (LookupError, TypeError, ValueError, RecursionError, SafetensorError):
             raise InputError(
-                f"{self.path} is truncated or edited. Restore it from a copy, or {_AFRESH}."
+                f"{self.path} is truncated or edited. Restore it from a copy, or delete it to "
+                "start afresh."
             ) from None
         whole = State(tensors, [], 0, False)
         return about["subject"], [

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from gkat.errors import InputError
@@ -82,10 +82,36 @@ def write_folder(folder: Path, files: Mapping[str, bytes], remove: Sequence[str]
 
 
 def remove_scraps(folder: Path) -> None:
-    """What killed processes had half written. An earlier run that was on its way out stays."""
+    """What killed processes had half written."""
     for scrap in folder.glob(".gkat-" + "[0-9a-f]" * 12):
-        if not (scrap / "old").exists():
-            shutil.rmtree(scrap, ignore_errors=True)
+        shutil.rmtree(scrap, ignore_errors=True)
+
+
+@contextmanager
+def reserved(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder, where the system can. It stays only if it gets a file."""
+    with ExitStack() as stack:
+        with writing(folder):
+            place = Path(os.path.realpath(folder))
+            made = [path for path in (place, *place.parents) if not path.exists()]
+            place.mkdir(parents=True, exist_ok=True)
+        try:
+            import fcntl
+
+            stack.callback(os.close, handle := os.open(place, os.O_RDONLY))
+            fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"Another run is training into {folder}. Stop it, or choose another folder."
+            ) from None
+        except (ImportError, OSError):  # Windows and some network disks have no such lock.
+            pass
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                for path in made:
+                    path.rmdir()
 
 
 @contextmanager

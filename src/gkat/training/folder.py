@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import safetensors.torch
 import torch
@@ -83,11 +83,11 @@ def is_checkpoint(path: Path) -> bool:
     return path.is_file() and (len(start) < 100 or CHECKPOINT_FORMAT.encode() in start)
 
 
-def holds_finished_run(folder: Path) -> bool:
+def stored_state(folder: Path) -> Literal["finished", "stopped"] | None:
     try:
-        return bool(_read_config(folder).get("finished", True))
+        return "finished" if _read_config(folder).get("finished", True) else "stopped"
     except InputError:
-        return False
+        return None
 
 
 def finished_subject(folder: Path) -> dict[str, Any] | None:

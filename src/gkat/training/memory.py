@@ -24,7 +24,8 @@ _SIZE = re.compile(r"(\d+(?:\.\d+)?|\.\d+)\s*([kmgt])(i?)b?")
 @dataclass(frozen=True)
 class Memory:
     total: int
-    given: bool = False
+    given: int | None = None
+    """What the user asked for, which may be more than there is."""
     accelerator: int = 2**62
     """What may be taken of the device's own memory."""
 
@@ -32,8 +33,8 @@ class Memory:
     def of(given: Any = None, device: torch.device | None = None, sharers: int = 1) -> "Memory":
         """`given` is bytes or a size such as "2GB". Processes on one machine are `sharers`."""
         machine = (limits.memory() or 2**62) // sharers
-        size = _OURS * machine if given is None else min(_bytes(given), machine)
-        memory = Memory(int(size), given is not None)
+        asked = None if given is None else _bytes(given)
+        memory = Memory(min(asked or int(_OURS * machine), machine), asked)
         if device is None or device.type != "cuda":
             return memory
         own = torch.cuda.get_device_properties(device).total_memory

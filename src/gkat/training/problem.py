@@ -110,7 +110,10 @@ def prepare(
     notes = list(dict.fromkeys([*fit_notes, *encoded.notes]))
     display.notes(notes)
     views = (data.as_of(np.isin(split, parts)) for parts in ([TRAIN], [TRAIN, VAL]))
-    first, second = (encoded if view is data else encoder.transform(view) for view in views)
+    first, second = (
+        encoded if view is data else replace(encoder.transform(view), x=encoded.x, y=encoded.y)
+        for view in views
+    )
     # Every process has to come to the same plan.
     own = choices.memory
     memory = Memory(team.least(own.total), own.given, team.least(own.accelerator))

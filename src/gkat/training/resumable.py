@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from gkat.training.console import count
 from gkat.training.device import seeded
 from gkat.training.display import Display
 from gkat.training.ensemble import train_members
-from gkat.training.folder import holds_finished_run, load_run, save_run
+from gkat.training.folder import load_run, save_run, stored_state
 from gkat.training.known_labels import KnownLabels
 from gkat.training.label_inputs import training_labels
 from gkat.training.loop import take_best
@@ -26,7 +26,7 @@ from gkat.training.reading import Reading
 from gkat.training.recipe import build_network
 from gkat.training.run import Run, score_run
 from gkat.training.shortlist import pick
-from gkat.training.subject import run_subject
+from gkat.training.trainer import Diverged
 
 _TERMINATED = 128 + signal.SIGTERM
 
@@ -43,38 +43,51 @@ def train_into(
     """`save` is called as `save_run`. Only the team's leader scores it and returns it."""
     team, progress = checkpoint.team, checkpoint.progress
     problem, recipes = prepare(data, choices, display, team, progress)
-    if checkpoint.open(subject := run_subject(problem, recipes)):
+    if (planned := checkpoint.open(problem, recipes)) is None:
         display.line("Done", f"{checkpoint.folder} holds this run already, finished")
         return load_run(checkpoint.folder, device, choices.memory) if team.leads else None
     if progress.states:
         epochs = sum(len(state.history) for state in progress.states)
         display.line("Resume", f"after {count(epochs, 'epoch')} of training")
-    try:
-        with _handling(lambda *_: _exit(), signal.SIGTERM):
-            recipe, first = pick(problem, recipes, device, display)
-            members = train_members(problem, recipe, device, display, first)
-            if not team.leads:
-                return None
-            run = replace(score_run(problem, recipe, members, reading, display), subject=subject)
-            save(run, checkpoint.folder, checkpoint.replaces_run or checkpoint.path.exists())
-    except BaseException:
-        if team.leads and progress.states:
-            # A launcher or an impatient user may signal again.
-            with _handling(signal.SIG_IGN, signal.SIGINT, signal.SIGTERM), suppress(InputError):
-                _rescue(checkpoint, problem, reading, display)
-        raise
+    with checkpoint.holding(), _rescuing(checkpoint, problem, reading, display):
+        recipe, first = pick(problem, planned, device, display)
+        members = train_members(problem, recipe, device, display, first)
+        if not team.leads:
+            return None
+        run = score_run(problem, recipe, members, reading, display)
+        run = replace(run, subject=checkpoint.subject)
+        # Its own checkpoint is in the way, and nothing else if the folder was free.
+        save(run, checkpoint.folder, checkpoint.replaces_run or not stored_state(checkpoint.folder))
     return run
 
 
-def _rescue(checkpoint: Checkpoint, problem: Problem, reading: Reading, display: Display) -> None:
+@contextmanager
+def _rescuing(
+    checkpoint: Checkpoint, problem: Problem, reading: Reading, display: Display
+) -> Iterator[None]:
+    try:
+        with _handling(lambda *_: _exit(), signal.SIGTERM):
+            yield
+    except BaseException as cause:
+        if checkpoint.team.leads and checkpoint.progress.states:
+            # A launcher or an impatient user may signal again.
+            with _handling(signal.SIG_IGN, signal.SIGINT, signal.SIGTERM):
+                try:
+                    kept = _rescue(checkpoint, problem, reading)
+                except InputError as error:
+                    kept = f"The latest epochs could not be kept. {error}"
+                again = " To go on, run the command again with --resume."
+                display.line("Stopped", kept + again * (not isinstance(cause, Diverged)))
+        raise
+
+
+def _rescue(checkpoint: Checkpoint, problem: Problem, reading: Reading) -> str:
     """Save the best model so far without scoring it, which could take longer than is granted."""
     checkpoint.write()
     progress, folder = checkpoint.progress, checkpoint.folder
     begun = list(zip(progress.recipes, progress.states, strict=False))
-    again = "To go on, run the command again with --resume."
-    if holds_finished_run(folder) or not begun:
-        display.line("Stopped", f"{folder} has a checkpoint, and its model is as it was. {again}")
-        return
+    if stored_state(folder) == "finished" or not begun:
+        return f"{folder} has a checkpoint, and its model is as it was."
     recipe, state = min(begun, key=lambda pair: pair[1].error)
     with seeded(0, torch.device("cpu")):
         network = build_network(recipe, problem.encoder)
@@ -87,7 +100,7 @@ def _rescue(checkpoint: Checkpoint, problem: Problem, reading: Reading, display:
     run = Run([network], problem.encoder, recipe, seed, reading, None, None, labels, finished=False)
     save_run(run, folder, overwrite=True)
     best = f"the best model so far, of epoch {state.history[-1].best:,}"
-    display.line("Stopped", f"{folder} has {best}, ready to predict. {again}")
+    return f"{folder} has {best}, ready to predict."
 
 
 @contextmanager

@@ -73,6 +73,8 @@ class Run:
             raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
         encoded = self.encoder.transform(data)
         notes, known = list(encoded.notes), None
+        if not self.finished:
+            notes.append("This model's training was stopped early, and it has not been scored.")
         if self.recipe.label_inputs:
             known = self._known(data.keys, encoded, known_labels, notes, display)
         elif known_labels == "stored":

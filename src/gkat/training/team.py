@@ -90,8 +90,7 @@ class Team:
         # The buffers are equal already. torch has renamed the switch that says so.
         renamed = "forward_sync_buffers" in inspect.signature(wrap).parameters
         buffers = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
-        # A step that is shown no labels leaves their weights unused.
-        return wrap(module, process_group=self.steps, find_unused_parameters=True, **buffers)
+        return wrap(module, process_group=self.steps, **buffers)
 
 
 ALONE = Team()

@@ -38,6 +38,10 @@ TEACHER_RAMP = 100
 _LOOK_EVERY = 100  # steps, on a device that would have to stop for a look at the loss
 
 
+class Diverged(InputError):
+    pass
+
+
 class Trainer:
     """`views` are the data as training and as validation may see it."""
 
@@ -66,7 +70,7 @@ class Trainer:
         if isinstance(network, GKAT):
             self.feed.fit_scales()
             network.head.bias.data.copy_(prior_outputs(y[self.rows], targets))
-        self.forward = team.together(_OnBatches(network))
+        self.forward = team.together(_OnBatches(network, team.size > 1))
         self.optimizer = _optimizer(network, recipe)
         # Small gradients would vanish in float16, so its loss is scaled up.
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=recipe.precision == "fp16")
@@ -189,12 +193,16 @@ class Trainer:
 class _OnBatches(nn.Module):
     """The network as DistributedDataParallel has to see it: all its work in one `forward`."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, shared: bool) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.shared = network, shared
 
     def forward(self, batch: Any, labels: Tensor | None) -> Tensor:
-        return batch.whole(self.network, labels)
+        output = batch.whole(self.network, labels)
+        if not self.shared:
+            return output
+        # It waits for every weight's gradient, and a step may leave some weights unused.
+        return output + 0 * torch.cat([p.view(-1)[:1] for p in self.parameters()]).sum()
 
 
 def _optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
@@ -210,7 +218,7 @@ def _optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
 
 def _require_finite(value: float, what: str, epoch: int) -> None:
     if not math.isfinite(value):
-        raise InputError(
+        raise Diverged(
             f"Training diverged: {what} is {value} in epoch {epoch}. Look for extreme values "
-            "in the features, the edge weights and the targets, or try a lower lr or another seed."
+            "in the features, the edge weights and the targets, or start afresh with a lower lr."
         )

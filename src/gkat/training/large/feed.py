@@ -19,6 +19,7 @@ from gkat.training.team import Team
 MOST_STEPS = 100
 """In an epoch, so that a checkpoint and a validation are never far off."""
 MOST_VALIDATED = 10_000
+_EDGES_A_STEP = 2_000_000  # over so many, spreading the labels costs less than a step
 _ORDER, _NEIGHBOURS, _VALIDATION = range(3)  # streams of random numbers
 
 
@@ -47,7 +48,10 @@ class SampledFeed:
         self.asked = max(1, round(len(self.rows) * (1 if known is None else HIDDEN)))
         self.round_steps = -(-self.asked // (self.size * team.size))
         sweep = -(-len(self.rows) // (self.size * team.size))
-        self.steps = max(min(sweep, MOST_STEPS), recipe.passes)
+        lasting = 1 if known is None else -(-data.edge_index.shape[1] // _EDGES_A_STEP)
+        self.steps = max(min(max(sweep, lasting), MOST_STEPS), recipe.passes)
+        # With few labels on many edges, a round goes through its rows several times.
+        self.lasting = max(self.round_steps, min(lasting, MOST_STEPS))
         self.epoch_rows = self.steps * self.asked / self.round_steps
         self.val_spread = self._spread(self.val_sampler, self.rows[:0])
         self.round, self.hidden = -1, self.rows
@@ -61,7 +65,7 @@ class SampledFeed:
 
     def epoch(self, done: int) -> Iterator[Step]:
         for step in range(done, done + self.steps):
-            number, part = divmod(step, self.round_steps)
+            number, part = step // self.lasting, step % self.round_steps
             if number != self.round:
                 self.round, self.spread = number, None  # the old tables go before the new come
                 self.hidden = self._shuffled(self.rows, _ORDER, number)[: self.asked].copy()

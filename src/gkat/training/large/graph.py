@@ -14,8 +14,8 @@ from gkat.data.mapped import pieces, release
 from gkat.kernels import LearnedWalk
 from gkat.kernels.walking import sampling_of
 from gkat.nn.hops import Scales
-from gkat.nn.structure import returns_of
 from gkat.ops.components import places_in_components
+from gkat.ops.returns import fill_returns
 from gkat.ops.runtime import round_up
 from gkat.ops.sampling import LOOP, neighbours
 from gkat.ops.vector import TILE
@@ -68,9 +68,8 @@ class LargeGraph:
         blocks = [np.log1p(np.stack(degrees, 1)) * min(steps, 1)]
         if steps > 1:
             if steps not in self._returns:
-                found = returns_of(self.edge_index, self.weight, self.size, steps)
-                self._returns[steps] = found.astype(np.float32)
-            blocks.append(self._returns[steps][nodes])
+                self._returns[steps] = self._return_chances(steps)
+            blocks.append(self._returns[steps][nodes, 1:].astype(np.float32))
         return np.hstack([*blocks, *(table[nodes] for table in self._edge_means)])
 
     def hop(self, side: int, rows: ndarray, fanout: int = EVERY, seed: int = 0) -> Rows:
@@ -110,6 +109,23 @@ class LargeGraph:
         self.sides[side].add_sums(x, out)
         out /= self.scales[side].total.numpy()[:, None]
         return out
+
+    def _return_chances(self, steps: int) -> ndarray:
+        """On `A + Aᵀ`, which is put together a few rows at a time."""
+        space, room = self.space, 2 * self.edge_index.shape[1]
+        own, *turned = self.sides
+        other = (
+            turned[0]
+            if turned
+            else Links(self.edge_index[::-1], self.size, self.weight, False, space)
+        )
+        ptr, degree = np.zeros(self.size + 1, np.int64), np.zeros(self.size)
+        col, weight = space.table((room,), np.int64), space.table((room,), np.float64)
+        for first, last in own.runs:
+            both = own.rows(first, last) + other.rows(first, last)
+            ptr[first : last + 1], degree[first:last] = both.indptr + ptr[first], both.sum(1)
+            col[ptr[first] : ptr[last]], weight[ptr[first] : ptr[last]] = both.indices, both.data
+        return fill_returns(ptr, col, weight, degree, space.table((self.size, steps), np.float64))
 
     def _outgoing(self, weight: ndarray | None) -> ndarray:
         out = np.zeros(self.size)

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy import ndarray
+from scipy.sparse import csr_array
 
 from gkat.data import mapped
 from gkat.data.mapped import pieces, release
@@ -64,6 +65,12 @@ class Links:
             self.strength[first:last] = np.bincount(row, own, last - first)
             chances(starts, own, np.empty(0), running[part], 0, last - first)
         release(col, edge, running, weight, self.weight)
+
+    def rows(self, first: int, last: int) -> csr_array:
+        ptr, col = self.roads[:2]
+        part, shape = slice(ptr[first], ptr[last]), (last - first, len(ptr) - 1)
+        weight = self.weight[part] if len(self.weight) else np.ones(part.stop - part.start)
+        return csr_array((weight, col[part], ptr[first : last + 1] - ptr[first]), shape, np.float64)
 
     def add_sums(self, x: ndarray, out: ndarray) -> None:
         """`out += A x`, for rows that are padded to short vectors."""
