@@ -40,7 +40,7 @@ class Batch:
 class _Source(ABC):
     @abstractmethod
     def plan(self, rows: np.ndarray, size: int | None, sharers: int) -> Iterator[np.ndarray]:
-        """`rows` in order, in parts that give so many processes a batch each."""
+        """`rows` in parts that give so many processes a batch each."""
 
     @abstractmethod
     def batch(self, rows: np.ndarray) -> Batch: ...
@@ -93,7 +93,9 @@ class PackedGraphs(_Source):
             while first < len(part):
                 limit = sharers * self.max_nodes + (ends[first - 1] if first else 0)
                 last = max(first + 1, int(np.searchsorted(ends, limit, side="right")))
-                yield part[first:last]
+                own = part[first:last]
+                # In order of size, the graphs are dealt out evenly, and no process waits long.
+                yield own if sharers == 1 else own[np.argsort(self.node_count[own], kind="stable")]
                 first = last
 
     def batch(self, rows: np.ndarray) -> Batch:
