@@ -1,3 +1,4 @@
+import importlib.util
 import os
 from pathlib import Path
 
@@ -16,6 +17,10 @@ def pytest_configure(config):
     """Both variables are read when their library is first used, and child processes get them."""
     if config.getoption("--device") == "cpu":
         os.environ |= {"CUDA_VISIBLE_DEVICES": "", "TRITON_INTERPRET": "1"}
+    elif importlib.util.find_spec("triton") is None:
+        raise pytest.UsageError("--device needs Triton, or the kernels would go untested")
+    else:
+        config.addinivalue_line("filterwarnings", "error:gkat's Triton kernels")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,5 +1,6 @@
 """Layers and training on `--device`, and what would make a GPU wait for its host."""
 
+import dataclasses
 import traceback
 
 import networkx as nx
@@ -16,7 +17,7 @@ from gkat.training.memory import Memory
 from gkat.training.problem import Choices, prepare
 from gkat.training.recipe import build_network
 from gkat.training.team import ALONE
-from gkat.training.trainer import Trainer
+from gkat.training.trainer import Diverged, Trainer
 from tests.reference import error, random_graph
 
 COPIES = "item tolist numpy cpu nonzero unique __bool__ __int__ __float__ __index__"
@@ -49,14 +50,19 @@ TASKS = {
 }
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_a_step_on_triton_copies_nothing_to_the_host(triton, task, monkeypatch):
-    """Every tensor claims not to be on the CPU, and the ways of reading one are watched."""
+def trainer_of(task, device="cpu", precision="fp32"):
     make, options = TASKS[task]
     choices = Choices(0, 1, options.get("model"), None, None, options["settings"], 1, Memory.of())
     problem, recipes = prepare(as_dataset(make()), choices, Display(False))
-    given = (problem.encoded,) * 2, problem.split, problem.encoder.targets, recipes[0], ALONE
-    trainer = Trainer(build_network(recipes[0], problem.encoder), *given, problem.memory)
+    recipe = dataclasses.replace(recipes[0], precision=precision)
+    given = (problem.encoded,) * 2, problem.split, problem.encoder.targets, recipe, ALONE
+    return Trainer(build_network(recipe, problem.encoder).to(device), *given, problem.memory)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_step_on_triton_copies_nothing_to_the_host(triton, task, monkeypatch):
+    """Every tensor claims not to be on the CPU, and the ways of reading one are watched."""
+    trainer = trainer_of(task)
     steps, found = list(trainer.feed.epoch(0))[:2], []
 
     def watched(method):
@@ -76,6 +82,18 @@ def test_a_step_on_triton_copies_nothing_to_the_host(triton, task, monkeypatch):
     trainer.update(steps[1])
     assert (found, "backward" in triton) == ([], True)
     assert float(torch.ones(())) == len(found)  # The watch works.
+
+
+def test_the_profiler_sees_no_copy_from_the_gpu_in_a_step(device):
+    if device == "cpu":
+        pytest.skip("needs --device cuda")
+    trainer = trainer_of("whole graph", device)
+    step = next(iter(trainer.feed.epoch(0)))
+    for _ in range(2):  # The first step draws the walks and tries the kernels.
+        with torch.profiler.profile() as profile:
+            trainer.backward(step)
+            trainer.update(step).item()
+    assert sum("Memcpy DtoH" in event.name for event in profile.events()) == 1  # our own
 
 
 def test_a_pattern_is_turned_alike_on_any_device(device, monkeypatch):
@@ -123,3 +141,11 @@ def test_mixed_precision_changes_the_steps(device):
     assert 1e-6 < abs(losses[0]["loss"][0] - losses[1]["loss"][0]) < 0.05
     with pytest.raises(gkat.InputError, match="Choose from: fp32, bf16, fp16"):
         gkat.fit(graphs(), precision="half")
+
+
+def test_float16_that_always_overflows_is_an_error(device):
+    trainer = trainer_of("graphs", device, precision="fp16")
+    trainer.network.head.weight.register_hook(lambda grad: grad * torch.inf)
+    with pytest.raises(Diverged, match="--precision bf16"):
+        for epoch in range(20):
+            trainer.learn(epoch)

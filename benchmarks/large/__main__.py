@@ -130,7 +130,7 @@ def main():
     add("--data", type=Path, default=folder, help="the folder of data sets; GKAT_DATA by default")
     add("--nodes", type=int, nargs="+", default=[1_000_000, 10_000_000])
     add("--memory", nargs="+", default=["3GB", "12GB"], help="one for each of --nodes")
-    add("--epochs", type=int, default=5, help="on the generated graphs; %(default)s by default")
+    add("--epochs", type=int, default=3, help="on the generated graphs; %(default)s by default")
     add("--seeds", type=int, default=1)
     add("--out", type=Path, default=Path("results/large"), help="%(default)s by default")
     options = parser.parse_args()

@@ -1,6 +1,7 @@
 """The command line. The method is described in this package's docstring."""
 
 import argparse
+import importlib.util
 import os
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"{', '.join(unknown)} is not one of {', '.join(PARTS)}")
+    if options.device != "cpu" and importlib.util.find_spec("triton") is None:
+        parser.error("--device needs Triton, or the plain twins would be timed")
 
     results = Results(options)
     print(machine(options.device))

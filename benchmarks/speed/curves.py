@@ -4,6 +4,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from benchmarks.speed.graphs import Shape
+from benchmarks.speed.measure import Unmeasured
 
 STYLES = {
     "GKATConv": {"color": "#0b5cad", "linewidth": 2.5},
@@ -21,6 +22,13 @@ AXES = {
 _MOST_EDGES = 5_000_000  # the one-hop peers need about 1.8 GB for each million
 
 
+def _point(results, layer, shape, key):
+    try:
+        return results(layer, shape)[key]
+    except Unmeasured:
+        return float("nan")
+
+
 def draw(results, file):
     figure = Figure(figsize=(9, 7), layout="constrained")
     panels = figure.subplots(2, 2, sharex="col", sharey="row")
@@ -29,7 +37,7 @@ def draw(results, file):
             peer = layer in ("TransformerConv", "GATv2Conv")
             places = [x for x, s in shapes.items() if not peer or s.nodes * s.degree <= _MOST_EDGES]
             for panel, key in zip(column, ("seconds", "megabytes"), strict=True):
-                values = [results(layer, shapes[x])[key] for x in places]
+                values = [_point(results, layer, shapes[x], key) for x in places]
                 panel.loglog(places, values, marker="o", label=LABELS.get(layer, layer), **style)
         column[1].set_xticks(list(shapes))
         column[1].set_xlabel(title)

@@ -3,6 +3,7 @@
 import json
 import statistics
 import sys
+import warnings
 from typing import NamedTuple
 
 import torch
@@ -25,8 +26,8 @@ class Job(NamedTuple):
     """0 leaves it to torch."""
 
 
-class NoData(Exception):
-    pass
+class Unmeasured(Exception):
+    """Its text stands in the figure's place."""
 
 
 class Results:
@@ -43,9 +44,12 @@ class Results:
     def __call__(self, *arguments, **named):
         job, options = Job(*arguments, **named), self.options
         if job.shape.name in FILES and options.data is None:
-            raise NoData
+            raise Unmeasured("needs --data")
         if (key := f"{job} on {options.device}") not in self.known:
-            found = in_new_process(measure, job, options.data, options.device, options.repeats)
+            try:
+                found = in_new_process(measure, job, options.data, options.device, options.repeats)
+            except torch.OutOfMemoryError:
+                raise Unmeasured(f"{job.layer} is out of memory") from None
             self.known[key] = {"job": key, **found}
             with self.file.open("a") as kept:
                 print(json.dumps(self.known[key]), file=kept)
@@ -63,6 +67,7 @@ class Results:
 
 
 def measure(job, folder, device, repeats):
+    warnings.filterwarnings("error", "gkat's Triton kernels")  # or the twin would be timed
     if job.threads:
         torch.set_num_threads(job.threads)
     edges, small = load(job.shape, folder).to(device), load(_WARM_UP).to(device)

@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks.speed.graphs import Shape
-from benchmarks.speed.measure import KERNEL, NoData
+from benchmarks.speed.measure import KERNEL, Unmeasured
 
 HEADS = "workload", "ours", "peer", "ratio", "target", "met"
 SPARSE, DENSE = Shape("random", 100_000, 10), Shape("random", 100_000, 50)
@@ -101,6 +101,6 @@ def table(results):
     for title, row, target in ROWS if results.options.device == "cpu" else GPU_ROWS:
         try:
             *figures, met = row(results)
-        except NoData:
-            figures, met = ["needs --data", "", ""], None
+        except Unmeasured as cause:
+            figures, met = [cause, "", ""], None
         yield title, *figures, target or "", "" if met is None else "yes" if met else "**no**"

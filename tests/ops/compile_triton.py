@@ -27,3 +27,13 @@ for dtype, (heads, width) in zip(choice._DTYPES, [(2, 8), (4, 16), (1, 1)], stri
     choice._TRIAL = 1100, heads, width
     for op in (factored, softmax):
         op._trial(op._ways._module("gpu"), *choice.trial_inputs(torch.device("cpu"), dtype))
+
+if sys.argv[1] == "80":  # The largest sizes that the kernels take, with fixed mask weights.
+    choice._TRIAL = 1100, 2, 64
+    q, k, v, grad, t = choice.trial_inputs(torch.device("cpu"), dtype)
+    side, gpu = factored.Side(*t.pattern[:2], t.weight.log()), factored._ways._module("gpu")
+    arguments = q, k, v, grad[:64, 0], 0.1, side, side
+    gpu.backward(*arguments, gpu.forward(*arguments), grad, False)
+    choice._TRIAL, gpu = (1100, 2, 256), softmax._ways._module("gpu")
+    q, k, v, grad, t = choice.trial_inputs(torch.device("cpu"), dtype)
+    gpu.backward(q, k, v, t, gpu.forward(q, k, v, t)[1], grad, False)

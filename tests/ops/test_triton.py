@@ -48,6 +48,20 @@ def test_triton_sums_half_precision_in_float32(triton, phi, dtype, tolerance):
     assert triton == ["forward", "backward"]
 
 
+def test_triton_keeps_the_ratio_of_subnormal_weights(triton):
+    test_softmax.test_subnormal_weights_keep_their_ratio()
+    assert triton == ["forward"]
+
+
+def test_tritons_trial_ignores_the_default_dtype():
+    torch.set_default_dtype(torch.float64)
+    try:
+        *_, grad, mask = choice.trial_inputs(torch.device("cpu"), torch.float16)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert grad.dtype == mask.weight.dtype == torch.float32
+
+
 @both_ops
 def test_triton_is_tried_once_on_a_device(triton, phi, monkeypatch):
     from gkat.ops import pieces

@@ -78,8 +78,9 @@ def wide_dtype(x: Tensor) -> torch.dtype:
 def trial_inputs(device: torch.device, dtype: torch.dtype) -> tuple[Any, ...]:
     """q, k, v, a gradient, and a mask with hubs. The global generator is not used."""
     generator, (nodes, heads, _) = torch.Generator().manual_seed(0), _TRIAL
-    *inputs, grad = torch.randn(4, *_TRIAL, generator=generator, device="cpu").to(device)
-    weight = torch.rand(2 * nodes, heads, generator=generator, device="cpu").to(device) + 0.5
+    drawn: dict[str, Any] = {"generator": generator, "device": "cpu", "dtype": torch.float32}
+    *inputs, grad = torch.randn(4, *_TRIAL, **drawn).to(device)
+    weight = torch.rand(2 * nodes, heads, **drawn).to(device) + 0.5
     each = torch.arange(nodes, device=device)
     row, col = torch.cat([each * 0, each]), torch.cat([each, each // 1050])
     return *(x.to(dtype) for x in inputs), grad, SparseMatrix.of(row, col, weight, (nodes, nodes))

@@ -93,6 +93,11 @@ class Trainer:
         sums = self.team.total(sums) / seen
         _require_finite(loss := sums[0].item(), "the loss", epoch)
         _require_finite(norms.item(), "the gradient", epoch)
+        if self.scaler.get_scale() < 1:  # Else every step would be skipped, with no word of it.
+            raise Diverged(
+                f"Training diverged: the gradient overflows float16 in epoch {epoch}, even with no "
+                "scaling. Start afresh with --precision bf16 or fp32."
+            )
         return loss, sums[1:] * len(self.rows)
 
     def backward(self, step: Step) -> Tensor:

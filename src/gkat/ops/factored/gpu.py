@@ -303,7 +303,8 @@ def _pull(
     B: tl.constexpr,
 ):
     """`∂a += φ ⊙ (S ∂out − z ∂out·out)`; for keys, `∂b += φ ⊙ (∂S v + ∂z)` and `∂v += φᵀ ∂S`."""
-    (d_logs, d_psi, entries), h = results, tasks[2]
+    d_logs, d_psi, entries = results
+    h = tasks[2]
     span, done = span_of(plan, side[0], tasks[0], tasks[1], tasks[3]), 0
     while done < span[2]:
         entry, there, row, logs = _logs(plan, widths, side, span, h, done, B, s.shape[1])

@@ -4,6 +4,8 @@ Tables have a row for each node and head. `t` is `(ptr, index, weight, the weigh
 *share* is `T exp(logit) / Σ |T| exp(logit)`.
 """
 
+import math
+
 import torch
 import triton
 import triton.language as tl
@@ -13,6 +15,7 @@ from gkat.ops.pieces import FLOOR, Pieces, entries_of, gather, scatter, span_of,
 from gkat.ops.sparse import SparseMatrix
 
 WIDEST = 256
+LOG_2 = tl.constexpr(math.log(2))
 
 
 def takes(q: Tensor, k: Tensor, v: Tensor, *_: object) -> bool:
@@ -66,7 +69,9 @@ def _weights(t, entry, there, h):
 @triton.jit
 def _logits(q, k, weight, scale):
     """`log(|T| exp(q·k / √D))`"""
-    log = tl.log(tl.where(weight == 0, 1.0, tl.abs(weight)))
+    size = tl.where(weight == 0, 1.0, tl.abs(weight))
+    tiny = size < 2.0**-100  # A GPU's logarithm may take a subnormal number for zero.
+    log = tl.log(size * tl.where(tiny, 2.0**32, 1.0)) - tl.where(tiny, 32 * LOG_2, 0.0)
     return tl.where(weight == 0, -float("inf"), tl.sum(q * k, 2) * scale + log)
 
 
