@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The install compiles no bytecode, so without a cache each process would compile torch's anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint gpu
 
 # The stamp, not the folder, says that the install finished.
@@ -16,7 +19,7 @@ demo: .venv
 	$(BIN)/gkat demo
 
 test: .venv
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 # Every check and timing that takes a device.
 gpu: .venv

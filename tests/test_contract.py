@@ -121,11 +121,17 @@ def test_large_inputs_neither_overflow_nor_underflow(case, kernel, name):
     assert_matches(out, wanted, inputs, 2e-3, 1)  # logits near 3,000 are only good to 2e-4
 
 
-def test_a_graph_is_unmoved_by_its_batch(case, kernel, phi):
-    small, large = case.graph(5, 8, 1), case.graph(140, 300, 2)
-    alone, other = qkv(5), qkv(140, scale=1000, seed=1)
+@pytest.fixture
+def others():
+    """The nodes of the other graph in a batch."""
+    return 140
+
+
+def test_a_graph_is_unmoved_by_its_batch(case, kernel, phi, others):
+    small, large = case.graph(5, 8, 1), case.graph(others, 15 * others // 7, 2)
+    alone, other = qkv(5), qkv(others, scale=1000, seed=1)
     inputs = [torch.cat(pair) for pair in zip(other, alone, strict=True)]
-    out = gkat.attention(*inputs, kernel(joined(large, small)), phi)[140:]
+    out = gkat.attention(*inputs, kernel(joined(large, small)), phi)[others:]
     assert_matches(out, gkat.attention(*alone, kernel(small), phi), alone, 1e-5)
     assert not any(gradient.any() for gradient in torch.autograd.grad(out.sum(), other))
 

@@ -24,6 +24,12 @@ def phi(request):
     return test_contract.FEATURES[request.param]()
 
 
+@pytest.fixture
+def others():
+    """The interpreter is slow, and here 13 entries already make a hub."""
+    return 21
+
+
 def is_fused(case):
     return isinstance(case.make()(case.graph(12, 9)), masks.SparseMask | masks.FactoredMask)
 

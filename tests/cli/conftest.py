@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +19,7 @@ def gkat(capsys, tmp_path, monkeypatch):
         with pytest.raises(SystemExit) as stop:
             main([*line.split(), *map(str, more)])
         out, err = capsys.readouterr()
+        err = re.sub("Compiling the kernels.*\n", "", err)  # said to whichever test comes first
         return SimpleNamespace(status=stop.value.code, out=out, err=err)
 
     return run

@@ -37,7 +37,10 @@ def at_step(monkeypatch):
 
         monkeypatch.setattr(trainer, "masked_loss", counted)
 
-    return arrange
+    # A background job starts with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield arrange
+    signal.signal(signal.SIGINT, before)
 
 
 def send(number):
