@@ -35,4 +35,26 @@ def use_triton(device, patch):
     patch.setattr(pieces, "LONGEST", 12)  # so that small graphs have hubs
     if device == "cpu":  # The interpreter's time goes by programs, whatever their size.
         patch.setattr(pieces, "TASKS", 256)
+        prepare_once_a_launch(patch)
     return calls
+
+
+def prepare_once_a_launch(patch):
+    """The interpreter rewires Triton's language at every call inside a kernel, which takes a third
+    of its time. That holds until the launch ends, so once for each module is enough."""
+    from triton.runtime import interpreter
+
+    prepare, run, prepared = interpreter._patch_lang, interpreter.GridExecutor.__call__, set()
+
+    def prepare_once(function):
+        if function.__module__ in prepared:
+            return None
+        prepared.add(function.__module__)
+        return prepare(function)
+
+    def run_afresh(*arguments, **options):
+        prepared.clear()
+        return run(*arguments, **options)
+
+    patch.setattr(interpreter, "_patch_lang", prepare_once)
+    patch.setattr(interpreter.GridExecutor, "__call__", run_afresh)
