@@ -105,9 +105,9 @@ def kills(options):
                     resumed += line.startswith("Resume")
                     if line.startswith("Train"):
                         break
-            span = (
-                (done.when("Kept") - done.when("Train")) / 8 if number % 5 else done.when("Train")
-            )
+            # Together the spans stay short of the whole training, so every kill finds a process.
+            training = done.when("Kept") - done.when("Train")
+            span = training / 17 if number % 5 else done.when("Train")
             time.sleep(rng.uniform(0, span))
             process.kill()
             killed += process.wait() < 0
