@@ -58,7 +58,7 @@ def build(model, task, inputs):
 def run(folder, task, model, seed):
     torch.set_num_threads(1)
     ours, theirs = graphs(folder, task, seed)
-    encoder, split, _ = Encoder.fit(replace(ours, split=SPLIT), seed)
+    encoder, split = Encoder.fit(replace(ours, split=SPLIT), seed)
     generated, test = encoder.transform(ours), encoder.transform(theirs)
     torch.manual_seed(seed)
     network = build(model, task, encoder.node_width)

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import gkat
-from gkat.data import as_dataset
+from gkat.io import as_dataset
 from gkat.ops.mirror import Mirror
 from gkat.ops.sparse import Pattern
 from gkat.training.display import Display

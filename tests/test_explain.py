@@ -9,7 +9,8 @@ import pytest
 import torch
 
 import gkat
-from gkat.data import Encoder, as_dataset
+from gkat.data import Encoder
+from gkat.io import as_dataset
 from gkat.nn import GKATConv
 from gkat.report import explanation_layout as layout
 from gkat.training.catalogue import KERNELS
@@ -43,7 +44,7 @@ GRAPHS = as_dataset([tree(size, size) for size in (3, 5, 1, 12, 6, 4, 7)], targe
 
 def untrained(data, members=1, **fields):
     """Random weights need explaining as much as learned ones do, and cost nothing."""
-    encoder, split, _ = Encoder.fit(data, 0)
+    encoder, split = Encoder.fit(data, 0)
     recipe, labels = Recipe(**{"channels": 8, "heads": 2} | fields), None
     with seeded(0, torch.device("cpu")):
         networks = [build_network(recipe, encoder).eval() for _ in range(members)]

@@ -12,7 +12,7 @@ DEGREES = 32
 
 class Problem:
     def __init__(self, row, data, run):
-        encoder, self.split, _ = Encoder.fit(data, run)
+        encoder, self.split = Encoder.fit(data, run)
         self.row, self.seed, self.targets = row, run, encoder.targets
         self.data = encoder.transform(data)
         self.featureless = encoder.node_width == 0

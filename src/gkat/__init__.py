@@ -42,7 +42,7 @@ _HOMES = {
     "fit": "api",
     "load": "api",
     "plot_kernels": "report.kernel_plot",
-    "read": "data",
+    "read": "io",
     "tune": "api",
 }
 _MODULES = {"synthetic": "data.synthetic"}

@@ -11,9 +11,10 @@ from typing import Any, Literal
 import polars as pl
 import torch
 
-from gkat.data import Task, as_dataset, read
-from gkat.data.options import as_names
+from gkat.data import TargetKind
 from gkat.errors import InputError
+from gkat.io import as_dataset, read
+from gkat.io.options import as_names
 from gkat.report.picture_files import picture_format
 from gkat.report.saving import save_run
 from gkat.training.budget import Budget
@@ -146,7 +147,7 @@ def fit(
     data: Any,
     *,
     target: str | Sequence[str] = (),
-    task: Task | None = None,
+    task: TargetKind | None = None,
     ignore: str | Sequence[str] = (),
     seed: int = 0,
     epochs: int | None = None,
@@ -209,7 +210,7 @@ def tune(
     resume: bool = False,
     overwrite: bool = False,
     target: str | Sequence[str] = (),
-    task: Task | None = None,
+    task: TargetKind | None = None,
     ignore: str | Sequence[str] = (),
     seed: int = 0,
     epochs: int | None = None,

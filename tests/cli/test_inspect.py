@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gkat.data import TEST, TRAIN, Dataset, Encoder, read
-from gkat.data.edges import merge_edges
+from gkat.data import TEST, TRAIN, Dataset, Encoder
+from gkat.data.coalesce.in_memory import merge_edges
 from gkat.data.summary.shape import describe_shape
+from gkat.io import read
+from tests.noting import noted
 
 INSPECT = "inspect --nodes nodes.csv --edges edges.csv"
 
@@ -55,7 +57,7 @@ def test_it_agrees_with_training(gkat):
     )
     found = summary(gkat, f"{INSPECT} --target status --seed 3")
     data = read(nodes="nodes.csv", edges="edges.csv", target="status")
-    encoder, split, notes = Encoder.fit(data, 3)
+    (encoder, split), notes = noted(Encoder.fit, data, 3)
     assert (found["graphs"], found["nodes"], found["edges"]) == (1, 72, 76)
     assert found["notes"] == [*data.notes, *notes]
     assert found["inputs"]["node"] == encoder.transform(data).x.shape[1]

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array, issparse
 
 from gkat.data import TRAIN, Dataset, Encoder
 from gkat.errors import InputError
+from tests.noting import noted
 
 ROWS = range(60)
 COLUMNS = {
@@ -82,9 +83,9 @@ def test_an_edge_category_that_looks_like_a_number(tables, fitted):
 
 def test_unseen_values(tables, fitted):
     data = tables(text(COLUMNS | {"code": "Z", "kind": "c3"}), NO_EDGES, target="kind")
-    encoded = fitted[0].transform(data)
+    encoded, notes = noted(fitted[0].transform, data)
     assert not encoded.x[:, 2:6].any() and np.isnan(encoded.y).all()
-    assert "'Z'" in encoded.notes[0] and "'c3'" in encoded.notes[1]
+    assert "'Z'" in notes[0] and "'c3'" in notes[1]
 
 
 def test_what_prediction_lacks_is_named(tables, fitted):
@@ -119,7 +120,7 @@ def test_what_prediction_lacks_is_named(tables, fitted):
 def test_useless_columns_are_left_out_with_a_note(tables, name, cells, reason):
     columns = {"id": COLUMNS["id"], name: cells, "kind": COLUMNS["kind"]}
     data = tables(text(columns), target="kind")
-    encoder, _, notes = Encoder.fit(data, 0)
+    (encoder, _), notes = noted(Encoder.fit, data, 0)
     assert encoder.transform(data).x.shape == (60, 0)
     assert len(notes) == 1 and repr(name) in notes[0] and reason in notes[0]
 
@@ -146,7 +147,7 @@ def test_a_word_among_numbers_is_named(tables):
     ],
 )
 def test_the_task_and_its_classes(y, task, classes, note):
-    encoder, _, notes = Encoder.fit(in_memory(y, task=task), 0)
+    (encoder, _), notes = noted(Encoder.fit, in_memory(y, task=task), 0)
     assert repr(encoder.targets[0].classes) == repr(classes)
     assert note in " ".join(notes)
 
@@ -202,10 +203,10 @@ def test_any_numbers_encode_finitely_and_survive_json(values):
 
 def test_the_first_stored_form_keeps_its_meaning(tables):
     data = tables("id,n,b,c,d,y\nk,5,no,z,02/01/1970,b\n", features='{"k": [1, 9]}', target="y")
-    encoded = Encoder.from_json(json.loads(STORED)).transform(data)
+    encoded, notes = noted(Encoder.from_json(json.loads(STORED)).transform, data)
     expected = [[0, 1, 2, 0, -1, 0, 1, 0.5, 1, 0]]
     np.testing.assert_allclose(encoded.x.toarray(), expected, atol=1e-6)
-    assert encoded.y.tolist() == [[1]] and "1 feature id" in encoded.notes[0]
+    assert encoded.y.tolist() == [[1]] and "1 feature id" in notes[0]
 
 
 def test_damaged_json_is_refused():

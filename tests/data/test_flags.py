@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gkat.data import Encoder, read
+from gkat.data import Encoder
 from gkat.errors import InputError
+from gkat.io import read
+from tests.noting import noted
 
 EDGES = pl.DataFrame({"source": [0], "target": [1]})
 WORDS = np.eye(70, dtype=int)
@@ -17,7 +19,7 @@ NODES = pl.DataFrame(WORDS, [f"w{i:02}" for i in range(70)]).with_columns(
 
 @pytest.fixture(scope="module")
 def fitted():
-    encoder, _, notes = Encoder.fit(read(nodes=NODES, edges=EDGES, target="y"), 0)
+    (encoder, _), notes = noted(Encoder.fit, read(nodes=NODES, edges=EDGES, target="y"), 0)
     return Encoder.from_json(json.loads(json.dumps(encoder.to_json()))), " ".join(notes)
 
 

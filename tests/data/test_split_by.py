@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gkat
-from gkat.data import TEST, TRAIN, UNUSED, VAL, Encoder, read
+from gkat.data import TEST, TRAIN, UNUSED, VAL, Encoder
 from gkat.errors import InputError
+from gkat.io import read
 
 NO_EDGES = pl.DataFrame({"source": ["0"], "target": ["1"]})
 

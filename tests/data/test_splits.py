@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from gkat.data import TEST, TRAIN, UNUSED, VAL, Dataset, assign_split
 from gkat.errors import InputError
+from tests.noting import noted
 
 
 def rows(count, split=None):
@@ -42,9 +43,8 @@ def test_no_target_loses_the_last_training_row_of_a_class(seed):
 
 
 def test_validation_rows_are_carved_from_the_training_rows():
-    notes = []
     given = np.repeat([TRAIN, TEST], [10, 3])
-    split = assign_split(rows(13, given), np.arange(13.0), False, 0, notes)
+    split, notes = noted(assign_split, rows(13, given), np.arange(13.0), False, 0)
     assert np.bincount(split[:10]).tolist() == [8, 2] and (split[10:] == TEST).all()
     assert "2 training rows" in notes[0] and VAL not in given
 

@@ -10,6 +10,7 @@ from sklearn.linear_model import LinearRegression
 from gkat.data import TEST, TRAIN, VAL, Dataset, Encoder
 from gkat.errors import InputError
 from gkat.training.objective import decode
+from tests.noting import noted
 
 pytestmark = pytest.mark.filterwarnings("error")
 RNG = np.random.default_rng(0)
@@ -25,7 +26,7 @@ def dataset(y):
 
 
 def fit(y):
-    encoder, _, notes = Encoder.fit(dataset(y), 0)
+    (encoder, _), notes = noted(Encoder.fit, dataset(y), 0)
     return encoder, encoder.transform(dataset(y)).y[:, 0], " ".join(notes)
 
 

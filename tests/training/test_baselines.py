@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, issparse
 from sklearn.linear_model import LogisticRegression
 
 from gkat.data import TEST, TRAIN, VAL, Target
-from gkat.data.encoding.targets import Tail
+from gkat.data.preprocessing.targets import Tail
 from gkat.training import baselines
 from gkat.training.baselines import predict_baselines, score_baselines
 

@@ -8,7 +8,7 @@ import torch
 from scipy.sparse import csr_array
 
 from gkat import Graph
-from gkat.data import Target, mapped
+from gkat.data import Target, memmap
 from gkat.nn import GKAT
 from gkat.training import baselines
 from gkat.training.label_inputs import LabelInputs
@@ -37,7 +37,7 @@ CASES = {
 @pytest.fixture
 def case(encoded, monkeypatch):
     """The graph has a hub, loops, lone nodes and weights of zero. Pieces are tiny, and on disk."""
-    monkeypatch.setattr(mapped, "PIECE", 64)
+    monkeypatch.setattr(memmap, "PIECE", 64)
     monkeypatch.setattr(Memory, "for_tables", lambda *_: 2000)
     monkeypatch.setattr(Memory, "for_batch", lambda *_: 100_000)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gkat.data import TEST, TRAIN, VAL, Target
-from gkat.data.encoding.targets import Tail
+from gkat.data.preprocessing.targets import Tail
 from gkat.training.metrics import evaluate
 
 BINARY = Target("binary", ("no", "yes"), 0.0, 1.0)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from gkat.cli import main
-from gkat.data import as_dataset
+from gkat.io import as_dataset
 from gkat.training import trainer
 from gkat.training.device import seeded
 from gkat.training.display import Display

@@ -16,8 +16,8 @@ def inspect(
     as_json: Annotated[bool, Option("--json", help="Print everything as JSON.")] = False,
 ) -> None:
     """Show how the data is read, without training."""
-    from gkat.data import read
     from gkat.data.summary import summarise
+    from gkat.io import read
     from gkat.report.summary_text import summary_lines
 
     summary = summarise(read(**data.given()), seed)

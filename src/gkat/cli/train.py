@@ -30,7 +30,7 @@ def train(
 
     Under torchrun, the processes train it together.
     """
-    from gkat.data import read
+    from gkat.io import read
     from gkat.report.saving import save_run
     from gkat.training.checkpoint import Checkpoint
     from gkat.training.device import choose_device

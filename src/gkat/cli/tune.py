@@ -35,7 +35,7 @@ def tune(
 
     Trials are compared on the validation rows. The test rows are scored once, at the end.
     """
-    from gkat.data import read
+    from gkat.io import read
     from gkat.report.saving import save_run
     from gkat.training.budget import Budget
     from gkat.training.device import choose_device

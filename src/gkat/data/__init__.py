@@ -1,10 +1,8 @@
-"""Reading graphs, splitting their rows and encoding their columns."""
+"""Graphs in memory, splitting their rows and encoding their columns."""
 
-from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset, Task
-from gkat.data.encoding.encoder import Encoded, Encoder
-from gkat.data.encoding.targets import Target
-from gkat.data.reading import read
-from gkat.data.sources import as_dataset
+from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset, TargetKind
+from gkat.data.preprocessing.encoder import Encoded, Encoder
+from gkat.data.preprocessing.targets import Target
 from gkat.data.splits import assign_split
 
 __all__ = [
@@ -16,8 +14,6 @@ __all__ = [
     "Encoded",
     "Encoder",
     "Target",
-    "Task",
-    "as_dataset",
+    "TargetKind",
     "assign_split",
-    "read",
 ]

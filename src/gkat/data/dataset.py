@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from gkat.data.edges import EdgeRows, merge_edges
-from gkat.data.mapped import pieces
+from gkat.data.coalesce.in_memory import EdgeRows, merge_edges
+from gkat.data.memmap import chunks
 from gkat.data.origin import Origin
 from gkat.data.timeline import Timeline
+from gkat.notes import Note
 
-Task = Literal["classification", "regression"]
+TargetKind = Literal["classification", "regression"]
 UNUSED, TRAIN, VAL, TEST = -1, 0, 1, 2
 NODE_TABLE, EDGE_TABLE = "node table", "edge table"
 """The input columns that say which kind of table a row came from."""
@@ -81,11 +82,10 @@ class Dataset:
     """[N] sorted int64 row of each node where rows are graphs; None where rows are nodes."""
     split: np.ndarray | None = None
     """One of UNUSED, TRAIN, VAL or TEST a row, if the data brings its own split."""
-    task: Task | None = None
+    task: TargetKind | None = None
     """The task that the user asked for; None leaves it to the targets."""
     directed: bool = False
-    notes: tuple[str, ...] = ()
-    """What the reader decided on the user's behalf, one sentence each."""
+    note_records: tuple[Note, ...] = ()
     edge_count: np.ndarray | None = None
     """[E] how many input rows each edge merges; None if no pair was repeated."""
     feature_ids: tuple[str, ...] | None = None
@@ -157,6 +157,11 @@ class Dataset:
         return (self.row_tables + ":" + self.ids).alias(self.ids.name)
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """What the reader decided on the user's behalf, one sentence each."""
+        return tuple(note.text for note in self.note_records)
+
+    @property
     def num_rows(self) -> int:
         """The number of predictions: one a node, or one a graph."""
         return len(self.ids)
@@ -169,7 +174,7 @@ class Dataset:
     def num_edges(self) -> int:
         """Distinct pairs of nodes, ordered if the graph is directed, without self-loops."""
         counted = np.not_equal if self.directed else np.less
-        parts = (self.edge_index[:, part] for part in pieces(self.edge_index.T))
+        parts = (self.edge_index[:, part] for part in chunks(self.edge_index.T))
         return sum(int(counted(*ends).sum()) for ends in parts)
 
     @property

@@ -8,8 +8,8 @@ import polars as pl
 
 from gkat.data.names import says_time
 from gkat.data.origin import Origin, shown
-from gkat.data.text.dates import looks_like_dates, parse_dates
-from gkat.data.text.numbers import as_text, infer_numbers, is_gap, require_numbers
+from gkat.data.parse.dates import looks_like_dates, parse_dates
+from gkat.data.parse.numbers import as_text, infer_numbers, is_gap, require_numbers
 from gkat.data.timeline import Timeline
 from gkat.errors import InputError
 

@@ -11,6 +11,7 @@ from gkat.data.names import find
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.timeline import Timeline
 from gkat.errors import InputError
+from gkat.notes import note
 
 _SHARES = {TRAIN: 0.6, VAL: 0.2, TEST: 0.2}
 _WORDS = {
@@ -26,7 +27,6 @@ def assign_split(
     targets: np.ndarray,
     classification: bool | Sequence[bool],
     seed: int,
-    notes: list[str] | None = None,
 ) -> np.ndarray:
     """One of UNUSED, TRAIN, VAL or TEST a row: the data's own split, or a seeded 60/20/20.
 
@@ -35,16 +35,14 @@ def assign_split(
     target, and never takes a class's last training row, even if that leaves none to validate on.
     Data with `groups` is drawn group by group instead, and data with a `timeline` is cut in order
     of time, whatever that does to the classes.
-    What the user should know is appended to `notes`.
     """
-    notes = [] if notes is None else notes
     targets = np.asarray(targets, dtype=np.float64).reshape(data.num_rows, -1)
     labelled: np.ndarray = np.asarray(~np.isnan(targets).all(axis=1))
     classes = np.broadcast_to(classification, targets.shape[1])
     strata = targets[:, 0] if classes[0] else np.zeros(data.num_rows)
     rng = np.random.default_rng(seed % 2**64)
     if data.timeline is not None:
-        data = replace(data, split=_by_time(data.timeline, labelled, data.row_origin, notes))
+        data = replace(data, split=_by_time(data.timeline, labelled, data.row_origin))
     if data.split is None:
         split = np.where(labelled, TRAIN, UNUSED)
         hand = [TRAIN, VAL, TRAIN, TEST, TRAIN] if labelled.sum() > 3 else [TRAIN, VAL, TEST]
@@ -61,7 +59,7 @@ def assign_split(
             "Training needs at least two."
         )
     if data.split is None and data.groups is not None:
-        split[rows] = _deal_groups(data.groups.gather(rows), data.row_origin, rng, notes)
+        split[rows] = _deal_groups(data.groups.gather(rows), data.row_origin, rng)
         return split
     split[rows] = _deal(strata[rows], hand, rng)
     for labels in targets[rows].T[classes]:
@@ -69,12 +67,12 @@ def assign_split(
         lost = ~np.isin(values, labels[split[rows] == TRAIN]) & ~np.isnan(values)
         split[rows[firsts[lost]]] = TRAIN
     if not (split == VAL).any():
-        notes.append(
+        note(
             "There are no validation rows, since the classes cannot spare a training row. "
             "Training stops on the training error."
         )
     elif data.split is not None:
-        notes.append(
+        note(
             "The split has no labelled validation rows, so "
             f"{counted(int((split == VAL).sum()), 'training row')} became the validation set."
         )
@@ -97,9 +95,7 @@ def _deal(strata: np.ndarray, hand: list[int], rng: np.random.Generator) -> np.n
     return parts[np.argsort(order)]
 
 
-def _deal_groups(
-    groups: pl.Series, origin: Origin, rng: np.random.Generator, notes: list[str]
-) -> np.ndarray:
+def _deal_groups(groups: pl.Series, origin: Origin, rng: np.random.Generator) -> np.ndarray:
     """Each group goes to the first part with room for it, as in chemprop's `scaffold_balanced`.
 
     Groups that would fill over half of the test part go first, so that they land in training.
@@ -124,19 +120,15 @@ def _deal_groups(
         if part not in parts and len(spare):
             parts[spare[sizes[spare].argmin()]] = part
     train, val, test = np.bincount(parts, minlength=3)
-    notes.append(f"Split by {groups.name}: {train:,} train, {val:,} val and {test:,} test groups.")
+    note(f"Split by {groups.name}: {train:,} train, {val:,} val and {test:,} test groups.")
     return parts[group]
 
 
-def _by_time(
-    timeline: Timeline, labelled: np.ndarray, origin: Origin, notes: list[str]
-) -> np.ndarray:
+def _by_time(timeline: Timeline, labelled: np.ndarray, origin: Origin) -> np.ndarray:
     """The cuts nearest to 60/20/20 that keep equal times together and leave no part empty."""
     name, timed = shown(timeline.name), labelled & ~np.isnan(timeline.times)
     if missing := int((labelled & ~timed).sum()):
-        notes.append(
-            f"{counted(missing, 'labelled row')} with no {name} cannot train or be scored."
-        )
+        note(f"{counted(missing, 'labelled row')} with no {name} cannot train or be scored.")
     times, sizes = np.unique(timeline.times[timed], return_counts=True)
     if len(times) < 2:
         raise InputError(
@@ -149,7 +141,7 @@ def _by_time(
     val = train + 1 + int(later.argmin()) if len(later) else train
     spans = [f"train up to {timeline.shown(times[train])}"]
     spans += [f"val up to {timeline.shown(times[val])}"] * (val > train)
-    notes.append(f"Split by {name}: {', '.join(spans)}, and test after that.")
+    note(f"Split by {name}: {', '.join(spans)}, and test after that.")
     parts = np.where(timeline.times <= times[train], TRAIN, VAL)
     return np.where(timed, np.where(timeline.times > times[val], TEST, parts), UNUSED)
 
@@ -170,12 +162,12 @@ def split_from_column(column: pl.Series, origin: Origin) -> np.ndarray:
     return parts.to_numpy()
 
 
-def find_split_column(frame: pl.DataFrame, notes: list[str]) -> str | None:
+def find_split_column(frame: pl.DataFrame) -> str | None:
     """A column named `split` that holds the parts' names is the split, and never an input."""
     name = find("split", frame.columns)
     if name is None or not (_parts(frame[name]) == TRAIN).any():
         return None
-    notes.append(f"Column {shown(name)} gives the split. Pass --ignore {name} to draw a new one.")
+    note(f"Column {shown(name)} gives the split. Pass --ignore {name} to draw a new one.")
     return name
 
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from gkat.data.edges import EdgeRows
+from gkat.data.coalesce.in_memory import EdgeRows
 
 
 @dataclass(frozen=True, eq=False)

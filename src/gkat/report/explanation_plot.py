@@ -98,7 +98,7 @@ def _scale(weights: np.ndarray, stretch: bool) -> ScalarMappable:
 
 
 def _molecule(figure: Figure, found: Explanation, scale: ScalarMappable) -> Axes:
-    from gkat.data.chem.drawing import draw_molecule
+    from gkat.report.molecule_plot import draw_molecule
 
     assert found.smiles is not None
     atoms = found.table.drop_nulls("atom")

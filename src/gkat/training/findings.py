@@ -9,6 +9,7 @@ import polars as pl
 
 from gkat.data import TEST, TRAIN, VAL, Target
 from gkat.data.summary import Summary, summarise_fitted
+from gkat.notes import Note
 from gkat.training.problem import Problem
 
 FAULTS = (Exception, pl.exceptions.PanicException)
@@ -81,7 +82,9 @@ class Findings:
         # Data from Python has no file's name.
         origins = data.row_origin, data.node_origin, data.edge_origin
         files = dict.fromkeys(PurePath(origin.name).name for origin in origins)
-        summary = summarise_fitted(data, problem.encoder, split, problem.notes)
+        summary = summarise_fitted(
+            data, problem.encoder, split, [*problem.records, *map(Note, problem.notes)]
+        )
         named = [name for name in files if PurePath(name).suffix]
         return Findings(named, list(problem.choices.settings), summary, errors)
 

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from gkat.data import Encoded
-from gkat.data.mapped import pieces, thinned
-from gkat.data.readers.node_ids import locate
+from gkat.data.ids import locate
+from gkat.data.memmap import chunks, thinned
 from gkat.training.console import count
 
 SAMPLE = 500
@@ -108,7 +108,7 @@ def _linked(pairs: np.ndarray, data: Encoded) -> np.ndarray:
     named = np.zeros(data.num_nodes, dtype=bool)
     named[pairs] = True
     found = np.zeros(pairs.shape[1], dtype=bool)
-    for part in pieces(data.edge_index.T):
+    for part in chunks(data.edge_index.T):
         ends = data.edge_index[:, part]
         found |= np.isin(keys(pairs), keys(ends[:, named[ends].all(axis=0)]))
     return found

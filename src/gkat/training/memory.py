@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from gkat.data import Encoded, limits
-from gkat.data.mapped import is_mapped
+from gkat.data.memmap import is_mapped
 from gkat.errors import InputError
 
 LIBRARIES = 600_000_000

@@ -1,7 +1,7 @@
 """What is fixed before any network is trained: the user's choices, the encoded data, the split."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 
 from gkat.data import TRAIN, VAL, Dataset, Encoded, Encoder
 from gkat.errors import InputError
+from gkat.notes import Note, collect_notes
 from gkat.training.catalogue import known_name
 from gkat.training.device import PRECISIONS, seeded
 from gkat.training.display import Display
@@ -63,6 +64,7 @@ class Problem:
     memory: Memory
     team: Team
     progress: Progress | None
+    records: list[Note] = field(default_factory=list)
 
     @property
     def validated(self) -> bool:
@@ -103,11 +105,12 @@ def prepare(
 ) -> tuple[Problem, list[Recipe]]:
     """Encode and split the data, and list the recipes that suit it."""
     display.data(data)
-    encoder, split, fit_notes = Encoder.fit(data, choices.seed)
-    encoded = encoder.transform(data)
+    with collect_notes() as records:
+        encoder, split = Encoder.fit(data, choices.seed)
+        encoded = encoder.transform(data)
     # A clash should not wait for the end of training.
     column_names(data.ids.name, encoder.targets, spread=choices.ensemble > 1)
-    notes = list(dict.fromkeys([*fit_notes, *encoded.notes]))
+    notes = list(dict.fromkeys(each.text for each in records))
     display.notes(notes)
     views = (data.as_of(np.isin(split, parts)) for parts in ([TRAIN], [TRAIN, VAL]))
     first, second = (
@@ -126,6 +129,7 @@ def prepare(
             f"within {amount(memory.total)}. It takes as little more as it can."
         )
         display.notes(notes[-1:])
+    problem.records.extend(records)
     recipes = problem.recipes()
     if recipes[0].model == "paper" and encoder.edge_width:
         notes.append("The paper's model reads no edge features, so they are left out.")

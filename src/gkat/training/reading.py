@@ -8,15 +8,16 @@ from typing import Any
 
 import polars as pl
 
-from gkat.data import Dataset, Encoder, as_dataset, read
+from gkat.data import Dataset, Encoder
 from gkat.data.names import find, listed
-from gkat.data.options import Trained
-from gkat.data.readers import nx, pyg
-from gkat.data.readers.graph_files import is_matrix
-from gkat.data.readers.tables.node_kinds import named_as
-from gkat.data.source import is_frame
-from gkat.data.sources import graphs_in
 from gkat.errors import InputError
+from gkat.io import as_dataset, pyg, read
+from gkat.io import networkx as nx
+from gkat.io.graph_files import is_matrix
+from gkat.io.options import Trained
+from gkat.io.relational.node_kinds import named_as
+from gkat.io.source import is_frame
+from gkat.io.sources import graphs_in
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gkat.data import TRAIN, Encoded, Target
-from gkat.data.mapped import thinned
+from gkat.data.memmap import thinned
 from gkat.training.label_inputs import label_width, training_labels
 
 Fields = dict[str, Any]

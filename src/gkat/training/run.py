@@ -10,6 +10,7 @@ import torch
 
 from gkat.data import Dataset, Encoded, Encoder
 from gkat.errors import InputError
+from gkat.notes import collect_notes
 from gkat.training.baselines import score_baselines
 from gkat.training.console import count
 from gkat.training.display import Display
@@ -71,8 +72,9 @@ class Run:
         """The encoded data, the labels that the networks are shown, and notes for the user."""
         if known_labels not in ("auto", "stored", "none"):
             raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
-        encoded = self.encoder.transform(data)
-        notes, known = list(encoded.notes), None
+        with collect_notes() as records:
+            encoded = self.encoder.transform(data)
+        notes, known = [each.text for each in records], None
         if not self.finished:
             notes.append("This model's training was stopped early, and it has not been scored.")
         if self.recipe.label_inputs:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import issparse
 
-from gkat.data.mapped import pieces
+from gkat.data.memmap import chunks
 from gkat.training.problem import Problem
 from gkat.training.recipe import Recipe
 
@@ -102,7 +102,7 @@ def _digest(*arrays: np.ndarray | None) -> str:
     for array in arrays:
         if array is not None:
             digest.update(repr(array.shape).encode())
-            for part in pieces(array):
+            for part in chunks(array):
                 digest.update(np.ascontiguousarray(array[part]).ravel().data)
     return digest.hexdigest()
 

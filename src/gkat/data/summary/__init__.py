@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
-from gkat.data.encoding.encoder import Encoder
-from gkat.data.encoding.flags import Flags
+from gkat.data.preprocessing.encoder import Encoder
+from gkat.data.preprocessing.flags import Flags
 from gkat.data.summary.columns import describe_columns, describe_matrices, try_inputs
 from gkat.data.summary.shape import describe_shape
 from gkat.data.summary.targets import describe_targets, possible_targets, try_targets
 from gkat.errors import InputError
+from gkat.notes import Note, collect_notes
 
 Summary = dict[str, Any]
 
@@ -24,15 +25,16 @@ def summarise(data: Dataset, seed: int) -> Summary:
     from, such as a single row, gets a warning.
     """
     try:
-        encoder, split, notes = Encoder.fit(data, seed)
+        with collect_notes() as notes:
+            encoder, split = Encoder.fit(data, seed)
     except InputError as error:
         obstacle = f"Training would stop: {error}"
     else:
         return summarise_fitted(data, encoder, split, notes)
-    notes = []
     data = _with_flags(data, Flags.fit(data))
-    targets = try_targets(data, notes)
-    columns = describe_columns(data, try_inputs(data, notes), notes)
+    with collect_notes() as notes:
+        targets, inputs = try_targets(data), try_inputs(data)
+    columns = describe_columns(data, inputs, notes)
     rest = {
         "inputs": None,
         "targets": describe_targets(data, targets, None),
@@ -46,7 +48,7 @@ def summarise(data: Dataset, seed: int) -> Summary:
 
 
 def summarise_fitted(
-    data: Dataset, encoder: Encoder, split: np.ndarray, notes: Sequence[str]
+    data: Dataset, encoder: Encoder, split: np.ndarray, notes: Sequence[Note]
 ) -> Summary:
     """From what `Encoder.fit` returned."""
     data = _with_flags(data, encoder.matrix)
@@ -55,7 +57,7 @@ def summarise_fitted(
         "edge": encoder.edge_columns,
         "graph": encoder.graph_columns,
     }
-    columns = describe_columns(data, inputs, list(notes))
+    columns = describe_columns(data, inputs, notes)
     parts = {"train": TRAIN, "val": VAL, "test": TEST}
     sizes = {name: int((split == part).sum()) for name, part in parts.items()}
     rest = {
@@ -73,11 +75,11 @@ def _with_flags(data: Dataset, matrix: object) -> Dataset:
     if not isinstance(matrix, Flags):
         return data
     others = matrix.others(data.node_columns)
-    return replace(data, node_matrix=matrix.encode(data, []), node_columns=others)
+    return replace(data, node_matrix=matrix.encode(data), node_columns=others)
 
 
 def _summary(
-    data: Dataset, columns: list[Summary], rest: Summary, notes: Sequence[str], warnings: list[str]
+    data: Dataset, columns: list[Summary], rest: Summary, notes: Sequence[Note], warnings: list[str]
 ) -> Summary:
     shape, targets = describe_shape(data), {target["name"]: target for target in rest["targets"]}
     for column in columns:
@@ -96,6 +98,6 @@ def _summary(
         "columns": columns,
         "matrices": describe_matrices(data),
         **rest,
-        "notes": list(dict.fromkeys([*data.notes, *notes])),
+        "notes": list(dict.fromkeys([*data.notes, *(note.text for note in notes)])),
         "warnings": warnings,
     }

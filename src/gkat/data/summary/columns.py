@@ -8,25 +8,28 @@ import numpy as np
 import polars as pl
 
 from gkat.data.dataset import NODE_TABLE, Dataset, Tables
-from gkat.data.encoding.choose import Chooser, Parsed, parse_column
-from gkat.data.encoding.columns import Column
-from gkat.data.encoding.encoder import _EDGE_CATEGORIES, _NODE_CATEGORIES
-from gkat.data.mapped import pieces
+from gkat.data.memmap import chunks
+from gkat.data.preprocessing.choose import Chooser, Parsed, parse_column
+from gkat.data.preprocessing.columns import Column
+from gkat.data.preprocessing.encoder import _EDGE_CATEGORIES, _NODE_CATEGORIES
 from gkat.data.summary.shape import listed_once
 from gkat.errors import InputError
+from gkat.notes import Note
 
 
-def try_inputs(data: Dataset, notes: list[str]) -> dict[str, list[Column]]:
+def try_inputs(data: Dataset) -> dict[str, list[Column]]:
     """The columns that the model would get, as far as that can be told without labels."""
-    return {table: chooser.choose_all(frame) for table, frame, chooser in _tables(data, notes)}
+    return {table: chooser.choose_all(frame) for table, frame, chooser in _tables(data)}
 
 
 def describe_columns(
-    data: Dataset, inputs: Mapping[str, Sequence[Column]], notes: list[str]
+    data: Dataset, inputs: Mapping[str, Sequence[Column]], notes: Sequence[Note]
 ) -> list[dict[str, Any]]:
     """`inputs` are the encoder's columns by table, and `notes` say why it has no others."""
+    facts = (note.fields for note in notes if "reason" in note.fields)
+    reasons = {(fact["table"], fact["column"]): fact["reason"] for fact in facts}
     found = {(entry["table"], entry["name"]): entry for entry in _named(data)}
-    for table, frame, chooser in _tables(data, notes):
+    for table, frame, chooser in _tables(data):
         encoders = {encoder.name: encoder for encoder in inputs[table]}
         rows = pl.Series(listed_once(data)) if table == "edge" and frame.width else None
         for column in frame:
@@ -36,9 +39,8 @@ def describe_columns(
             if encoder := encoders.get(column.name):
                 entry |= {"type": encoder.kind, "width": encoder.width}
             else:
-                # Only the notes know of a copy of the target, and they confuse very long names.
-                own, noted = chooser.useless(column, parsed), chooser.noted_reasons(column.name)
-                entry |= {"role": "left out", "reason": own if own in noted else [*noted, own][0]}
+                reason = reasons.get((table, column.name)) or chooser.useless(column, parsed)
+                entry |= {"role": "left out", "reason": reason}
             found[table, column.name] = entry
     for column in data.spare_columns:
         if ("graph", column.name) not in found:
@@ -55,7 +57,7 @@ def describe_matrices(data: Dataset) -> list[dict[str, Any]]:
         dense = isinstance(matrix, np.ndarray)
         values = matrix if isinstance(matrix, np.ndarray) else matrix.data
         cells, gaps, filled = matrix.shape[0] * matrix.shape[1], 0, 0
-        for part in pieces(values):
+        for part in chunks(values):
             gaps += int(np.isnan(values[part]).sum())
             filled += int(np.count_nonzero(values[part]))
         kind = "feature ids" if table == "node" and data.feature_ids is not None else "numbers"
@@ -74,18 +76,18 @@ def describe_matrices(data: Dataset) -> list[dict[str, Any]]:
     return matrices
 
 
-def _tables(data: Dataset, notes: list[str]) -> Iterator[tuple[str, pl.DataFrame, Chooser]]:
+def _tables(data: Dataset) -> Iterator[tuple[str, pl.DataFrame, Chooser]]:
     """The tables of possible inputs, each with a chooser that knows no labels."""
-    nodes = Chooser("Column", data.node_origin, notes, _NODE_CATEGORIES, {})
+    nodes = Chooser("node", data.node_origin, _NODE_CATEGORIES, {})
     yield "node", data.node_columns, nodes
     copies = 1 if data.directed else 2
-    edges = Chooser("Edge column", data.edge_origin, notes, _EDGE_CATEGORIES, {}, copies)
+    edges = Chooser("edge", data.edge_origin, _EDGE_CATEGORIES, {}, copies)
     yield "edge", data.edge_columns, edges
     frame, origin = data.graph_columns, data.row_origin
     if frame.width and data.unreadable is not None:
         rows = np.flatnonzero(~data.unreadable)
         frame, origin = frame[rows], origin.take(rows)
-    yield "graph", frame, Chooser("Column", origin, notes, _NODE_CATEGORIES, {})
+    yield "graph", frame, Chooser("graph", origin, _NODE_CATEGORIES, {})
 
 
 def _named(data: Dataset) -> Iterator[dict[str, Any]]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from gkat.data import mapped
+from gkat.data import memmap
 from gkat.data.dataset import Dataset
 
 
@@ -21,7 +21,7 @@ def describe_shape(data: Dataset) -> dict[str, Any]:
         joined = _matrix(ends[:, ends[0] != ends[1]], size)
         component = connected_components(joined, directed=False)[1][component]
     components = np.bincount(component)
-    loops = sum(int(np.equal(*index[:, part]).sum()) for part in mapped.pieces(index.T))
+    loops = sum(int(np.equal(*index[:, part]).sum()) for part in memmap.chunks(index.T))
     repeats = 0 if data.edge_count is None else (data.edge_count[listed_once(data)] > 1).sum()
     readable = np.ones(data.num_rows, bool) if data.unreadable is None else ~data.unreadable
     sizes = None if data.batch is None else np.bincount(data.batch, minlength=data.num_rows)
@@ -45,14 +45,14 @@ def describe_shape(data: Dataset) -> dict[str, Any]:
 def _pairs(data: Dataset) -> Iterator[np.ndarray]:
     """Every linked pair of two nodes once, in heaps of a few for each node."""
     index = data.edge_index
-    heaps = -(-index.shape[1] // (2 * max(data.num_nodes, mapped.PIECE)))
+    heaps = -(-index.shape[1] // (2 * max(data.num_nodes, memmap.PIECE)))
     if not data.directed:
         for ends in np.array_split(index, heaps, axis=1) if heaps else ():
             yield ends[:, ends[0] < ends[1]]
-            mapped.release(index)
+            memmap.release(index)
         return
     for heap in range(heaps):  # The two directions of a pair have to meet.
-        parts = (index[:, part] for part in mapped.pieces(index.T))
+        parts = (index[:, part] for part in memmap.chunks(index.T))
         ends = np.hstack([e[:, (e[0] != e[1]) & (e.sum(0) % heaps == heap)] for e in parts])
         yield np.stack(_matrix(np.sort(ends, axis=0), data.num_nodes).nonzero())
 

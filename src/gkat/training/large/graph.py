@@ -10,7 +10,7 @@ import torch
 from numpy import ndarray
 
 from gkat.data import Encoded
-from gkat.data.mapped import pieces, release
+from gkat.data.memmap import chunks, release
 from gkat.kernels import LearnedWalk
 from gkat.kernels.walking import sampling_of
 from gkat.nn.hops import Scales
@@ -129,7 +129,7 @@ class LargeGraph:
 
     def _outgoing(self, weight: ndarray | None) -> ndarray:
         out = np.zeros(self.size)
-        for part in pieces(self.edge_index.T, weight):
+        for part in chunks(self.edge_index.T, weight):
             terms = 1.0 if weight is None else weight[part].astype(np.float64)
             np.add.at(out, self.edge_index[0, part], terms)
         return out.astype(np.float32)
@@ -137,7 +137,7 @@ class LargeGraph:
     @cached_property
     def _names(self) -> ndarray:
         def edges() -> Iterator[ndarray]:
-            for part in pieces(self.edge_index.T, self.weight):
+            for part in chunks(self.edge_index.T, self.weight):
                 ends = np.array(self.edge_index[:, part], np.int64)
                 yield ends if self.weight is None else ends[:, self.weight[part] != 0]
 
@@ -149,7 +149,7 @@ class LargeGraph:
             return []
         tables = [self.space.table((self.size, self.edge_attr.shape[1])) for _ in self.sides]
         for table, scales, end in zip(tables, self.scales, self.edge_index[::-1], strict=False):
-            for part in pieces(self.edge_attr):
+            for part in chunks(self.edge_attr):
                 share = 1 / scales.total.numpy()[end[part]]
                 share = share if self.weight is None else share * self.weight[part]
                 terms = torch.from_numpy(self.edge_attr[part] * share[:, None]).float()

@@ -9,7 +9,7 @@ from numpy import ndarray
 from torch import Tensor
 
 from gkat.data import Encoded, Target
-from gkat.data.mapped import pieces
+from gkat.data.memmap import chunks
 from gkat.nn.embedding import LABEL_HOPS
 from gkat.training.batches import as_features
 from gkat.training.label_inputs import boost, known_rows, label_columns, label_width
@@ -27,7 +27,7 @@ class Spread:
     ) -> None:
         self.width = label_width(targets)
         own, factor = graph.padded(self.width), boost(len(known_rows(known)), len(hidden))
-        for part in pieces(own):
+        for part in chunks(own):
             own[part, : self.width] = label_columns(known[part], targets) * factor
         own[hidden] = 0
         self.tables = [own]

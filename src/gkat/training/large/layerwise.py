@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gkat.data import Encoded, Target
-from gkat.data.mapped import release
+from gkat.data.memmap import release
 from gkat.nn import GKAT
 from gkat.nn.model import RESTART
 from gkat.ops.runtime import shares

@@ -4,8 +4,8 @@ import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
 
-from gkat.data import mapped
-from gkat.data.mapped import pieces, release
+from gkat.data import memmap
+from gkat.data.memmap import chunks, release
 from gkat.ops.products import IN_ORDER, spmm_rows
 from gkat.ops.runtime import shares
 from gkat.ops.sampling import deal
@@ -31,19 +31,19 @@ class Links:
     ) -> None:
         (source, target), entries = edge_index, edge_index.shape[1]
         ptr = np.zeros(size + 1, np.int64)
-        for part in pieces(target):
+        for part in chunks(target):
             np.add.at(ptr[1:], target[part], 1)
         self.counts = self.strength = ptr[1:].astype(np.float32)
         np.cumsum(ptr, out=ptr)
         weighted = weight is not None
         col, free = space.table((entries,), np.int32), ptr[:-1].copy()
         edge = space.table((entries * (numbered or weighted),), np.int64)
-        for part in pieces(edge_index.T):
+        for part in chunks(edge_index.T):
             ends = (np.array(side[part], np.int64) for side in (target, source))
             deal(*ends, part.start, free, col, edge)
         self.roads = Roads(ptr, col, np.empty(0), space.table((entries * weighted,), np.float64))
         self.weight = space.table((entries * weighted,))
-        self.runs = shares(ptr, -(-(entries + size) // (mapped.PIECE // 4)))
+        self.runs = shares(ptr, -(-(entries + size) // (memmap.PIECE // 4)))
         if weighted:
             self.strength = np.zeros(size, np.float32)
         for first, last in self.runs:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from gkat.data.mapped import pieces
+from gkat.data.memmap import chunks
 from gkat.training.large.graph import LargeGraph
 
 
@@ -13,7 +13,7 @@ class Spreader:
     def __init__(self, graph: LargeGraph) -> None:
         self.graph, self.nnz = graph, len(graph.sides) * graph.edge_index.shape[1]
         self.loops = np.zeros((graph.size, 1), np.float32)
-        for part in pieces(graph.edge_index.T, graph.weight):
+        for part in chunks(graph.edge_index.T, graph.weight):
             source, target = graph.edge_index[:, part]
             weight = 1 if graph.weight is None else graph.weight[part][source == target]
             self.loops[source[source == target], 0] = weight * len(graph.sides)

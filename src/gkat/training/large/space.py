@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gkat.data.mapped import on_disk
+from gkat.data.memmap import on_disk
 
 
 class Space:

@@ -1,0 +1,1 @@
+"""Merging the rows that name the same pair of nodes."""

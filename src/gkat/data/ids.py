@@ -1,0 +1,92 @@
+"""Finding the rows of millions of ids.
+
+A join on strings waits for memory at every row. Here whole blocks of hashes are looked up at
+once, which is several times faster, and takes little memory beside the result.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+BLOCK = 1 << 18
+_SLOTS_AN_ID = 4
+
+
+class IdIndex:
+    """An open-addressing hash table. Where an id repeats, its first row counts."""
+
+    def __init__(self, ids: pl.Series) -> None:
+        self.ids = ids.rechunk()
+        self._hashes = ids.hash().to_numpy()
+        self._slots = np.full(1 << (_SLOTS_AN_ID * len(ids)).bit_length(), -1, np.int32)
+        # The last write to a slot stays, so the first rows are written last.
+        rows = np.flatnonzero(ids.is_not_null().to_numpy())[::-1]
+        slots = self._start(self._hashes[rows])
+        while len(rows):
+            free = self._slots[slots] < 0
+            self._slots[slots[free]] = rows[free]
+            waiting = self._hashes[self._slots[slots]] != self._hashes[rows]
+            rows, slots = rows[waiting], self._next(slots[waiting])
+
+    def find(self, wanted: pl.Series) -> np.ndarray:
+        """The row of each wanted id, or -1."""
+        rows = np.full(len(wanted), -1, np.int32)
+        for start in range(0, len(wanted) if len(self.ids) else 0, BLOCK):
+            rows[start : start + BLOCK] = self._find_block(wanted.slice(start, BLOCK))
+        return rows
+
+    def _find_block(self, wanted: pl.Series) -> np.ndarray:
+        hashes = wanted.hash().to_numpy()
+        slots = self._start(hashes)
+        rows = self._slots[slots]
+        going = np.flatnonzero((rows >= 0) & (self._hashes[rows] != hashes))
+        while len(going):
+            slots[going] = self._next(slots[going])
+            rows[going] = found = self._slots[slots[going]]
+            going = going[(found >= 0) & (self._hashes[found] != hashes[going])]
+        # Two ids may share a hash, and only the first has a slot.
+        same = (self.ids.gather(rows.clip(0)) == wanted).fill_null(False).to_numpy()
+        for place in np.flatnonzero(~same & (rows >= 0)).tolist():
+            row = None if wanted[place] is None else self.ids.index_of(wanted[place])
+            rows[place] = -1 if row is None else row
+        return rows
+
+    def _start(self, hashes: np.ndarray) -> np.ndarray:
+        return hashes.view(np.int64) & (len(self._slots) - 1)
+
+    def _next(self, slots: np.ndarray) -> np.ndarray:
+        return (slots + 1) & (len(self._slots) - 1)
+
+
+def locate(wanted: pl.Series, ids: pl.Series) -> pl.Series:
+    """The row of `ids` for each wanted id, or null."""
+    (rows,) = rows_of([wanted], ids)
+    return pl.Series(rows, dtype=pl.Int64).replace(-1, None)
+
+
+def rows_of(sides: Sequence[pl.Series], ids: pl.Series) -> list[np.ndarray]:
+    """The row of `ids` for each id of each side, or -1. Composed and decomposed accents match."""
+    index = IdIndex(ids)
+    found = [index.find(side) for side in sides]
+    if any((rows < 0).any() for rows in found):
+        index = IdIndex(ids.str.normalize("NFC"))
+        for side, rows in zip(sides, found, strict=True):
+            missed = np.flatnonzero(rows < 0)
+            rows[missed] = index.find(side.gather(missed).str.normalize("NFC"))
+    return found
+
+
+def in_order_of_appearance(source: pl.Series, target: pl.Series) -> pl.Series:
+    """The distinct ids, reading each edge's source and then its target."""
+    seen, start = source.clear().alias("id"), 0
+    while start < len(source):
+        size = max(len(seen), BLOCK)  # so that indexing what was seen costs no more than the block
+        index, parts = IdIndex(seen), []
+        for i, side in enumerate((source.slice(start, size), target.slice(start, size))):
+            new = np.flatnonzero(index.find(side) < 0)
+            parts.append(pl.DataFrame({"id": side.gather(new), "place": 2 * new + i}))
+        ids = pl.concat(parts).sort("place")["id"].drop_nulls().unique(maintain_order=True)
+        # A copy, which lets go of the memory of the whole columns.
+        seen, start = pl.concat([seen, ids + ""]), start + size
+    return seen.rechunk()

@@ -1,0 +1,1 @@
+"""Numbers, booleans and dates from text."""

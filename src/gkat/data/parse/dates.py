@@ -1,0 +1,84 @@
+"""Dates and times as days since 1970."""
+
+import polars as pl
+
+from gkat.data.origin import Origin, first, shown
+from gkat.data.parse.numbers import is_gap
+
+_TIME = (
+    r"[T ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?"
+    r" ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?$"
+)
+_CLEAR = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y"),
+)
+_SHORT_YEAR = r"^(\d{1,2}[-/.](?:\d{1,2}|\pL{3})[-/.])"
+_SHAPE = (
+    r"^(?:\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|\d{1,2}[-/. ](?:\d{1,2}|\pL{3,9})[-/. ]\d{4}"
+    r"|\d{1,2}/\d{1,2}/\d\d|\d{1,2}-\pL{3}-\d\d|\d\d\.\d\d\.\d\d|\pL{3,9} \d{1,2},? \d{4})"
+    r"(?:$|[T ,]+\d{1,2}:)"
+)
+
+
+def looks_like_dates(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return column.dtype in (pl.Date, pl.Datetime)
+    known = column.filter(~is_gap(column)).head(5000)
+    return len(known) > 0 and known.str.contains(_SHAPE).sum() >= 0.8 * len(known)
+
+
+def parse_dates(
+    column: pl.Series, origin: Origin, day_first: bool | None = None
+) -> tuple[pl.Series, bool | None]:
+    """The days, and whether dates such as 31/01/2024 start with the day.
+
+    `day_first` settles a column that does not show its own order.
+    """
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.cast(pl.Datetime("ms")).dt.epoch("ms") / 86_400_000, day_first
+    text = column.cast(pl.String)
+    date = (
+        text.str.replace(_TIME, "")
+        .str.replace(_SHORT_YEAR + r"([0-6]\d)$", "${1}20${2}")
+        .str.replace(_SHORT_YEAR + r"([7-9]\d)$", "${1}19${2}")
+    )
+    slashed = date.str.replace(r"^(\d{1,2})[-/](\d{1,2})[-/](\d{4})$", "${1}|${2}|${3}")
+    by_day, by_month = _days(slashed, "%d|%m|%Y"), _days(slashed, "%m|%d|%Y")
+    if by_day.null_count() != by_month.null_count():
+        day_first = by_day.null_count() < by_month.null_count()
+    elif day_first is None and (row := first(by_day != by_month)) is not None:
+        raise origin.error(
+            row,
+            f"the date {shown(text[row])} in column {shown(column.name)} may start with the day "
+            "or the month. Write dates as YYYY-MM-DD, or leave the column out with --ignore.",
+        )
+    days = by_day if day_first else by_month
+    date = slashed.set(~slashed.str.contains(r"\d{4}").fill_null(True), None)
+    gaps = is_gap(text)
+    for form in _CLEAR:
+        if days.null_count() > gaps.sum():
+            days = days.fill_null(_days(date, form))
+    if (row := first(days.is_null() & ~gaps)) is not None:
+        raise origin.error(
+            row,
+            f"column {shown(column.name)} holds dates, but {shown(text[row])} is not one. "
+            "Write it as YYYY-MM-DD, or empty the cell.",
+        )
+    return days + _time_of_day(text), day_first
+
+
+def _days(text: pl.Series, form: str) -> pl.Series:
+    return text.str.to_date(form, strict=False).cast(pl.Int32).cast(pl.Float64)
+
+
+def _time_of_day(text: pl.Series) -> pl.Series:
+    """In days, less the offset from UTC where one is written."""
+    hour, minute, second, zone_hour, zone_minute = (
+        pl.nth(i).cast(pl.Float64, strict=False).fill_null(0) for i in (0, 1, 2, 5, 6)
+    )
+    half = pl.nth(3).str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    zone = (zone_hour + zone_minute / 60) * pl.when(pl.nth(4) == "-").then(-1).otherwise(1)
+    parts = text.str.extract_groups(_TIME).struct.unnest()
+    return parts.select((hour + minute / 60 + second / 3600 - zone) / 24).to_series()

@@ -1,0 +1,141 @@
+"""Deciding what each column is, and whether the model gets it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from gkat.data.names import ID_LIKE
+from gkat.data.origin import Origin, shown
+from gkat.data.parse.dates import looks_like_dates, parse_dates
+from gkat.data.parse.numbers import as_text, infer_numbers, parse_booleans
+from gkat.data.preprocessing.columns import Boolean, Category, Column, Date, Number
+from gkat.data.preprocessing.labels import by_frequency, in_natural_order, note_lookalikes
+from gkat.notes import note
+
+# With fewer rows than this, a pattern in a column may be chance.
+_ENOUGH = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Parsed:
+    kind: Literal["number", "date", "boolean", "text"]
+    values: pl.Series
+    """Null at the gaps."""
+    day_first: bool | None = None
+
+
+def parse_column(column: pl.Series, origin: Origin) -> Parsed:
+    """What a column holds, whatever the model will make of it."""
+    if (values := infer_numbers(column, origin)) is not None:
+        return Parsed("number", values)
+    if looks_like_dates(column):
+        values, day_first = parse_dates(column, origin)
+        return Parsed("date" if values.null_count() < len(values) else "text", values, day_first)
+    flags, bad = parse_booleans(column)
+    # A column of only F, or of N and NA, is a category that looks like a boolean.
+    if not bad.any() and flags.drop_nulls().n_unique() == 2:
+        return Parsed("boolean", flags)
+    return Parsed("text", as_text(column))
+
+
+@dataclass(frozen=True, eq=False)
+class Chooser:
+    table: str
+    """`node`, `edge` or `graph`."""
+    origin: Origin
+    most_categories: int
+    labels: Mapping[str, pl.Series]
+    """Each target as it was given, null outside the training rows."""
+    copies: int = 1
+    """How often each input row stands in a column: an undirected edge stands twice."""
+
+    @property
+    def noun(self) -> str:
+        return "Edge column" if self.table == "edge" else "Column"
+
+    def choose_all(self, frame: pl.DataFrame) -> list[Column]:
+        # By name, so that the order of a file's columns does not change the model.
+        chosen = (self.choose(frame[name]) for name in sorted(frame.columns, key=str.casefold))
+        return [column for column in chosen if column is not None]
+
+    def choose(self, column: pl.Series) -> Column | None:
+        name, parsed = column.name, parse_column(column, self.origin)
+        if reason := self.useless(column, parsed):
+            text = f"{self.noun} {shown(name)} is left out: {reason}."
+            note(text, table=self.table, column=name, reason=reason)
+            return None
+        if parsed.kind == "number" and not ID_LIKE.search(name):
+            return Number.fit(name, parsed.values.to_numpy())
+        if parsed.kind == "date":
+            return Date.fit(name, parsed.values.to_numpy(), parsed.day_first)
+        return Boolean(name) if parsed.kind == "boolean" else self._category(column)
+
+    def useless(self, column: pl.Series, parsed: Parsed) -> str | None:
+        """Why the model should not get the column."""
+        values, numeric, text = parsed.values, parsed.kind == "number", parsed.kind == "text"
+        known = values.drop_nulls()
+        rows, distinct = len(known) / self.copies, known.n_unique()
+        if distinct == 0:
+            return "it is empty"
+        # One value beside gaps is a tick box, and says something.
+        if distinct == 1 and len(known) == len(values):
+            return "it has the same value in every row"
+        for target, labels in self.labels.items():
+            if _is_copy(column, values, labels):
+                return f"it is a copy of the target {shown(target)} in the training rows"
+        if column.dtype == pl.Categorical or distinct == 1:
+            return None
+        varied = distinct > max(_ENOUGH, rows / 2) or (distinct >= rows and distinct > 2)
+        if varied and ID_LIKE.search(column.name) and (numeric or text):
+            return "it looks like an id"
+        if varied and text:
+            return f"with {distinct:,} distinct values it looks like an id or free text"
+        if numeric and distinct >= max(rows, _ENOUGH):
+            numbers = known.to_numpy()
+            if (
+                np.ptp(numbers) + 1 == distinct
+                and numbers.min() in (0, 1)
+                and not (numbers % 1).any()
+            ):
+                return "it looks like a row number"
+        return None
+
+    def _category(self, column: pl.Series) -> Category:
+        text = as_text(column)
+        if column.dtype.is_float():
+            text = text.str.strip_suffix(".0")
+        values = [value for value, _ in by_frequency(text)]
+        subject = f"{self.noun} {shown(column.name)}"
+        other = len(values) > self.most_categories
+        if other:
+            note(
+                f"{subject} has {len(values):,} categories. The {self.most_categories} most "
+                "frequent are told apart, and the rest count as one."
+            )
+        kept = values[: self.most_categories]
+        note_lookalikes(kept, subject)
+        return Category(column.name, in_natural_order(kept), other)
+
+
+def _is_copy(column: pl.Series, values: pl.Series, labels: pl.Series) -> bool:
+    """Whether a column is the target again: as it is, renamed class by class, or rescaled."""
+    pairs = pl.DataFrame(
+        {"given": as_text(column), "value": values, "label": as_text(labels)}
+    ).drop_nulls()
+    classes = pairs["label"].n_unique()
+    if classes < 2 or 2 * pairs.height < len(labels) - labels.null_count():
+        return False
+    if (pairs["given"] == pairs["label"]).all():
+        return True
+    if pairs.height < _ENOUGH:
+        return False
+    if 4 * classes <= pairs.height:
+        return pairs["value"].n_unique() == classes == pairs.select("value", "label").n_unique()
+    numbers = pairs["label"].cast(pl.Float64, strict=False)
+    if numbers.has_nulls() or not values.dtype.is_numeric():
+        return False
+    match = pairs.select(pl.corr("value", pl.lit(numbers))).item()
+    return match is not None and abs(match) > 1 - 1e-9

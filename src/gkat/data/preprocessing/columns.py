@@ -1,0 +1,154 @@
+"""One encoder for each type of column. Their fields are stored with a model: never rename one."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.parse.dates import parse_dates
+from gkat.data.parse.numbers import parse_booleans, require_numbers
+from gkat.data.preprocessing.labels import positions
+from gkat.notes import note
+
+# In standard deviations. One wild value must not swamp its node's neighbours.
+CLIP = 10.0
+
+
+def _stack(columns: list[np.ndarray], values: np.ndarray, gaps: bool) -> np.ndarray:
+    """A gap is 0, which is the mean, with a flag beside it if training saw gaps."""
+    flag = [np.isnan(values)] if gaps else []
+    return np.nan_to_num(np.stack(columns + flag, axis=1)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Number:
+    """Standardised; with heavy tails, after asinh((x - centre) / spread), a signed logarithm."""
+
+    name: str
+    mean: float
+    scale: float
+    gaps: bool
+    centre: float = 0.0
+    spread: float | None = None
+    kind: Literal["number"] = "number"
+
+    def __post_init__(self) -> None:
+        if self.scale <= 0 or (self.spread is not None and self.spread <= 0):
+            raise ValueError("scale and spread must be positive")
+
+    @classmethod
+    def fit(cls, name: str, values: np.ndarray) -> "Number":
+        known = values[~np.isnan(values)].clip(-1e150, 1e150)
+        centre, spread = float(np.median(known)), None
+        distance = np.abs(known - centre)
+        typical = float(np.median(distance[distance > 0])) if distance.any() else 0.0
+        if typical > 1e-150 and distance.max() > 20 * typical:
+            spread = typical
+            known = np.arcsinh((known - centre) / spread)
+        scale = float(known.std()) if typical else 0.0
+        return cls(
+            name, float(known.mean()), scale or 1.0, len(known) < len(values), centre, spread
+        )
+
+    @property
+    def width(self) -> int:
+        return 1 + self.gaps
+
+    def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        values = require_numbers(column, origin).to_numpy()
+        with np.errstate(over="ignore"):
+            if self.spread is not None:
+                values = np.arcsinh((values - self.centre) / self.spread)
+            return _stack(
+                [((values - self.mean) / self.scale).clip(-CLIP, CLIP)], values, self.gaps
+            )
+
+
+@dataclass(frozen=True)
+class Boolean:
+    """1 for true, -1 for false and 0 for a gap."""
+
+    name: str
+    kind: Literal["boolean"] = "boolean"
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        values, bad = parse_booleans(column, digits=True)
+        if (row := first(bad)) is not None:
+            raise origin.error(
+                row,
+                f"column {shown(self.name)} holds true or false, but {shown(column[row])} is "
+                "neither. Correct the cell, or empty it.",
+            )
+        return (2 * values - 1).fill_null(0).to_numpy().astype(np.float32)[:, None]
+
+
+@dataclass(frozen=True)
+class Category:
+    """One-hot. A gap is all zeros, and so is an unlisted value unless `other` gives it a slot."""
+
+    name: str
+    values: list[str]
+    other: bool
+    kind: Literal["category"] = "category"
+
+    @property
+    def width(self) -> int:
+        return len(self.values) + self.other
+
+    def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        slots = positions(column, self.values)
+        unseen = slots == -1
+        if self.other:
+            slots = np.where(unseen, len(self.values), slots)
+        elif unseen.any():
+            note(
+                f"Column {shown(self.name)} has values that training did not see, such as "
+                f"{shown(column[int(unseen.argmax())])}, in {counted(int(unseen.sum()), 'row')}. "
+                "They are treated as empty."
+            )
+        return (slots[:, None] == np.arange(self.width)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Date:
+    """The standardised day, and its sine and cosine over each period, in days."""
+
+    name: str
+    mean: float
+    scale: float
+    gaps: bool
+    periods: list[float]
+    day_first: bool | None = None
+    kind: Literal["date"] = "date"
+
+    def __post_init__(self) -> None:
+        if min([self.scale, *self.periods]) <= 0:
+            raise ValueError("scale and periods must be positive")
+
+    @classmethod
+    def fit(cls, name: str, days: np.ndarray, day_first: bool | None) -> "Date":
+        known = days[~np.isnan(days)]
+        cycles = [1.0, 7.0, 365.2425] if (known % 1).any() else [7.0, 365.2425]
+        periods = [period for period in cycles if np.ptp(known) >= period]
+        gaps = len(known) < len(days)
+        return cls(name, float(known.mean()), float(known.std()) or 1.0, gaps, periods, day_first)
+
+    @property
+    def width(self) -> int:
+        return 1 + 2 * len(self.periods) + self.gaps
+
+    def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        days = parse_dates(column, origin, self.day_first)[0].to_numpy()
+        waves = [f(2 * np.pi * days / period) for period in self.periods for f in (np.sin, np.cos)]
+        return _stack(
+            [((days - self.mean) / self.scale).clip(-CLIP, CLIP), *waves], days, self.gaps
+        )
+
+
+Column = Number | Boolean | Category | Date

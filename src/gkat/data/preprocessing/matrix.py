@@ -1,0 +1,113 @@
+"""Encoders for features that come as a matrix. Their fields are stored: never rename one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from gkat.data.dataset import Dataset
+from gkat.data.memmap import chunks, zeros_beside
+from gkat.data.origin import counted
+from gkat.data.preprocessing.columns import CLIP
+from gkat.errors import InputError
+from gkat.notes import note
+
+# Word counts stay below this; a sparse column beyond it is a measurement, and is scaled down.
+_LARGEST_COUNT = 1000.0
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """(x - mean) / scale by column, where they are given. A sparse matrix has no mean."""
+
+    width: int
+    sparse: bool
+    mean: list[float] | None = None
+    scale: list[float] | None = None
+    kind: Literal["matrix"] = "matrix"
+
+    def __post_init__(self) -> None:
+        if self.width < 1 or any(
+            v is not None and len(v) != self.width for v in (self.mean, self.scale)
+        ):
+            raise ValueError("width must be positive, and the length of mean and scale")
+        if min(self.scale or [1]) <= 0 or (self.sparse and self.mean):
+            raise ValueError("scale must be positive, and a sparse matrix has no mean")
+
+    @classmethod
+    def fit(cls, matrix: np.ndarray | csr_array) -> "Matrix":
+        width = matrix.shape[1]
+        if not isinstance(matrix, np.ndarray):
+            largest = abs(matrix).max(axis=0).toarray().ravel()
+            scale = np.where(largest > _LARGEST_COUNT, largest, 1.0)
+            return cls(width, True, scale=scale.tolist() if (scale != 1).any() else None)
+        if all(((rows == 0) | (rows == 1)).all() for rows in _rows(matrix)):
+            return cls(width, False)
+        known, mean, squares = np.zeros((3, width))
+        for rows in _rows(matrix):
+            known += (~np.isnan(rows)).sum(axis=0)
+            mean += np.nansum(rows, axis=0, dtype=np.float64)
+        mean /= known.clip(1)
+        for rows in _rows(matrix):
+            squares += np.nansum((rows - mean) ** 2, axis=0)
+        deviation = np.sqrt(squares / known.clip(1))
+        # What is left of a constant column is rounding error, which must not be blown up.
+        scale = np.where(deviation > 1e-10 * np.abs(mean), deviation, 1.0)
+        return cls(width, False, mean.tolist(), scale.tolist())
+
+    def encode(self, data: Dataset) -> np.ndarray | csr_array:
+        matrix = data.node_matrix
+        if matrix is None or matrix.shape[1] != self.width or data.feature_ids is not None:
+            has = "none" if matrix is None or data.feature_ids is not None else matrix.shape[1]
+            raise InputError(
+                f"The model takes a matrix of {counted(self.width, 'feature')} a node, but "
+                f"{data.node_origin.name} has {has}. Give it the features that training had."
+            )
+        if self.sparse:
+            matrix = csr_array(matrix.astype(np.float32, copy=False))
+            values = np.nan_to_num(matrix.data)
+            if self.scale is not None:
+                values /= np.array(self.scale, np.float32)[matrix.indices]
+            return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+        out = zeros_beside(matrix, matrix.shape, np.float32)
+        for part in chunks(out, matrix):
+            rows = matrix[part].astype(np.float32, copy=False)
+            rows = csr_array(rows).toarray() if issparse(rows) else rows
+            if self.mean is not None and self.scale is not None:
+                rows = ((rows - np.array(self.mean)) / np.array(self.scale)).clip(-CLIP, CLIP)
+            out[part] = np.nan_to_num(rows)
+        return out
+
+
+def _rows(matrix: np.ndarray) -> Iterator[np.ndarray]:
+    return (matrix[part].astype(np.float32, copy=False) for part in chunks(matrix))
+
+
+@dataclass(frozen=True)
+class FeatureIds:
+    """A sparse 0/1 column for each feature id that training saw."""
+
+    ids: list[str]
+    kind: Literal["feature_ids"] = "feature_ids"
+
+    @property
+    def width(self) -> int:
+        return len(self.ids)
+
+    def encode(self, data: Dataset) -> csr_array:
+        if data.feature_ids is None:
+            raise InputError(
+                "The model was trained with a JSON file of feature ids, and none was given. "
+                "Pass it with --features."
+            )
+        known = {name: i for i, name in enumerate(self.ids)}
+        slots = np.array([known.get(name, -1) for name in data.feature_ids], dtype=np.int64)
+        if unseen := int((slots < 0).sum()):
+            note(f"Left out {counted(unseen, 'feature id')} that training did not see.")
+        entries = csr_array(data.node_matrix).tocoo()
+        seen = slots[entries.col] >= 0
+        where = entries.row[seen], slots[entries.col[seen]]
+        shape = data.num_nodes, self.width
+        return csr_array((entries.data[seen], where), shape=shape, dtype=np.float32)

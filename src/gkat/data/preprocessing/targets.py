@@ -1,0 +1,210 @@
+"""What is predicted: classes or a number."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gkat.data.dataset import TargetKind
+from gkat.data.limits import check_classes
+from gkat.data.names import listed
+from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.parse.numbers import as_text, infer_numbers, is_gap, require_numbers
+from gkat.data.preprocessing.labels import (
+    by_frequency,
+    in_natural_order,
+    meaning,
+    note_lookalikes,
+    positions,
+)
+from gkat.errors import InputError
+from gkat.notes import note
+
+# Fewer words than stand for no number: `none` and `unknown` may well be classes.
+_NO_CLASS = r"^(?:NA|#?N/A|n/a|<NA>|NaN|nan|NULL|null|\\N|\?)$"
+_FEW_CLASSES = 20
+# A tail is heavy beyond both. A normal distribution has a kurtosis of 3, an exponential one 9.
+_HEAVY_KURTOSIS = 15
+_HEAVY_REACH = 20  # the farthest value, in typical distances from the median
+# A narrower linear part lowers the error no further, and biases the predictions more.
+_LINEAR_REACH = 3
+
+
+@dataclass(frozen=True)
+class Tail:
+    """asinh((value - centre) / spread): linear near the median, and logarithmic far from it."""
+
+    centre: float
+    spread: float
+    lowest: float
+    highest: float
+
+    def __post_init__(self) -> None:
+        if not (self.spread > 0 and self.lowest <= self.highest):
+            raise ValueError("spread must be positive, and lowest at most highest")
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "Tail | None":
+        """None unless a few far values would rule a squared error."""
+        centre = float(np.median(values))
+        distance = np.abs(values - centre)
+        typical = float(np.median(distance[distance > 0])) if distance.any() else 0.0
+        if typical < 1e-150 or distance.max() <= _HEAVY_REACH * typical:
+            return None
+        squares = np.square((values - values.mean()) / distance.max())
+        if np.square(squares).mean() <= _HEAVY_KURTOSIS * squares.mean() ** 2:
+            return None
+        return cls(centre, _LINEAR_REACH * typical, float(values.min()), float(values.max()))
+
+    def squeeze(self, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.arcsinh(((values - self.centre) / self.spread).clip(-1e300, 1e300))
+
+    def stretch(self, squeezed: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return np.sinh(squeezed) * self.spread + self.centre
+
+
+@dataclass(frozen=True)
+class Target:
+    """`classes` is None for a regression, where the model predicts (value - mean) / scale.
+
+    With a `tail`, the value is squeezed by that first. The fields are stored: never rename one.
+    """
+
+    name: str
+    classes: list[Any] | None
+    mean: float = 0.0
+    scale: float = 1.0
+    tail: Tail | None = None
+
+    def __post_init__(self) -> None:
+        if not self.scale > 0:
+            raise ValueError("scale must be positive")
+        if self.classes is not None and len(set(self.classes)) < max(len(self.classes), 2):
+            raise ValueError("classes must be distinct, and at least two")
+
+    def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        """Class numbers or standardised values, NaN where unknown."""
+        if self.classes is None:
+            values = require_numbers(column, origin).to_numpy()
+            return ((self.tail.squeeze(values) if self.tail else values) - self.mean) / self.scale
+        numbers = positions(column, self.classes)
+        unseen = pl.Series(numbers == -1) & ~is_gap(as_text(column))
+        if (row := first(unseen)) is not None:
+            note(
+                f"Target {shown(self.name)} has classes that training did not see, such as "
+                f"{shown(column[row])}, in {counted(int(unseen.sum()), 'row')}. "
+                "They are not scored."
+            )
+        return np.where(numbers == -1, np.nan, numbers)
+
+    def values(self, encoded: np.ndarray) -> np.ndarray:
+        """Encoded numbers back in the target's own units."""
+        values = encoded.astype(np.float64) * self.scale + self.mean
+        return self.tail.stretch(values) if self.tail else values
+
+    def predictions(self, output: np.ndarray) -> np.ndarray:
+        """A model's output in the target's own units."""
+        values = self.values(output)
+        # Stretching is exponential: a small overshoot would be a wild number, or infinite.
+        return values.clip(self.tail.lowest, self.tail.highest) if self.tail else values
+
+    def scaled(self, values: np.ndarray) -> "Target":
+        """This target with the tail, mean and scale of its encoded training values."""
+        values = values[~np.isnan(values)]
+        if not len(values):
+            raise InputError(f"Target {shown(self.name)} has no value in any training row.")
+        if self.classes is not None:
+            absent = [self.classes[i] for i in np.setdiff1d(range(len(self.classes)), values)]
+            if absent:
+                note(f"No training row has {listed(absent)} as its {shown(self.name)}.")
+            return self
+        if np.abs(values).max() > 1e150:
+            raise InputError(
+                f"Target {shown(self.name)} is too large to scale. Take its logarithm."
+            )
+        constant = values.min() == values.max()
+        if constant:
+            note(f"Target {shown(self.name)} has the same value in every training row.")
+        if tail := Tail.fit(values):
+            note(
+                f"Target {shown(self.name)} has a heavy tail (median {tail.centre:.4g}, range "
+                f"{tail.lowest:.4g} to {tail.highest:.4g}), so it is learnt on a logarithmic "
+                "scale. Predictions are in its own units and within that range; they are typical "
+                "values, not means, so their sum can miss the true total."
+            )
+            values = tail.squeeze(values)
+        scale = 1.0 if constant else float(values.std()) or 1.0
+        return replace(self, mean=float(values.mean()), scale=scale, tail=tail)
+
+
+def describe_target(column: pl.Series, task: TargetKind | None, origin: Origin) -> Target:
+    """Decide on the task and list the classes: all that may be learnt from held-out labels."""
+    name = shown(column.name)
+    numbers = None
+    if task == "regression":
+        numbers = require_numbers(column, origin, "Correct it, or pass --task classification.")
+    elif task is None or column.dtype.is_numeric():
+        numbers = infer_numbers(column, origin)
+    known = (column if numbers is None else numbers).drop_nulls()
+    if known.is_empty():
+        raise InputError(f"{origin.name}: the target {name} is empty in every row.")
+    if task == "regression":
+        return Target(column.name, None)
+    if task is None and numbers is not None:
+        values = known.unique().sort().to_numpy()
+        if (values % 1 != 0).any():
+            return Target(column.name, None)
+        numbered = values[0] in (0, 1) and values[-1] - values[0] + 1 == len(values)
+        if len(values) > _FEW_CLASSES and not (numbered and len(known) >= 10 * len(values)):
+            note(
+                f"Target {name} has {len(values):,} distinct whole numbers, so it is a regression. "
+                "Pass --task classification if they are classes."
+            )
+            return Target(column.name, None)
+
+    counts = _count_classes(column, known, numbers is not None)
+    check_classes(len(counts), len(column), f"{origin.name}: the target {name}")
+    if len(counts) < 2:
+        raise InputError(
+            f"{origin.name}: the target {name} needs two classes or more, "
+            f"but has {'only ' + listed(list(counts)) if counts else 'none'}."
+        )
+    if task is None and len(counts) > max(_FEW_CLASSES, len(known) / 2):
+        raise InputError(
+            f"{origin.name}: the target {name} has {len(counts):,} distinct values in "
+            f"{len(known):,} rows, like an id or free text. Name another column with --target, "
+            "or pass --task classification."
+        )
+    if lone := [value for value, count in counts.items() if count == 1]:
+        note(
+            f"Target {name} has only one row of {listed(lone)}. "
+            "Such a class cannot be both learnt and scored."
+        )
+    return Target(column.name, list(counts))
+
+
+def _count_classes(column: pl.Series, known: pl.Series, numeric: bool) -> dict[Any, int]:
+    """The size of each class, in natural order, under its most frequent spelling."""
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        known = known if column.dtype.is_float() else column.drop_nulls()
+        rows = known.rename("value").value_counts().sort("value").rows()
+        whole = column.dtype.is_float() and all(value.is_integer() for value, _ in rows)
+        return {int(value) if whole else value: count for value, count in rows}
+    text = as_text(column).drop_nulls()
+    gaps = is_gap(text) if numeric else text.str.contains(_NO_CLASS)
+    if gaps.any():
+        note(
+            f"Target {shown(column.name)} is {listed(text.filter(gaps).unique().sort().to_list())} "
+            f"in {counted(int(gaps.sum()), 'row')}, taken as unlabelled. "
+            "Rename it if it is a class."
+        )
+    spelling: dict[str | float, str] = {}
+    counts: Counter[str] = Counter()
+    for value, count in by_frequency(text.filter(~gaps)):
+        counts[spelling.setdefault(meaning(value), value)] += count
+    note_lookalikes(list(counts), f"Target {shown(column.name)}")
+    return {value: counts[value] for value in in_natural_order(list(counts))}

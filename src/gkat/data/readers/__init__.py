@@ -1,1 +1,0 @@
-"""One reader a format. Each returns a `Dataset`."""

@@ -1,0 +1,105 @@
+"""An adjacency matrix, in which entry (i, j) is an edge from i to j."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array, issparse
+
+from gkat.data.limits import check_graph_size
+from gkat.data.origin import Origin, counted
+from gkat.errors import InputError
+from gkat.io.arrays import MAX_WEIGHT, WEIGHT_RANGE, numeric
+from gkat.io.graph_files.result import GraphFile
+from gkat.io.tables.table import Table
+from gkat.notes import note
+
+_NAME = "The matrix"
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """The entries that are not zero, with rows and columns counted from 0."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray | None
+    origin: Origin
+
+    def is_symmetric(self, size: int) -> bool:
+        values = np.ones(len(self.rows)) if self.values is None else self.values.astype(np.float64)
+        matrix = coo_array((values, (self.rows, self.columns)), shape=(size, size)).tocsr()
+        # Rounding makes a matrix of similarities differ from its transpose in the last digits.
+        return not (abs(matrix - matrix.T) > 1e-6 * abs(matrix)).nnz
+
+    def graph(self, nodes: pl.DataFrame, *, directed: bool, both_ways: bool) -> GraphFile:
+        ids, name, weight = nodes["id"], self.origin.name, None
+        edges = {"source": ids.gather(self.rows), "target": ids.gather(self.columns)}
+        if self.values is not None:
+            if ((self.values >= 0) & (self.values <= np.float64(MAX_WEIGHT))).all():
+                weight = "weight"
+            else:
+                note(
+                    f"{name} has values that cannot be weights, each of which is {WEIGHT_RANGE}. "
+                    "The values are the edge feature 'value'."
+                )
+            text = pl.Series(self.values).cast(pl.String)
+            edges[weight or "value"] = text.str.strip_suffix(".0")
+        return GraphFile(
+            Table(nodes, Origin(name, decimal="."), has_header=True),
+            Table(pl.DataFrame(edges), self.origin, has_header=True),
+            directed=directed,
+            both_ways=both_ways,
+            weight=weight,
+        )
+
+
+def numbered(start: int, count: int) -> pl.Series:
+    return pl.int_range(start, start + count, eager=True).cast(pl.String).alias("id")
+
+
+def note_zeros(name: str, count: int) -> None:
+    if count:
+        note(f"{name} stores {counted(count, 'zero')}, and a zero is no edge.")
+
+
+def is_matrix(obj: object) -> bool:
+    return issparse(obj) or (isinstance(obj, np.ndarray) and obj.ndim == 2)
+
+
+def read_matrix(obj: Any) -> GraphFile:
+    if obj.ndim != 2 or obj.shape[0] != obj.shape[1]:
+        advice = (
+            "Pass a list of edges as edges=, in a frame with the columns source and target."
+            if 2 in obj.shape
+            else "It needs a row and a column for each node."
+        )
+        raise InputError(f"An adjacency matrix is square, but its shape is {obj.shape}. {advice}")
+    size = obj.shape[0]
+    if not size:
+        raise InputError(f"{_NAME} has no nodes.")
+    kind = numeric(obj, _NAME).dtype
+    check_graph_size(size, obj.nnz if issparse(obj) else 0, _NAME)
+    # float32 keeps its short digits; sums of small integers would overflow.
+    wide = np.float32 if kind == np.float32 else np.float64
+    if issparse(obj):
+        summed = obj.tocoo().astype(wide).tocsr().tocoo()
+        kept = summed.data != 0
+        rows, columns, values = summed.row[kept], summed.col[kept], summed.data[kept]
+        # A block or a diagonal is stored whole, zeros and all.
+        note_zeros(_NAME, 0 if obj.format in ("bsr", "dia") else int((~kept).sum()))
+    else:
+        dense = np.asarray(np.ma.filled(obj, 0))
+        rows, columns = dense.nonzero()
+        values = dense[rows, columns].astype(wide)
+    if len(bad := np.flatnonzero(~np.isfinite(values))):
+        raise InputError(
+            f"{_NAME} has {values[bad[0]]} in row {rows[bad[0]]}, column {columns[bad[0]]}. "
+            "Write 0 where there is no edge."
+        )
+    entries = Entries(
+        rows, columns, None if kind == np.bool_ else values, Origin(_NAME, decimal=".")
+    )
+    nodes = numbered(0, size).to_frame()
+    return entries.graph(nodes, directed=not entries.is_symmetric(size), both_ways=False)

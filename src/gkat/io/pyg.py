@@ -1,0 +1,181 @@
+"""PyG's `Data`, `Batch` and data sets, known by their attributes so that PyG is never imported."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array, csr_array, issparse, vstack
+
+from gkat.data.coalesce.in_memory import Edges, merge_edges
+from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, TargetKind
+from gkat.data.splits import split_from_masks
+from gkat.errors import InputError
+from gkat.io import arrays
+from gkat.notes import note
+
+IGNORABLE = ("x", "pos", "edge_attr", "edge_weight")
+_MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
+
+
+def is_graph(obj: object) -> bool:
+    # A data set also answers `edge_index`, with those of all its graphs run together.
+    return hasattr(obj, "edge_index") and not hasattr(obj, "indices")
+
+
+def unpack(obj: Any) -> list[Any]:
+    """The members of a data set, list or loader, with any batches among them taken apart."""
+    if hasattr(obj, "dataset") and hasattr(obj, "sampler"):
+        # Running the loader would shuffle the rows, and draw from torch's global generator.
+        whole = type(obj.sampler).__name__ in ("SequentialSampler", "RandomSampler")
+        if not (whole and obj.batch_size and len(obj.sampler) == len(obj.dataset)):
+            raise InputError(
+                f"This {type(obj).__name__} samples from its data. Pass the data set itself, or "
+                "the part of it that you mean: gkat makes its own batches."
+            )
+        obj = obj.dataset
+    return [
+        graph
+        for item in obj
+        for graph in (item.to_data_list() if hasattr(item, "to_data_list") else [item])
+    ]
+
+
+def read_pyg(
+    graphs: Sequence[Any],
+    *,
+    collection: bool,
+    task: TargetKind | None,
+    ignore: Sequence[str],
+    graph_level: bool | None,
+) -> Dataset:
+    """Join graphs into one. The shape of `y` says whether rows are nodes or graphs.
+
+    Without `y`, they are graphs if the caller gave a `collection` or a `Batch`. A model knows
+    its `graph_level`; given that, `y` and the masks are not read.
+    """
+    if graph_level is not None:
+        ignore = [*ignore, "y", *_MASKS.values()]
+
+    def gather(name: str) -> list[Any] | None:
+        values = [None if name in ignore else _array(getattr(g, name, None)) for g in graphs]
+        lacking = [i for i, value in enumerate(values) if value is None]
+        if lacking and len(lacking) < len(values):
+            raise InputError(f"Graph {lacking[0]} has no {name}, but other graphs have.")
+        return None if lacking else values
+
+    sizes = [int(graph.num_nodes or 0) for graph in graphs]
+    num_nodes, starts = sum(sizes), np.cumsum([0, *sizes[:-1]])
+    if num_nodes == 0:
+        raise InputError("The data has no nodes. Set x or num_nodes.")
+    if (indices := gather("edge_index")) is None:
+        raise InputError("The data has no edge_index. Set it, as a [2, E] tensor.")
+    source, target = np.concatenate(
+        [
+            arrays.endpoints(
+                index, size, f"edge_index of graph {i}" if collection else "edge_index"
+            )
+            + start
+            for i, (index, size, start) in enumerate(zip(indices, sizes, starts, strict=True))
+        ],
+        axis=1,
+    )
+    batch, num_graphs = np.repeat(np.arange(len(sizes)), sizes), len(sizes)
+    if not collection and (packed := gather("batch")) is not None:
+        batch, collection = packed[0].astype(np.int64), True
+        if batch.shape != (num_nodes,) or batch[0] < 0 or (np.diff(batch) < 0).any():
+            raise InputError("batch must hold the graph of each node, in ascending order.")
+        if len(bad := np.flatnonzero(batch[source] != batch[target])):
+            raise InputError(f"Edge {bad[0]} joins two graphs of the batch.")
+        num_graphs = int(getattr(graphs[0], "num_graphs", batch[-1] + 1))
+
+    graph_level, targets = collection if graph_level is None else graph_level, pl.DataFrame()
+    if (ys := gather("y")) is not None:
+        ys = [np.atleast_1d(y) for y in ys]
+        y, lengths = _join(ys, "y"), [len(y) for y in ys]
+        # A `Batch` remembers how much of y came from each graph.
+        if "y" in (slices := getattr(graphs[0], "_slice_dict", None) or {}) and len(ys) == 1:
+            lengths, sizes = np.diff(slices["y"]).tolist(), np.bincount(batch).tolist()
+        per_node = lengths == sizes and not (collection and num_nodes == num_graphs)
+        graph_level = not per_node and (collection or len(y) == 1)
+        # A graph's several targets may come as one flat vector.
+        if graph_level and y.ndim == 1 and len(set(lengths)) == 1 and len(y) % num_graphs == 0:
+            y = y.reshape(num_graphs, -1)
+        targets = arrays.label_columns(y, num_graphs if graph_level else num_nodes, task, "y")
+    rows = num_graphs if graph_level else num_nodes
+
+    matrix = weight = columns = None
+    if (xs := gather("x")) is not None:
+        matrix = arrays.feature_matrix(_join(xs, "x"), num_nodes, "x")
+    positions = pl.DataFrame()
+    if (values := gather("pos")) is not None:
+        pos = arrays.numeric(_join(values, "pos"), "pos")
+        if pos.ndim > 2 or pos.shape[0] != num_nodes:
+            raise InputError(f"pos needs a row for each of {num_nodes} nodes, not {pos.shape}.")
+        # As columns, which a model that was trained without them passes over.
+        positions = arrays.named_columns(pos.astype(np.float64), "pos")
+        note("The coordinates in pos are inputs. Pass ignore='pos' to leave them out.")
+    if (values := gather("edge_weight")) is not None:
+        weight = arrays.weights(_join(values, "edge_weight"), len(source), "edge_weight")
+    if (values := gather("edge_attr")) is not None:
+        attr = arrays.numeric(_join(values, "edge_attr"), "edge_attr")
+        if attr.ndim > 2 or len(attr) != len(source):
+            raise InputError(
+                f"edge_attr needs a row for each of {len(source)} edges, not {attr.shape}."
+            )
+        columns = arrays.named_columns(attr.astype(np.float64), "edge_attr")
+    # Each direction keeps its own features, as it does in PyG.
+    edges = merge_edges(source, target, num_nodes, directed=True, weight=weight, columns=columns)
+    masks = {
+        part: _join([np.atleast_1d(mask) for mask in values], name)
+        for part, name in _MASKS.items()
+        if (values := gather(name)) is not None
+    }
+    return Dataset(
+        num_nodes,
+        edges.index,
+        arrays.row_numbers(rows),
+        targets=targets,
+        node_columns=positions,
+        node_matrix=matrix,
+        edge_columns=edges.columns,
+        edge_weight=edges.weight,
+        edge_count=edges.count,
+        batch=batch if graph_level else None,
+        split=split_from_masks(masks, rows, None, "The data"),
+        task=task,
+        directed=not _symmetric(edges, num_nodes),
+    )
+
+
+def _array(value: Any) -> np.ndarray | csr_array | None:
+    if value is None or issparse(value):
+        return value
+    if not hasattr(value, "detach"):
+        return np.asarray(value)
+    value = value.detach().cpu()
+    if value.is_floating_point() and value.element_size() < 4:
+        value = value.float()
+    if "sparse" in str(value.layout):
+        value = value.to_sparse_coo().coalesce()
+        entries = value.values().numpy(), tuple(value.indices().numpy())
+        return csr_array(coo_array(entries, shape=tuple(value.shape)))
+    return value.numpy()
+
+
+def _join(parts: list[Any], name: str) -> Any:
+    # A graph without edges often has features of the shape [0] and not [0, F].
+    parts = [part for part in parts if part.shape[:1] != (0,)] or parts[:1]
+    if len({part.shape[1:] for part in parts}) > 1 or any(part.ndim == 0 for part in parts):
+        raise InputError(f"{name} must have rows of the same width in every graph.")
+    if any(map(issparse, parts)):
+        return vstack([csr_array(part) for part in parts], format="csr")
+    return np.concatenate(parts)
+
+
+def _symmetric(edges: Edges, num_nodes: int) -> bool:
+    source, target = edges.index
+    mirror = np.argsort(target * num_nodes + source)
+    if not np.array_equal(edges.index[::-1, mirror], edges.index):
+        return False
+    return edges.weight is None or np.allclose(edges.weight[mirror], edges.weight, atol=0)

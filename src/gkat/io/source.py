@@ -1,0 +1,122 @@
+"""Where a table comes from: a file, a sheet of a workbook, or a frame in memory."""
+
+import os
+import sys
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
+
+import polars as pl
+
+from gkat.errors import InputError
+from gkat.io.tables.parts import part_files
+from gkat.io.tables.unpack import DAMAGE, data_members, is_workbook
+
+PathLike = str | os.PathLike[str]
+
+_TABLES = {
+    *(".csv", ".tsv", ".tab", ".psv", ".txt", ".smi", ".smiles"),
+    *(".edges", ".edgelist", ".cites", ".content"),
+    *(".parquet", ".parq", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+}
+_PACKED = {".gz", ".bz2", ".xz"}
+_NOT_TABLES = {".graphml", ".xml", ".gml", ".gexf", ".mtx", ".mm", ".npz", ".json", ".tar"}
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    name: str
+    """What a message calls it."""
+    role: str
+    """`nodes`, `edges`, `graphs` or `molecules`."""
+    path: Path | None = None
+    sheet: str | None = None
+    frame: Any = None
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def stem(self) -> str:
+        """A short name for what the rows are, such as `accounts`."""
+        return self.sheet or (self.path.name.split(".")[0] if self.path else self.role)
+
+
+def table_source(given: Any, role: str) -> Source:
+    """From a path, `book.xlsx:Sheet`, or a pandas or polars frame."""
+    if is_frame(given):
+        return Source(f"the frame of {role}", role, frame=given)
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(
+            f"The {role} must be a file's path, or a pandas or polars frame, "
+            f"not a {type(given).__name__}."
+        )
+    path, sheet = _split_sheet(given)
+    file = existing(path)
+    return Source(str(file) if sheet is None else f"{file}:{sheet}", role, file, sheet)
+
+
+def is_frame(given: object) -> bool:
+    # Whoever holds a pandas frame has imported pandas.
+    pandas = getattr(sys.modules.get("pandas"), "DataFrame", ())
+    return isinstance(given, (pl.DataFrame, pl.LazyFrame, pandas))
+
+
+def is_table(path: PathLike) -> bool:
+    """Whether a file is named like a table, or is a zip of one such file, or a Parquet folder."""
+    file, sheet = _split_sheet(path)
+    if sheet is not None:
+        return True
+    if os.path.isdir(file):  # noqa: PTH112
+        return bool(part_files(file)) and not any(file.glob("*_A.txt"))
+    if file.suffix.lower() != ".zip":
+        return _named_like_table(file)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            names = [member.filename for member in data_members(archive)]
+            if is_workbook(archive):
+                return True
+    except DAMAGE:
+        return False
+    return (
+        len(names) == 1
+        and _named_like_table(PurePath(names[0]))
+        and not names[0].endswith("_A.txt")
+    )
+
+
+def existing(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"A file's path is needed, not a {type(path).__name__}.")
+    file = _expanded(path)
+    try:
+        file.stat()
+    except FileNotFoundError:
+        raise InputError(f"{file} does not exist. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"{file} cannot be read: {error.strerror}.") from None
+    except ValueError:
+        raise InputError(f"{str(file)!r} is not a path.") from None
+    return file
+
+
+def _named_like_table(file: PurePath) -> bool:
+    if file.suffix.lower() in _PACKED:
+        return PurePath(file.stem).suffix.lower() not in _NOT_TABLES
+    return file.suffix.lower() in _TABLES
+
+
+def _split_sheet(path: PathLike) -> tuple[Path, str | None]:
+    """A sheet's name holds no colon. A file whose own name holds one comes first."""
+    file = _expanded(path)
+    book, _, sheet = str(file).rpartition(":")
+    # Unlike Path's, these checks are false and do not raise for a name that is too long.
+    if not os.path.exists(file) and os.path.isfile(book):  # noqa: PTH110, PTH113
+        return Path(book), sheet or None
+    return file, None
+
+
+def _expanded(path: PathLike) -> Path:
+    # Path.expanduser raises for `~$book.xlsx`, as Excel names its lock files.
+    return Path(os.path.expanduser(path))  # noqa: PTH111

@@ -1,0 +1,225 @@
+"""A delimited text file as a frame of trimmed text cells, each row with its physical line."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from gkat.data.limits import check_table_size
+from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.parse.numbers import decimal_mark
+from gkat.errors import InputError
+from gkat.io.source import Source
+from gkat.io.tables.decode import blocks, decode
+from gkat.io.tables.layout import (
+    WHITESPACE,
+    WORD,
+    IsHeader,
+    Layout,
+    QuoteError,
+    comment_pattern,
+    records,
+    sniff,
+    title_note,
+)
+from gkat.io.tables.rows import Table, numbered
+from gkat.notes import note
+
+Rows = tuple[pl.DataFrame, np.ndarray]
+_BLOCK = 1 << 23
+_LINE_ENDS = re.compile(rb"\n+")
+
+
+def read_delimited(
+    source: Source, contents: list[bytes], is_header: IsHeader, blanks: bool
+) -> Table:
+    """Takes the file's bytes out of `contents`, so that a large file is not held twice."""
+    name = source.name
+    raw = decode(contents.pop(), name)
+    layout = sniff(raw, name, is_header)
+    if layout is None:
+        raise InputError(f"{name} has no rows.")
+    if layout.titles:
+        note(title_note(name, f"line {layout.line}", layout.titles))
+    offset = 0
+    for _ in range(layout.line - 1):
+        offset = raw.index(b"\n", offset) + 1
+    raw = raw[offset:]
+    if layout.named:
+        raw = raw.lstrip(b"# ")
+        layout = replace(layout, cells=[layout.cells[0].lstrip("# "), *layout.cells[1:]])
+    check_table_size(_count(raw, "\n"), len(layout.cells), name, source.role)
+    empty = _empty_cells(raw, layout) if blanks and len(layout.cells) == 1 else []
+    if b'"' not in raw:  # Within quotes, a line that starts with # is text.
+        raw = _comments(layout).sub(b"\n", raw) if _may_have_comments(raw) else raw
+    if layout.separator == WHITESPACE:
+        frame, lines = _split_words(raw, layout, name)
+    else:
+        frame, lines = _split_blocks(raw, layout) or _split_irregular(raw, layout, name)
+    del raw
+
+    frame = numbered(frame, name)
+    table = Table(frame, Origin(name, lines, layout.separator, decimal_mark(frame)))
+    table = table.without_empty_rows()
+    if empty:
+        table = table.with_blanks(np.array(empty))
+    return table.with_header() if layout.named else table
+
+
+def _may_have_comments(raw: bytes) -> bool:
+    return any(sign in raw for sign in (b"#", b"%", b"`"))
+
+
+def _comments(layout: Layout) -> re.Pattern[bytes]:
+    return re.compile(b"\n" + comment_pattern(layout.separator).encode(), re.MULTILINE)
+
+
+def _empty_cells(raw: bytes, layout: Layout) -> list[int]:
+    lines = enumerate(raw.rstrip().split(b"\n"), layout.line)
+    return [line for line, text in lines if text.strip() in (b"", b'""')]
+
+
+def _count(raw: bytes, sign: str) -> int:
+    """Several times faster than `bytes.count`."""
+    codes, step = np.frombuffer(raw, np.uint8), 1 << 18
+    starts = range(0, len(raw), step)
+    return sum(int(np.count_nonzero(codes[i : i + step] == ord(sign))) for i in starts)
+
+
+def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.select(pl.all().str.strip_chars().replace("", None))
+
+
+def _split_blocks(raw: bytes, layout: Layout) -> Rows | None:
+    """By blocks, since parsing and trimming each copy the text."""
+    frames: list[pl.DataFrame] = []
+    lines, start, line = [], 0, layout.line
+    while start < len(raw):
+        end = _after_row(raw, start + _BLOCK)
+        quotes = _count(raw[start:end], '"') if raw.find(b'"', start, end) >= 0 else 0
+        while quotes % 2 and end < len(raw):  # A quoted cell runs on.
+            end, inside = _after_row(raw, end), end
+            quotes += raw.count(b'"', inside, end)
+        block = raw[start:end]
+        rows = _split_regular(block, replace(layout, line=line))
+        if rows is None or (frames and rows[0].width != frames[0].width):
+            return None
+        frames.append(rows[0])
+        lines.append(rows[1])
+        start, line = end, line + _count(block, "\n")
+    return pl.concat(frames), np.concatenate(lines)
+
+
+def _after_row(raw: bytes, position: int) -> int:
+    """Where the next line that is not blank begins."""
+    found = _LINE_ENDS.search(raw, position)
+    return found.end() if found else len(raw)
+
+
+def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
+    """Parse with polars, or give None unless every line and separator is accounted for."""
+    separator = layout.separator
+    mark, quoted = separator.encode(), b'"' in raw
+    if quoted and (mark + b' "' in raw or b'\n "' in raw):
+        return None
+    if quoted and _may_have_comments(raw) and _comments(layout).search(raw):
+        return None
+    try:
+        frame = pl.read_csv(raw, has_header=False, separator=separator, infer_schema=False)
+    except (pl.exceptions.PolarsError, ValueError):
+        return None
+
+    def within_cells(text: str) -> np.ndarray:
+        counts = pl.all().str.count_matches(text, literal=True)
+        return frame.select(pl.sum_horizontal(counts)).to_series().to_numpy().astype(np.int64)
+
+    lines = np.arange(layout.line, layout.line + frame.height)
+    breaks, marks = 0, _count(raw, separator)
+    if quoted:
+        inner = within_cells("\n")
+        lines += inner.cumsum() - inner
+        breaks, marks = inner.sum(), marks - within_cells(separator).sum()
+    # polars pads a short row with nulls, which would hide a missing cell.
+    blank = len(re.findall(rb"\n(?=\n)", raw)) if frame.to_series().has_nulls() else 0
+    physical = _count(raw, "\n") + (not raw.endswith(b"\n"))
+    if frame.height + breaks != physical or marks != (frame.height - blank) * (frame.width - 1):
+        return None
+    spaces = (sign.encode() for sign in ' \t\v\f"' if sign != separator)
+    return _trimmed(frame) if any(s in raw for s in spaces) or not raw.isascii() else frame, lines
+
+
+def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
+    """The slow way, row by row: it takes comments and padded quotes, and finds the bad line."""
+    width = len(layout.cells)
+    needed = max((i + 1 for i, cell in enumerate(layout.cells) if cell), default=0)
+    rows, lines = [], []
+    try:
+        for line, cells in records(raw.decode().split("\n"), layout.separator, layout.line):
+            if len(cells) < needed or any(cells[width:]):
+                raise _ragged(name, line, len(cells), layout)
+            rows.append((cells + [""] * width)[:width])
+            lines.append(line)
+    except QuoteError as error:
+        raise InputError(
+            f"{name}, line {error.args[0]}: a quoted cell is not closed, or text follows its "
+            'closing quote. Close it, and write a quote inside it as "".'
+        ) from None
+    schema = {str(i): pl.String for i in range(width)}
+    return _trimmed(pl.DataFrame(rows, schema=schema, orient="row")), np.array(
+        lines, dtype=np.int64
+    )
+
+
+def _split_words(raw: bytes, layout: Layout, name: str) -> Rows:
+    width, frames, lines, line = len(layout.cells), [], [], layout.line
+    for _, block in blocks(raw):
+        frame, numbers = _single_spaced(block, replace(layout, line=line)) or _spaced(
+            block, line, layout, name
+        )
+        frame.columns = [str(i) for i in range(width)]
+        frames.append(frame)
+        lines.append(numbers)
+        line += _count(block, "\n") + 1
+    return pl.concat(frames), np.concatenate(lines)
+
+
+def _single_spaced(raw: bytes, layout: Layout) -> Rows | None:
+    """Most such files have one space between words, which polars reads far faster."""
+    if (
+        b'"' in raw
+        or b"\t" in raw
+        or not raw.isascii()
+        or not (rows := _split_regular(raw, layout))
+    ):
+        return None
+    gaps = {column.null_count() for column in rows[0]}
+    blank = rows[0].to_series().is_null()
+    even = len(gaps) == 1 and all(c.null_count() == len(c) for c in rows[0].filter(blank))
+    return rows if even and rows[0].width == len(layout.cells) else None
+
+
+def _spaced(raw: bytes, line: int, layout: Layout, name: str) -> Rows:
+    text = pl.Series([raw.decode()]).str.split("\n")[0]
+    keep = ~text.str.contains(rf"^(?:\s*$|{comment_pattern(WHITESPACE)})")
+    lines = keep.arg_true().to_numpy().astype(np.int64) + line
+    words = text.filter(keep).str.extract_all(WORD)
+    width = len(layout.cells)
+    if (row := first(words.list.len() != width)) is not None:
+        raise _ragged(name, lines[row], len(words[row]), layout)
+    cells = words.explode().drop_nulls().str.strip_chars('"')
+    frame = pl.DataFrame({str(i): cells.gather_every(width, i) for i in range(width)})
+    return _trimmed(frame), lines
+
+
+def _ragged(name: str, line: int, count: int, layout: Layout) -> InputError:
+    separator = "spaces" if layout.separator == WHITESPACE else shown(layout.separator)
+    advice = (
+        f"Quote cells that hold {separator}."
+        if count > len(layout.cells)
+        else "Complete the row, or remove it."
+    )
+    return InputError(
+        f"{name}, line {line}: the row has {counted(count, 'cell')}, but line {layout.line} has "
+        f"{len(layout.cells)} (separated by {separator}). {advice}"
+    )
