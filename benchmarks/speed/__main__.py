@@ -7,11 +7,11 @@ from pathlib import Path
 
 import benchmarks.speed
 from benchmarks.common import machine, markdown
-from benchmarks.speed import curves, sweeps, targets
+from benchmarks.speed import curves, sweeps, workloads
 from benchmarks.speed.measure import Results
 
 TABLES = {
-    "targets": (targets.HEADS, targets.table),
+    "workloads": (workloads.HEADS, workloads.table),
     "shapes": (sweeps.HEADS, sweeps.shapes),
     "threads": (sweeps.THREAD_HEADS, sweeps.threads),
     "compiling": (sweeps.COMPILE_HEADS, sweeps.compiling),
@@ -36,7 +36,7 @@ def main():
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"{', '.join(unknown)} is not one of {', '.join(PARTS)}")
     if options.device != "cpu" and importlib.util.find_spec("triton") is None:
-        parser.error("--device needs Triton, or the plain twins would be timed")
+        parser.error("--device needs Triton, or the reference implementation would be timed")
 
     results = Results(options)
     print(machine(options.device))
@@ -44,7 +44,7 @@ def main():
         if part == "curves":
             curves.draw(results, options.out / "speed.png")
             print(f"\nThe picture is {options.out / 'speed.png'}")
-        elif part in ("targets", "shapes") or options.device == "cpu":
+        elif part in ("workloads", "shapes") or options.device == "cpu":
             heads, rows = TABLES[part]
             print("\n" + markdown(heads))
             for cells in rows(results):

@@ -67,7 +67,8 @@ class Results:
 
 
 def measure(job, folder, device, repeats):
-    warnings.filterwarnings("error", "gkat's Triton kernels")  # or the twin would be timed
+    # Otherwise a failing kernel would leave the reference implementation to be timed.
+    warnings.filterwarnings("error", "gkat's Triton kernels")
     if job.threads:
         torch.set_num_threads(job.threads)
     edges, small = load(job.shape, folder).to(device), load(_WARM_UP).to(device)
