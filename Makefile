@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The install compiles no bytecode, so without a cache each process would compile torch's anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint gpu
+.PHONY: demo test lint gpu docs
 
 # The stamp, not the folder, says that the install finished.
 .venv: .venv/.installed
@@ -25,6 +25,9 @@ test: .venv
 gpu: .venv
 	$(BIN)/python -m pytest -q --device cuda
 	$(BIN)/python -m benchmarks.speed --device cuda
+
+docs: .venv
+	$(BIN)/python docs/make_reference.py
 
 lint: .venv
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""The manual's snippets run as printed, on the tables of examples/make_tables.py."""
+"""The manual's snippets run as printed, its links hold, and its reference is current."""
 
 import re
 import runpy
@@ -15,7 +15,8 @@ ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text("utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    for pattern in ("README.md", "CONTRIBUTING.md", "benchmarks/README.md", "docs/**/*.md")
+    for path in sorted(ROOT.glob(pattern))
 }
 
 
@@ -43,6 +44,11 @@ def test_snippets_run(page, tmp_path, monkeypatch, capsys, brief_training):
             with pytest.raises(SystemExit) as stop:
                 main(arguments)
             assert (program, stop.value.code) == ("gkat", 0), capsys.readouterr().err
+
+
+def test_the_reference_is_current():
+    page = runpy.run_path(str(ROOT / "docs" / "make_reference.py"))["page"]
+    assert PAGES["docs/reference.md"] == page(), "Run `make docs`."
 
 
 @pytest.mark.parametrize("page", PAGES)
