@@ -77,8 +77,8 @@ def undirected(pairs, nodes, dtype=torch.float32):
 
 
 def star(leaves):
-    ends = torch.arange(1, leaves + 1)
-    return undirected(torch.stack([torch.zeros_like(ends), ends], 1), leaves + 1)
+    outer = torch.arange(1, leaves + 1)
+    return undirected(torch.stack([torch.zeros_like(outer), outer], 1), leaves + 1)
 
 
 def joined(*graphs):

@@ -17,7 +17,7 @@ from gkat.masks import FactoredMask, Mask, SparseMask
 from gkat.ops.choice import is_for_triton
 from gkat.ops.products import edge_dots
 from gkat.ops.softmax import sparse_attention
-from gkat.ops.softmax.plain import dense_softmax, sparse_softmax
+from gkat.ops.softmax.reference import dense_softmax, sparse_softmax
 from gkat.ops.sparse import Pattern, SparseMatrix
 
 MOST_SCORES = 1 << 27  # pairs × heads that exact softmax may list: about 3 GB with gradients

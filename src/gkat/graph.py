@@ -186,10 +186,10 @@ def _check_batch(batch: Tensor | None, edge_index: Tensor, nodes: int, graphs: i
         return
     check_index("batch", batch, graphs)
     _check_beside("batch", batch, nodes, edge_index)
-    ends = batch[edge_index.long()]
-    if not torch.equal(ends[0], ends[1]):
-        edge = int((ends[0] != ends[1]).nonzero()[0])
-        (source, target), (one, other) = edge_index[:, edge].tolist(), ends[:, edge].tolist()
+    owner = batch[edge_index.long()]
+    if not torch.equal(owner[0], owner[1]):
+        edge = int((owner[0] != owner[1]).nonzero()[0])
+        (source, target), (one, other) = edge_index[:, edge].tolist(), owner[:, edge].tolist()
         raise ValueError(
             f"edge {edge} of edge_index ({source} → {target}) runs between graphs {one} and "
             f"{other} of the batch"

@@ -16,7 +16,7 @@ from gkat.features import Favor, Features, log_features
 from gkat.masks import FactoredMask, Mask
 from gkat.masks.factored import as_side
 from gkat.ops.factored import factored_attention
-from gkat.ops.softmax.plain import dense_softmax
+from gkat.ops.softmax.reference import dense_softmax
 from gkat.ops.sparse import Pattern, Side, SparseMatrix, safe_log
 
 _FLOOR = -1e30

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -6,9 +5,8 @@ from hypothesis import strategies as st
 
 import gkat
 from gkat.kernels import Adjacency, Complete, RandomWalk
-from gkat.kernels.base import adjacency_matrix
 from gkat.ops import walks
-from gkat.ops.cover import cover_plain
+from tests.ops import reference
 from tests.reference import (
     dense_adjacency,
     dense_transition,
@@ -37,15 +35,12 @@ def test_the_worked_example():
 
 
 @given(st.integers(0, 5), st.floats(0.1, 2), st.floats(0, 2), st.floats(0, 0.9), st.integers(0, 40))
-def test_exact_walks_and_their_twin_follow_the_definition(steps, decay, alpha, stop, edges):
+def test_exact_walks_follow_the_definition(steps, decay, alpha, stop, edges):
     graph = random_graph(12, edges, edges, torch.float64)
     step = decay * (1 - stop) * dense_transition(graph)
     f = sum(torch.linalg.matrix_power(step, t) for t in range(steps + 1))
     psi = f / f.norm(dim=1, keepdim=True) ** alpha
     assert error(RandomWalk(steps, decay, alpha, stop, None)(graph).to_dense(), psi @ psi.T) < 1e-12
-    worth = decay ** np.arange(steps + 1)[:, None]
-    [twin] = walks.visits_plain(adjacency_matrix(graph), worth, stop)
-    assert error(torch.tensor(twin.toarray()), f) < 1e-12
 
 
 @pytest.mark.parametrize("spread", [True, False])
@@ -108,7 +103,7 @@ def test_covering_anchors_are_the_greedy_choice_and_leave_fewer_rows_empty():
         psi_of(RandomWalk(anchors=12, seed=0, anchor_choice=way)(graph))
         for way in ("cover", "random")
     )
-    assert covering.any(0).tolist() == cover_plain(reach.T.astype(float), 12).tolist()
+    assert covering.any(0).tolist() == reference.cover(reach.T.astype(float), 12).tolist()
     assert (~covering.any(1)).sum() < 0.7 * (~random.any(1)).sum()
 
 

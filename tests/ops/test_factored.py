@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import gkat
 from gkat.features import Favor
 from gkat.ops import runtime
-from gkat.ops.factored import cpu, plain, threads
+from gkat.ops.factored import cpu, reference, threads
 from tests.reference import assert_matches, formula, qkv, random_graph, with_gradients
 
 
@@ -35,10 +35,10 @@ def test_the_fused_loops_take_any_shape(size):
 
 
 @given(sizes)
-def test_the_plain_twin_takes_any_shape_in_small_blocks(size):
+def test_the_reference_implementation_takes_any_shape_in_small_blocks(size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GKAT_PLAIN", "1")
-        patch.setattr(plain, "_size", lambda *_: 7)
+        patch.setattr(reference, "_size", lambda *_: 7)
         check(*size)
 
 

@@ -8,7 +8,7 @@ from gkat.ops.sparse import SparseMatrix
 from tests.reference import assert_matches
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])  # the loops, and their twins
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])  # the loops, and their reference
 @given(st.integers(0, 90), st.integers(1, 4), st.integers(1, 20), st.booleans())
 def test_products_equal_the_dense_ones(dtype, entries, heads, width, shared):
     torch.manual_seed(entries)

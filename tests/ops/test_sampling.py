@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import random_array
 
-from gkat.ops.sampling import neighbours, neighbours_plain, renumber, renumber_plain
+from gkat.ops.sampling import neighbours, renumber
 from gkat.ops.walks import Roads
+from tests.ops import reference
 
 
 def matrix_of(size, weighted, seed):
@@ -14,10 +15,10 @@ def matrix_of(size, weighted, seed):
 
 
 @given(st.integers(1, 40), st.integers(1, 12), st.booleans(), st.integers(0, 2**40))
-def test_neighbours_are_those_of_the_twin(size, fanout, weighted, seed):
+def test_neighbours_are_those_of_the_reference(size, fanout, weighted, seed):
     roads = Roads.of(matrix_of(size, weighted, seed), exact=False)
     rows = np.random.default_rng(seed).integers(size, size=30)
-    found, wanted = (draw(roads, rows, fanout, seed) for draw in (neighbours, neighbours_plain))
+    found, wanted = (draw(roads, rows, fanout, seed) for draw in (neighbours, reference.neighbours))
     for one, other in zip(found, wanted, strict=True):
         np.testing.assert_array_equal(one, other)
 
@@ -31,8 +32,10 @@ def test_a_neighbour_is_drawn_in_proportion_to_its_weight():
 
 
 @given(st.lists(st.integers(0, 19), unique=True), st.lists(st.integers(0, 19)))
-def test_renumbering_is_that_of_the_twin(known, wanted):
+def test_renumbering_is_that_of_the_reference(known, wanted):
     known, wanted, place = np.array(known, int), np.array(wanted, int), np.zeros(20, np.int32)
     nodes, local = renumber(known, wanted, place)
-    assert [nodes.tolist(), local.tolist()] == [x.tolist() for x in renumber_plain(known, wanted)]
+    assert [nodes.tolist(), local.tolist()] == [
+        x.tolist() for x in reference.renumber(known, wanted)
+    ]
     assert not place.any()

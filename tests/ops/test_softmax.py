@@ -23,13 +23,13 @@ def check(heads, d, e, shared, seed, scale=1.0, tolerance=2e-5):
     assert_matches(found, formula(q, k, v, dense), [q, k, v, weight], tolerance, 1)
 
 
-@pytest.mark.parametrize("plain", ["0", "1"])
+@pytest.mark.parametrize("reference", ["0", "1"])
 @given(
     st.integers(1, 17), st.integers(1, 20), st.integers(1, 40), st.booleans(), st.integers(0, 99)
 )
-def test_it_equals_the_dense_formula_at_any_shape(plain, heads, d, e, shared, seed):
+def test_it_equals_the_dense_formula_at_any_shape(reference, heads, d, e, shared, seed):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GKAT_PLAIN", plain)
+        patch.setenv("GKAT_PLAIN", reference)
         patch.setattr(runtime, "threads_for", lambda _: 3)
         check(heads, d, e, shared, seed)
 

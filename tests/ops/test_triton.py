@@ -88,7 +88,7 @@ def test_triton_that_fails_gives_way_with_one_warning(triton, phi, fault, monkey
         warnings.simplefilter("always")
         attend(phi)
         attend(None)
-    assert ["plain torch path" in str(warning.message) for warning in said] == [True]
+    assert ["reference implementation" in str(warning.message) for warning in said] == [True]
 
 
 @both_ops

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gkat.graph import Graph
 from gkat.nn.neighbours import degrees
-from gkat.ops.returns import return_chances
+from gkat.ops.returns import return_probabilities
 
 
 def structure_width(steps: int, directed: bool) -> int:
@@ -36,7 +36,7 @@ def graph_returns(graph: Graph, steps: int, known: Tensor | None = None) -> Tens
         weights, ends = graph.weights().double().cpu().numpy(), graph.edge_index.cpu().numpy()
         adjacency = csr_array((weights, tuple(ends)), (graph.num_nodes, graph.num_nodes))
         adjacency = csr_array(adjacency + adjacency.T)  # The sum also drops weights of zero.
-        chances = np.ascontiguousarray(return_chances(adjacency, steps)[:, 1:])
+        chances = np.ascontiguousarray(return_probabilities(adjacency, steps)[:, 1:])
         return torch.from_numpy(chances).to(graph.dtype)
 
     return graph.prepared(("returns", steps), build)

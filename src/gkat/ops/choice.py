@@ -1,4 +1,4 @@
-"""Which implementation of a fused op takes a call: compiled loops, Triton, or the plain twin."""
+"""Which implementation of a fused op takes a call: compiled loops, Triton, or the reference."""
 
 import functools
 import importlib
@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gkat.ops.runtime import is_compiled_for, is_plain_forced
+from gkat.ops.runtime import is_compiled_for, is_reference_forced
 from gkat.ops.sparse import SparseMatrix
 
 _DTYPES = (torch.float32, torch.bfloat16, torch.float16)
@@ -25,7 +25,7 @@ def is_for_triton(x: Tensor) -> bool:
 
 
 class Ways:
-    """The modules `cpu`, `gpu` and `plain` of one op, which have the same two functions.
+    """The modules `cpu`, `gpu` and `reference` of one op, which have the same two functions.
 
     `trial(way, *trial_inputs(...))` runs both. The first three arguments of each are
     q, k and v; only Triton takes them in half precision, and every result is at least float32.
@@ -33,7 +33,7 @@ class Ways:
 
     def __init__(self, package: str, trial: Callable[..., list[Tensor]]) -> None:
         self.package, self.trial = package, trial
-        self.cpu, self.plain = (self._module(name) for name in ("cpu", "plain"))
+        self.cpu, self.reference = (self._module(name) for name in ("cpu", "reference"))
         self.trusted: set[tuple[torch.device, torch.dtype]] = set()
 
     def run(self, function: str, weight: Tensor, *arguments: Any) -> list[Tensor]:
@@ -47,20 +47,20 @@ class Ways:
             except Exception as error:  # A compiler or a driver can fail in any way.
                 _give_up(v.device, error)
         q, k, v = (x.to(wide_dtype(x)) for x in (q, k, v))
-        way = self.cpu if is_compiled_for(q) and is_compiled_for(weight) else self.plain
+        way = self.cpu if is_compiled_for(q) and is_compiled_for(weight) else self.reference
         return getattr(way, function)(q, k, v, *rest)
 
     def _may_use_triton(self, device: torch.device) -> bool:
         # The kernels add atomically, in whatever order their programs run.
         ordered = torch.are_deterministic_algorithms_enabled()
-        return _has_triton() and not (ordered or is_plain_forced() or device in _failed)
+        return _has_triton() and not (ordered or is_reference_forced() or device in _failed)
 
     def _checked(self, device: torch.device, dtype: torch.dtype) -> ModuleType:
         gpu = self._module("gpu")
         if (device, dtype) not in self.trusted:
             q, k, v, *rest = trial_inputs(device, dtype)
             found = self.trial(gpu, q, k, v, *rest)
-            wanted = self.trial(self.plain, q.float(), k.float(), v.float(), *rest)
+            wanted = self.trial(self.reference, q.float(), k.float(), v.float(), *rest)
             for one, other in zip(found, wanted, strict=True):
                 if not torch.allclose(one, other, _TOLERANCE, _TOLERANCE):
                     raise ArithmeticError("on a small trial their results were wrong")
@@ -90,8 +90,8 @@ def _give_up(device: torch.device, error: Exception) -> None:
     _failed.add(device)
     cause = (str(error).strip().splitlines() or [type(error).__name__])[-1]
     warnings.warn(
-        f"gkat's Triton kernels cannot be used on {device}: {cause}. It takes the plain torch path "
-        "instead, which is slower. Set GKAT_PLAIN=1 to go there directly.",
+        f"gkat's Triton kernels cannot be used on {device}: {cause}. It takes the slower reference "
+        "implementation instead. Set GKAT_PLAIN=1 to go there directly.",
         RuntimeWarning,
         stacklevel=2,
     )

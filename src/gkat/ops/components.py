@@ -1,4 +1,4 @@
-"""Each node's place in its connected component. The plain twin is scipy's csgraph."""
+"""Each node's place in its connected component."""
 
 from collections.abc import Iterable
 
@@ -12,8 +12,8 @@ from gkat.ops.vector import at
 def places_in_components(edges: Iterable[ndarray], nodes: int) -> ndarray:
     """[N] how many earlier nodes share a node's component, under [2, ·] lists of edges."""
     parent, places = np.arange(nodes), np.empty(nodes, np.int64)
-    for ends in edges:
-        _unite(*np.ascontiguousarray(ends), parent)
+    for edge_index in edges:
+        _unite(*np.ascontiguousarray(edge_index), parent)
     _count(parent, np.zeros(nodes, np.int64), places)
     return places
 

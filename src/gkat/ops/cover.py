@@ -35,12 +35,3 @@ def cover(ptr: ndarray, covered: ndarray, group: ndarray, quota: ndarray) -> nda
         for p in range(ptr[r], ptr[r + 1]):
             worth[covered[p]] *= AGAIN
     return chosen
-
-
-def cover_plain(covers: ndarray, quota: int) -> ndarray:
-    """The twin for one group, from a dense [sets, nodes] matrix of 0 and 1."""
-    chosen = np.zeros(len(covers), bool)
-    for _ in range(min(quota, len(covers))):
-        gains = covers @ AGAIN ** covers[chosen].sum(0)
-        chosen[np.where(chosen, -1, gains).argmax()] = True
-    return chosen

@@ -1,4 +1,4 @@
-"""Hop distances by breadth-first search from every node. The plain twin is scipy's csgraph."""
+"""Hop distances by breadth-first search from every node."""
 
 import numpy as np
 from numpy import ndarray

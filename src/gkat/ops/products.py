@@ -16,7 +16,7 @@ from gkat.ops.runtime import by_rows, empty, flat, is_compiled_for, unflat
 from gkat.ops.sparse import Pattern, SparseMatrix, owners
 from gkat.ops.vector import TILE, at
 
-_BLOCK = 1 << 22  # numbers in a plain twin's largest temporary
+_BLOCK = 1 << 22  # numbers in a reference implementation's largest temporary
 IN_ORDER = np.empty(0, np.int64)
 
 
@@ -30,14 +30,14 @@ def edge_dots(pattern: Pattern, x: Tensor, y: Tensor) -> Tensor:
     return _edge_dots(x, y, list(pattern))
 
 
-def spmm_plain(ptr: Tensor, col: Tensor, weight: Tensor, x: Tensor) -> Tensor:
+def spmm_reference(ptr: Tensor, col: Tensor, weight: Tensor, x: Tensor) -> Tensor:
     out, rows = x.new_zeros(len(ptr) - 1, *x.shape[1:]), owners(ptr, len(col))
     for part in _blocks(len(col), x):
         out.index_add_(0, rows[part], weight[part, :, None] * x[col[part]])
     return out
 
 
-def edge_dots_plain(ptr: Tensor, col: Tensor, x: Tensor, y: Tensor) -> Tensor:
+def edge_dots_reference(ptr: Tensor, col: Tensor, x: Tensor, y: Tensor) -> Tensor:
     out, rows = x.new_empty(len(col), x.shape[1]), owners(ptr, len(col))
     for part in _blocks(len(col), x):
         out[part] = (x[rows[part]] * y[col[part]]).sum(2)
@@ -115,12 +115,13 @@ def _spmm(weight: Tensor, x: Tensor, pattern: list[Tensor], transpose: bool) -> 
     ptr, col, order = (t_ptr, t_row, t_order) if transpose else (ptr, col, None)
     if is_compiled_for(x):
         return spmm_cpu(ptr, col, weight, x, order)
-    return spmm_plain(ptr, col, weight if order is None else weight.index_select(0, order), x)
+    return spmm_reference(ptr, col, weight if order is None else weight.index_select(0, order), x)
 
 
 @operation("edge_dots")
 def _edge_dots(x: Tensor, y: Tensor, pattern: list[Tensor]) -> Tensor:
-    return (edge_dots_cpu if is_compiled_for(x) else edge_dots_plain)(pattern[0], pattern[1], x, y)
+    way = edge_dots_cpu if is_compiled_for(x) else edge_dots_reference
+    return way(pattern[0], pattern[1], x, y)
 
 
 @_spmm.register_fake

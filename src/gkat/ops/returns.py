@@ -1,4 +1,4 @@
-"""The chance that a walk is back where it started, which tells of the cycles around a node."""
+"""Return probabilities of random walks, which make the random-walk structural encoding (RWSE)."""
 
 import numpy as np
 from numpy import ndarray
@@ -11,7 +11,7 @@ LEAST = 1e-4
 """Walkers that would spread thinner than this are dropped, which bounds the work of a step."""
 
 
-def return_chances(adjacency: csr_array, steps: int, least: float = LEAST) -> ndarray:
+def return_probabilities(adjacency: csr_array, steps: int, least: float = LEAST) -> ndarray:
     """[N, steps] the diagonals of P¹ … P^steps, for a symmetric adjacency.
 
     Half the steps suffice: `P^(a+b)[i, i] = Σ_j P^a[i, j] · P^b[i, j] · d_i / d_j`.
@@ -27,15 +27,6 @@ def fill_returns(
 ) -> ndarray:
     work = 256 * out.shape[1] * int(ptr[-1])
     by_rows(_loop, ptr, work, col, weight, degree, np.array([least]), out)
-    return out
-
-
-def return_chances_plain(adjacency: csr_array, steps: int) -> ndarray:
-    degree = adjacency.sum(1)
-    move = csr_array(adjacency / np.where(degree > 0, degree, 1)[:, None])
-    out, power = np.zeros((len(degree), steps)), move
-    for step in range(steps):
-        out[:, step], power = power.diagonal(), power @ move
     return out
 
 

@@ -18,11 +18,11 @@ _LEAST_WORK = 1 << 21  # multiply-adds that repay a thread
 
 
 def is_compiled_for(tensor: Tensor) -> bool:
-    """Whether the compiled loops take this tensor; any other goes to the plain twins."""
-    return tensor.is_cpu and tensor.dtype == torch.float32 and not is_plain_forced()
+    """Whether the compiled loops take this tensor. Any other goes to a reference implementation."""
+    return tensor.is_cpu and tensor.dtype == torch.float32 and not is_reference_forced()
 
 
-def is_plain_forced() -> bool:
+def is_reference_forced() -> bool:
     return os.environ.get("GKAT_PLAIN", "0") not in ("", "0")
 
 

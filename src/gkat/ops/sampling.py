@@ -17,7 +17,7 @@ def neighbours(roads: Roads, rows: ndarray, fanout: int, seed: int) -> tuple[nda
     """For each row, itself and then all its entries, or `fanout` of them if it has more.
 
     The draws stand at equal distances along the row's weight, from one random start. So an entry
-    comes `fanout` times its chance on average, and a hub costs no more than any node.
+    comes `fanout` times its probability on average, and a hub costs no more than any node.
 
     Returns:
         Where each row starts, and for each draw its node and its entry of `roads`.
@@ -30,21 +30,6 @@ def neighbours(roads: Roads, rows: ndarray, fanout: int, seed: int) -> tuple[nda
     return ptr, nodes, entries
 
 
-def neighbours_plain(roads: Roads, rows: ndarray, fanout: int, seed: int) -> tuple[ndarray, ...]:
-    lists = []
-    for place, row in enumerate(rows):
-        low, high = roads.ptr[row : row + 2]
-        own = np.arange(low, high)
-        if high - low > fanout:
-            with np.errstate(over="ignore"):
-                bits = mixed.py_func(mixed.py_func(np.uint64(0), seed), place)  # type: ignore[attr-defined]
-            positions = (np.arange(fanout) + float(bits >> np.uint64(11)) * 2.0**-53) / fanout
-            sums = roads.running[own] if len(roads.running) else (own - low + 1) / len(own)
-            own = own[np.searchsorted(sums, positions, side="right").clip(max=len(own) - 1)]
-        lists.append(np.array([[row, *roads.col[own]], [LOOP, *own]]))
-    return np.cumsum([0, *(found.shape[1] for found in lists)]), *np.hstack(lists)
-
-
 def renumber(known: ndarray, wanted: ndarray, place: ndarray) -> tuple[ndarray, ndarray]:
     """`known` followed by the new nodes of `wanted`, and where each of `wanted` stands in that.
 
@@ -53,11 +38,6 @@ def renumber(known: ndarray, wanted: ndarray, place: ndarray) -> tuple[ndarray, 
     nodes, local = np.empty(len(known) + len(wanted), np.int64), np.empty(len(wanted), np.int64)
     nodes[: len(known)] = known
     return nodes[: _renumber(nodes, len(known), wanted, place, local)].copy(), local
-
-
-def renumber_plain(known: ndarray, wanted: ndarray) -> tuple[ndarray, ndarray]:
-    places = {node: place for place, node in enumerate(dict.fromkeys([*known, *wanted]))}
-    return np.array(list(places), np.int64), np.array([places[n] for n in wanted], np.int64)
 
 
 @compiled("void(i8[::1], i8[::1], i8, i8[::1], i4[::1], i8[::1])")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gkat.ops.operation import operation
-from gkat.ops.products import IN_ORDER, spmm_plain, spmm_rows
+from gkat.ops.products import IN_ORDER, spmm_reference, spmm_rows
 from gkat.ops.runtime import flat, is_compiled_for, unflat
 from gkat.ops.sparse import SparseMatrix
 from gkat.ops.vector import TILE
@@ -33,7 +33,7 @@ def _series(
     else:
         out = c[-1] * x
         for coefficient in reversed(c[:-1]):
-            out = spmm_plain(ptr, col, weight, out).add_(x, alpha=coefficient)
+            out = spmm_reference(ptr, col, weight, out).add_(x, alpha=coefficient)
     return out[:, 0].contiguous().detach()
 
 

@@ -18,7 +18,7 @@ from gkat.ops.vector import row
 def tree_product(x: Tensor, parent: Tensor, order: Tensor, w: float) -> Tensor:
     """For [N, C] x. `parent` is -1 at a root, and `order` lists parents before their children."""
     if not is_compiled_for(x):
-        return tree_product_plain(x, parent, w)
+        return tree_product_reference(x, parent, w)
     out, threads = x.detach().clone(memory_format=torch.contiguous_format), threads_for(x.numel())
     cuts = [x.shape[1] * part // threads for part in range(threads + 1)]
     arrays = out.numpy(), parent.numpy(), order.numpy()
@@ -26,7 +26,7 @@ def tree_product(x: Tensor, parent: Tensor, order: Tensor, w: float) -> Tensor:
     return out
 
 
-def tree_product_plain(x: Tensor, parent: Tensor, w: float) -> Tensor:
+def tree_product_reference(x: Tensor, parent: Tensor, w: float) -> Tensor:
     """The same passes by doubling: round k reaches the ancestors 2^k levels up."""
     jumps, ancestor, weight = [], parent, w
     while weight > 0 and len(nodes := (ancestor >= 0).nonzero()[:, 0]):

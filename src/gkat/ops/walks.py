@@ -34,8 +34,8 @@ class Roads(NamedTuple):
 
     ptr: ndarray
     col: ndarray  # int32
-    chance: ndarray  # for exact walks, or else empty
-    running: ndarray  # for sampled walks: the running sums of `chance`
+    probability: ndarray  # for exact walks, or else empty
+    running: ndarray  # for sampled walks: the running sums of `probability`
 
     @staticmethod
     def of(adjacency: csr_array, exact: bool) -> "Roads":
@@ -45,7 +45,7 @@ class Roads(NamedTuple):
         sums = not exact and bool((weight != 1).any())
         roads = Roads(ptr, col, np.empty(len(col) * exact), np.empty(len(col) * sums))
         if exact or sums:
-            by_rows(chances, ptr, 32 * len(col), weight, roads.chance, roads.running)
+            by_rows(chances, ptr, 32 * len(col), weight, roads.probability, roads.running)
         return roads
 
 
@@ -93,20 +93,9 @@ def _in_parts(
     return parts
 
 
-def visits_plain(adjacency: csr_array, coefficients: ndarray, stop: float) -> list[csr_array]:
-    """The twin of exact `visits` from every node: one sparse matrix for each of the C sums."""
-    degree = adjacency.sum(1)
-    step = csr_array(adjacency.multiply((1 - stop) / np.where(degree > 0, degree, 1)[:, None]))
-    everyone = np.arange(len(degree))
-    powers = [csr_array((np.ones(len(degree)), (everyone, everyone)), adjacency.shape)]
-    for _ in coefficients[1:]:
-        powers.append(powers[-1] @ step)
-    return [sum(f * power for f, power in zip(c, powers, strict=True)) for c in coefficients.T]
-
-
 @compiled("void(i8[::1], f8[::1], f8[::1], f8[::1], i8, i8)")
 def chances(
-    ptr: ndarray, weight: ndarray, chance: ndarray, running: ndarray, first: int, last: int
+    ptr: ndarray, weight: ndarray, probability: ndarray, running: ndarray, first: int, last: int
 ) -> None:
     """The rows of P, or their running sums. Each row is summed alone, to round alike anywhere."""
     for u in range(first, last):
@@ -118,7 +107,7 @@ def chances(
             if len(running):
                 running[p] = so_far / degree
             else:
-                chance[p] = at(weight, p) / degree
+                probability[p] = at(weight, p) / degree
 
 
 @inlined
@@ -211,7 +200,7 @@ def _walk(
     """Walk while `nodes` is sure to have room. Returns the starts done and the entries written."""
     # `reached` lists where one start's walks have been, `place` is 1 + a node's place in that
     # list, and `mass` holds its walkers (or probability) at each step.
-    (ptr, col, chance, _), (place, reached, mass, targets, positions) = graph, scratch
+    (ptr, col, probability, _), (place, reached, mass, targets, positions) = graph, scratch
     used = 0
     for number in range(len(starts)):
         if used + len(reached) > len(nodes):
@@ -228,7 +217,7 @@ def _walk(
             for s in range(0 if walks else count):
                 here, node = mass[s, t], at(reached, s)
                 for p in range(at(ptr, node), at(ptr, node + 1) if here else 0):
-                    amount = here * (1 - stop) * at(chance, p)
+                    amount = here * (1 - stop) * at(probability, p)
                     count = _arrive(at(col, p), amount, place, reached, count, mass, t + 1)
         for s in range(count):
             nodes[used + s], place[at(reached, s)] = at(reached, s), 0

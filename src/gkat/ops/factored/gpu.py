@@ -12,7 +12,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from gkat.ops.factored.plain import input_gradients, log_features
+from gkat.ops.factored.reference import input_gradients, log_features
 from gkat.ops.pieces import (
     FLOOR,
     Pieces,

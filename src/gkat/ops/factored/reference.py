@@ -1,4 +1,4 @@
-"""The plain twin of the fused loops: the same sums in blocks, on any device and dtype."""
+"""The fused loops' reference implementation: the same sums in blocks, on any device and dtype."""
 
 from collections.abc import Iterator
 
@@ -17,12 +17,12 @@ class _Blocks:
     def __init__(self, logs: Tensor, side: Side, size: int) -> None:
         self.logs, self.side, self.size = logs, side, size
         self.column = owners(side.ptr, len(side.index))
-        self.ends = [*side.ptr[:-1:size].tolist(), len(side.index)]
+        self.bounds = [*side.ptr[:-1:size].tolist(), len(side.index)]
 
     def of(self, block: int) -> Iterator[tuple[slice, Tensor, Tensor, Tensor]]:
         """The entries, their nodes, their columns within the block, and `log(ψ φ)`."""
-        for start in range(self.ends[block], self.ends[block + 1], self.size):
-            entries = slice(start, min(start + self.size, self.ends[block + 1]))
+        for start in range(self.bounds[block], self.bounds[block + 1], self.size):
+            entries = slice(start, min(start + self.size, self.bounds[block + 1]))
             nodes = self.side.index[entries]
             logs = self.logs[nodes] + self.side.log_weight[entries, :, None]
             yield entries, nodes, self.column[entries] - block * self.size, logs

@@ -1,12 +1,12 @@
-"""Softmax under a mask T in plain torch: `T exp(logit) / Σ |T| exp(logit)` along each row.
+"""Softmax under a mask T in torch: `T exp(logit) / Σ |T| exp(logit)` along each row.
 
-`forward` and `backward` are the twins of the fused loops, on any device and dtype.
+`forward` and `backward` are the fused loops' reference implementation, on any device and dtype.
 """
 
 import torch
 from torch import Tensor
 
-from gkat.ops.products import edge_dots_plain, spmm_plain
+from gkat.ops.products import edge_dots_reference, spmm_reference
 from gkat.ops.sparse import SparseMatrix, row_maxima, safe_log
 
 
@@ -31,26 +31,26 @@ def dense_softmax(matrix: Tensor, logits: Tensor) -> tuple[Tensor, Tensor]:
 
 def forward(q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix) -> list[Tensor]:
     shares, level = _shares(q, k, t)
-    return [spmm_plain(*t.pattern[:2], shares, v), level]
+    return [spmm_reference(*t.pattern[:2], shares, v), level]
 
 
 def backward(
     q: Tensor, k: Tensor, v: Tensor, t: SparseMatrix, level: Tensor, grad: Tensor, weights: bool
 ) -> list[Tensor]:
     (ptr, col, t_ptr, t_row, order), shares = t.pattern, _shares(q, k, t)[0]
-    terms, rows = shares * edge_dots_plain(ptr, col, grad, v), t.pattern.row()
+    terms, rows = shares * edge_dots_reference(ptr, col, grad, v), t.pattern.row()
     d_logits = terms - shares.abs() * terms.new_zeros(q.shape[:2]).index_add_(0, rows, terms)[rows]
     d_dots = d_logits * q.shape[2] ** -0.5
     return [
-        spmm_plain(ptr, col, d_dots, k),
-        spmm_plain(t_ptr, t_row, d_dots[order], q),
-        spmm_plain(t_ptr, t_row, shares[order], grad),
+        spmm_reference(ptr, col, d_dots, k),
+        spmm_reference(t_ptr, t_row, d_dots[order], q),
+        spmm_reference(t_ptr, t_row, shares[order], grad),
         (d_logits / t.weight).masked_fill(t.weight == 0, 0) if weights else d_logits.new_empty(0),
     ]
 
 
 def _shares(q: Tensor, k: Tensor, t: SparseMatrix) -> tuple[Tensor, Tensor]:
-    return sparse_softmax(t, edge_dots_plain(*t.pattern[:2], q, k) * q.shape[2] ** -0.5)
+    return sparse_softmax(t, edge_dots_reference(*t.pattern[:2], q, k) * q.shape[2] ** -0.5)
 
 
 def _log_and_sign(weight: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
