@@ -9,7 +9,8 @@ import polars as pl
 from gkat.data.names import says_time
 from gkat.data.origin import Origin, shown
 from gkat.data.parse.dates import looks_like_dates, parse_dates
-from gkat.data.parse.numbers import as_text, infer_numbers, is_gap, require_numbers
+from gkat.data.parse.numbers import infer_numbers, require_numbers
+from gkat.data.parse.text import as_text, is_missing
 from gkat.data.timeline import Timeline
 from gkat.errors import InputError
 
@@ -48,7 +49,7 @@ def read_times(column: pl.Series, origin: Origin) -> Timeline:
     if looks_like_dates(column):
         return Timeline(column.name, parse_dates(column, origin)[0].to_numpy(), dated=True)
     text = as_text(column)
-    if text.filter(~is_gap(text)).str.contains(r"^\d{4}[-/]\d\d?$").all():  # months
+    if text.filter(~is_missing(text)).str.contains(r"^\d{4}[-/]\d\d?$").all():  # months
         first_days = text.str.replace(r"^(\d{4})[-/](\d\d?)$", "${1}-${2}-01")
         return Timeline(column.name, parse_dates(first_days, origin)[0].to_numpy(), dated=True)
     advice = "A time is a date, such as 2024-01-31, or a number."

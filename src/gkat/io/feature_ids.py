@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from gkat.data.limits import check_features
 from gkat.data.names import natural
 from gkat.data.origin import first, shown
-from gkat.data.parse.numbers import is_gap
+from gkat.data.parse.text import is_missing
 from gkat.errors import InputError
 from gkat.io.tables.decode import decode, read_bytes
 
@@ -55,7 +55,7 @@ class FeatureIds:
                     )
         ids = pl.Series(list(map(str, flat)), dtype=pl.String).str.normalize("NFC")
         words = ids.str.contains(r"\D")
-        if 5 * words.sum() < len(ids) and (gap := first(words & is_gap(ids))) is not None:
+        if 5 * words.sum() < len(ids) and (gap := first(words & is_missing(ids))) is not None:
             cause = f"{shown(ids[gap])} is not a feature id. Remove it from the list."
             raise self.error(int(owner[gap]), cause)
         distinct = ids.unique()

@@ -3,7 +3,7 @@
 import polars as pl
 
 from gkat.data.origin import Origin, first, shown
-from gkat.data.parse.numbers import is_gap
+from gkat.data.parse.text import is_missing, normalised, spell
 
 _TIME = (
     r"[T ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?"
@@ -24,7 +24,7 @@ _SHAPE = (
 def looks_like_dates(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return column.dtype in (pl.Date, pl.Datetime)
-    known = column.filter(~is_gap(column)).head(5000)
+    known = column.filter(~is_missing(column)).head(5000)
     return len(known) > 0 and known.str.contains(_SHAPE).sum() >= 0.8 * len(known)
 
 
@@ -36,8 +36,8 @@ def parse_dates(
     `day_first` settles a column that does not show its own order.
     """
     if column.dtype in (pl.Date, pl.Datetime):
-        return column.cast(pl.Datetime("ms")).dt.epoch("ms") / 86_400_000, day_first
-    text = column.cast(pl.String)
+        return _typed_days(normalised(column)), day_first
+    text = spell(column)
     date = (
         text.str.replace(_TIME, "")
         .str.replace(_SHORT_YEAR + r"([0-6]\d)$", "${1}20${2}")
@@ -55,11 +55,11 @@ def parse_dates(
         )
     days = by_day if day_first else by_month
     date = slashed.set(~slashed.str.contains(r"\d{4}").fill_null(True), None)
-    gaps = is_gap(text)
+    missing = is_missing(text)
     for form in _CLEAR:
-        if days.null_count() > gaps.sum():
+        if days.null_count() > missing.sum():
             days = days.fill_null(_days(date, form))
-    if (row := first(days.is_null() & ~gaps)) is not None:
+    if (row := first(days.is_null() & ~missing)) is not None:
         raise origin.error(
             row,
             f"column {shown(column.name)} holds dates, but {shown(text[row])} is not one. "
@@ -81,4 +81,19 @@ def _time_of_day(text: pl.Series) -> pl.Series:
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     zone = (zone_hour + zone_minute / 60) * pl.when(pl.nth(4) == "-").then(-1).otherwise(1)
     parts = text.str.extract_groups(_TIME).struct.unnest()
-    return parts.select((hour + minute / 60 + second / 3600 - zone) / 24).to_series()
+    return parts.select(_in_days(hour, minute, second, zone)).to_series()
+
+
+def _typed_days(column: pl.Series) -> pl.Series:
+    """Equal to the last bit to what the same moments give as text."""
+    days = column.dt.date().cast(pl.Int32).cast(pl.Float64)
+    if column.dtype == pl.Date:
+        return days
+    nanoseconds = column.dt.time().to_physical() % (60 * 10**9)
+    clock = column.dt.hour(), column.dt.minute(), pl.Series(nanoseconds.to_numpy() / 1e9)
+    hour, minute, second = (pl.lit(part.cast(pl.Float64)) for part in clock)
+    return days + pl.select(_in_days(hour, minute, second, 0)).to_series()
+
+
+def _in_days(hour: pl.Expr, minute: pl.Expr, second: pl.Expr, zone: pl.Expr | int) -> pl.Expr:
+    return (hour + minute / 60 + second / 3600 - zone) / 24

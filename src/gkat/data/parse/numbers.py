@@ -3,11 +3,8 @@
 import polars as pl
 
 from gkat.data.origin import Origin, first, shown
+from gkat.data.parse.text import GROUPED, is_missing, spell
 
-_GAP = (
-    r"(?i)^(?:n/?a|n\.a\.|<na>|nan|nat|null|none|nil|missing|unknown|\\n|[-–—?.]+|[+-]?inf(?:inity)?"
-    r"|#(?:n/a|div/0!|value!|ref!|num!|null!|name\?))$"
-)
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(
     ("false", "f", "no", "n"), 0.0
 )
@@ -18,19 +15,6 @@ _PROOF = {
     rf"|[0-9]{this}[0-9]+[eE][+-]?[0-9]+)$"
     for mark, this, other in ((",", ",", r"\."), (".", r"\.", ","))
 }
-_GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """Any column as text, with one spelling for each accented letter."""
-    if column.dtype.is_float():
-        column = column.fill_nan(None)
-    return column.cast(pl.String).str.normalize("NFC")
-
-
-def is_gap(text: pl.Series) -> pl.Series:
-    """Empty cells, and the words that stand for no number or no date."""
-    return text.str.contains(_GAP).fill_null(True)
 
 
 def is_code(column: pl.Series) -> bool:
@@ -46,11 +30,6 @@ def decimal_mark(frame: pl.DataFrame) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def unambiguous(numbers: pl.Series) -> pl.Series:
-    """Write `1.234` as `1.2340`, which no decimal comma beside it can turn into thousands."""
-    return (numbers + "0").zip_with(numbers.str.contains(_GROUPED).fill_null(False), numbers)
-
-
 def shows_comma(text: pl.Series) -> bool:
     return bool(text.str.contains(_PROOF[","]).any())
 
@@ -60,10 +39,13 @@ def _proven(text: pl.Series) -> list[str]:
 
 
 def parse_numbers(column: pl.Series, origin: Origin) -> tuple[pl.Series, pl.Series]:
-    """The values, null at gaps, and a flag on each cell that is neither a number nor a gap."""
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-        return _finite(column.cast(pl.Float64)), pl.repeat(False, len(column), eager=True)
-    text = column.cast(pl.String)
+    """The values, null where missing, and a flag on each other cell that is not a number."""
+    if _is_measure(column) or column.dtype in (pl.Boolean, pl.Null):
+        # By way of its digits, a Float32's or a Decimal's 0.1 is the 0.1 of a text file.
+        exact = column.dtype.is_integer() or column.dtype in (pl.Float64, pl.Boolean)
+        values = (column if exact else spell(column)).cast(pl.Float64)
+        return _finite(values), pl.repeat(False, len(column), eager=True)
+    text = spell(column)
     values = text.cast(pl.Float64, strict=False)
     plain = values.null_count() == text.null_count()
     if plain and origin.decimal != "," and origin.separator != ";":
@@ -85,14 +67,18 @@ def parse_numbers(column: pl.Series, origin: Origin) -> tuple[pl.Series, pl.Seri
     tidy = tidy.str.replace_all(groups, "").zip_with(grouped.fill_null(False), tidy)
     values = tidy.str.replace(mark, ".", literal=True).cast(pl.Float64, strict=False)
     values = (values / 100).zip_with(percent.fill_null(False), values)
-    return _finite(values), values.is_null() & ~is_gap(text)
+    return _finite(values), values.is_null() & ~is_missing(text)
+
+
+def _is_measure(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype == pl.Duration
 
 
 def _column_mark(text: pl.Series, origin: Origin) -> str:
     marks = _proven(text)
     if len(marks) == 1:
         return marks[0]
-    row = first(text.str.contains(_GROUPED))
+    row = first(text.str.contains(GROUPED))
     if row is None:
         return "," if marks else "."
     if not marks and origin.decimal:
@@ -131,12 +117,12 @@ def require_numbers(column: pl.Series, origin: Origin, advice: str = "") -> pl.S
 
 def infer_numbers(column: pl.Series, origin: Origin) -> pl.Series | None:
     """The column's values if it measures something. A stray word among them is an error."""
-    if column.dtype.is_numeric():
+    if _is_measure(column) or column.null_count() == len(column):
         return parse_numbers(column, origin)[0]
     if column.dtype != pl.String or is_code(column):
         return None
     sample = column.drop_nulls().gather_every(len(column) // 5000 + 1)
-    sample = sample.filter(~is_gap(sample))
+    sample = sample.filter(~is_missing(sample))
     if 2 * sample.str.contains(r"^[^\pL]*\d[^\pL]*(?:[eE][+-]?\d+)?$").sum() < len(sample):
         return None
     values, bad = parse_numbers(column, origin)
@@ -153,7 +139,7 @@ def infer_numbers(column: pl.Series, origin: Origin) -> pl.Series | None:
 
 def parse_booleans(column: pl.Series, digits: bool = False) -> tuple[pl.Series, pl.Series]:
     """As `parse_numbers`, for true and false or yes and no; with `digits`, for 1 and 0 too."""
-    text = column.cast(pl.String).str.to_lowercase()
+    text = spell(column).str.to_lowercase()
     words = _BOOLEANS | ({"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0} if digits else {})
     values = text.replace_strict(words, default=None, return_dtype=pl.Float64)
-    return values, values.is_null() & ~is_gap(text)
+    return values, values.is_null() & ~is_missing(text)

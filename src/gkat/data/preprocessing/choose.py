@@ -10,7 +10,8 @@ import polars as pl
 from gkat.data.names import ID_LIKE
 from gkat.data.origin import Origin, shown
 from gkat.data.parse.dates import looks_like_dates, parse_dates
-from gkat.data.parse.numbers import as_text, infer_numbers, parse_booleans
+from gkat.data.parse.numbers import infer_numbers, parse_booleans
+from gkat.data.parse.text import as_text
 from gkat.data.preprocessing.columns import Boolean, Category, Column, Date, Number
 from gkat.data.preprocessing.labels import by_frequency, in_natural_order, note_lookalikes
 from gkat.notes import note

@@ -9,7 +9,7 @@ import polars as pl
 
 from gkat.data.names import natural
 from gkat.data.origin import shown
-from gkat.data.parse.numbers import as_text
+from gkat.data.parse.text import as_text
 from gkat.notes import note
 
 _NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?")

@@ -11,7 +11,8 @@ from gkat.data.dataset import TargetKind
 from gkat.data.limits import check_classes
 from gkat.data.names import listed
 from gkat.data.origin import Origin, counted, first, shown
-from gkat.data.parse.numbers import as_text, infer_numbers, is_gap, require_numbers
+from gkat.data.parse.numbers import infer_numbers, require_numbers
+from gkat.data.parse.text import as_text, is_missing
 from gkat.data.preprocessing.labels import (
     by_frequency,
     in_natural_order,
@@ -92,7 +93,7 @@ class Target:
             values = require_numbers(column, origin).to_numpy()
             return ((self.tail.squeeze(values) if self.tail else values) - self.mean) / self.scale
         numbers = positions(column, self.classes)
-        unseen = pl.Series(numbers == -1) & ~is_gap(as_text(column))
+        unseen = pl.Series(numbers == -1) & ~is_missing(as_text(column))
         if (row := first(unseen)) is not None:
             note(
                 f"Target {shown(self.name)} has classes that training did not see, such as "
@@ -195,7 +196,7 @@ def _count_classes(column: pl.Series, known: pl.Series, numeric: bool) -> dict[A
         whole = column.dtype.is_float() and all(value.is_integer() for value, _ in rows)
         return {int(value) if whole else value: count for value, count in rows}
     text = as_text(column).drop_nulls()
-    gaps = is_gap(text) if numeric else text.str.contains(_NO_CLASS)
+    gaps = is_missing(text) if numeric else text.str.contains(_NO_CLASS)
     if gaps.any():
         note(
             f"Target {shown(column.name)} is {listed(text.filter(gaps).unique().sort().to_list())} "

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gkat.data.parse.numbers import shows_comma, unambiguous
+from gkat.data.parse.numbers import shows_comma
+from gkat.data.parse.text import spell, unambiguous
 
-_PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
-_YEARS_1_TO_9999 = -719_162, 2_932_896
 _NATIVE = {
     str: pl.String(),
     bool: pl.Boolean(),
@@ -23,30 +22,9 @@ _NATIVE = {
 
 
 def typed_cells(column: pl.Series) -> pl.Series:
-    """Of a column that is neither nested nor binary. Zones become UTC, and durations seconds."""
-    dtype = column.dtype
-    if dtype in (pl.Date, pl.Datetime):
-        per_day = 86_400 * _PER_SECOND[dtype.time_unit] if isinstance(dtype, pl.Datetime) else 1
-        # Databases store `infinity` as the largest number, and that word is a gap in a CSV.
-        known = (column.to_physical() // per_day).is_between(*_YEARS_1_TO_9999).fill_null(False)
-        column = column.zip_with(known, column.clear(len(column)))
-    if isinstance(dtype, pl.Duration):
-        # By numpy: polars multiplies by the reciprocal, which is not exact.
-        seconds = column.to_physical().to_numpy() / _PER_SECOND[dtype.time_unit]
-        return typed_cells(pl.Series(column.name, seconds))
-    if dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if isinstance(dtype, pl.Decimal):
-        text = column.cast(pl.String)
-        return text.str.replace(r"\.?0+$", "") if dtype.scale else text
-    if isinstance(dtype, pl.Datetime):
-        zone = "Z" if dtype.time_zone else ""
-        column = column.dt.convert_time_zone("UTC") if zone else column
-        return column.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{zone}").str.strip_suffix("T00:00:00")
-    if dtype == pl.Time:
-        return column.dt.to_string("%H:%M:%S%.f")
-    text = column.cast(pl.String)
-    return text if dtype.is_integer() else text.str.strip_chars().replace("", None)
+    """Of a column that is neither nested nor binary."""
+    text = spell(column)
+    return text if column.dtype.is_numeric() else text.str.strip_chars().replace("", None)
 
 
 def object_cells(values: Sequence[Any]) -> tuple[pl.Series, np.ndarray]:

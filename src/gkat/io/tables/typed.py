@@ -10,7 +10,8 @@ import polars as pl
 
 from gkat.data.limits import check_table_size
 from gkat.data.origin import Origin, counted, first, shown
-from gkat.data.parse.numbers import decimal_mark, unambiguous
+from gkat.data.parse.numbers import decimal_mark
+from gkat.data.parse.text import unambiguous
 from gkat.errors import InputError
 from gkat.io.tables.cells import guard_floats, object_cells, typed_cells
 from gkat.io.tables.rows import Table, bad_name
