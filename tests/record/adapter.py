@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 
 import gkat
-from gkat.data import Encoder, as_dataset
+from gkat.data import Encoder
+from gkat.io import as_dataset
 
 _STORED = ("id_name", "directed", "targets", "matrix", "edge_count")
 _COLUMNS = ("node_columns", "edge_columns", "graph_columns")
