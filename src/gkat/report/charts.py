@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
 from gkat.report.wording import number, percent
 from gkat.training.console import count
@@ -21,15 +22,15 @@ _MOST_VERTICES, _MOST_MEMBERS = 300, 10
 class Axis:
     title: str
     values: list[float]
-    """Of the ticks. The first and the last are the ends."""
+    """Of the ticks. The first and the last are the axis's limits."""
     labels: list[str]
     log: bool = False
     start: float = 0
     end: float = 1
 
     def __call__(self, value: float) -> float:
-        ends = self.values[0], self.values[-1], value
-        low, high, value = map(math.log, ends) if self.log else ends
+        numbers = self.values[0], self.values[-1], value
+        low, high, value = map(math.log, numbers) if self.log else numbers
         return round(self.start + (self.end - self.start) * (value - low) / (high - low), 1)
 
     @property
@@ -57,23 +58,21 @@ class Chart:
         self.y.start, self.y.end = HEIGHT - _BOTTOM, _TOP
         room = (self.x.end - self.x.start) / (len(self.x.labels) - 1)
         step = math.ceil(_DIGIT * (max(map(len, self.x.labels)) + 1) / room)
-        self.x.labels = [text * (i % step == 0) for i, text in enumerate(self.x.labels)]
+        self.x.labels = ["" if i % step else text for i, text in enumerate(self.x.labels)]
 
     def line(self, style: str, xs: Sequence[float], ys: Sequence[float]) -> None:
         vertices = (f"{self.x(x):g},{self.y(y):g}" for x, y in zip(xs, ys, strict=True))
         self.lines.append((style, " ".join(vertices)))
 
 
-def axis(title: str, values: Sequence[float], least_step: float = 0) -> Axis:
-    """About five round ticks around the values."""
+def axis(title: str, values: Sequence[float], whole: bool = False) -> Axis:
+    """About five round ticks around the values, at whole numbers if `whole`."""
     low, high = min(values), max(values)
-    if high - low <= max(1e-9 * abs(high), 1e-300):
-        margin = abs(high) / 10 if abs(high) > 1e-290 else 1
-        low, high = low - margin, high + margin
-    rough = max((high - low) / 6, least_step)
-    power = math.floor(math.log10(rough))
-    step = next(size for k in (1, 2, 5, 10) if (size := k * 10.0**power) >= rough * (1 - 1e-9))
-    ticks = [i * step for i in range(math.floor(low / step), math.ceil(high / step) + 1)]
+    if high - low <= 1e-9 * abs(high):  # The labels could not tell such ticks apart.
+        low, high = low - abs(low) / 10, high + abs(high) / 10
+    locator = MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole)
+    ticks = list(map(float, locator.tick_values(*locator.nonsingular(low, high))))
+    step = ticks[1] - ticks[0]
     decimals, largest = max(0, -math.floor(math.log10(step) + 1e-9)), max(-ticks[0], ticks[-1])
     form = f",.{decimals}f" if 1e-4 < largest < 1e7 else ".12g"
     if largest >= 1e7:
@@ -87,11 +86,10 @@ def learning_curve(members: Sequence[dict[str, Any]], key: str, title: str) -> C
     values = [value for member in members for value in member["history"][key]]
     y = axis(title, values)
     if min(values) > 0 and max(values) > 100 * min(values):
-        low, high = math.floor(math.log10(min(values))), math.ceil(math.log10(max(values)))
-        step = math.ceil((high - low) / 6)
-        ticks = [10.0**power for power in range(low, high + step, step)]
+        powers = axis(title, [math.log10(value) for value in values], whole=True)
+        ticks = [10.0**power for power in powers.values]
         y = Axis(f"{title} (log scale)", ticks, [f"{tick:g}" for tick in ticks], log=True)
-    epochs = axis("epoch", [0, max(member["epochs"] for member in members)], least_step=1)
+    epochs = axis("epoch", [0, max(member["epochs"] for member in members)], whole=True)
     chart = Chart(f"The {title} in each epoch", epochs, y)
     for index, member in reversed(list(enumerate(members))):
         history, kept = member["history"][key], member["best_epoch"]
@@ -118,8 +116,8 @@ def calibration(errors: ClassErrors | NumberErrors) -> Chart:
         titles, reach, text = ("predicted probability", seen), [0, 1], percent
     x, y = (axis(title, reach) for title in titles)
     chart = Chart("What happened against what was predicted", x, y)
-    ends = chart.x.values[0], chart.x.values[-1]
-    chart.line("guide", ends, ends)
+    limits = chart.x.values[0], chart.x.values[-1]
+    chart.line("guide", limits, limits)
     most = max(own.rows for own in errors.bins)
     for own in errors.bins:
         tip = f"{count(own.rows, 'row')}: predicted {text(own.predicted)}, "

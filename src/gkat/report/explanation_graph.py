@@ -69,9 +69,9 @@ def _draw_edges(axes: Axes, found: Explanation, layout: Layout, radii: np.ndarra
     source, target = found.links[layout.nodes][:, layout.nodes].nonzero()
     kept = source != target if found.directed else source < target
     source, target = source[kept], target[kept]
-    ends = zip(layout.nodes[source], layout.nodes[target], strict=True)
+    edges = zip(layout.nodes[source], layout.nodes[target], strict=True)
     parent = layout.parents.get
-    on_path = np.array([parent(a) == b or parent(b) == a for a, b in ends], dtype=bool)
+    on_path = np.array([parent(a) == b or parent(b) == a for a, b in edges], dtype=bool)
     styles = [(on_path, _PATH, 1.2, "shortest path"), (~on_path, _OTHER, 0.7, "other edge")]
     if found.hops is None:
         styles = [(~on_path, "0.55", 0.8, "edge")]

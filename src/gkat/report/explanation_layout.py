@@ -95,7 +95,9 @@ def _angles(centre: int, parents: dict[int, int], far: list[int]) -> dict[int, f
 def _ring_name(hop: float) -> str:
     if np.isinf(hop):
         return "no path"
-    return "1 hop" if hop == 1 else f"{int(hop)}{'+' * bool(hop > _NEAR)} hops"
+    if hop > _NEAR:
+        return f"{int(hop)}+ hops"
+    return "1 hop" if hop == 1 else f"{int(hop)} hops"
 
 
 def _parted(points: np.ndarray, radii: np.ndarray) -> np.ndarray:

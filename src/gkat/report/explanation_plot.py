@@ -89,12 +89,12 @@ def _figure(found: Explanation, top: int, lettering: Lettering) -> Figure:
 
 def _scale(weights: np.ndarray, stretch: bool) -> ScalarMappable:
     most, signed = float(np.abs(weights).max(initial=0)) or 1.0, bool((weights < 0).any())
-    colours = _NEGATIVE * signed + _POSITIVE
+    colours = _NEGATIVE + _POSITIVE if signed else _POSITIVE
     # A graph's nodes often have nearly even shares, so its shading starts just below the least.
     start = 0.9 * weights.min() / most if stretch and not signed else 0
     stops = [(0, colours[0]), *zip(np.linspace(start, 1, len(colours)), colours, strict=True)]
     shades = LinearSegmentedColormap.from_list("weight", stops)
-    return ScalarMappable(Normalize(-most * signed, most), shades)
+    return ScalarMappable(Normalize(-most if signed else 0, most), shades)
 
 
 def _molecule(figure: Figure, found: Explanation, scale: ScalarMappable) -> Axes:

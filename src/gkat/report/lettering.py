@@ -2,8 +2,7 @@
 
 from functools import cache
 
-from matplotlib import font_manager
-from matplotlib.font_manager import FontProperties
+from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
 from gkat.training.console import printable
 
@@ -38,14 +37,9 @@ class Lettering:
 def _font_with(character: str) -> str | None:
     # Matplotlib's other fonts are for formulas, and its last resort draws boxes.
     own = ("cm", "STIX", "DejaVu", "Last Resort")
-    upright = [f for f in font_manager.fontManager.ttflist if (f.style, f.weight) == _REGULAR]
+    upright = [f for f in fontManager.ttflist if (f.style, f.weight) == _REGULAR]
     others = sorted({f.name for f in upright if not f.name.startswith(own)})
-    return next((name for name in (_FONT, *others) if _has(name, character)), None)
-
-
-def _has(name: str, character: str) -> bool:
-    try:
-        path = font_manager.findfont(FontProperties(family=[name]), fallback_to_default=False)
-        return bool(font_manager.get_font(path).get_char_index(ord(character)))
-    except (OSError, RuntimeError, ValueError):  # A damaged font, or one of bitmaps.
-        return False
+    for name in (_FONT, *others):
+        if get_font(findfont(FontProperties(family=[name]))).get_char_index(ord(character)):
+            return name
+    return None

@@ -17,5 +17,5 @@ def picture_format(path: Path) -> str:
 def free_picture(name: str) -> Path:
     """A name in the working folder that nothing has, and that any system and shell can take."""
     stem = "-".join(["explain", *re.findall(r"[A-Za-z0-9_]+", name)])[:60].rstrip("-")
-    paths = (Path(f"{stem}{f'.{n}' * (n > 1)}.png") for n in itertools.count(1))
+    paths = (Path(f"{stem}.{n}.png" if n > 1 else f"{stem}.png") for n in itertools.count(1))
     return next(path for path in paths if not os.path.lexists(path))
