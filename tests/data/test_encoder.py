@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array, issparse
 
-from gkat.data import TRAIN, Dataset, Encoder
+from gkat.data import TRAIN, Encoder, Schema
+from gkat.data.format1 import upgrade
 from gkat.errors import InputError
+from tests.datasets import from_arrays, through_json
 from tests.noting import noted
 
 ROWS = range(60)
@@ -38,19 +39,24 @@ STORED = """{"version": 1, "id_name": "id", "graph_level": false, "directed": fa
 "edge_columns": [], "edge_count": null, "weighted": false}"""
 
 
+def first_stored():
+    schema, state = upgrade(json.loads(STORED), {})
+    return Encoder.from_json(state, Schema.from_json(schema))
+
+
 def text(columns, rows=slice(None)):
     return pl.DataFrame(columns)[rows].write_csv()
 
 
 def in_memory(y, **fields):
     ids, edges = pl.Series("id", range(len(y))), np.empty((2, 0), np.int64)
-    return Dataset(len(y), edges, ids, pl.DataFrame({"y": y}), **fields)
+    return from_arrays(len(y), edges, ids, pl.DataFrame({"y": y}), **fields)
 
 
 @pytest.fixture(scope="module")
 def fitted(tables):
     data = tables(text(COLUMNS), EDGES, target="kind")
-    encoder = Encoder.from_json(json.loads(json.dumps(Encoder.fit(data, 0)[0].to_json())))
+    encoder = through_json(Encoder.fit(data, 0)[0])
     return encoder, encoder.transform(data)
 
 
@@ -95,12 +101,11 @@ def test_what_prediction_lacks_is_named(tables, fitted):
         (tables(text(COLUMNS | {"age": "old"}), EDGES), "nodes.csv, line 2: .*'old'"),
         (tables(text(COLUMNS), "from,to,way\nn0,n1,A\n"), "edge weights"),
         (tables(text(COLUMNS), "from,to,weight\nn0,n1,1\n"), "edge column 'way'"),
-        (replace(whole, batch=np.zeros(60, np.int64)), "predicts for nodes"),
     ]:
         with pytest.raises(InputError, match=message):
             fitted[0].transform(data)
     with pytest.raises(InputError, match="--features"):
-        Encoder.from_json(json.loads(STORED)).transform(whole)
+        first_stored().transform(whole)
     with pytest.raises(InputError, match=r"--target: it has 'age'"):
         Encoder.fit(whole, 0)
 
@@ -179,7 +184,7 @@ def test_held_out_labels_change_nothing_that_is_fitted():
 def test_matrices_are_standardised_unless_they_count_words():
     def encode(fit_on, then=None):
         data = in_memory([0, 1, 0], node_matrix=fit_on)
-        later = data if then is None else replace(data, node_matrix=then)
+        later = data if then is None else in_memory([0, 1, 0], node_matrix=then)
         return Encoder.fit(data, 0)[0].transform(later).x
 
     dense = np.array([[1, 5], [3, 5], [np.nan, 5]], np.float32)
@@ -197,13 +202,13 @@ def test_any_numbers_encode_finitely_and_survive_json(values):
     columns = pl.DataFrame({"x": values}, schema={"x": pl.Float64})
     data = in_memory([i % 2 for i in range(len(values))], node_columns=columns)
     encoder = Encoder.fit(data, 0)[0]
-    assert Encoder.from_json(json.loads(json.dumps(encoder.to_json(), allow_nan=False))) == encoder
+    assert through_json(encoder) == encoder
     assert np.isfinite(encoder.transform(data).x).all()
 
 
 def test_the_first_stored_form_keeps_its_meaning(tables):
     data = tables("id,n,b,c,d,y\nk,5,no,z,02/01/1970,b\n", features='{"k": [1, 9]}', target="y")
-    encoded, notes = noted(Encoder.from_json(json.loads(STORED)).transform, data)
+    encoded, notes = noted(first_stored().transform, data)
     expected = [[0, 1, 2, 0, -1, 0, 1, 0.5, 1, 0]]
     np.testing.assert_allclose(encoded.x.toarray(), expected, atol=1e-6)
     assert encoded.y.tolist() == [[1]] and "1 feature id" in notes[0]
@@ -216,13 +221,13 @@ def test_damaged_json_is_refused():
             if isinstance(node[key], dict | list):
                 yield from entries(node[key])
 
-    state = json.loads(STORED)
+    schema, state = first_stored().schema, upgrade(json.loads(STORED), {})[1]
     for node, key in list(entries(state)):
         kept = node[key]
         for node[key] in float("nan"), [[]], {"kind": "new"}:
             with pytest.raises(InputError, match="damaged"):
-                Encoder.from_json(state)
+                Encoder.from_json(state, schema)
         node[key] = kept
     for damaged, message in (None, "damaged"), (state | {"version": 2}, "later release"):
         with pytest.raises(InputError, match=message):
-            Encoder.from_json(damaged)
+            Encoder.from_json(damaged, schema)

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import polars as pl
 import pytest
@@ -7,6 +5,7 @@ import pytest
 from gkat.data import Encoder
 from gkat.errors import InputError
 from gkat.io import read
+from tests.datasets import through_json
 from tests.noting import noted
 
 EDGES = pl.DataFrame({"source": [0], "target": [1]})
@@ -20,7 +19,7 @@ NODES = pl.DataFrame(WORDS, [f"w{i:02}" for i in range(70)]).with_columns(
 @pytest.fixture(scope="module")
 def fitted():
     (encoder, _), notes = noted(Encoder.fit, read(nodes=NODES, edges=EDGES, target="y"), 0)
-    return Encoder.from_json(json.loads(json.dumps(encoder.to_json()))), " ".join(notes)
+    return through_json(encoder), " ".join(notes)
 
 
 def test_a_bag_of_words_is_one_sparse_matrix_in_any_order(fitted):

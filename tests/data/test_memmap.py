@@ -10,6 +10,7 @@ from gkat.data import Encoder, limits, memmap
 from gkat.data.coalesce.in_memory import merge_edges
 from gkat.data.coalesce.on_disk import merge_mapped
 from gkat.data.summary import summarise
+from gkat.data.tables import EdgeTable
 from gkat.io import npz
 
 
@@ -19,7 +20,7 @@ def listing(edges):
     return sorted(zip(*index.tolist(), weight.tolist(), strict=True))
 
 
-def in_small_pieces(patch):
+def in_small_chunks(patch):
     patch.setattr(memmap, "PIECE", 32)
     patch.setattr(npz, "LEAST_MAPPED", 1)
 
@@ -30,11 +31,11 @@ def test_edges_merge_on_disk_as_in_memory(seed, directed, weighted, mirrored):
     pairs, weight = rng.integers(25, size=(2, 100)), rng.integers(4, size=100).astype(float)
     again = rng.random(100) < mirrored
     pairs, weight = np.hstack([pairs, pairs[::-1, again]]), np.hstack([weight, weight[again]])
-    options = {"directed": directed, "weight": weight if weighted else None}
-    wanted = merge_edges(*pairs, 25, **options)
+    table = EdgeTable(pairs, weight if weighted else None)
+    wanted = merge_edges(table, directed=directed)
     with pytest.MonkeyPatch.context() as patch:
-        in_small_pieces(patch)
-        found = merge_mapped(pairs, 25, **options)
+        in_small_chunks(patch)
+        found = merge_mapped(table, directed=directed)
     assert listing((found.index, found.weight)) == listing((wanted.index, wanted.weight))
 
 
@@ -55,7 +56,7 @@ def test_a_large_archive_stays_on_disk_and_reads_the_same(archive, monkeypatch, 
         return Encoder.fit(data, 0)[0].transform(data), summarise(data, 0)
 
     wanted, summary = everything()
-    in_small_pieces(monkeypatch)
+    in_small_chunks(monkeypatch)
     monkeypatch.setattr(limits, "memory", lambda: 200 * 256 + 1)  # room for the nodes alone
     found, same = everything()
     assert all(map(memmap.is_mapped, (found.x, found.edge_index, found.edge_weight)))
@@ -65,7 +66,7 @@ def test_a_large_archive_stays_on_disk_and_reads_the_same(archive, monkeypatch, 
 
 
 def test_damage_and_pickles_are_refused_when_mapped_too(archive, monkeypatch):
-    in_small_pieces(monkeypatch)
+    in_small_chunks(monkeypatch)
     content = bytearray(archive.read_bytes())
     content[len(content) // 2] ^= 1
     archive.write_bytes(content)
@@ -80,10 +81,10 @@ def test_a_full_temporary_folder_is_named(archive, monkeypatch):
     def full(*args):
         raise OSError(28, "No space left on device")
 
-    in_small_pieces(monkeypatch)
+    in_small_chunks(monkeypatch)
     monkeypatch.setattr(tempfile, "TemporaryFile", full)
     with pytest.raises(gkat.InputError, match=r"No space left on device.*TMPDIR"):
-        gkat.read(archive)
+        Encoder.fit(gkat.read(archive), 0)
 
 
 def test_a_users_private_map_keeps_its_changes(tmp_path):

@@ -41,7 +41,7 @@ def test_every_part_is_later_than_the_one_before(times):
 def test_times_however_they_are_written(times):
     data, split = split_of(nodes_with(opened_at=[*times, None]), "Opened At")
     assert split.tolist() == [TEST] * 2 + [VAL] * 2 + [TRAIN] * 6 + [UNUSED]
-    assert data.columns == []
+    assert data.row_columns.columns == []
 
 
 @given(
@@ -63,7 +63,7 @@ def test_a_pair_is_merged_from_its_earlier_rows_only():
     data, split = split_of(nodes_with(step=range(10)), "step", edges, directed=True)
     assert data.as_of(split == TRAIN).edge_weight.tolist() == [1, 5]
     assert data.as_of(split != TEST).edge_weight.tolist() == [11, 5]
-    assert (data.edge_weight.tolist(), data.edge_columns.columns) == ([111, 5, 7], [])
+    assert (data.edge_weight.tolist(), data.edges.merged.columns.columns) == ([111, 5, 7], [])
 
 
 def test_a_node_is_as_old_as_its_first_edge():

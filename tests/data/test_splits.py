@@ -6,13 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gkat.data import TEST, TRAIN, UNUSED, VAL, Dataset, assign_split
+from gkat.data import TEST, TRAIN, UNUSED, VAL
+from gkat.data.splits import assign_split
 from gkat.errors import InputError
+from tests.datasets import from_arrays
 from tests.noting import noted
 
 
 def rows(count, split=None):
-    return Dataset(count, np.empty((2, 0), np.int64), pl.Series("id", range(count)), split=split)
+    return from_arrays(
+        count, np.empty((2, 0), np.int64), pl.Series("id", range(count)), split=split
+    )
 
 
 def test_the_draw_is_seeded_and_stratified():

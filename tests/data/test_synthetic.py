@@ -41,7 +41,7 @@ def test_motif_features_are_the_five_largest_neighbour_degrees():
     for graph, _ in graphs_of(data):
         for node in graph:
             degrees = sorted((graph.degree[other] for other in graph[node]), reverse=True)
-            assert data.node_matrix[node].tolist() == [*degrees, 0, 0, 0, 0][:5]
+            assert data.nodes.matrix[node].tolist() == [*degrees, 0, 0, 0, 0][:5]
 
 
 @pytest.mark.parametrize("name", ["cycles", *synthetic.MOTIFS])

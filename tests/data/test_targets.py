@@ -1,4 +1,3 @@
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +6,10 @@ import pytest
 import torch
 from sklearn.linear_model import LinearRegression
 
-from gkat.data import TEST, TRAIN, VAL, Dataset, Encoder
+from gkat.data import TEST, TRAIN, VAL, Encoder
 from gkat.errors import InputError
 from gkat.training.objective import decode
+from tests.datasets import from_arrays, through_json
 from tests.noting import noted
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -22,7 +22,7 @@ SPLIT = np.repeat([TRAIN, VAL, TEST], [500, 100, 400])
 def dataset(y):
     targets = pl.DataFrame({"y": y})
     edges, ids = np.zeros((2, 0), np.int64), pl.Series("id", range(len(y)))
-    return Dataset(len(y), edges, ids, targets, split=SPLIT, task="regression")
+    return from_arrays(len(y), edges, ids, targets, split=SPLIT, task="regression")
 
 
 def fit(y):
@@ -36,7 +36,7 @@ def test_a_heavy_tail_is_squeezed_reversibly_and_stored(y):
     assert "heavy tail" in notes
     assert np.abs(encoded).max() < 7 < np.abs(y - y.mean()).max() / y.std()
     assert (np.diff(encoded[np.argsort(y)]) >= 0).all()
-    stored = Encoder.from_json(json.loads(json.dumps(encoder.to_json())))
+    stored = through_json(encoder)
     assert stored.targets[0].values(encoded) == pytest.approx(y, rel=1e-9, abs=1e-9)
 
 
@@ -82,7 +82,8 @@ def test_gaps_and_huge_held_out_values_survive():
 
 
 def test_a_damaged_tail_is_refused():
-    state = fit(SKEWED)[0].to_json()
+    encoder = fit(SKEWED)[0]
+    state = encoder.to_json()
     state["targets"][0]["tail"]["spread"] = 0
-    with pytest.raises(InputError, match=r"tail: spread"):
-        Encoder.from_json(state)
+    with pytest.raises(InputError, match=r"tail\.spread"):
+        Encoder.from_json(state, encoder.schema)

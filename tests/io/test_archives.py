@@ -53,7 +53,7 @@ def test_npz_edge_list(npz):
     path = npz(node_features=np.eye(3, 40), train_masks=masks[:2], test_masks=masks[1:])
     data = read(path, split=1)
     assert data.edge_index.tolist() == [[0, 1, 1, 2], [1, 2, 0, 1]]
-    assert issparse(data.node_matrix)
+    assert issparse(data.nodes.matrix)
     assert (data.ids.name, data.ids.to_list(), data.targets.width) == ("id", [0, 1, 2], 0)
     assert data.split.tolist() == [UNUSED, TRAIN, TEST]
     with pytest.raises(InputError, match="stores 2 splits"):
@@ -65,8 +65,8 @@ def test_npz_csr_layout(npz):
     parts = ("data", "indices", "indptr", "shape")
     arrays = {f"{s}_{p}": getattr(matrix, p) for s in ("adj", "attr") for p in parts}
     data = read(npz(edges=None, node_features=None, labels=[0, 1, 0], **arrays))
-    assert (data.num_edges, data.edge_weight, data.edge_count) == (2, None, None)
-    assert (data.node_matrix != matrix).nnz == 0
+    assert (data.num_edges, data.edge_weight, data.edges.merged.count) == (2, None, None)
+    assert (data.nodes.matrix != matrix).nnz == 0
     with pytest.raises(InputError, match="not a CSR matrix"):
         read(npz(**arrays | {"adj_indices": [1, 0, 9]}))
 
@@ -132,17 +132,17 @@ def test_tu_set_with_unsorted_nodes_and_repeated_edges(tu):
     data = read(tu())
     assert data.batch.tolist() == [0, 0, 1, 1, 1]
     assert data.edge_index.tolist() == [[0, 2, 1, 3], [1, 3, 0, 2]]
-    assert data.node_matrix[:, 0].tolist() == [1.5, 3.5, 2.5, 4.5, 5.5]
-    assert data.node_columns["node_label"].to_list() == list("55799")
-    assert data.edge_columns.rows()[:2] == [("0", 2), ("1", 3)]
-    assert data.edge_count is None
+    assert data.nodes.matrix[:, 0].tolist() == [1.5, 3.5, 2.5, 4.5, 5.5]
+    assert data.nodes.columns["node_label"].to_list() == list("55799")
+    assert data.edges.merged.columns.rows()[:2] == [("0", 2), ("1", 3)]
+    assert data.edges.merged.count is None
     encoder = Encoder.fit(data, 0)[0]
     assert (encoder.node_width, encoder.edge_width, encoder.targets[0].classes) == (5, 3, [-1, 1])
 
 
 def test_tu_graph_attributes_are_a_regression(tu):
     data = read(tu(graph_labels=None, graph_attributes="3\n4\n"))
-    assert (data.task, data.targets["label"].to_list()) == ("regression", [3, 4])
+    assert (data.schema.target.kind, data.targets["label"].to_list()) == ("regression", [3, 4])
 
 
 @pytest.mark.parametrize(

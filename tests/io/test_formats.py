@@ -118,7 +118,7 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
         read(edges=edges.with_columns(kind=pl.Series(["a b", "a b", "c"]))),
     )
     assert data.ids.equals(whole.ids)
-    assert data.edge_columns.equals(whole.edge_columns)
+    assert data.edges.merged.columns.equals(whole.edges.merged.columns)
     assert data.edge_weight.tolist() == whole.edge_weight.tolist()
 
     stored(as_parquet(NODES), tmp_path / "nodes.parquet")

@@ -33,7 +33,7 @@ def small_allowance(monkeypatch):
 
 
 def test_the_page_states_the_limits():
-    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "data.md").read_text()
     for limit in limits.NODES, limits.EDGES, limits.COLUMNS, limits.FEATURES, limits.CLASSES:
         assert f"| {limit:,} |" in page
     assert f"{limits.ALLOWANCE // MB} MB plus {limits.RATIO} times" in page
@@ -155,4 +155,4 @@ def test_a_tu_set_that_names_a_huge_graph(tmp_path):
 
 def test_a_huge_feature_id_is_one_column(tables):
     data = tables(edges="source,target\na,b\n", features=f'{{"a": [{10**12}], "b": [1, 2]}}')
-    assert data.node_matrix.shape == (2, 3)
+    assert data.nodes.matrix.shape == (2, 3)

@@ -1,5 +1,6 @@
 import sys
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from gkat.data.chem.features import VERSION, featurise
 from gkat.data.chem.smiles import parse
 from gkat.errors import InputError
 from gkat.io import read
+from tests.datasets import through_json
 from tests.noting import noted
 
 TABLE = """smiles,y,heat,solvent
@@ -93,8 +95,8 @@ def test_spellings_give_one_graph(table, spellings):
     one, *others = (table(f"smiles\n{text}\n") for text in spellings)
     assert one.num_nodes
     for other in others:
-        for name in ("node_matrix", "edge_index", "edge_matrix"):
-            assert np.array_equal(getattr(one, name), getattr(other, name))
+        for name in ("nodes.matrix", "edge_index", "edges.matrix"):
+            assert np.array_equal(*map(attrgetter(name), (one, other)))
 
 
 def test_stereoisomers_differ():
@@ -127,15 +129,15 @@ def test_version_1_of_the_features():
 @pytest.mark.parametrize("text", ["[U+6]", "Cl[Pt](Cl)(N)N", "C[Se]C", "*C", "[H][H]", "N->[Cu]"])
 def test_odd_atoms_have_small_finite_features(table, text):
     data = table(f"smiles\n{text}\n")
-    assert data.node_matrix.dtype == data.edge_matrix.dtype == np.float32
-    assert np.abs(data.node_matrix).max() <= 5
-    assert (data.edge_matrix[:, :5].sum(1) == 1).all()
+    assert data.nodes.matrix.dtype == data.edges.matrix.dtype == np.float32
+    assert np.abs(data.nodes.matrix).max() <= 5
+    assert (data.edges.matrix[:, :5].sum(1) == 1).all()
 
 
 def test_each_edge_carries_its_own_bond(table):
     data = table("smiles\nCC=O\nx\nCC#N\n")
-    degree = data.node_matrix[:, 27:33].argmax(1)
-    orders = data.edge_matrix[:, :3].argmax(1) + 1
+    degree = data.nodes.matrix[:, 27:33].argmax(1)
+    orders = data.edges.matrix[:, :3].argmax(1) + 1
     found = sorted(zip(*degree[data.edge_index], orders, strict=True))
     once = [(4, 3, 1), (3, 1, 2), (4, 2, 1), (2, 1, 3)]
     assert found == sorted(once + [(b, a, order) for a, b, order in once])
@@ -145,10 +147,10 @@ def test_other_columns_are_inputs_only_if_asked(table):
     plain = table(TABLE, target="y")
     assert "'heat', 'solvent'" in plain.notes[0]
     atoms = Encoder.fit(plain, 0)[0].transform(plain).x
-    assert np.array_equal(atoms, plain.node_matrix)
+    assert np.array_equal(atoms, plain.nodes.matrix)
 
     data = table(TABLE, target="y", inputs=["Solvent", "heat"])
-    encoder = Encoder.from_json(Encoder.fit(data, 0)[0].to_json())
+    encoder = through_json(Encoder.fit(data, 0)[0])
     x = encoder.transform(data).x
     rows = np.array([[-(2**0.5), 0, 1], [0, 1, 0], [2**0.5, 0, 1], [0, 1, 0]])
     assert np.allclose(x, np.hstack([atoms, rows.repeat([3, 1, 2, 6], axis=0)]))
@@ -229,12 +231,14 @@ def test_without_rdkit(table, monkeypatch):
 def test_a_model_takes_only_the_features_that_it_was_trained_on(table):
     data = table(TABLE, target="y")
     encoder = Encoder.fit(data, 0)[0]
+    later = replace(data.schema, molecules=replace(data.schema.molecules, version=2))
+    plain = replace(data.schema, molecules=None)
     with pytest.raises(InputError, match="version 1 of the atom and bond features"):
-        encoder.transform(replace(data, molecules=replace(data.molecules, version=2)))
+        encoder.transform(replace(data, schema=later))
     with pytest.raises(InputError, match="trained on molecules"):
-        encoder.transform(replace(data, molecules=None))
+        encoder.transform(replace(data, schema=plain))
     with pytest.raises(InputError, match="not trained on one"):
-        replace(encoder, molecules=None).transform(data)
+        replace(encoder, schema=plain).transform(data)
 
 
 def test_a_scaffold_stays_in_one_part_and_overrules_a_split_column(table):

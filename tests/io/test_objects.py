@@ -34,11 +34,11 @@ def test_pyg_node_task(pyg):
     graph = chain(pyg, 3, y=[0, 1, -1], edge_attr=[1, 2, 3, 4], edge_weight=[5, 6, 5, 6], **masks)
     for obj in graph, [graph], stored(pyg, [graph]):
         data = as_dataset(obj)
-        assert not data.graph_level and not data.directed
+        assert not data.graphs and not data.directed
         assert data.targets["label"].to_list() == [0, 1, None]
         assert data.split.tolist() == [TRAIN, VAL, UNUSED]
         assert data.edge_index.tolist() == [[0, 1, 1, 2], [1, 0, 2, 1]]
-        assert data.edge_columns["edge_attr"].to_list() == [1, 3, 2, 4]
+        assert data.edges.merged.columns["edge_attr"].to_list() == [1, 3, 2, 4]
         assert data.edge_weight.tolist() == [5, 5, 6, 6]
     assert as_dataset(data) is data
 
@@ -57,9 +57,9 @@ def test_pyg_graph_task(pyg, y):
 def test_pyg_without_labels_direction_and_sparse_features(pyg):
     graph = chain(pyg, 2, edge_index=[[0], [1]], x=torch.eye(2).to_sparse())
     data = as_dataset(graph)
-    assert data.directed and issparse(data.node_matrix) and not data.graph_level
-    assert as_dataset([graph]).graph_level
-    assert as_dataset(graph, ignore="x").node_matrix is None
+    assert data.directed and issparse(data.nodes.matrix) and not data.graphs
+    assert as_dataset([graph]).graphs
+    assert as_dataset(graph, ignore="x").nodes.matrix is None
 
 
 def test_bad_objects(pyg):
@@ -88,8 +88,8 @@ def test_networkx_attributes_are_columns():
     data = as_dataset(graph)
     assert data.directed and data.ids.to_list() == list("abc")
     assert data.targets["label"].to_list() == ["x", "y", None]
-    assert data.node_columns.rows() == [(1.5, "Rome"), (2, "7"), (None, None)]
-    assert (data.edge_weight.tolist(), data.edge_count.tolist()) == ([3, 1], [2, 1])
+    assert data.nodes.columns.rows() == [(1.5, "Rome"), (2, "7"), (None, None)]
+    assert (data.edge_weight.tolist(), data.edges.merged.count.tolist()) == ([3, 1], [2, 1])
     assert Encoder.fit(data, 0)[0].transform(data).x[:, :2].tolist() == [[-1, -1], [1, 1], [0, 0]]
 
 

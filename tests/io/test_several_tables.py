@@ -13,7 +13,7 @@ PAYMENTS = "source,target\na,x\nb,x\nc,y\n"
 
 
 def pairs(data):
-    keys = data.node_ids if data.graph_level else data.keys
+    keys = data.node_ids if data.graphs else data.keys
     return sorted((keys[int(a)], keys[int(b)]) for a, b in data.edge_index.T if a < b)
 
 
@@ -22,7 +22,7 @@ def test_kinds_of_node_keep_their_own_columns(files):
     data = read(nodes=[a, s], edges=e, target="fraud")
     assert pairs(data) == [("a", "x"), ("b", "x"), ("c", "y")]
     assert data.targets["fraud"].to_list() == ["no", "yes", "no", None, None]
-    assert data.node_columns.to_dict(as_series=False) == {
+    assert data.nodes.columns.to_dict(as_series=False) == {
         "accounts.level": ["1", "2", "3", None, None],
         "node table": ["accounts"] * 3 + ["shops"] * 2,
         "shops.level": [None] * 3 + ["gold", "tin"],
@@ -41,7 +41,7 @@ def test_parts_of_one_table_read_like_the_whole(files):
     a, b, e = files(a="id,x,y\na,1,p\nb,2,q\n", b="X,ID\n3,c\n", e="from,to\na,c\n")
     data = read(nodes=[a, b], edges=e, target="y")
     assert (data.ids.to_list(), data.row_tables) == (list("abc"), None)
-    assert data.node_columns.to_dict(as_series=False) == {"x": ["1", "2", "3"]}
+    assert data.nodes.columns.to_dict(as_series=False) == {"x": ["1", "2", "3"]}
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_several_edge_tables(files):
     )
     data = read(nodes=a, edges=[one, two], directed=True)
     assert (pairs(data), data.edge_weight.tolist()) == ([("a", "b"), ("b", "c")], [3, 1])
-    assert data.edge_columns.rows() == [("calls", None), ("gifts", 7)]
+    assert data.edges.merged.columns.rows() == [("calls", None), ("gifts", 7)]
 
 
 GRAPHS = "graph,y,heat\ng1,p,1\ng2,q,2\ng3,p,3\n"
@@ -108,7 +108,7 @@ def test_many_graphs(files, nodes, edges):
     data = read(graphs=g, nodes=n, edges=e, target="y")
     assert (data.ids.to_list(), data.batch.tolist()) == (["g1", "g2", "g3"], [0, 0, 1, 1])
     assert data.edge_index.tolist() == [[0, 2, 1, 3], [1, 3, 0, 2]]
-    assert data.node_columns.to_dict(as_series=False) == {"x": list("1234")}
+    assert data.nodes.columns.to_dict(as_series=False) == {"x": list("1234")}
     assert data.graph_columns.columns == ["heat"]
     assert data.targets["y"].to_list() == ["p", "q", None]
     assert "no nodes" in data.notes[-1]
@@ -164,7 +164,7 @@ def test_a_matrix_with_a_frame_and_features(frame, ids):
     data = read(matrix, nodes=pl.DataFrame(frame), features=np.eye(3), target="y")
     assert (data.ids.to_list(), data.targets["y"].to_list()) == (list(ids), list("pqr"))
     assert (pairs(data), data.edge_weight.tolist()) == ([(ids[0], ids[2])], [2, 2])
-    np.testing.assert_array_equal(data.node_matrix, np.eye(3))
+    np.testing.assert_array_equal(data.nodes.matrix, np.eye(3))
 
 
 @pytest.mark.parametrize(

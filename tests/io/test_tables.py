@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from gkat.data import TEST, TRAIN, UNUSED, VAL
 from gkat.data.coalesce.in_memory import merge_edges
+from gkat.data.tables import EdgeTable
 from gkat.errors import InputError
 from gkat.io import read
 
@@ -21,7 +22,7 @@ def test_ids_stay_as_typed(tables):
 
 def test_without_a_target_the_columns_are_listed(tables):
     data = tables(NODES, EDGES)
-    assert (data.targets.width, data.columns) == (0, ["age", "kind"])
+    assert (data.targets.width, data.row_columns.columns) == (0, ["age", "kind"])
 
 
 @pytest.mark.parametrize(
@@ -58,17 +59,17 @@ def test_repeats_merge(tables):
     data = tables(NODES, edges)
     assert data.edge_index.tolist() == [[0, 1, 2, 1, 2], [1, 2, 2, 0, 1]]
     assert data.edge_weight.tolist() == [3, 5, 1, 3, 5]
-    assert data.edge_count.tolist() == [2, 1, 1, 2, 1]
-    assert data.edge_columns.rows()[:2] == [(3, "card"), (None, "cash")]
-    assert tables(NODES, edges, directed=True).edge_count is None
-    assert tables(NODES, edges, ignore=["Weight", "fee"]).edge_columns.columns == ["way"]
+    assert data.edges.merged.count.tolist() == [2, 1, 1, 2, 1]
+    assert data.edges.merged.columns.rows()[:2] == [(3, "card"), (None, "cash")]
+    assert tables(NODES, edges, directed=True).edges.merged.count is None
+    assert tables(NODES, edges, ignore=["Weight", "fee"]).edges.merged.columns.columns == ["way"]
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 4), st.integers(1, 9)), min_size=1))
 def test_listing_every_edge_both_ways_changes_nothing(rows):
     a, b, weight = np.array([*rows, (0, 5, 1)]).T
-    once = merge_edges(a, b, 6, directed=False, weight=weight)
-    twice = merge_edges(np.r_[a, b], np.r_[b, a], 6, directed=False, weight=np.r_[weight, weight])
+    once = merge_edges(EdgeTable(np.stack([a, b]), weight), directed=False)
+    twice = merge_edges(EdgeTable(np.block([[a, b], [b, a]]), np.tile(weight, 2)), directed=False)
     dense = np.zeros((6, 6))
     np.add.at(dense, (a, b), weight)
     dense += dense.T - np.diag(dense.diagonal())
@@ -99,15 +100,15 @@ def test_edges_that_fit_another_column(tables):
 def test_split_column(tables):
     nodes = "id,part\na,Train\nb,validation\nc,test\nd,\n"
     for data in tables(nodes, split_column="part"), tables(nodes.replace("part", "Split")):
-        assert (data.split.tolist(), data.columns) == ([TRAIN, VAL, TEST, UNUSED], [])
+        assert (data.split.tolist(), data.row_columns.columns) == ([TRAIN, VAL, TEST, UNUSED], [])
     with pytest.raises(InputError, match=r"line 4: .*'tset'"):
         tables(nodes.replace("test", "tset"), split_column="part")
 
 
 def test_feature_ids_stay_sparse(tables):
     data = tables(NODES, EDGES, '{"c": [10, 2, 2.0], "a": ["10", 99999999999999999999]}')
-    assert data.feature_ids == ("2", "10", "99999999999999999999")
-    assert data.node_matrix.toarray().tolist() == [[0, 1, 1], [0, 0, 0], [1, 1, 0]]
+    assert data.nodes.feature_ids == ("2", "10", "99999999999999999999")
+    assert data.nodes.matrix.toarray().tolist() == [[0, 1, 1], [0, 0, 0], [1, 1, 0]]
     assert "no features for 1 node" in data.notes[0]
 
 
@@ -188,7 +189,7 @@ def test_worded_ends_need_no_node_table_but_ids_are_not_a_header(tables):
 
 def test_a_named_weight(tables):
     data = tables(NODES, "from,to,weight,amount\na,b,-1,2\na,b,-3,5\n", edge_weight="amount")
-    assert (data.edge_weight.tolist(), data.edge_columns.rows()) == ([7, 7], [(-2,), (-2,)])
+    assert (data.edge_weight.tolist(), data.edges.merged.columns.rows()) == ([7, 7], [(-2,), (-2,)])
 
 
 @pytest.mark.parametrize(

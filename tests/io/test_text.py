@@ -61,7 +61,7 @@ def test_a_saved_table_reads_like_the_clean_one(tables, save):
     data = tables(save(NODES), save(EDGES), target="kind")
     assert data.ids.to_list() == ["a", "Zoë", "007", "7"]
     assert data.targets.to_series().to_list() == list("xyxy")
-    (size,) = data.node_columns
+    (size,) = data.nodes.columns
     assert require_numbers(size, data.node_origin).to_list() == [1.5, 2.25, 1200, -4]
     assert data.edge_index[:, :3].tolist() == [[0, 1, 2], [1, 2, 3]]
     assert data.edge_weight[:3].tolist() == [0.5, 2, 1200.25]
@@ -130,7 +130,7 @@ def test_cells_survive_a_round_trip(tables, rows, separator, quoting, encoding):
         return out.getvalue().encode(encoding)
 
     data = tables(save([("id", "text"), *rows]), save([("from", "to"), (rows[0][0], rows[-1][0])]))
-    assert list(zip(data.ids, data.node_columns["text"], strict=True)) == rows
+    assert list(zip(data.ids, data.nodes.columns["text"], strict=True)) == rows
     assert data.edge_index[:, 0].tolist() == [0, len(rows) - 1]
 
 

@@ -29,10 +29,12 @@ def fetch(arguments):
     for step in "fit", "fit with a made-up target":
         try:
             encoder, split = Encoder.fit(data, 0)[:2]
-            encoded, stored = encoder.transform(data), encoder.to_json()
+            encoded, stored = encoder.transform(data), encoder.schema.to_json()
+            stored |= encoder.to_json()
         except gkat.InputError:
             found["refused"].append(step)
-            data = replace(data, targets=made_up, task=None)
+            schema = replace(data.schema, target=replace(data.schema.target, kind=None))
+            data = replace(data, targets=made_up, schema=schema)
         else:
             found |= {"split": split, "encoder": {key: stored[key] for key in _STORED + _COLUMNS}}
             return found | {name: getattr(encoded, name) for name in _ARRAYS}

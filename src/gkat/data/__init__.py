@@ -1,9 +1,9 @@
-"""Graphs in memory, splitting their rows and encoding their columns."""
+"""Graphs in memory: their tables and schema, the split of their rows, and their encoding."""
 
-from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset, TargetKind
+from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset
 from gkat.data.preprocessing.encoder import Encoded, Encoder
 from gkat.data.preprocessing.targets import Target
-from gkat.data.splits import assign_split
+from gkat.data.schema import Schema, TargetKind
 
 __all__ = [
     "TEST",
@@ -13,7 +13,7 @@ __all__ = [
     "Dataset",
     "Encoded",
     "Encoder",
+    "Schema",
     "Target",
     "TargetKind",
-    "assign_split",
 ]

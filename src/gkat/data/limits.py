@@ -1,4 +1,4 @@
-"""The largest input that is read. `docs/limits.md` states these numbers."""
+"""The largest input that is read. `docs/data.md` states these numbers."""
 
 import os
 from collections.abc import Iterator

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 import polars as pl
 
 from gkat.data.origin import shown
@@ -14,7 +15,7 @@ IDS = ("id", "nodeid", "node", "vertexid", "vertex")
 ID_LIKE = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$")
 GRAPHS = ("graph", "graphid", "graphname", "graphindicator")
 WEIGHTS = ("weight", "weights", "edgeweight")
-_ENDS = (
+_PAIRS = (
     ("source", "target"),
     ("source", "destination"),
     ("source", "dest"),
@@ -35,7 +36,7 @@ _ENDS = (
     ("caller", "callee"),
     ("follower", "followee"),
 )
-_SIDES = {word: side for pair in _ENDS for word, side in zip(pair, (-1, 1), strict=True)}
+_SIDES = {word: side for pair in _PAIRS for word, side in zip(pair, (-1, 1), strict=True)}
 # `valid_from` and `valid_to` bound a period, not an edge.
 _PERIODS = {"valid", "effective", "active", "period", "date", "time", "timestamp", "day", "year"}
 _TIMES = {
@@ -43,7 +44,7 @@ _TIMES = {
     *("year", "quarter", "month", "week", "day", "hour", "period", "epoch"),
 }
 ENDPOINTS = (
-    *((a + tail, b + tail) for tail in ("", "id", "node", "nodeid") for a, b in _ENDS),
+    *((a + tail, b + tail) for tail in ("", "id", "node", "nodeid") for a, b in _PAIRS),
     *((stem + a, stem + b) for stem in ("id", "node", "vertex") for a, b in ("12", "ab")),
     ("startid", "endid"),
     ("u", "v"),
@@ -76,6 +77,11 @@ def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame([frame[name] for name in names])
 
 
+def blanked(column: pl.Series, rows: np.ndarray) -> pl.Series:
+    """Null where `rows` is true."""
+    return column.zip_with(pl.Series(~rows), column.clear(len(column)))
+
+
 def unused(name: str, taken: Sequence[str]) -> str:
     return next(
         n for n in (name, *(f"{name}_{i + 2}" for i in range(len(taken)))) if n not in taken
@@ -101,12 +107,16 @@ def side(name: str) -> int:
 
 
 def worded_endpoints(columns: Sequence[str]) -> list[tuple[str, str]]:
-    """Pairs such as `from_account` and `to_account`, which differ only in the word for the end."""
+    """Pairs such as `from_account` and `to_account`, which differ only in the word for the side."""
     sources, targets = (
         {rest: name for name in columns if side(name) == end and (rest := _rest(name)) is not None}
         for end in (-1, 1)
     )
     return [(name, targets[rest]) for rest, name in sources.items() if rest in targets]
+
+
+def names_endpoints(cells: Sequence[str]) -> bool:
+    return bool(find_endpoints(cells) or worded_endpoints(cells))
 
 
 def _rest(name: str) -> tuple[str, ...] | None:

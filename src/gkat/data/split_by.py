@@ -1,6 +1,7 @@
 """What `--split-by` names: a column of times, a column of groups, or scaffolds."""
 
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,29 @@ from gkat.data.origin import Origin, shown
 from gkat.data.parse.dates import looks_like_dates, parse_dates
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import as_text, is_missing
-from gkat.data.timeline import Timeline
 from gkat.errors import InputError
 
 _MOST_GROUPS = 0.5
 """Numbers that are distinct in a larger share of the rows are hardly the names of groups."""
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    name: str
+    times: np.ndarray
+    """One a row, NaN where unknown."""
+    dated: bool
+    """Whether times are days since 1970, or else numbers in a unit of the user's."""
+
+    def end(self, rows: np.ndarray) -> float:
+        """The time of the last of these rows."""
+        return float(np.nanmax(self.times[rows]))
+
+    def shown(self, time: float) -> str:
+        if not self.dated:
+            return f"{time:.15g}"
+        moment = datetime(1970, 1, 1) + timedelta(seconds=round(time * 86_400))
+        return moment.isoformat(" ").removesuffix(" 00:00:00")
 
 
 @dataclass(frozen=True)

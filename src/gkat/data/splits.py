@@ -9,10 +9,11 @@ import polars as pl
 from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset
 from gkat.data.names import find
 from gkat.data.origin import Origin, counted, first, shown
-from gkat.data.timeline import Timeline
+from gkat.data.split_by import Timeline
 from gkat.errors import InputError
 from gkat.notes import note
 
+MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
 _SHARES = {TRAIN: 0.6, VAL: 0.2, TEST: 0.2}
 _WORDS = {
     **dict.fromkeys(("train", "training"), TRAIN),
@@ -139,9 +140,8 @@ def _by_time(timeline: Timeline, labelled: np.ndarray, origin: Origin) -> np.nda
     train = int(np.abs(done[: max(len(done) - 1, 1)] - _SHARES[TRAIN]).argmin())
     later = np.abs(done[train + 1 :] - (1 - _SHARES[TEST]))
     val = train + 1 + int(later.argmin()) if len(later) else train
-    spans = [f"train up to {timeline.shown(times[train])}"]
-    spans += [f"val up to {timeline.shown(times[val])}"] * (val > train)
-    note(f"Split by {name}: {', '.join(spans)}, and test after that.")
+    span = f", val up to {timeline.shown(times[val])}" if val > train else ""
+    note(f"Split by {name}: train up to {timeline.shown(times[train])}{span}, and test after that.")
     parts = np.where(timeline.times <= times[train], TRAIN, VAL)
     return np.where(timed, np.where(timeline.times > times[val], TEST, parts), UNUSED)
 

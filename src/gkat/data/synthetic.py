@@ -12,6 +12,9 @@ import numpy as np
 import polars as pl
 
 from gkat.data.dataset import Dataset
+from gkat.data.edges import Edges
+from gkat.data.schema import Schema, TargetSpec
+from gkat.data.tables import GraphTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.graph import check_count
 
@@ -34,7 +37,7 @@ MOTIFS = tuple(_MOTIFS)
 def induced_cycles(count: int = 2048, *, nodes: int = 50, seed: int = 0) -> Dataset:
     """Uniform random trees with one more edge: is its cycle the longest possible?
 
-    In class 1 the edge joins the two ends of a diameter. In class 0 it joins a uniformly drawn
+    In class 1 the edge joins the endpoints of a diameter. In class 0 it joins a uniformly drawn
     pair at least two hops, and less than the diameter, apart. The graphs have no features: the
     models take the degrees.
     """
@@ -87,7 +90,7 @@ def neighbour_degrees(data: Dataset) -> Dataset:
     place = np.arange(len(order)) - (degree.cumsum() - degree)[target[order]]
     matrix, top = np.zeros((data.num_nodes, 5), np.float32), order[place < 5]
     matrix[target[top], place[place < 5]] = degree[source[top]]
-    return replace(data, node_matrix=matrix)
+    return replace(data, nodes=replace(data.nodes, matrix=matrix))
 
 
 def _farthest(tree: nx.Graph, start: int) -> tuple[int, int]:
@@ -111,11 +114,10 @@ def _generate(draw: Callable[[bool, Random], nx.Graph], count: int, seed: int) -
         sizes.append(len(graph))
         start += len(graph)
     pairs = np.concatenate(edges, axis=1)
-    return Dataset(
-        num_nodes=start,
-        edge_index=np.concatenate([pairs, pairs[::-1]], axis=1),
-        ids=pl.Series("id", range(count)),
+    return Dataset.of(
+        Schema(target=TargetSpec(kind="classification")),
+        NodeTable(row_numbers(start)),
+        Edges.distinct(np.hstack([pairs, pairs[::-1]])),
+        GraphTable(row_numbers(count), np.repeat(np.arange(count), sizes)),
         targets=pl.DataFrame({"label": labels}),
-        batch=np.repeat(np.arange(count), sizes),
-        task="classification",
     )

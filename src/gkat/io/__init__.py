@@ -1,6 +1,5 @@
 """Reading files, frames and graph objects."""
 
-from gkat.io.reading import read
-from gkat.io.sources import as_dataset
+from gkat.io.reading import as_dataset, read, read_as
 
-__all__ = ["as_dataset", "read"]
+__all__ = ["as_dataset", "read", "read_as"]

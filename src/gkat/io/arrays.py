@@ -1,14 +1,17 @@
 """Checks and conversions that the readers of numeric arrays share."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, issparse, vstack
 
-from gkat.data.dataset import TargetKind
 from gkat.data.memmap import chunks, is_mapped
+from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
+from gkat.io.options import Options
+from gkat.io.source import existing
 from gkat.notes import note
 
 # Below this share of non-zero entries, a sparse product beats a dense one.
@@ -19,8 +22,13 @@ WEIGHT_RANGE = "a number from 0 to 1e30"
 _IGNORE_INDEX = -100
 
 
-def row_numbers(count: int) -> pl.Series:
-    return pl.Series("id", np.arange(count))
+def archive_path(options: Options, schema: Schema | None) -> Path:
+    """The `.npz` file or TU set to read, once no option that is for tables has been given."""
+    file = existing(options.path)
+    options.refuse(["--nodes", "--graphs", "--features"], f"{file}, only to tables and graph files")
+    repeated = ["--ignore"] if schema else []  # from the command of training
+    options.allow(["--directed", "--split", *repeated], f"{file}, only to tables")
+    return file
 
 
 def numeric(array: np.ndarray, what: str) -> np.ndarray:
@@ -38,14 +46,14 @@ def endpoints(
     if pairs.ndim != 2 or len(pairs) != 2:
         raise InputError(f"{what} must hold pairs of nodes, but its shape is {pairs.shape}.")
     for part in chunks(numeric(pairs, what).T):
-        ends = pairs[:, part]
-        if (bad := (ends < 0) | (ends >= num_nodes) | (ends != np.floor(ends))).any():
+        nodes = pairs[:, part]
+        if (bad := (nodes < 0) | (nodes >= num_nodes) | (nodes != np.floor(nodes))).any():
             edge, side = np.argwhere(bad.T)[0]
             raise InputError(
-                f"{what}: edge {part.start + edge} names node {ends[side, edge]}, "
+                f"{what}: edge {part.start + edge} names node {nodes[side, edge]}, "
                 f"but nodes are numbered 0 to {num_nodes - 1}."
             )
-    return pairs if keep_mapped and is_mapped(pairs) else pairs.astype(np.int64)
+    return pairs if keep_mapped and is_mapped(pairs) else pairs.astype(np.int32)
 
 
 def weights(values: np.ndarray, num_edges: int, what: str) -> np.ndarray:
@@ -65,7 +73,7 @@ def weights(values: np.ndarray, num_edges: int, what: str) -> np.ndarray:
 def feature_matrix(
     matrix: np.ndarray | csr_array, num_nodes: int, what: str
 ) -> np.ndarray | csr_array | None:
-    """[N, F] in float32, sparse if it is mostly zeros. NaN is a gap in a dense matrix.
+    """[N, F] in float32, sparse if it is mostly zeros. NaN is missing in a dense matrix.
 
     A dense matrix that is mapped from a file stays there, in its own dtype.
     """
@@ -82,13 +90,16 @@ def feature_matrix(
         if not np.isfinite(matrix.data).all():
             raise InputError(f"{what} holds NaN or infinity. A sparse matrix must be finite.")
         return matrix
-    filled, gaps = 0, False
+    filled, missing = 0, False
     for part in chunks(matrix):
         if np.isinf(rows := single(matrix[part])).any():
             row = part.start + np.isinf(rows).any(axis=1).argmax()
-            raise InputError(f"{what}: row {row} is infinite, or too large. Write a gap as NaN.")
-        filled, gaps = filled + int(np.count_nonzero(rows)), gaps or bool(np.isnan(rows).any())
-    if gaps or filled >= _SPARSE_DENSITY * matrix.size:
+            raise InputError(
+                f"{what}: row {row} is infinite, or too large. Write a missing value as NaN."
+            )
+        filled += int(np.count_nonzero(rows))
+        missing |= bool(np.isnan(rows).any())
+    if missing or filled >= _SPARSE_DENSITY * matrix.size:
         return matrix
     return csr_array(vstack([csr_array(single(matrix[part])) for part in chunks(matrix)], "csr"))
 

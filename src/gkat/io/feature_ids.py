@@ -16,6 +16,8 @@ from gkat.data.names import natural
 from gkat.data.origin import first, shown
 from gkat.data.parse.text import is_missing
 from gkat.errors import InputError
+from gkat.io.graph_files import is_matrix
+from gkat.io.source import existing
 from gkat.io.tables.decode import decode, read_bytes
 
 _EXAMPLE = 'such as {"node": [3, 17]}'
@@ -55,9 +57,9 @@ class FeatureIds:
                     )
         ids = pl.Series(list(map(str, flat)), dtype=pl.String).str.normalize("NFC")
         words = ids.str.contains(r"\D")
-        if 5 * words.sum() < len(ids) and (gap := first(words & is_missing(ids))) is not None:
-            cause = f"{shown(ids[gap])} is not a feature id. Remove it from the list."
-            raise self.error(int(owner[gap]), cause)
+        if 5 * words.sum() < len(ids) and (cell := first(words & is_missing(ids))) is not None:
+            cause = f"{shown(ids[cell])} is not a feature id. Remove it from the list."
+            raise self.error(int(owner[cell]), cause)
         distinct = ids.unique()
         check_features(len(distinct), self.name)
         names = sorted(distinct, key=natural)
@@ -74,7 +76,12 @@ class FeatureIds:
         return matrix, tuple(names)
 
 
-def read_feature_ids(path: Path) -> FeatureIds:
+def read_features(given: Any) -> Any:
+    """`FeatureIds` from a path. A matrix stays as it is, and so does None."""
+    return given if given is None or is_matrix(given) else _read(existing(given))
+
+
+def _read(path: Path) -> FeatureIds:
     text = decode(read_bytes(path), str(path)).decode()
     try:
         # Pairs and not a dict, which would hide a repeated key.

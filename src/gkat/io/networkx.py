@@ -2,42 +2,37 @@
 
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gkat.data.coalesce.in_memory import merge_edges
-from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, TargetKind
-from gkat.data.names import find, find_any, require
+from gkat.data.dataset import Dataset
+from gkat.data.edges import Edges
+from gkat.data.names import find, find_any, found, require
 from gkat.data.origin import Origin, shown
-from gkat.data.splits import find_split_column, split_from_column, split_from_masks
+from gkat.data.schema import Schema
+from gkat.data.splits import MASKS, find_split_column, split_from_column, split_from_masks
+from gkat.data.tables import EdgeTable, GraphTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.io import arrays
+from gkat.io.options import Options
 
 _GRAPH = "The graph"
 _USUAL = ("y", "label", "target")
-_MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
+Attributes = dict[str, list[Any]]
 
 
 def is_graph(obj: object) -> bool:
     return all(hasattr(obj, name) for name in ("nodes", "edges", "adj", "is_multigraph"))
 
 
-def read_networkx(
-    graphs: Sequence[Any],
-    *,
-    collection: bool,
-    target: Sequence[str],
-    task: TargetKind | None,
-    ignore: Sequence[str],
-    graph_level: bool | None,
+def read(
+    graphs: Sequence[Any], collection: bool, options: Options, schema: Schema | None
 ) -> Dataset:
-    """Join graphs into one. Those of a `collection` are the rows, unless only nodes have targets.
-
-    A model knows its `graph_level`; given that, the graphs' own attributes are not read.
-    """
+    """Join graphs into one."""
     keys = [(i, node) for i, graph in enumerate(graphs) for node in graph.nodes]
     rows = {key: row for row, key in enumerate(keys)}
     if not rows:
@@ -52,34 +47,16 @@ def read_networkx(
     ]
     nodes = _by_name(attributes for graph in graphs for _, attributes in graph.nodes(data=True))
     edges = _by_name(attributes for *_, attributes in links)
-    wholes = _by_name(graph.graph for graph in graphs) if graph_level is None else {}
-    for name in ignore:
-        require(name, list(nodes | edges | wholes), "ignore", _GRAPH)
-        for attributes in (nodes, edges, wholes):
-            attributes.pop(find(name, list(attributes)) or name, None)
-
-    if graph_level is None:
-        on_graphs, on_nodes = (find_any(target or _USUAL, list(a)) for a in (wholes, nodes))
-        graph_level = collection and bool(on_graphs or not on_nodes)
-    own, count = (wholes, len(graphs)) if graph_level else (nodes, len(rows))
-    names = [require(name, list(own), "target", _GRAPH) for name in target]
-    if not names and (usual := find_any(_USUAL, list(own))):
-        names = [usual]
-    targets = _frame({name: own.pop(name) for name in dict.fromkeys(names)})
-    targets = arrays.without_ignore_index(targets, task)
-    masks = {
-        part: np.array([bool(flag) for flag in own.pop(name)])
-        for part, name in _MASKS.items()
-        if name in own
-    }
-    split = split_from_masks(masks, count, None, _GRAPH)
-    if split is None and (name := find("split", list(own)) or "") and not _has_vectors(own[name]):
-        parts = _frame({name: own[name]})
-        if find_split_column(parts):
-            split = split_from_column(parts[name], Origin())
-            del own[name]
     # Coordinates are columns, as they are for PyG data, so that one model serves both.
-    wide = sorted(name for name in nodes if name != "pos" and _has_vectors(nodes[name]))
+    narrow = ["pos"]
+    if schema is None:
+        per_graph, labels = _take_labels(graphs, collection, nodes, edges, options)
+    else:
+        per_graph, labels = schema.target.level == "graph", {}
+        _drop(schema.ignore, nodes, edges)
+        if not per_graph:  # A vector of labels must not join the features.
+            narrow += found(schema.target.named, list(nodes)) or found(_USUAL, list(nodes))[:1]
+    wide = sorted(name for name in nodes if name not in narrow and _has_vectors(nodes[name]))
     vectors = [m for name in wide if (m := _vectors(name, nodes[name])) is not None]
     columns = _frame({name: values for name, values in nodes.items() if name not in wide})
     matrix = arrays.feature_matrix(np.hstack(vectors), len(rows), _GRAPH) if vectors else None
@@ -89,25 +66,54 @@ def read_networkx(
         # networkx itself takes a missing weight as 1.
         values = np.array([1 if value is None else value for value in edges.pop("weight")])
         weight = arrays.weights(values, len(links), "The edge attribute 'weight'")
-    pairs = np.array([(u, v) for u, v, _ in links], dtype=np.int64).reshape(-1, 2)
-    merged = merge_edges(
-        pairs[:, 0], pairs[:, 1], len(rows), directed=directed, weight=weight, columns=_frame(edges)
+    index = np.array([(u, v) for u, v, _ in links], dtype=np.int32).reshape(-1, 2).T
+    batch = np.array([i for i, _ in keys], np.int64)
+    ids = row_numbers(len(rows)) if per_graph or len(graphs) > 1 else _ids(graphs[0])
+    return Dataset.of(
+        replace(options, directed=directed).schema(),
+        NodeTable(ids, columns, matrix=matrix),
+        Edges([EdgeTable(index, weight, _frame(edges))], both_ways=not directed),
+        GraphTable(row_numbers(len(graphs)), batch) if per_graph else None,
+        **labels,
     )
-    return Dataset(
-        len(rows),
-        merged.index,
-        arrays.row_numbers(count) if graph_level or len(graphs) > 1 else _ids(graphs[0]),
-        targets=targets,
-        node_columns=columns,
-        node_matrix=matrix,
-        edge_columns=merged.columns,
-        edge_weight=merged.weight,
-        edge_count=merged.count,
-        batch=np.array([i for i, _ in keys], np.int64) if graph_level else None,
-        split=split,
-        task=task,
-        directed=directed,
-    )
+
+
+def _take_labels(
+    graphs: Sequence[Any], collection: bool, nodes: Attributes, edges: Attributes, options: Options
+) -> tuple[bool, dict[str, Any]]:
+    """Whether rows are graphs, and the targets and the split, which leave the attributes.
+
+    The graphs of a `collection` are the rows, unless only their nodes have targets.
+    """
+    wholes = _by_name(graph.graph for graph in graphs)
+    for name in options.ignore:
+        require(name, list(nodes | edges | wholes), "ignore", _GRAPH)
+        _drop([name], nodes, edges, wholes)
+    on_graphs, on_nodes = (find_any(options.target or _USUAL, list(a)) for a in (wholes, nodes))
+    per_graph = collection and bool(on_graphs or not on_nodes)
+    own, count = (wholes, len(graphs)) if per_graph else (nodes, sum(map(len, graphs)))
+    names = [require(name, list(own), "target", _GRAPH) for name in options.target]
+    names = names or found(_USUAL, list(own))[:1]
+    targets = _frame({name: own.pop(name) for name in dict.fromkeys(names)})
+    targets = arrays.without_ignore_index(targets, options.task)
+    masks = {
+        part: np.array([bool(flag) for flag in own.pop(name)])
+        for part, name in MASKS.items()
+        if name in own
+    }
+    split = split_from_masks(masks, count, None, _GRAPH)
+    if split is None and (name := find("split", list(own)) or "") and not _has_vectors(own[name]):
+        parts = _frame({name: own[name]})
+        if find_split_column(parts):
+            split = split_from_column(parts[name], Origin())
+            del own[name]
+    return per_graph, {"targets": targets, "split": split}
+
+
+def _drop(names: Sequence[str], *tables: Attributes) -> None:
+    for attributes in tables:
+        for name in found(names, list(attributes)):
+            del attributes[name]
 
 
 def _ids(graph: Any) -> pl.Series:
@@ -115,14 +121,14 @@ def _ids(graph: Any) -> pl.Series:
     return pl.Series("id", [int(node) if whole else str(node) for node in graph.nodes])
 
 
-def _by_name(items: Iterable[Mapping[Any, Any]]) -> dict[str, list[Any]]:
+def _by_name(items: Iterable[Mapping[Any, Any]]) -> Attributes:
     items = list(items)
     names = dict.fromkeys(name for item in items for name in item)
     return {str(name): [_plain(item.get(name)) for item in items] for name in names}
 
 
 def _plain(value: Any) -> Any:
-    """numpy's and torch's values as Python's, and NaN as a gap."""
+    """numpy's and torch's values as Python's, and NaN as None."""
     value = value.tolist() if hasattr(value, "tolist") else value
     return None if isinstance(value, float) and np.isnan(value) else value
 
@@ -134,9 +140,9 @@ def _has_vectors(values: list[Any]) -> bool:
 def _vectors(name: str, values: list[Any]) -> np.ndarray | None:
     if not _has_vectors(values):
         return None
-    gap = [np.nan] * len(next(value for value in values if isinstance(value, list | tuple)))
+    missing = [np.nan] * len(next(value for value in values if isinstance(value, list | tuple)))
     try:
-        rows = [gap if value is None else value for value in values]
+        rows = [missing if value is None else value for value in values]
         return np.array(rows, dtype=np.float64).reshape(len(values), -1)
     except (TypeError, ValueError):
         raise InputError(
@@ -145,7 +151,7 @@ def _vectors(name: str, values: list[Any]) -> np.ndarray | None:
         ) from None
 
 
-def _frame(attributes: dict[str, list[Any]]) -> pl.DataFrame:
+def _frame(attributes: Attributes) -> pl.DataFrame:
     columns = []
     for name, values in attributes.items():
         if (matrix := _vectors(name, values)) is not None:

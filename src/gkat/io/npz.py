@@ -4,6 +4,7 @@ import math
 import struct
 import tokenize
 import zipfile
+from os import PathLike
 from pathlib import Path
 from typing import IO
 
@@ -12,15 +13,17 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from gkat.data import limits
-from gkat.data.coalesce.in_memory import merge_edges
-from gkat.data.coalesce.on_disk import merge_mapped
-from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, TargetKind
+from gkat.data.dataset import Dataset
+from gkat.data.edges import Edges
 from gkat.data.memmap import in_file, is_mapped
 from gkat.data.names import listed
 from gkat.data.origin import Origin
-from gkat.data.splits import split_from_masks
+from gkat.data.schema import Schema
+from gkat.data.splits import MASKS, split_from_masks
+from gkat.data.tables import EdgeTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.io import arrays
+from gkat.io.options import Options
 from gkat.io.tables.unpack import DAMAGE
 
 _DAMAGE = (*DAMAGE, TypeError, SyntaxError, tokenize.TokenError)
@@ -102,7 +105,12 @@ def _header(member: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dty
     return shape, fortran, dtype
 
 
-def read_npz(path: Path, *, directed: bool, task: TargetKind | None, split: int | None) -> Dataset:
+def accepts(options: Options, schema: Schema | None) -> bool:
+    return isinstance(options.path, str | PathLike) and Path(options.path).suffix.lower() == ".npz"
+
+
+def read(options: Options, schema: Schema | None) -> Dataset:
+    path = arrays.archive_path(options, schema)
     try:
         file = zipfile.ZipFile(path)
     except _DAMAGE as error:
@@ -110,10 +118,10 @@ def read_npz(path: Path, *, directed: bool, task: TargetKind | None, split: int 
             f"{path} is not an .npz archive ({error}). Write it with numpy.savez."
         ) from None
     with file:
-        return _read(_Archive(file, path), directed, task, split)
+        return _read(_Archive(file, path), options)
 
 
-def _read(archive: _Archive, directed: bool, task: TargetKind | None, split: int | None) -> Dataset:
+def _read(archive: _Archive, options: Options) -> Dataset:
     path, where = archive.path, str(archive.path)
     matrix = labels = weight = None
     if archive.pick("attr_data"):
@@ -160,31 +168,22 @@ def _read(archive: _Archive, directed: bool, task: TargetKind | None, split: int
     pairs = arrays.endpoints(pairs, num_nodes, f"{path}: the edge list", keep_mapped=True)
     if weight is not None:
         weight = arrays.weights(weight, pairs.shape[1], str(path))
-    if is_mapped(pairs):
-        edges = merge_mapped(pairs, num_nodes, directed=directed, weight=weight)
-    else:
-        edges = merge_edges(pairs[0], pairs[1], num_nodes, directed=directed, weight=weight)
 
     targets = pl.DataFrame()
     if labels is not None:
-        targets = arrays.label_columns(labels, num_nodes, task, f"{path}: the label array")
+        targets = arrays.label_columns(labels, num_nodes, options.task, f"{path}: the label array")
     if matrix is not None:
         matrix = arrays.feature_matrix(matrix, num_nodes, f"{path}: the feature matrix")
     masks = {
         part: archive[name]
-        for part, stem in ((TRAIN, "train"), (VAL, "val"), (TEST, "test"))
-        if (name := archive.pick(f"{stem}_masks", f"{stem}_mask"))
+        for part, mask in MASKS.items()
+        if (name := archive.pick(f"{mask}s", mask))
     }
-    return Dataset(
-        num_nodes,
-        edges.index,
-        arrays.row_numbers(num_nodes),
+    origin = Origin(str(path))
+    return Dataset.of(
+        options.schema(),
+        NodeTable(row_numbers(num_nodes), origin=origin, matrix=matrix),
+        Edges([EdgeTable(pairs, weight, origin=origin)], not options.directed, "uncounted"),
         targets=targets,
-        node_matrix=matrix,
-        edge_weight=edges.weight,
-        split=split_from_masks(masks, num_nodes, split, str(path)),
-        task=task,
-        directed=directed,
-        node_origin=Origin(str(path)),
-        edge_origin=Origin(str(path)),
+        split=split_from_masks(masks, num_nodes, options.split, str(path)),
     )

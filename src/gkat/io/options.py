@@ -1,29 +1,25 @@
-"""The options of `read`, checked as far as they can be without the data."""
+"""The arguments of `read`, checked as far as they can be without the data."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import get_args
+from dataclasses import dataclass, fields
+from typing import Any, get_args
 
-from gkat.data.dataset import EdgeRoles, Molecules, Tables, TargetKind
 from gkat.data.origin import shown
+from gkat.data.schema import Schema, TargetKind, TargetSpec
 from gkat.data.split_by import SplitBy
 from gkat.errors import InputError
 
-
-@dataclass(frozen=True)
-class Trained:
-    """How a model's data was read. New data is read the same way wherever it fits."""
-
-    id: str
-    targets: Sequence[str]
-    edge_inputs: Sequence[str]
-    edge_roles: EdgeRoles | None
-    tables: Tables | None
-    molecules: Molecules | None
+OF_ROWS = ("--target", "--id", "--ignore", "--split-column", "--split-by")
+"""The flags that name columns of the table whose rows are predicted."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Options:
+    path: Any = None
+    edges: Any = None
+    nodes: Any = None
+    graphs: Any = None
+    features: Any = None
     target: tuple[str, ...] = ()
     id: tuple[str, ...] = ()
     smiles: str | None = None
@@ -34,14 +30,22 @@ class Options:
     split_column: str | None = None
     split: int | None = None
     split_by: SplitBy | None = None
-    unknown_nodes: str = "error"
-    edge_roles: EdgeRoles = field(default_factory=EdgeRoles)
+    unknown_nodes: Any = "error"
+    edge_source: str | None = None
+    edge_target: str | None = None
+    edge_weight: str | None = None
     edge_time: str | None = None
     graph_column: str | None = None
-    trained: Trained | None = None
+
+    @classmethod
+    def of(cls, split_by: str | None = None, directed: bool = False, **given: Any) -> "Options":
+        given |= {name: as_names(given.get(name)) for name in ("target", "id", "inputs", "ignore")}
+        by = None if split_by is None else SplitBy.parse(split_by)
+        return cls(split_by=by, directed=bool(directed), **given)
 
     def __post_init__(self) -> None:
-        check_task(self.task)
+        if self.task is not None and self.task not in get_args(TargetKind):
+            raise InputError(f"--task is classification or regression, not {shown(self.task)}.")
         if self.split_by and self.split_column:
             raise InputError("--split-by and --split-column each give the split. Pass one of them.")
         if self.unknown_nodes not in ("error", "drop", "add"):
@@ -50,11 +54,26 @@ class Options:
             )
 
     @property
+    def graph(self) -> Any:
+        """What holds the edges."""
+        return self.edges if self.path is None else self.path
+
+    @property
     def label_columns(self) -> list[str]:
         """The columns that say what to learn and from which rows, and so are no inputs."""
         split = self.split_by.column if self.split_by else self.split_column
-        learnt = self.trained.targets if self.trained else ()
-        return [*self.target, *learnt, *filter(None, [split])]
+        return [*self.target, *filter(None, [split])]
+
+    def schema(self, **roles: Any) -> Schema:
+        """With the roles that a reader has settled."""
+        return Schema(
+            target=TargetSpec(kind=self.task, named=list(self.target)),
+            directed=self.directed,
+            id=list(self.id),
+            ignore=list(self.ignore),
+            unknown_nodes=self.unknown_nodes,
+            **roles,
+        )
 
     def refuse(self, flags: Collection[str], subject: str) -> None:
         for flag in self._given():
@@ -62,33 +81,17 @@ class Options:
                 raise InputError(f"{flag} does not apply to {subject}.")
 
     def allow(self, flags: Collection[str], subject: str) -> None:
-        self.refuse([flag for flag in self._given() if flag not in flags], subject)
+        allowed = ["--path", "--edges", "--task", *flags]
+        self.refuse([flag for flag in self._given() if flag not in allowed], subject)
 
     def _given(self) -> list[str]:
-        values = {
-            "--target": self.target or None,
-            "--id": self.id or None,
-            "--smiles": self.smiles,
-            "--input": self.inputs or None,
-            "--ignore": self.ignore or None,
-            "--directed": self.directed or None,
-            "--split-column": self.split_column,
-            "--split": self.split,
-            "--split-by": self.split_by,
-            "--unknown-nodes": None if self.unknown_nodes == "error" else self.unknown_nodes,
-            "--edge-source": self.edge_roles.source,
-            "--edge-target": self.edge_roles.target,
-            "--edge-weight": self.edge_roles.weight,
-            "--edge-time": self.edge_time,
-            "--graph-column": self.graph_column,
-        }
-        return [flag for flag, value in values.items() if value is not None]
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return [
+            "--" + field.name.replace("inputs", "input").replace("_", "-")
+            for field, value in values
+            if type(value) is not type(field.default) or value != field.default
+        ]
 
 
 def as_names(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(map(str, names or ()))
-
-
-def check_task(task: str | None) -> None:
-    if task is not None and task not in get_args(TargetKind):
-        raise InputError(f"--task is classification or regression, not {shown(task)}.")

@@ -1,21 +1,26 @@
 """PyG's `Data`, `Batch` and data sets, known by their attributes so that PyG is never imported."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.sparse import coo_array, csr_array, issparse, vstack
 
-from gkat.data.coalesce.in_memory import Edges, merge_edges
-from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, TargetKind
-from gkat.data.splits import split_from_masks
+from gkat.data.coalesce.in_memory import Merged
+from gkat.data.dataset import Dataset
+from gkat.data.edges import Edges
+from gkat.data.names import listed
+from gkat.data.schema import Schema
+from gkat.data.splits import MASKS, split_from_masks
+from gkat.data.tables import EdgeTable, GraphTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.io import arrays
+from gkat.io.options import Options
 from gkat.notes import note
 
-IGNORABLE = ("x", "pos", "edge_attr", "edge_weight")
-_MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
+_IGNORABLE = ("x", "pos", "edge_attr", "edge_weight")
 
 
 def is_graph(obj: object) -> bool:
@@ -41,21 +46,21 @@ def unpack(obj: Any) -> list[Any]:
     ]
 
 
-def read_pyg(
-    graphs: Sequence[Any],
-    *,
-    collection: bool,
-    task: TargetKind | None,
-    ignore: Sequence[str],
-    graph_level: bool | None,
+def read(
+    graphs: Sequence[Any], collection: bool, options: Options, schema: Schema | None
 ) -> Dataset:
     """Join graphs into one. The shape of `y` says whether rows are nodes or graphs.
 
-    Without `y`, they are graphs if the caller gave a `collection` or a `Batch`. A model knows
-    its `graph_level`; given that, `y` and the masks are not read.
+    Without `y`, they are graphs if the caller gave a `collection` or a `Batch`. A schema knows
+    which they are; given one, `y` and the masks are not read.
     """
-    if graph_level is not None:
-        ignore = [*ignore, "y", *_MASKS.values()]
+    if options.target not in ((), ("y",)):
+        raise InputError("target does not apply to PyG data, whose target is y.")
+    if unknown := [name for name in options.ignore if name not in _IGNORABLE]:
+        raise InputError(f"ignore takes {listed(_IGNORABLE)} for PyG data, not {listed(unknown)}.")
+    ignore: Sequence[str] = options.ignore
+    if schema is not None:
+        ignore = [*(n for n in schema.ignore if n in _IGNORABLE), "y", *MASKS.values()]
 
     def gather(name: str) -> list[Any] | None:
         values = [None if name in ignore else _array(getattr(g, name, None)) for g in graphs]
@@ -89,7 +94,8 @@ def read_pyg(
             raise InputError(f"Edge {bad[0]} joins two graphs of the batch.")
         num_graphs = int(getattr(graphs[0], "num_graphs", batch[-1] + 1))
 
-    graph_level, targets = collection if graph_level is None else graph_level, pl.DataFrame()
+    per_graph = collection if schema is None else schema.target.level == "graph"
+    targets = pl.DataFrame()
     if (ys := gather("y")) is not None:
         ys = [np.atleast_1d(y) for y in ys]
         y, lengths = _join(ys, "y"), [len(y) for y in ys]
@@ -97,17 +103,17 @@ def read_pyg(
         if "y" in (slices := getattr(graphs[0], "_slice_dict", None) or {}) and len(ys) == 1:
             lengths, sizes = np.diff(slices["y"]).tolist(), np.bincount(batch).tolist()
         per_node = lengths == sizes and not (collection and num_nodes == num_graphs)
-        graph_level = not per_node and (collection or len(y) == 1)
+        per_graph = not per_node and (collection or len(y) == 1)
         # A graph's several targets may come as one flat vector.
-        if graph_level and y.ndim == 1 and len(set(lengths)) == 1 and len(y) % num_graphs == 0:
+        if per_graph and y.ndim == 1 and len(set(lengths)) == 1 and len(y) % num_graphs == 0:
             y = y.reshape(num_graphs, -1)
-        targets = arrays.label_columns(y, num_graphs if graph_level else num_nodes, task, "y")
-    rows = num_graphs if graph_level else num_nodes
+        targets = arrays.label_columns(y, num_graphs if per_graph else num_nodes, options.task, "y")
+    rows = num_graphs if per_graph else num_nodes
 
-    matrix = weight = columns = None
+    matrix = weight = None
     if (xs := gather("x")) is not None:
         matrix = arrays.feature_matrix(_join(xs, "x"), num_nodes, "x")
-    positions = pl.DataFrame()
+    positions = columns = pl.DataFrame()
     if (values := gather("pos")) is not None:
         pos = arrays.numeric(_join(values, "pos"), "pos")
         if pos.ndim > 2 or pos.shape[0] != num_nodes:
@@ -125,26 +131,19 @@ def read_pyg(
             )
         columns = arrays.named_columns(attr.astype(np.float64), "edge_attr")
     # Each direction keeps its own features, as it does in PyG.
-    edges = merge_edges(source, target, num_nodes, directed=True, weight=weight, columns=columns)
+    edges = Edges([EdgeTable(np.stack([source, target]).astype(np.int32), weight, columns)])
     masks = {
         part: _join([np.atleast_1d(mask) for mask in values], name)
-        for part, name in _MASKS.items()
+        for part, name in MASKS.items()
         if (values := gather(name)) is not None
     }
-    return Dataset(
-        num_nodes,
-        edges.index,
-        arrays.row_numbers(rows),
+    return Dataset.of(
+        replace(options, directed=not _symmetric(edges.merged, num_nodes)).schema(),
+        NodeTable(row_numbers(num_nodes), positions, matrix=matrix),
+        edges,
+        GraphTable(row_numbers(rows), batch) if per_graph else None,
         targets=targets,
-        node_columns=positions,
-        node_matrix=matrix,
-        edge_columns=edges.columns,
-        edge_weight=edges.weight,
-        edge_count=edges.count,
-        batch=batch if graph_level else None,
         split=split_from_masks(masks, rows, None, "The data"),
-        task=task,
-        directed=not _symmetric(edges, num_nodes),
     )
 
 
@@ -173,7 +172,7 @@ def _join(parts: list[Any], name: str) -> Any:
     return np.concatenate(parts)
 
 
-def _symmetric(edges: Edges, num_nodes: int) -> bool:
+def _symmetric(edges: Merged, num_nodes: int) -> bool:
     source, target = edges.index
     mirror = np.argsort(target * num_nodes + source)
     if not np.array_equal(edges.index[::-1, mirror], edges.index):

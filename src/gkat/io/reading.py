@@ -1,28 +1,36 @@
-"""`read`: which reader takes the given files, and which options apply to it."""
+"""`read` infers a schema and `read_as` applies one. Both go through the table of formats."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from gkat.data.dataset import Dataset, EdgeRoles, TargetKind
-from gkat.data.names import find_any, find_endpoints, unused, worded_endpoints
-from gkat.data.split_by import SplitBy
+import polars as pl
+
+from gkat.data.dataset import Dataset
+from gkat.data.names import find, listed
+from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
-from gkat.io.feature_ids import read_feature_ids
-from gkat.io.graph_files import is_graph_file, is_matrix, read_graph_file, read_matrix
-from gkat.io.node_ids import coverage
-from gkat.io.npz import read_npz
-from gkat.io.options import Options, Trained, as_names
-from gkat.io.relational.assemble import read_tables, read_with_file
-from gkat.io.smiles import SMILES, read_molecules
-from gkat.io.source import PathLike, Source, existing, is_frame, is_table, table_source
-from gkat.io.tables.table import read_table
-from gkat.io.tu import read_tu
+from gkat.io import npz, objects, smiles, tu
+from gkat.io.graph_files import is_matrix
+from gkat.io.options import Options, as_names
+from gkat.io.relational import from_file, from_tables
+from gkat.io.relational.conform import conform
+from gkat.io.source import is_frame
 from gkat.notes import collect_notes
 
-_OF_ROWS = ("--target", "--id", "--ignore", "--split-column", "--split-by")
+
+class Format(Protocol):
+    """A module. Given a model's schema, it applies that in place of inferring one."""
+
+    def accepts(self, options: Options, schema: Schema | None) -> bool: ...
+
+    def read(self, options: Options, schema: Schema | None) -> Dataset: ...
+
+
+_FORMATS: Sequence[Format] = (from_file, npz, tu, smiles, from_tables)
+"""The first that accepts the input reads it."""
+_OF_LABELS = ("target", "task", "split", "split_column", "split_by", "edge_time")
 
 
 def read(
@@ -48,7 +56,6 @@ def read(
     edge_weight: str | None = None,
     edge_time: str | None = None,
     graph_column: str | None = None,
-    _trained: Trained | None = None,
 ) -> Dataset:
     """Read a graph, or a set of graphs, from files or frames.
 
@@ -59,14 +66,14 @@ def read(
         read(edges="transfers.csv", nodes=["accounts.csv", "shops.csv"], target="fraud")
 
     A table is a text file, Parquet, a workbook (`book.xlsx:Sheet` names a sheet), or a pandas or
-    polars frame. Its separator, encoding, decimal mark and header are found unaided, and column
+    polars frame. Its separator, encoding, decimal mark and header are inferred, and column
     names match whatever their case. Ids stay as typed. Rows that repeat a pair of nodes become one
     edge: weights add up, other numbers are averaged, and the count is kept as an edge feature.
 
     Args:
         path: GraphML, GML, Matrix Market, a scipy or numpy adjacency matrix, an `.npz`, a zip or
             folder in the TU format, an edge table, or a table of SMILES, which needs RDKit.
-        edges: A table with a row for each edge: its two ends, and any weight and features.
+        edges: A table with a row an edge: its source and target, any weight and features.
             Several tables come as a list, or as a dict that names them.
         nodes: A table with a row for each node, or several. Without one, the nodes are those of
             the edges. Beside a graph file or a matrix, it adds columns to the nodes.
@@ -99,149 +106,89 @@ def read(
         InputError: For a file that cannot be read or is ambiguous, naming the line and the cause,
             and for an option that does not apply to the format.
     """
-    options = Options(
-        target=as_names(target),
-        id=as_names(id),
-        smiles=smiles,
-        inputs=as_names(inputs),
-        ignore=as_names(ignore),
-        directed=directed,
-        task=task,
-        split_column=split_column,
-        split=split,
-        split_by=None if split_by is None else SplitBy.parse(split_by),
-        unknown_nodes=unknown_nodes,
-        edge_roles=EdgeRoles(edge_source, edge_target, edge_weight),
-        edge_time=edge_time,
-        graph_column=graph_column,
-        trained=_trained,
-    )
-    beside = {"--nodes": nodes, "--graphs": graphs, "--features": features}
-    beside = {flag: given for flag, given in beside.items() if given is not None}
-    with collect_notes() as notes:
-        data = _read(path, edges, beside, options)
-    return replace(data, note_records=tuple(notes))
+    return _noted(_read_files, Options.of(**locals()), None)
 
 
-def _read(path: Any, edges: Any, beside: Mapping[str, Any], options: Options) -> Dataset:
-    if path is None and edges is None:
+def as_dataset(
+    obj: Any,
+    *,
+    target: str | Sequence[str] = (),
+    task: TargetKind | None = None,
+    ignore: str | Sequence[str] = (),
+) -> Dataset:
+    """A `Dataset` from a path, a frame, networkx graphs, or PyG's graphs, data set or loader.
+
+    `target` names attributes of networkx nodes or graphs; by default `y`, `label` or `target`.
+    `ignore` names their attributes, or PyG's `x`, `pos`, `edge_attr` or `edge_weight`.
+    """
+    options = Options.of(path=obj, target=target, task=task, ignore=ignore)
+    if not isinstance(obj, Dataset):
+        return _noted(_read_files if _is_file(obj) else objects.read, options, None)
+    if options.target or options.ignore:
+        option = "target" if options.target else "ignore"
+        raise InputError(
+            f"{option} does not apply to data that is read already: pass it to gkat.read."
+        )
+    schema = replace(obj.schema, target=replace(obj.schema.target, kind=task))
+    return obj if task is None else replace(obj, schema=schema)
+
+
+def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
+    """Unlabelled data, read as a model's training data was.
+
+    `data` is anything that `as_dataset` takes. Without it, `flags` are the keywords of `read`,
+    which may repeat those of training.
+    """
+    if isinstance(data, Dataset):
+        dataset = conform(data, schema)
+    elif data is None or _is_file(data):
+        dataset = _noted(_read_files, _as_trained(schema, {"path": data, **flags}), schema)
+    else:
+        dataset = _noted(objects.read, Options(data), schema)
+    nodes = dataset.nodes
+    if dataset.rows is nodes:  # Read without the model, an input may have been named as a target.
+        inputs = (c for c in dataset.targets if not find(c.name, schema.target.columns))
+        columns = [*nodes.columns, *(c for c in inputs if c.name not in nodes.columns)]
+        nodes = replace(nodes, columns=pl.DataFrame(columns))
+    return replace(dataset, nodes=nodes, targets=pl.DataFrame())
+
+
+def _as_trained(schema: Schema, flags: dict[str, Any]) -> Options:
+    targets = schema.target.columns
+    if others := [name for name in as_names(flags.get("target")) if not find(name, targets)]:
+        raise InputError(
+            f"The model predicts {listed(targets)}, not {listed(others)}. Leave out --target."
+        )
+    if flags.get("directed") and not schema.directed:
+        raise InputError("The model was trained on undirected edges. Leave out --directed.")
+    flags = {name: value for name, value in flags.items() if name not in _OF_LABELS}
+    if "nodes" in flags:
+        flags.setdefault("unknown_nodes", schema.unknown_nodes)
+    flags["directed"] = schema.directed
+    return Options.of(**flags)
+
+
+def _read_files(options: Options, schema: Schema | None) -> Dataset:
+    if options.graph is None:
         raise InputError(
             "No graph was given. Pass a graph file or a table of SMILES, "
             "or an edge table with --edges."
         )
-    if path is not None and edges is not None:
-        name = path if _is_path(path) else "a graph that is given already"
+    if options.path is not None and options.edges is not None:
+        named = isinstance(options.path, str | os.PathLike)
+        name = options.path if named else "a graph that is given already"
         raise InputError(f"--edges does not apply to {name}. Repeat --edges for several tables.")
-    given = edges if path is None else path
-    if is_matrix(given) or (_is_path(given) and is_graph_file(Path(given))):
-        return _graph_file(given, beside, options)
-    if path is not None and _is_archive(path):
-        return _archive(existing(path), beside, options)
-    if (
-        path is not None
-        and not beside
-        and _holds_molecules(source := _lone(path, options), options)
-    ):
-        options.allow([*_OF_ROWS, "--smiles", "--input"], f"{source}, taken for a table of SMILES")
-        return read_molecules(source, options)
-    return _tables(given, beside, options)
+    return next(f for f in _FORMATS if f.accepts(options, schema)).read(options, schema)
 
 
-def _tables(edges: Any, beside: Mapping[str, Any], options: Options) -> Dataset:
-    nodes, graphs = _named(beside.get("--nodes"), "nodes"), beside.get("--graphs")
-    options.refuse(["--smiles", "--input"], "the tables of a graph, only to a table of SMILES")
-    options.refuse(["--split"], "tables, whose split is named by --split-column")
-    if graphs is None and options.trained is None:
-        options.refuse(["--graph-column"], "one graph: pass the table of graphs with --graphs")
-    if not nodes and graphs is None:
-        flags = ["--target", "--id", "--split-column", "--unknown-nodes"]
-        options.refuse(flags, "edges alone: it needs a node table, given with --nodes")
-    if not (links := _named(edges, "edges")):
-        raise InputError("The list of edge tables is empty.")
-    graphs = None if graphs is None else table_source(graphs, "graphs")
-    return read_tables(links, nodes, graphs, _features(beside), options)
+def _noted(
+    reader: Callable[[Options, Schema | None], Dataset], options: Options, schema: Schema | None
+) -> Dataset:
+    with collect_notes() as notes:
+        data = reader(options, schema)
+    return replace(data, reader_notes=tuple(notes))
 
 
-def _graph_file(given: Any, beside: Mapping[str, Any], options: Options) -> Dataset:
-    name = str(given) if _is_path(given) else "a matrix"
-    flags = ["--directed", "--unknown-nodes", "--edge-weight", "--edge-time"]
-    options.allow([*_OF_ROWS, *flags], name)
-    if "--graphs" in beside:
-        raise InputError(f"--graphs does not apply to {name}, only to tables.")
-    file = read_matrix(given) if is_matrix(given) else read_graph_file(existing(given))
-    numbered = is_matrix(given) or bool({".mtx", ".mm"} & set(Path(name.lower()).suffixes))
-    nodes = _named(beside.get("--nodes"), "nodes")
-    return read_with_file(file, numbered, nodes, _features(beside), options)
-
-
-def _archive(file: Path, beside: Mapping[str, Any], options: Options) -> Dataset:
-    for flag in beside:
-        raise InputError(f"{flag} does not apply to {file}, only to tables and graph files.")
-    options = replace(options, ignore=()) if options.trained else options
-    options.allow(["--directed", "--split"], f"{file}, only to tables")
-    if file.suffix.lower() == ".npz":
-        return read_npz(file, directed=options.directed, task=options.task, split=options.split)
-    options.refuse(["--split"], f"{file}: a TU set stores no splits")
-    return read_tu(file, directed=options.directed, task=options.task)
-
-
-def _is_path(given: Any) -> bool:
-    return isinstance(given, str | os.PathLike)
-
-
-def _is_archive(given: Any) -> bool:
-    if not _is_path(given):
-        return False
-    path = Path(given).expanduser()
-    holds_files = path.suffix.lower() == ".zip" or os.path.isdir(path)  # noqa: PTH112
-    return path.suffix.lower() == ".npz" or (holds_files and not is_table(path))
-
-
-def _lone(given: Any, options: Options) -> Source:
-    source = table_source(given, "molecules")
-    if source.path and not (is_table(source.path) or options.smiles or options.trained):
-        raise InputError(
-            f"{source} is not GraphML, GML, Matrix Market, an .npz, a TU set or a table, to judge "
-            "by its name. Pass tables with --edges and --nodes, or name a column with --smiles."
-        )
-    return source
-
-
-def _holds_molecules(source: Source, options: Options) -> bool:
-    """A lone table is one of SMILES, unless it plainly lists edges."""
-    if options.trained is not None and (options.trained.molecules or options.trained.edge_roles):
-        return options.trained.molecules is not None
-    if options.smiles or options.edge_roles != EdgeRoles():
-        return options.smiles is not None
-
-    def names_ends(cells: Sequence[str]) -> bool:
-        return bool(find_endpoints(cells) or worded_endpoints(cells))
-
-    try:
-        with collect_notes():
-            table = read_table(source, lambda row: names_ends(row) or bool(find_any(SMILES, row)))
-    except InputError:
-        return True
-    frame = table.frame.head(100_000)
-    if table.has_header:
-        return find_any(SMILES, frame.columns) is not None
-    return frame.width < 2 or coverage(frame.to_series(0), frame.to_series(1).drop_nulls()) == 0
-
-
-def _named(given: Any, role: str) -> dict[str, Source]:
-    """Each table under a short name of its own."""
-    if isinstance(given, Mapping):
-        sources = {str(name): table_source(table, role) for name, table in given.items()}
-        return {n: s if s.path else replace(s, name=f"the frame {n}") for n, s in sources.items()}
-    named: dict[str, Source] = {}
-    for table in given if isinstance(given, list | tuple) else [] if given is None else [given]:
-        source = table_source(table, role)
-        name = unused(source.stem, list(named))
-        again = is_frame(table) and name != source.stem
-        named[name] = replace(source, name=f"the frame {name}") if again else source
-    return named
-
-
-def _features(beside: Mapping[str, Any]) -> Any:
-    given: PathLike | None = beside.get("--features")
-    return given if given is None or is_matrix(given) else read_feature_ids(existing(given))
+def _is_file(given: Any) -> bool:
+    """Whether it is for `read`: a path, or a frame or a matrix that stands in for a file."""
+    return isinstance(given, str | os.PathLike) or is_frame(given) or is_matrix(given)

@@ -1,54 +1,96 @@
 """A graph for each row of a table of SMILES."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gkat.data.dataset import Dataset, Molecules
-from gkat.data.names import ID_LIKE, find, find_any, listed, only, require
+from gkat.data.dataset import Dataset
+from gkat.data.edges import Edges
+from gkat.data.names import ID_LIKE, blanked, find, find_any, listed, names_endpoints, only, require
 from gkat.data.origin import Origin, counted, shown
+from gkat.data.parse.text import spell
+from gkat.data.schema import Schema, SmilesSpec
 from gkat.data.splits import find_split_column, split_from_column
+from gkat.data.tables import GraphTable, NodeTable, row_numbers
 from gkat.errors import InputError
-from gkat.io.options import Options
-from gkat.io.source import Source
-from gkat.io.tables.table import Table, read_table
-from gkat.notes import note
+from gkat.io.options import OF_ROWS, Options
+from gkat.io.relational.headers import read_cells
+from gkat.io.relational.node_ids import coverage
+from gkat.io.source import Source, is_table, table_source
+from gkat.io.tables.table import Table
+from gkat.notes import collect_notes, note
 
-SMILES = ("smiles", "canonicalsmiles", "isomericsmiles", "smilesstring", "smi")
+_SMILES = ("smiles", "canonicalsmiles", "isomericsmiles", "smilesstring", "smi")
 _IDS = ("id", "molid", "moleculeid", "compoundid", "cmpdid", "cid")
 _NAMES = ("name", "molname", "moleculename", "compoundname", "compound", "molecule", "title")
 _NAMED_ROWS = 20
 
 
-def read_molecules(source: Source, options: Options) -> Dataset:
-    """A model's own columns are preferred where the table has them."""
-    smiles, id = options.smiles, options.id[0] if options.id else None
-    trained = options.trained.molecules if options.trained else None
-    by_scaffold = options.split_by is not None and options.split_by.scaffold
-    by = None if by_scaffold else options.split_by
-    # The encoder picks its inputs from the table, and passes over every other column.
-    given, ignore = ((), ()) if trained else (options.inputs, options.ignore)
-    usual = [*([trained.smiles] if trained else []), *SMILES]
-    known = [*usual, *options.label_columns, *given, *filter(None, (smiles, id))]
-    table = read_table(source, lambda cells: find_any(known, cells) is not None, blanks=True)
-    table, smiles = _settle_smiles(table, smiles, usual)
-    frame, origin = table.frame, table.origin
+@dataclass(frozen=True)
+class _Roles:
+    smiles: str
+    id: str | None
+    targets: list[str] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+    split: list[str] = field(default_factory=list)
+    """The column that gives the split, if there is one."""
+    ignored: list[str] = field(default_factory=list)
+
+
+def accepts(options: Options, schema: Schema | None) -> bool:
+    """A lone table is one of SMILES, unless it plainly lists edges."""
+    beside = options.nodes, options.graphs, options.features
+    if options.path is None or any(given is not None for given in beside):
+        return False
+    source = table_source(options.path, "molecules")
+    if source.path and not (is_table(source.path) or options.smiles or schema):
+        raise InputError(
+            f"{source} is not GraphML, GML, Matrix Market, an .npz, a TU set or a table, to judge "
+            "by its name. Pass tables with --edges and --nodes, or name a column with --smiles."
+        )
+    if schema and (schema.molecules or schema.relation):
+        return schema.molecules is not None
+    if options.smiles or options.edge_source or options.edge_target or options.edge_weight:
+        return options.smiles is not None
+    try:
+        with collect_notes():
+            table = read_cells(source, _SMILES, names_endpoints)
+    except InputError:
+        return True
+    frame = table.frame.head(100_000)
+    if table.has_header:
+        return find_any(_SMILES, frame.columns) is not None
+    return frame.width < 2 or coverage(frame.to_series(0), frame.to_series(1).drop_nulls()) == 0
+
+
+def read(options: Options, schema: Schema | None) -> Dataset:
+    source = table_source(options.path, "molecules")
+    options.allow([*OF_ROWS, "--smiles", "--input"], f"{source}, taken for a table of SMILES")
+    if schema and schema.molecules:
+        table, roles = _apply(source, options, schema.molecules, schema.target.columns)
+    else:
+        table, roles = _infer(source, options)
+    return _assemble(table, roles, options)
+
+
+def _infer(source: Source, options: Options) -> tuple[Table, _Roles]:
+    table, smiles = _read_table(source, options, _SMILES, [*options.label_columns, *options.inputs])
+    frame, origin, by = table.frame, table.origin, options.split_by
 
     def columns(option: str, names: Sequence[str | None]) -> list[str]:
         found = (require(n, frame.columns, option, origin.name) for n in names if n is not None)
         return list(dict.fromkeys(found))
 
-    targets, inputs = columns("--target", options.target), columns("--input", given)
-    parts, ignored = columns("--split-column", [options.split_column]), columns("--ignore", ignore)
-    parts += columns("--split-by", [by.column] if by else [])
-    taken = [smiles, *targets, *inputs, *parts]
-    if id is not None:
-        id = require(id, frame.columns, "--id", origin.name)
-    else:
-        id = _choose_id(frame, smiles, taken, trained)
+    targets, inputs = columns("--target", options.target), columns("--input", options.inputs)
+    split = columns("--split-column", [options.split_column])
+    ignored = columns("--ignore", options.ignore)
+    split += columns("--split-by", [by.column] if by and not by.scaffold else [])
+    taken = [smiles, *targets, *inputs, *split]
+    id = _choose_id(table, smiles, taken, options)
     roles = [*taken, *(name for name in ignored if name != id)]
     roles += [id] if id not in (None, smiles) else []
     if twice := [name for name in roles if roles.count(name) > 1]:
@@ -57,60 +99,70 @@ def read_molecules(source: Source, options: Options) -> Dataset:
             "a target, an input, the split column and an ignored column."
         )
     spare = [name for name in frame.columns if name not in roles]
-    if not (parts or by_scaffold or trained):
-        parts = list(filter(None, [find_split_column(only(frame, spare))]))
-    if targets and (unused := [name for name in spare if name not in parts]):
+    if not (split or by):
+        split = list(filter(None, [find_split_column(only(frame, spare))]))
+    if targets and (unused := [name for name in spare if name not in split]):
         note(f"Not used: {listed(unused)}. Pass --input COLUMN to make one an input.")
+    return table, _Roles(smiles, id, targets, inputs, split, ignored)
 
+
+def _apply(
+    source: Source, options: Options, spec: SmilesSpec, targets: Sequence[str]
+) -> tuple[Table, _Roles]:
+    """All other columns are spare: the encoder picks its inputs from among them."""
+    table, smiles = _read_table(source, options, [spec.smiles, *_SMILES], targets)
+    stored = None if options.id or not spec.id else find(spec.id, table.frame.columns)
+    return table, _Roles(smiles, stored or _choose_id(table, smiles, [smiles], options))
+
+
+def _assemble(table: Table, roles: _Roles, options: Options) -> Dataset:
+    frame, origin, by = table.frame, table.origin, options.split_by
     _need_rdkit(origin)
     from gkat.data.chem.features import VERSION, featurise
 
-    rows = _Rows(frame[smiles], by_scaffold)
+    rows = _Rows(spell(frame[roles.smiles]), by_scaffold=by is not None and by.scaffold)
     features = featurise(rows)
     unreadable = np.isin(np.arange(frame.height), list(rows.faults))
-    if targets and unreadable.all():
+    if roles.targets and unreadable.all():
         raise origin.error(
             0,
-            f"{rows.faults[0]}, and no other row of column {shown(smiles)} holds a molecule. "
+            f"{rows.faults[0]}, and no other row of column {shown(roles.smiles)} holds a molecule. "
             "Name the column of SMILES with --smiles.",
         )
     _note_faults(rows.faults, origin)
-    if targets and (repeats := frame.height - len(rows.faults) - len(rows.seen)):
-        leak = "" if parts or by_scaffold else " A random split may put one in two parts."
+    if roles.targets and (repeats := frame.height - len(rows.faults) - len(rows.seen)):
+        leak = "" if roles.split or by else " A random split may put one in two parts."
         note(f"{origin.name} repeats an earlier molecule in {counted(repeats, 'row')}.{leak}")
 
     # A row that is left out must not sway the encoders, or stop them with a bad cell.
-    kept = pl.DataFrame([column.clone().scatter(list(rows.faults), None) for column in frame])
+    kept = pl.DataFrame([blanked(column, unreadable) for column in frame])
     split: dict[str, Any] = {}
-    if by is not None:
-        split = by.fields(kept[parts[0]], origin)
-    elif parts:
-        split = {"split": split_from_column(kept[parts[0]], origin)}
-    elif by_scaffold:
+    if rows.by_scaffold:
         split = {"groups": pl.Series("scaffold", rows.scaffolds, pl.String)}
+    elif roles.split:
+        column = kept[roles.split[0]]
+        split = by.fields(column, origin) if by else {"split": split_from_column(column, origin)}
     role = "time" if "timeline" in split else "group" if "groups" in split else "split"
-    bonds = np.hstack(list(features.bonds.values()))
-    return Dataset(
-        int(features.sizes.sum()),
-        np.hstack([features.ends, features.ends[::-1]]),
-        frame[id or smiles],
-        targets=only(kept, targets),
-        node_matrix=np.hstack(list(features.atoms.values())),
-        edge_matrix=np.vstack([bonds, bonds]),
+    left_out = dict.fromkeys(roles.split, role) | dict.fromkeys(roles.ignored, "ignored")
+    taken = [roles.smiles, *roles.targets, *roles.inputs, *roles.split]
+    graphs = GraphTable(
+        spell(frame[roles.id or roles.smiles]),
         batch=np.repeat(np.flatnonzero(~unreadable), features.sizes),
-        graph_columns=only(kept, inputs),
-        spare_columns=only(kept, [n for n in frame.columns if n not in (*taken, *parts)]),
-        task=options.task,
-        node_origin=Origin(origin.name),
-        edge_origin=Origin(origin.name),
-        graph_origin=origin,
+        columns=only(kept, roles.inputs),
+        origin=origin,
+        spare=only(kept, [name for name in frame.columns if name not in taken]),
         unreadable=unreadable if rows.faults else None,
-        molecules=Molecules(smiles, id, VERSION),
-        smiles=frame[smiles],
-        left_out=(
-            *(("graph", name, role) for name in parts),
-            *(("graph", name, "ignored") for name in ignored),
-        ),
+        smiles=rows.cells,
+    )
+    atoms, bonds = (np.hstack(list(blocks.values())) for blocks in (features.atoms, features.bonds))
+    edges = Edges.distinct(np.hstack([features.pairs, features.pairs[::-1]]), Origin(origin.name))
+    spec = SmilesSpec(roles.smiles, roles.id, VERSION)
+    return Dataset.of(
+        options.schema(molecules=spec, left_out={"graph": left_out}),
+        NodeTable(row_numbers(len(atoms)), origin=Origin(origin.name), matrix=atoms),
+        replace(edges, matrix=np.vstack([bonds, bonds])),
+        graphs,
+        targets=only(kept, roles.targets),
         **split,
     )
 
@@ -152,8 +204,13 @@ def _need_rdkit(origin: Origin) -> None:
         ) from None
 
 
-def _settle_smiles(table: Table, smiles: str | None, usual: list[str]) -> tuple[Table, str]:
-    """Decide on the header and the column of SMILES."""
+def _read_table(
+    source: Source, options: Options, usual: Sequence[str], others: Sequence[str]
+) -> tuple[Table, str]:
+    """The table and its column of SMILES. These names, `usual` or not, show a header."""
+    smiles = options.smiles
+    known = [*usual, *others, *filter(None, [smiles, *options.id[:1]])]
+    table = read_cells(source, known, blanks=True)
     name, top = table.origin.name, table.frame.columns
     if not table.has_header:
         top = [cell for cell in table.frame.row(0) if cell]
@@ -174,11 +231,10 @@ def _settle_smiles(table: Table, smiles: str | None, usual: list[str]) -> tuple[
     return table, column
 
 
-def _choose_id(
-    frame: pl.DataFrame, smiles: str, taken: list[str], trained: Molecules | None
-) -> str | None:
-    if trained and trained.id and (own := find(trained.id, frame.columns)):
-        return own
+def _choose_id(table: Table, smiles: str, taken: list[str], options: Options) -> str | None:
+    frame = table.frame
+    if options.id:
+        return require(options.id[0], frame.columns, "--id", table.origin.name)
     free = [name for name in frame.columns if name not in taken]
     if usual := find_any(_IDS, free):
         return usual
@@ -196,7 +252,7 @@ def _note_faults(faults: dict[int, str], origin: Origin) -> None:
         note(str(origin.error(row, cause)))
     if rest := rows[_NAMED_ROWS:]:
         assert origin.lines is not None
-        lines = ", ".join(map(str, origin.lines[rest[:100]])) + ", ..." * (len(rest) > 100)
+        lines = ", ".join(map(str, origin.lines[rest[:100]])) + (", ..." if rest[100:] else "")
         note(
             f"{origin.name}: the same goes for {counted(len(rest), 'more row')} "
             f"({origin.unit} {lines})."

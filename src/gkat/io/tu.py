@@ -1,19 +1,25 @@
 """Many graphs in the TU format (Morris et al. 2020), as a zip or a folder."""
 
+import os
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from gkat.data.coalesce.in_memory import merge_edges
-from gkat.data.dataset import Dataset, TargetKind
+from gkat.data.dataset import Dataset
+from gkat.data.edges import Edges
 from gkat.data.limits import check_graph_size, check_table_size
 from gkat.data.names import listed
 from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.schema import Schema, TargetKind
+from gkat.data.tables import EdgeTable, GraphTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.io import arrays
+from gkat.io.options import Options
+from gkat.io.source import is_table
 from gkat.io.tables.decode import blocks, decode
 from gkat.io.tables.unpack import DAMAGE, check_members, read_bytes, read_member
 from gkat.notes import collect_notes
@@ -82,29 +88,38 @@ class _Files:
         return frame.cast(pl.String).cast(pl.Categorical)
 
 
-def read_tu(path: Path, *, directed: bool, task: TargetKind | None) -> Dataset:
+def accepts(options: Options, schema: Schema | None) -> bool:
+    if not isinstance(options.path, str | os.PathLike):
+        return False
+    path = Path(options.path).expanduser()
+    return (path.suffix.lower() == ".zip" or os.path.isdir(path)) and not is_table(path)  # noqa: PTH112
+
+
+def read(options: Options, schema: Schema | None) -> Dataset:
+    path = arrays.archive_path(options, schema)
+    options.refuse(["--split"], f"{path}: a TU set stores no splits")
     try:
         if path.is_dir():
             found = [*path.glob("*.txt"), *path.glob("*/*.txt")]
             members = sorted(file.relative_to(path).as_posix() for file in found)
-            return _read(_Files(path, members, lambda m: read_bytes(path / m)), directed, task)
+            return _read(_Files(path, members, lambda m: read_bytes(path / m)), options)
         with zipfile.ZipFile(path) as archive:
             parts = {m.filename: m for m in archive.infolist() if m.filename.endswith(".txt")}
             check_members(list(parts.values()), path.stat().st_size, str(path))
             files = _Files(path, list(parts), lambda m: read_member(archive, parts[m]))
-            return _read(files, directed, task)
+            return _read(files, options)
     except InputError:
         raise
     except DAMAGE as error:
         raise InputError(f"{path} cannot be unpacked: {error}. Copy or zip it again.") from None
 
 
-def _read(files: _Files, directed: bool, task: TargetKind | None) -> Dataset:
+def _read(files: _Files, options: Options) -> Dataset:
     indicator, origin = files.numbers("graph_indicator", whole=True, width=1)
     batch, num_nodes = indicator[:, 0] - 1, len(indicator)
     if num_nodes == 0:
         raise InputError(f"{origin.name} is empty.")
-    targets, task = _targets(files, task)
+    targets, task = _targets(files, options.task)
     num_graphs = targets.height if targets.width else min(int(batch.max()) + 1, num_nodes)
     if len(bad := np.flatnonzero((batch < 0) | (batch >= num_graphs))):
         raise origin.error(
@@ -124,27 +139,21 @@ def _read(files: _Files, directed: bool, task: TargetKind | None) -> Dataset:
         columns += arrays.named_columns(values, "edge_attribute").get_columns()
 
     order = np.argsort(batch, kind="stable")
-    source, target = np.argsort(order)[pairs.T]
-    # The file lists the entries of an adjacency matrix, so a repeat says nothing new.
-    edges = merge_edges(source, target, num_nodes, directed=directed, columns=pl.DataFrame(columns))
+    index, whole = np.argsort(order).astype(np.int32)[pairs.T], Origin(str(files.path))
     node_columns = files.categories("node", num_nodes)
     matrix = None
     if files.has("node_attributes"):
         values, origin = files.numbers("node_attributes", whole=False, rows=num_nodes)
         matrix = arrays.feature_matrix(values[order], num_nodes, origin.name)
-    return Dataset(
-        num_nodes,
-        edges.index,
-        arrays.row_numbers(num_graphs),
+    node_columns = node_columns[order] if node_columns.width else node_columns
+    edges = EdgeTable(index, columns=pl.DataFrame(columns), origin=whole)
+    return Dataset.of(
+        replace(options, task=task).schema(),
+        NodeTable(row_numbers(num_nodes), node_columns, whole, matrix),
+        # The file lists the entries of an adjacency matrix, so a repeat says nothing new.
+        Edges([edges], not options.directed, "uncounted"),
+        GraphTable(row_numbers(num_graphs), batch[order], origin=whole),
         targets=targets,
-        node_columns=node_columns[order] if node_columns.width else node_columns,
-        node_matrix=matrix,
-        edge_columns=edges.columns,
-        batch=batch[order],
-        task=task,
-        directed=directed,
-        node_origin=Origin(str(files.path)),
-        edge_origin=Origin(str(files.path)),
     )
 
 

@@ -29,7 +29,7 @@ class Features:
 
     sizes: np.ndarray
     """The number of atoms in each molecule."""
-    ends: np.ndarray
+    pairs: np.ndarray
     """[2, bonds] atoms, numbered across the molecules."""
     atoms: dict[str, np.ndarray]
     bonds: dict[str, np.ndarray]

@@ -6,62 +6,34 @@ import numpy as np
 import polars as pl
 
 from gkat.data.origin import Origin
+from gkat.data.tables import EdgeTable
 
 
 @dataclass(frozen=True, eq=False)
-class EdgeRows:
-    """Edges as the input lists them, between numbered nodes."""
-
-    source: np.ndarray
-    target: np.ndarray
-    weight: np.ndarray | None
-    columns: pl.DataFrame
-    origin: Origin
-
-    def take(self, rows: np.ndarray) -> "EdgeRows":
-        return EdgeRows(
-            self.source[rows],
-            self.target[rows],
-            None if self.weight is None else self.weight[rows],
-            self.columns[rows] if self.columns.width else self.columns,
-            self.origin.take(rows),
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Edges:
+class Merged:
     index: np.ndarray
     weight: np.ndarray | None
     count: np.ndarray | None
+    """How many rows each edge merges; None if no pair was repeated."""
     columns: pl.DataFrame
-    rows: np.ndarray
-    """One input row behind each edge, if there are columns."""
+    origin: Origin
     mirrored: bool = False
     """Whether the input listed each edge both ways."""
 
 
-def merge_edges(
-    source: np.ndarray,
-    target: np.ndarray,
-    num_nodes: int,
-    *,
-    directed: bool,
-    weight: np.ndarray | None = None,
-    columns: pl.DataFrame | None = None,
-    mirrored: bool | None = None,
-) -> Edges:
+def merge_edges(table: EdgeTable, *, directed: bool, mirrored: bool | None = None) -> Merged:
     """Merge repeats: weights add up, other numbers are averaged, and text keeps its first value.
 
     Undirected edges come back both ways. If the input already lists each of them both ways with
     the same weight, the two listings are one edge and not a repeat. For a part of a file,
     `mirrored` says whether the whole is like that.
     """
-    low, high = source.astype(np.int32, copy=False), target.astype(np.int32, copy=False)
+    low, high = table.index.astype(np.int32, copy=False)
+    weight, columns = table.weight, table.columns
     direction = (low < high).view(np.int8) - (low > high).view(np.int8)
     if not directed:
         low, high = np.minimum(low, high), np.maximum(low, high)
-    carried = columns is not None and columns.width > 0
-    if carried or weight is not None:
+    if columns.width or weight is not None:
         order = _order(high)
         order = order[_order(low[order])]
         low, high, direction = low[order], high[order], direction[order]
@@ -91,21 +63,22 @@ def merge_edges(
     def each_way(values: np.ndarray) -> np.ndarray:
         return np.concatenate([values, values[back]])
 
-    merged, rows = pl.DataFrame(), order[:0]
-    if columns is not None and carried:
+    merged, origin = pl.DataFrame(), Origin(table.origin.name)
+    if columns.width:
         merged = _merge_columns(columns[order], new.cumsum()) if repeated else columns[order]
-        merged, rows = pl.concat([merged, merged.filter(back)]), each_way(order[new])
+        merged = pl.concat([merged, merged.filter(back)])
+        origin = table.origin.take(each_way(order[new]))
     del order, new, starts, direction, weight
     index = np.empty((2, len(low) + back.sum()), np.int64)
     np.concatenate([low, high[back]], out=index[0])
     np.concatenate([high, low[back]], out=index[1])
     del low, high
-    return Edges(
+    return Merged(
         index,
         None if total is None else each_way(total.astype(np.float32)),
         each_way(count) if (count > 1).any() else None,
         merged,
-        rows,
+        origin,
         mirrored,
     )
 

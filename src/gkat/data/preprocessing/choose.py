@@ -1,12 +1,13 @@
 """Deciding what each column is, and whether the model gets it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from gkat.data.dataset import Dataset
 from gkat.data.names import ID_LIKE
 from gkat.data.origin import Origin, shown
 from gkat.data.parse.dates import looks_like_dates, parse_dates
@@ -18,13 +19,15 @@ from gkat.notes import note
 
 # With fewer rows than this, a pattern in a column may be chance.
 _ENOUGH = 20
+# One-hot columns are dense, and a graph has many more edges than nodes.
+_CATEGORIES, _EDGE_CATEGORIES = 128, 32
 
 
 @dataclass(frozen=True, eq=False)
 class Parsed:
     kind: Literal["number", "date", "boolean", "text"]
     values: pl.Series
-    """Null at the gaps."""
+    """Null where missing."""
     day_first: bool | None = None
 
 
@@ -44,28 +47,41 @@ def parse_column(column: pl.Series, origin: Origin) -> Parsed:
 
 @dataclass(frozen=True, eq=False)
 class Chooser:
+    """Picks the inputs among the columns of the node, the edge or the graph table."""
+
     table: str
-    """`node`, `edge` or `graph`."""
+    frame: pl.DataFrame
     origin: Origin
-    most_categories: int
-    labels: Mapping[str, pl.Series]
+    labels: Mapping[str, pl.Series] = field(default_factory=dict)
     """Each target as it was given, null outside the training rows."""
     copies: int = 1
     """How often each input row stands in a column: an undirected edge stands twice."""
 
-    @property
-    def noun(self) -> str:
-        return "Edge column" if self.table == "edge" else "Column"
+    @classmethod
+    def for_tables(cls, data: Dataset, labels: Mapping[str, pl.Series]) -> list["Chooser"]:
+        nodes, edges, graphs = data.nodes, data.edges.merged, data.graphs
+        choosers = [
+            cls("node", nodes.columns, nodes.origin, labels if data.rows is nodes else {}),
+            cls("edge", edges.columns, edges.origin, copies=1 if data.directed else 2),
+        ]
+        if graphs is not None and graphs.columns.width:
+            rows = np.unique(graphs.batch)  # those that have nodes
+            labels = {name: column.gather(rows) for name, column in labels.items()}
+            choosers.append(cls("graph", graphs.columns[rows], graphs.origin.take(rows), labels))
+        return choosers
 
-    def choose_all(self, frame: pl.DataFrame) -> list[Column]:
+    def subject(self, name: str) -> str:
+        return f"{'Edge column' if self.table == 'edge' else 'Column'} {shown(name)}"
+
+    def choose_all(self) -> list[Column]:
         # By name, so that the order of a file's columns does not change the model.
-        chosen = (self.choose(frame[name]) for name in sorted(frame.columns, key=str.casefold))
+        chosen = (self.choose(self.frame[n]) for n in sorted(self.frame.columns, key=str.casefold))
         return [column for column in chosen if column is not None]
 
     def choose(self, column: pl.Series) -> Column | None:
         name, parsed = column.name, parse_column(column, self.origin)
         if reason := self.useless(column, parsed):
-            text = f"{self.noun} {shown(name)} is left out: {reason}."
+            text = f"{self.subject(name)} is left out: {reason}."
             note(text, table=self.table, column=name, reason=reason)
             return None
         if parsed.kind == "number" and not ID_LIKE.search(name):
@@ -81,7 +97,7 @@ class Chooser:
         rows, distinct = len(known) / self.copies, known.n_unique()
         if distinct == 0:
             return "it is empty"
-        # One value beside gaps is a tick box, and says something.
+        # One value beside missing ones is a tick box, and says something.
         if distinct == 1 and len(known) == len(values):
             return "it has the same value in every row"
         for target, labels in self.labels.items():
@@ -105,18 +121,16 @@ class Chooser:
         return None
 
     def _category(self, column: pl.Series) -> Category:
-        text = as_text(column)
-        if column.dtype.is_float():
-            text = text.str.strip_suffix(".0")
-        values = [value for value, _ in by_frequency(text)]
-        subject = f"{self.noun} {shown(column.name)}"
-        other = len(values) > self.most_categories
+        values = [value for value, _ in by_frequency(as_text(column))]
+        subject = self.subject(column.name)
+        most = _EDGE_CATEGORIES if self.table == "edge" else _CATEGORIES
+        other = len(values) > most
         if other:
             note(
-                f"{subject} has {len(values):,} categories. The {self.most_categories} most "
+                f"{subject} has {len(values):,} categories. The {most} most "
                 "frequent are told apart, and the rest count as one."
             )
-        kept = values[: self.most_categories]
+        kept = values[:most]
         note_lookalikes(kept, subject)
         return Category(column.name, in_natural_order(kept), other)
 

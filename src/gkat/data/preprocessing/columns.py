@@ -1,10 +1,11 @@
 """One encoder for each type of column. Their fields are stored with a model: never rename one."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 import polars as pl
+from pydantic import Discriminator, PositiveFloat
 
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.parse.dates import parse_dates
@@ -17,7 +18,7 @@ CLIP = 10.0
 
 
 def _stack(columns: list[np.ndarray], values: np.ndarray, gaps: bool) -> np.ndarray:
-    """A gap is 0, which is the mean, with a flag beside it if training saw gaps."""
+    """A missing value is 0, which is the mean, with a flag beside it if training saw any."""
     flag = [np.isnan(values)] if gaps else []
     return np.nan_to_num(np.stack(columns + flag, axis=1)).astype(np.float32)
 
@@ -28,15 +29,11 @@ class Number:
 
     name: str
     mean: float
-    scale: float
+    scale: PositiveFloat
     gaps: bool
     centre: float = 0.0
-    spread: float | None = None
+    spread: PositiveFloat | None = None
     kind: Literal["number"] = "number"
-
-    def __post_init__(self) -> None:
-        if self.scale <= 0 or (self.spread is not None and self.spread <= 0):
-            raise ValueError("scale and spread must be positive")
 
     @classmethod
     def fit(cls, name: str, values: np.ndarray) -> "Number":
@@ -68,7 +65,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Boolean:
-    """1 for true, -1 for false and 0 for a gap."""
+    """1 for true, -1 for false and 0 for a missing value."""
 
     name: str
     kind: Literal["boolean"] = "boolean"
@@ -90,7 +87,7 @@ class Boolean:
 
 @dataclass(frozen=True)
 class Category:
-    """One-hot. A gap is all zeros, and so is an unlisted value unless `other` gives it a slot."""
+    """One-hot. A missing value is all zeros, as is an unlisted one unless `other` is its slot."""
 
     name: str
     values: list[str]
@@ -121,15 +118,11 @@ class Date:
 
     name: str
     mean: float
-    scale: float
+    scale: PositiveFloat
     gaps: bool
-    periods: list[float]
+    periods: list[PositiveFloat]
     day_first: bool | None = None
     kind: Literal["date"] = "date"
-
-    def __post_init__(self) -> None:
-        if min([self.scale, *self.periods]) <= 0:
-            raise ValueError("scale and periods must be positive")
 
     @classmethod
     def fit(cls, name: str, days: np.ndarray, day_first: bool | None) -> "Date":
@@ -151,4 +144,4 @@ class Date:
         )
 
 
-Column = Number | Boolean | Category | Date
+Column = Annotated[Number | Boolean | Category | Date, Discriminator("kind")]

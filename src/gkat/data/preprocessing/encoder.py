@@ -2,31 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
+from pydantic import Discriminator, Field
 from scipy.sparse import csr_array, hstack, issparse
 
-from gkat.data.dataset import TRAIN, Dataset, EdgeRoles, Molecules, Tables
+from gkat.data import stored
+from gkat.data.dataset import TRAIN, Dataset
 from gkat.data.memmap import chunks
-from gkat.data.names import find, listed, suggest
-from gkat.data.origin import counted
-from gkat.data.preprocessing import stored
+from gkat.data.names import blanked, find, find_endpoints, found, listed, side, suggest
+from gkat.data.origin import counted, shown
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Column, Number
 from gkat.data.preprocessing.flags import Flags
 from gkat.data.preprocessing.matrix import FeatureIds, Matrix
-from gkat.data.preprocessing.roles import align
 from gkat.data.preprocessing.targets import Target, describe_target
+from gkat.data.schema import EdgeSpec, Schema
 from gkat.data.splits import assign_split
 from gkat.errors import InputError
 from gkat.notes import collect_notes, note
 
 # Raise this when a stored encoder would mean something else to an earlier release.
 VERSION = 1
-# One-hot columns are dense, and a graph has many more edges than nodes.
-_NODE_CATEGORIES, _EDGE_CATEGORIES = 128, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,24 +46,21 @@ class Encoded:
     """How many of the first columns of `x` came as a matrix, and not as columns of a table."""
 
 
+@stored.strict
 @dataclass(frozen=True)
 class Encoder:
     """How inputs and targets become numbers. Its fields are stored: never rename one."""
 
-    id_name: str
-    graph_level: bool
-    directed: bool
-    targets: list[Target]
-    matrix: Matrix | FeatureIds | Flags | None
+    schema: Schema
+    targets: Annotated[list[Target], Field(min_length=1)]
+    matrix: Annotated[Matrix | FeatureIds | Flags, Discriminator("kind")] | None
     node_columns: list[Column]
     edge_columns: list[Column]
     edge_count: Number | None
     weighted: bool
-    edge_roles: EdgeRoles | None = None
     graph_columns: list[Column] = field(default_factory=list)
     edge_matrix_width: int = 0
-    molecules: Molecules | None = None
-    tables: Tables | None = None
+    version: int = VERSION
 
     @property
     def node_width(self) -> int:
@@ -83,90 +79,43 @@ class Encoder:
         Held-out labels give only the task and the names of the classes. Inputs are scaled over all
         rows, since the model sees every node of a graph.
         """
-        origin = data.row_origin
-        if not data.targets.width:
-            raise InputError(
-                f"There is nothing to learn. Name a column of {origin.name} with --target: "
-                f"it has {listed(data.columns)}."
-                if data.columns
-                else f"There is nothing to learn: {origin.name} has no labels. "
-                + (
-                    "With tables, pass --nodes and name one of its columns with --target."
-                    if data.molecules is None
-                    else "Add a column of them, and name it with --target."
-                )
-            )
-        targets = [describe_target(column, data.task, origin) for column in data.targets]
-        with collect_notes():
-            y = np.stack([t.encode(data.targets[t.name], origin) for t in targets], axis=1)
-        if data.unreadable is not None:
-            y[data.unreadable] = np.nan
-        split = assign_split(data, y, [t.classes is not None for t in targets], seed)
-        targets = [t.scaled(y[split == TRAIN, i]) for i, t in enumerate(targets)]
+        targets, split, labels = _fit_targets(data, seed)
         whole, data = data, data.as_of(split == TRAIN)
         if data is not whole:
             note(
                 f"Training sees the {data.num_edges:,} of {counted(whole.num_edges, 'edge')} that "
                 "are no later than its last row."
             )
-
-        labels = {}
-        for i, column in enumerate(data.targets):
-            hidden = (split != TRAIN) | np.isnan(y[:, i])
-            labels[column.name] = column.clone().scatter(np.flatnonzero(hidden), None)
-        node_labels = {} if data.graph_level else labels
-        nodes = Chooser("node", data.node_origin, _NODE_CATEGORIES, node_labels)
-        copies = 1 if data.directed else 2
-        edges = Chooser("edge", data.edge_origin, _EDGE_CATEGORIES, {}, copies)
-        flags = Flags.fit(data, node_labels.values())
-        columns = flags.others(data.node_columns) if flags else data.node_columns
+        nodes, count = data.nodes, data.edges.merged.count
+        flags = Flags.fit(nodes, labels.values() if data.rows is nodes else ())
         matrix: Matrix | FeatureIds | Flags | None = flags
-        if data.feature_ids is not None:
-            matrix = FeatureIds(list(data.feature_ids)) if data.feature_ids else None
-        elif data.node_matrix is not None:
-            fixed = Matrix(data.node_matrix.shape[1], sparse=False)
-            matrix = fixed if data.molecules else Matrix.fit(data.node_matrix)
-        count = None
-        if data.edge_count is not None and np.ptp(data.edge_count) > 0:
-            count = Number.fit("count", data.edge_count.astype(np.float64))
-        roles = data.edge_roles if data.edge_index.size else None
-        if roles is not None and not _is_weighted(data):
-            roles = replace(roles, weight=None)
+        if nodes.feature_ids is not None:
+            matrix = FeatureIds(list(nodes.feature_ids)) if nodes.feature_ids else None
+        elif nodes.matrix is not None:
+            fixed = Matrix(nodes.matrix.shape[1], sparse=False)
+            matrix = fixed if data.schema.molecules else Matrix.fit(nodes.matrix)
+        choosers = Chooser.for_tables(flags.taken_from(data) if flags else data, labels)
+        inputs = {chooser.table: chooser.choose_all() for chooser in choosers}
+        varies = count is not None and np.ptp(count) > 0
         encoder = cls(
-            id_name=data.ids.name,
-            graph_level=data.graph_level,
-            directed=data.directed,
+            schema=_as_used(data, inputs["edge"]),
             targets=targets,
             matrix=matrix,
-            node_columns=nodes.choose_all(columns),
-            edge_columns=edges.choose_all(data.edge_columns),
-            edge_count=count,
+            node_columns=inputs["node"],
+            edge_columns=inputs["edge"],
+            edge_count=Number.fit("count", np.asarray(count, np.float64)) if varies else None,
             weighted=_is_weighted(data),
-            edge_roles=roles,
-            graph_columns=_choose_for_graphs(data, labels),
-            edge_matrix_width=0 if data.edge_matrix is None else data.edge_matrix.shape[1],
-            molecules=data.molecules,
-            tables=data.tables,
+            graph_columns=inputs.get("graph", []),
+            edge_matrix_width=0 if data.edges.matrix is None else data.edges.matrix.shape[1],
         )
         return encoder, split
 
     def transform(self, data: Dataset) -> Encoded:
         """Encode the training data, or any data with the same columns, in any order."""
-        _check_molecules(self.molecules, data)
-        if data.graph_level != self.graph_level:
-            raise InputError(
-                "The model predicts for whole graphs, but this data has a row for each node. "
-                "Pass tables with --graphs, a TU set, or PyG or networkx graphs."
-                if self.graph_level
-                else "The model predicts for nodes, but this data has a row for each graph. "
-                "Pass one graph: tables, an .npz, or a PyG or networkx graph."
-            )
-        data = align(data, self.edge_roles)
-        num_edges = data.edge_index.shape[1]
-        if data.directed != self.directed and num_edges:
-            kinds = ("an undirected", "directed") if data.directed else ("a directed", "undirected")
-            note("The model was trained on {} graph, but this one is {}.".format(*kinds))
-        blocks = [] if self.matrix is None else [self.matrix.encode(data)]
+        _check_molecules(self.schema, data)
+        if data.edge_index.size:
+            _note_directions(self.schema, data.schema)
+        blocks = [] if self.matrix is None else [self.matrix.encode(data.nodes)]
         blocks += _encode(self.node_columns, data, "node")
         blocks += [block[data.batch] for block in _encode(self.graph_columns, data, "graph")]
 
@@ -192,50 +141,81 @@ class Encoder:
                 note("The edge weights are left out: the model was trained without any.")
             return None
         if data.edge_weight is None and data.edge_index.size:
-            name = (self.edge_roles and self.edge_roles.weight) or "weight"
+            name = (self.schema.relation and self.schema.relation.weight) or "weight"
             raise InputError(
                 f"The model was trained with edge weights, but {data.edge_origin.name} has none. "
                 + (
                     "Give it weights, or train a model without them."
-                    if data.edge_roles is None
+                    if data.schema.relation is None
                     else f"Add the column {name!r}, or name another with --edge-weight."
                 )
             )
         return None if data.edge_weight is None else data.edge_weight.astype(np.float32, copy=False)
 
     def _edge_attr(self, data: Dataset) -> np.ndarray | None:
-        num_edges = data.edge_index.shape[1]
+        num_edges, edges = data.edge_index.shape[1], data.edges
         if not self.edge_width:
             return None
         if not num_edges:
             return np.zeros((0, self.edge_width), np.float32)
         blocks = _encode(self.edge_columns, data, "edge")
         if self.edge_matrix_width:
-            if data.edge_matrix is None or data.edge_matrix.shape[1] != self.edge_matrix_width:
+            if edges.matrix is None or edges.matrix.shape[1] != self.edge_matrix_width:
                 raise InputError(f"{data.edge_origin.name} lacks the edge features of training.")
-            blocks.append(data.edge_matrix)
+            blocks.append(edges.matrix)
         if self.edge_count is not None:
-            count = np.ones(num_edges) if data.edge_count is None else data.edge_count
+            count = np.ones(num_edges) if edges.merged.count is None else edges.merged.count
             blocks.append(self.edge_count.encode(pl.Series(count), data.edge_origin))
         return np.hstack(blocks)
 
     def to_json(self) -> dict[str, Any]:
-        return {"version": VERSION, **asdict(self)}
+        """All but the schema, which is stored beside it."""
+        return {name: value for name, value in asdict(self).items() if name != "schema"}
 
     @classmethod
-    def from_json(cls, state: dict[str, Any]) -> "Encoder":
-        try:
-            version = state.get("version") if isinstance(state, dict) else None
-            if stored.load(int, version, "encoder.version") <= VERSION:
-                encoder: Encoder = stored.load(cls, state, "encoder")
-                if not encoder.targets:
-                    raise ValueError("encoder.targets is empty")
-                return encoder
-        except ValueError as error:
-            raise InputError(
-                f"The stored encoder is damaged: {error}. Restore config.json, or train again."
-            ) from None
-        raise InputError("The model was saved by a later release of gkat. Upgrade gkat to use it.")
+    def from_json(cls, state: Any, schema: Schema) -> "Encoder":
+        if isinstance(state, dict):
+            if isinstance(version := state.get("version"), int) and version > VERSION:
+                raise InputError(
+                    "The model was saved by a later release of gkat. Upgrade gkat to use it."
+                )
+            state = state | {"schema": schema.to_json()}
+        return stored.load(cls, state, "encoder")
+
+
+def _fit_targets(data: Dataset, seed: int) -> tuple[list[Target], np.ndarray, dict[str, pl.Series]]:
+    """The targets, the split, and each target's column with only its training labels."""
+    origin = data.row_origin
+    if not data.targets.width:
+        raise InputError(
+            f"There is nothing to learn. Name a column of {origin.name} with --target: "
+            f"it has {listed(data.row_columns.columns)}."
+            if data.row_columns.width
+            else f"There is nothing to learn: {origin.name} has no labels. "
+            + (
+                "Add a column of them, and name it with --target."
+                if data.schema.molecules
+                else "With tables, pass --nodes and name one of its columns with --target."
+            )
+        )
+    targets = [describe_target(column, data) for column in data.targets]
+    with collect_notes():
+        y = np.stack([t.encode(data.targets[t.name], origin) for t in targets], axis=1)
+    if data.unreadable is not None:
+        y[data.unreadable] = np.nan
+    split = assign_split(data, y, [t.kind == "classification" for t in targets], seed)
+    hidden = (split != TRAIN)[:, None] | np.isnan(y)
+    labels = {c.name: blanked(c, hidden[:, i]) for i, c in enumerate(data.targets)}
+    return [t.scaled(y[split == TRAIN, i]) for i, t in enumerate(targets)], split, labels
+
+
+def _as_used(data: Dataset, edge_inputs: Sequence[Column]) -> Schema:
+    """The data's schema, without the roles that training had no use for."""
+    schema, edges = data.schema, data.schema.edges
+    if (spec := schema.relation) and not _is_weighted(data):
+        spec = replace(spec, weight=None) if data.edge_index.size else EdgeSpec(spec.columns)
+        edges = dict.fromkeys(edges, spec)
+    return replace(schema, edges=edges, edge_inputs=[column.name for column in edge_inputs])
 
 
 def _is_weighted(data: Dataset) -> bool:
@@ -243,8 +223,8 @@ def _is_weighted(data: Dataset) -> bool:
     return weight is not None and any((weight[part] != 1).any() for part in chunks(weight))
 
 
-def _check_molecules(trained: Molecules | None, data: Dataset) -> None:
-    name, read = data.row_origin.name, data.molecules
+def _check_molecules(schema: Schema, data: Dataset) -> None:
+    name, trained, read = data.row_origin.name, schema.molecules, data.schema.molecules
     if trained and not read:
         raise InputError(f"The model was trained on molecules, but {name} is no table of SMILES.")
     if read and not trained:
@@ -256,37 +236,45 @@ def _check_molecules(trained: Molecules | None, data: Dataset) -> None:
         )
 
 
-def _choose_for_graphs(data: Dataset, labels: dict[str, pl.Series]) -> list[Column]:
-    if not data.graph_columns.width:
-        return []
-    rows = np.arange(data.num_rows) if data.unreadable is None else np.flatnonzero(~data.unreadable)
-    labels = {name: column.gather(rows) for name, column in labels.items()}
-    chooser = Chooser("graph", data.row_origin.take(rows), _NODE_CATEGORIES, labels)
-    return chooser.choose_all(data.graph_columns[rows])
+def _note_directions(trained: Schema, read: Schema) -> None:
+    old, new = trained.relation, read.relation
+    if old and new and read.directed and not {new.source, new.target} & set(new.named):
+        before, now = ([spec.source or "", spec.target or ""] for spec in (old, new))
+        if not (found(before, new.columns) or find_endpoints(now) or any(map(side, now))):
+            note(
+                f"The model's edges run from column {shown(old.source)} to column "
+                f"{shown(old.target)}; these are taken to run from {shown(new.source)} to "
+                f"{shown(new.target)}."
+            )
+    if read.directed and not trained.directed:
+        note("The model was trained on an undirected graph, but this one is directed.")
+    elif trained.directed and not read.directed:
+        note("The model was trained on a directed graph, but this one is undirected.")
 
 
 def _encode(encoders: Sequence[Column], data: Dataset, noun: str) -> list[np.ndarray]:
     frame, origin = {
-        "node": (data.node_columns, data.node_origin),
-        "edge": (data.edge_columns, data.edge_origin),
+        "node": (data.nodes.columns, data.node_origin),
+        "edge": (data.edges.merged.columns, data.edge_origin),
         "graph": (pl.DataFrame([*data.graph_columns, *data.spare_columns]), data.row_origin),
     }[noun]
     names = {encoder.name: find(encoder.name, frame.columns) for encoder in encoders}
-    if missing := [name for name, found in names.items() if found is None]:
+    if missing := [name for name, column in names.items() if column is None]:
         spare = [name for name in frame.columns if name not in names.values()]
         hint = suggest(missing[0], spare)
         if noun == "graph":
             noun, kind, advice = "input", "column", "Give the table the columns of training."
-            if data.molecules is None and origin.lines is None:
+            if data.schema.molecules is None and origin.lines is None:
                 advice = "Pass the table of graphs with --graphs."
-        elif data.tables is None:
+        elif not data.schema.edges:
             kind, advice = "attribute", "Predict on data of the kind that it was trained on."
         elif noun == "node" and not frame.width and origin.lines is None:
             kind, advice = "column", "Pass a node table with --nodes."
         else:
             kind, advice = "column", f"Give the {noun} table the columns of training."
+        plural = "s" if len(missing) > 1 else ""
         raise InputError(
-            f"The model needs the {noun} {kind}{'s' * (len(missing) > 1)} {listed(missing)}, "
+            f"The model needs the {noun} {kind}{plural} {listed(missing)}, "
             f"which {origin.name} lacks. {hint if hint.endswith('?') else advice}"
         )
     return [e.encode(frame[names[e.name] or e.name], origin) for e in encoders]

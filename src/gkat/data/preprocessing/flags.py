@@ -4,7 +4,7 @@ Standardised one by one, a rare word would outweigh all the others.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from gkat.data.dataset import Dataset
 from gkat.data.names import find, listed
 from gkat.data.origin import first, shown
 from gkat.data.parse.numbers import parse_booleans
+from gkat.data.tables import NodeTable
 from gkat.errors import InputError
 
 _MANY, _MOST_ONES = 64, 0.1
@@ -32,10 +33,10 @@ class Flags:
         return len(self.names)
 
     @classmethod
-    def fit(cls, data: Dataset, labels: Iterable[pl.Series] = ()) -> "Flags | None":
+    def fit(cls, nodes: NodeTable, labels: Iterable[pl.Series] = ()) -> "Flags | None":
         """A constant column, and one that may be a target again, is left to be judged alone."""
-        frame = data.node_columns
-        if frame.width < _MANY or data.node_matrix is not None:
+        frame = nodes.columns
+        if frame.width < _MANY or nodes.matrix is not None:
             return None
         ones = {column.name: _ones(column) for column in frame}
         twins = [_either_class(column) for column in labels]
@@ -51,12 +52,14 @@ class Flags:
         sparse = sum(rows.sum() for rows in kept.values()) <= _MOST_ONES * len(kept) * frame.height
         return cls(sorted(kept, key=str.casefold)) if len(kept) >= _MANY and sparse else None
 
-    def others(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def taken_from(self, data: Dataset) -> Dataset:
+        """The data without these columns."""
         own = set(self.names)
-        return pl.DataFrame([column for column in frame if column.name not in own])
+        others = pl.DataFrame([column for column in data.nodes.columns if column.name not in own])
+        return replace(data, nodes=replace(data.nodes, columns=others))
 
-    def encode(self, data: Dataset) -> csr_array:
-        frame, origin = data.node_columns, data.node_origin
+    def encode(self, nodes: NodeTable) -> csr_array:
+        frame, origin = nodes.columns, nodes.origin
         columns = frame.to_dict()
         names = [name if name in columns else find(name, frame.columns) for name in self.names]
         if missing := [own for own, name in zip(self.names, names, strict=True) if name is None]:

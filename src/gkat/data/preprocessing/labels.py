@@ -35,7 +35,7 @@ def by_frequency(text: pl.Series) -> list[tuple[str, int]]:
 
 
 def positions(column: pl.Series, known: Sequence[object]) -> np.ndarray:
-    """The position of each cell in `known`: NaN for a gap and -1 for a value that is not there."""
+    """The position of each cell in `known`: NaN if it is missing, and -1 if it is not there."""
     text = as_text(column)
     exact = {str(value): i for i, value in enumerate(known)}
     loose = {meaning(value): i for value, i in reversed(exact.items())}

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csr_array, issparse
 
-from gkat.data.dataset import Dataset
 from gkat.data.memmap import chunks, zeros_beside
 from gkat.data.origin import counted
 from gkat.data.preprocessing.columns import CLIP
+from gkat.data.tables import NodeTable
 from gkat.errors import InputError
 from gkat.notes import note
 
@@ -22,19 +23,17 @@ _LARGEST_COUNT = 1000.0
 class Matrix:
     """(x - mean) / scale by column, where they are given. A sparse matrix has no mean."""
 
-    width: int
+    width: PositiveInt
     sparse: bool
     mean: list[float] | None = None
-    scale: list[float] | None = None
+    scale: list[PositiveFloat] | None = None
     kind: Literal["matrix"] = "matrix"
 
     def __post_init__(self) -> None:
-        if self.width < 1 or any(
-            v is not None and len(v) != self.width for v in (self.mean, self.scale)
-        ):
-            raise ValueError("width must be positive, and the length of mean and scale")
-        if min(self.scale or [1]) <= 0 or (self.sparse and self.mean):
-            raise ValueError("scale must be positive, and a sparse matrix has no mean")
+        if any(v is not None and len(v) != self.width for v in (self.mean, self.scale)):
+            raise ValueError("width must be the length of mean and scale")
+        if self.sparse and self.mean:
+            raise ValueError("a sparse matrix has no mean")
 
     @classmethod
     def fit(cls, matrix: np.ndarray | csr_array) -> "Matrix":
@@ -57,13 +56,13 @@ class Matrix:
         scale = np.where(deviation > 1e-10 * np.abs(mean), deviation, 1.0)
         return cls(width, False, mean.tolist(), scale.tolist())
 
-    def encode(self, data: Dataset) -> np.ndarray | csr_array:
-        matrix = data.node_matrix
-        if matrix is None or matrix.shape[1] != self.width or data.feature_ids is not None:
-            has = "none" if matrix is None or data.feature_ids is not None else matrix.shape[1]
+    def encode(self, nodes: NodeTable) -> np.ndarray | csr_array:
+        matrix = nodes.matrix
+        if matrix is None or matrix.shape[1] != self.width or nodes.feature_ids is not None:
+            has = "none" if matrix is None or nodes.feature_ids is not None else matrix.shape[1]
             raise InputError(
                 f"The model takes a matrix of {counted(self.width, 'feature')} a node, but "
-                f"{data.node_origin.name} has {has}. Give it the features that training had."
+                f"{nodes.origin.name} has {has}. Give it the features that training had."
             )
         if self.sparse:
             matrix = csr_array(matrix.astype(np.float32, copy=False))
@@ -96,18 +95,18 @@ class FeatureIds:
     def width(self) -> int:
         return len(self.ids)
 
-    def encode(self, data: Dataset) -> csr_array:
-        if data.feature_ids is None:
+    def encode(self, nodes: NodeTable) -> csr_array:
+        if nodes.feature_ids is None:
             raise InputError(
                 "The model was trained with a JSON file of feature ids, and none was given. "
                 "Pass it with --features."
             )
         known = {name: i for i, name in enumerate(self.ids)}
-        slots = np.array([known.get(name, -1) for name in data.feature_ids], dtype=np.int64)
+        slots = np.array([known.get(name, -1) for name in nodes.feature_ids], dtype=np.int64)
         if unseen := int((slots < 0).sum()):
             note(f"Left out {counted(unseen, 'feature id')} that training did not see.")
-        entries = csr_array(data.node_matrix).tocoo()
+        entries = csr_array(nodes.matrix).tocoo()
         seen = slots[entries.col] >= 0
         where = entries.row[seen], slots[entries.col[seen]]
-        shape = data.num_nodes, self.width
+        shape = len(nodes.ids), self.width
         return csr_array((entries.data[seen], where), shape=shape, dtype=np.float32)

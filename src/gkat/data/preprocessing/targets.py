@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from pydantic import PositiveFloat
 
-from gkat.data.dataset import TargetKind
+from gkat.data.dataset import Dataset
 from gkat.data.limits import check_classes
 from gkat.data.names import listed
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.parse.numbers import infer_numbers, require_numbers
-from gkat.data.parse.text import as_text, is_missing
+from gkat.data.parse.text import as_text, as_written, is_missing
 from gkat.data.preprocessing.labels import (
     by_frequency,
     in_natural_order,
@@ -20,6 +21,7 @@ from gkat.data.preprocessing.labels import (
     note_lookalikes,
     positions,
 )
+from gkat.data.schema import TargetKind
 from gkat.errors import InputError
 from gkat.notes import note
 
@@ -32,19 +34,21 @@ _HEAVY_REACH = 20  # the farthest value, in typical distances from the median
 # A narrower linear part lowers the error no further, and biases the predictions more.
 _LINEAR_REACH = 3
 
+Classes = list[str | bool | int | float]
+
 
 @dataclass(frozen=True)
 class Tail:
     """asinh((value - centre) / spread): linear near the median, and logarithmic far from it."""
 
     centre: float
-    spread: float
+    spread: PositiveFloat
     lowest: float
     highest: float
 
     def __post_init__(self) -> None:
-        if not (self.spread > 0 and self.lowest <= self.highest):
-            raise ValueError("spread must be positive, and lowest at most highest")
+        if self.lowest > self.highest:
+            raise ValueError("lowest must be at most highest")
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Tail | None":
@@ -76,16 +80,18 @@ class Target:
     """
 
     name: str
-    classes: list[Any] | None
+    classes: Classes | None
     mean: float = 0.0
-    scale: float = 1.0
+    scale: PositiveFloat = 1.0
     tail: Tail | None = None
 
     def __post_init__(self) -> None:
-        if not self.scale > 0:
-            raise ValueError("scale must be positive")
         if self.classes is not None and len(set(self.classes)) < max(len(self.classes), 2):
             raise ValueError("classes must be distinct, and at least two")
+
+    @property
+    def kind(self) -> TargetKind:
+        return "regression" if self.classes is None else "classification"
 
     def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
         """Class numbers or standardised values, NaN where unknown."""
@@ -142,9 +148,9 @@ class Target:
         return replace(self, mean=float(values.mean()), scale=scale, tail=tail)
 
 
-def describe_target(column: pl.Series, task: TargetKind | None, origin: Origin) -> Target:
+def describe_target(column: pl.Series, data: Dataset) -> Target:
     """Decide on the task and list the classes: all that may be learnt from held-out labels."""
-    name = shown(column.name)
+    name, task, origin = shown(column.name), data.schema.target.kind, data.row_origin
     numbers = None
     if task == "regression":
         numbers = require_numbers(column, origin, "Correct it, or pass --task classification.")
@@ -167,7 +173,9 @@ def describe_target(column: pl.Series, task: TargetKind | None, origin: Origin) 
             )
             return Target(column.name, None)
 
-    counts = _count_classes(column, known, numbers is not None)
+    # A table's classes are text, so that it predicts the same whatever its format.
+    cells = as_written(column, origin) if data.schema.tabular else column
+    counts = _count_classes(cells, known, numbers is not None)
     check_classes(len(counts), len(column), f"{origin.name}: the target {name}")
     if len(counts) < 2:
         raise InputError(
@@ -196,16 +204,17 @@ def _count_classes(column: pl.Series, known: pl.Series, numeric: bool) -> dict[A
         whole = column.dtype.is_float() and all(value.is_integer() for value, _ in rows)
         return {int(value) if whole else value: count for value, count in rows}
     text = as_text(column).drop_nulls()
-    gaps = is_missing(text) if numeric else text.str.contains(_NO_CLASS)
-    if gaps.any():
+    missing = is_missing(text) if numeric else text.str.contains(_NO_CLASS)
+    if missing.any():
+        words = text.filter(missing).unique().sort().to_list()
         note(
-            f"Target {shown(column.name)} is {listed(text.filter(gaps).unique().sort().to_list())} "
-            f"in {counted(int(gaps.sum()), 'row')}, taken as unlabelled. "
+            f"Target {shown(column.name)} is {listed(words)} "
+            f"in {counted(int(missing.sum()), 'row')}, taken as unlabelled. "
             "Rename it if it is a class."
         )
     spelling: dict[str | float, str] = {}
     counts: Counter[str] = Counter()
-    for value, count in by_frequency(text.filter(~gaps)):
+    for value, count in by_frequency(text.filter(~missing)):
         counts[spelling.setdefault(meaning(value), value)] += count
     note_lookalikes(list(counts), f"Target {shown(column.name)}")
     return {value: counts[value] for value in in_natural_order(list(counts))}

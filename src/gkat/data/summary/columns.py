@@ -7,19 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gkat.data.dataset import NODE_TABLE, Dataset, Tables
+from gkat.data.dataset import Dataset
 from gkat.data.memmap import chunks
 from gkat.data.preprocessing.choose import Chooser, Parsed, parse_column
 from gkat.data.preprocessing.columns import Column
-from gkat.data.preprocessing.encoder import _EDGE_CATEGORIES, _NODE_CATEGORIES
+from gkat.data.schema import NODE_TABLE
 from gkat.data.summary.shape import listed_once
 from gkat.errors import InputError
 from gkat.notes import Note
-
-
-def try_inputs(data: Dataset) -> dict[str, list[Column]]:
-    """The columns that the model would get, as far as that can be told without labels."""
-    return {table: chooser.choose_all(frame) for table, frame, chooser in _tables(data)}
 
 
 def describe_columns(
@@ -29,7 +24,8 @@ def describe_columns(
     facts = (note.fields for note in notes if "reason" in note.fields)
     reasons = {(fact["table"], fact["column"]): fact["reason"] for fact in facts}
     found = {(entry["table"], entry["name"]): entry for entry in _named(data)}
-    for table, frame, chooser in _tables(data):
+    for chooser in Chooser.for_tables(data, {}):
+        table, frame = chooser.table, chooser.frame
         encoders = {encoder.name: encoder for encoder in inputs[table]}
         rows = pl.Series(listed_once(data)) if table == "edge" and frame.width else None
         for column in frame:
@@ -51,17 +47,19 @@ def describe_columns(
 
 def describe_matrices(data: Dataset) -> list[dict[str, Any]]:
     matrices = []
-    for table, matrix in (("node", data.node_matrix), ("edge", data.edge_matrix)):
+    for table, matrix in (("node", data.nodes.matrix), ("edge", data.edges.matrix)):
         if matrix is None:
             continue
         dense = isinstance(matrix, np.ndarray)
         values = matrix if isinstance(matrix, np.ndarray) else matrix.data
-        cells, gaps, filled = matrix.shape[0] * matrix.shape[1], 0, 0
+        cells, missing, filled = matrix.shape[0] * matrix.shape[1], 0, 0
         for part in chunks(values):
-            gaps += int(np.isnan(values[part]).sum())
+            missing += int(np.isnan(values[part]).sum())
             filled += int(np.count_nonzero(values[part]))
-        kind = "feature ids" if table == "node" and data.feature_ids is not None else "numbers"
-        if data.molecules:
+        kind = (
+            "feature ids" if table == "node" and data.nodes.feature_ids is not None else "numbers"
+        )
+        if data.schema.molecules:
             kind = "atom features" if table == "node" else "bond features"
         matrices.append(
             {
@@ -69,56 +67,37 @@ def describe_matrices(data: Dataset) -> list[dict[str, Any]]:
                 "kind": kind,
                 "width": int(matrix.shape[1]),
                 "sparse": not dense,
-                "nonzero": (filled - gaps) / max(cells, 1),
-                "gaps": gaps,
+                "nonzero": (filled - missing) / max(cells, 1),
+                "gaps": missing,
             }
         )
     return matrices
 
 
-def _tables(data: Dataset) -> Iterator[tuple[str, pl.DataFrame, Chooser]]:
-    """The tables of possible inputs, each with a chooser that knows no labels."""
-    nodes = Chooser("node", data.node_origin, _NODE_CATEGORIES, {})
-    yield "node", data.node_columns, nodes
-    copies = 1 if data.directed else 2
-    edges = Chooser("edge", data.edge_origin, _EDGE_CATEGORIES, {}, copies)
-    yield "edge", data.edge_columns, edges
-    frame, origin = data.graph_columns, data.row_origin
-    if frame.width and data.unreadable is not None:
-        rows = np.flatnonzero(~data.unreadable)
-        frame, origin = frame[rows], origin.take(rows)
-    yield "graph", frame, Chooser("graph", origin, _NODE_CATEGORIES, {})
-
-
 def _named(data: Dataset) -> Iterator[dict[str, Any]]:
     """The columns to which the reader gave a role."""
-    rows = "graph" if data.graph_level else "node"
-    tables = data.tables or Tables([], [])
-    ids = [kind.id for kind in tables.nodes if kind.id]
+    schema, level = data.schema, data.schema.target.level
+    ids = [_entry("node", spec.id, "id") for spec in schema.nodes.values()]
     # Node tables whose ids have different names are stacked under a made-up one.
-    if data.graph_level or not ids:
-        yield _entry(rows, data.ids.name, "id")
-    else:
-        yield from (_entry("node", name, "id") for name in ids)
-    if data.molecules:
-        yield _entry(rows, data.molecules.smiles, "smiles")
+    yield from [_entry(level, data.ids.name, "id")] if data.graphs or not ids else ids
+    if schema.molecules:
+        yield _entry(level, schema.molecules.smiles, "smiles")
     for name in data.targets.columns:
-        yield _entry(rows, name, "target")
-    yield from (_entry("node", name, "id") for name in ids)
-    for ends in filter(None, [data.edge_roles, *(kind.roles for kind in tables.edges)]):
-        for role, column in (("from", ends.source), ("to", ends.target), ("weight", ends.weight)):
+        yield _entry(level, name, "target")
+    yield from ids
+    for spec in schema.edges.values():
+        for role, column in (("from", spec.source), ("to", spec.target), ("weight", spec.weight)):
             if column is not None:
                 yield _entry("edge", column, role)
-    for table, name, role in data.left_out:
-        yield _entry(table, name, role)
+    for table, roles in schema.left_out.items():
+        yield from (_entry(table, name, role) for name, role in roles.items())
 
 
 def _own_rows(name: str, data: Dataset) -> pl.Series | None:
-    """The rows of a column's own node table: a shop's `age` is no gap."""
-    if data.tables is None or NODE_TABLE not in data.node_columns.columns:
-        return None
-    kinds = [k.name for k in data.tables.nodes if name in (f"{k.name}.{c}" for c in k.columns)]
-    return data.node_columns[NODE_TABLE].is_in(kinds) if kinds else None
+    """The rows of a column's own node type: a shop does not lack an account's `age`."""
+    specs, types = data.schema.nodes, data.nodes.columns.get_column(NODE_TABLE, default=None)
+    own = [t for t, spec in specs.items() if name in (f"{t}.{column}" for column in spec.columns)]
+    return types.is_in(own) if own and types is not None else None
 
 
 def _unused(column: pl.Series, data: Dataset) -> dict[str, Any]:
@@ -131,8 +110,8 @@ def _unused(column: pl.Series, data: Dataset) -> dict[str, Any]:
 
 
 def _contents(parsed: Parsed, rows: pl.Series | None) -> dict[str, Any]:
-    gaps = (parsed.values if rows is None else parsed.values.filter(rows)).is_null()
-    return {"type": None if gaps.all() else parsed.kind, "gaps": int(gaps.sum())}
+    missing = (parsed.values if rows is None else parsed.values.filter(rows)).is_null()
+    return {"type": None if missing.all() else parsed.kind, "gaps": int(missing.sum())}
 
 
 def _entry(table: str, name: str, role: str) -> dict[str, Any]:

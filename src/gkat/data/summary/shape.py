@@ -15,18 +15,19 @@ def describe_shape(data: Dataset) -> dict[str, Any]:
     """Degrees and components ignore direction, weights and self-loops."""
     size, index = data.num_nodes, data.edge_index
     degrees, component = np.zeros(size, np.int64), np.arange(size)
-    for ends in _pairs(data):
-        degrees += np.bincount(ends.ravel(), minlength=size)
-        ends = component[ends]
-        joined = _matrix(ends[:, ends[0] != ends[1]], size)
+    for pairs in _pairs(data):
+        degrees += np.bincount(pairs.ravel(), minlength=size)
+        pairs = component[pairs]
+        joined = _matrix(pairs[:, pairs[0] != pairs[1]], size)
         component = connected_components(joined, directed=False)[1][component]
     components = np.bincount(component)
     loops = sum(int(np.equal(*index[:, part]).sum()) for part in memmap.chunks(index.T))
-    repeats = 0 if data.edge_count is None else (data.edge_count[listed_once(data)] > 1).sum()
+    count = data.edges.merged.count
+    repeats = 0 if count is None else (count[listed_once(data)] > 1).sum()
     readable = np.ones(data.num_rows, bool) if data.unreadable is None else ~data.unreadable
     sizes = None if data.batch is None else np.bincount(data.batch, minlength=data.num_rows)
     return {
-        "graphs": data.num_rows if data.graph_level else 1,
+        "graphs": data.num_rows if data.graphs else 1,
         "nodes": size,
         "edges": int(degrees.sum()) // 2,
         "directed_edges": data.num_edges if data.directed else None,
@@ -37,29 +38,29 @@ def describe_shape(data: Dataset) -> dict[str, Any]:
         "largest_component": int(components.max(initial=0)),
         "degrees": spread(degrees),
         "graph_sizes": None if sizes is None else spread(sizes[readable]),
-        "level": "graph" if data.graph_level else "node",
+        "level": data.schema.target.level,
         "unreadable_rows": int((~readable).sum()),
     }
 
 
 def _pairs(data: Dataset) -> Iterator[np.ndarray]:
-    """Every linked pair of two nodes once, in heaps of a few for each node."""
+    """Every linked pair of two nodes once, in buckets of a few for each node."""
     index = data.edge_index
-    heaps = -(-index.shape[1] // (2 * max(data.num_nodes, memmap.PIECE)))
+    buckets = -(-index.shape[1] // (2 * max(data.num_nodes, memmap.PIECE)))
     if not data.directed:
-        for ends in np.array_split(index, heaps, axis=1) if heaps else ():
-            yield ends[:, ends[0] < ends[1]]
+        for pairs in np.array_split(index, buckets, axis=1) if buckets else ():
+            yield pairs[:, pairs[0] < pairs[1]]
             memmap.release(index)
         return
-    for heap in range(heaps):  # The two directions of a pair have to meet.
+    for bucket in range(buckets):  # The two directions of a pair have to meet.
         parts = (index[:, part] for part in memmap.chunks(index.T))
-        ends = np.hstack([e[:, (e[0] != e[1]) & (e.sum(0) % heaps == heap)] for e in parts])
-        yield np.stack(_matrix(np.sort(ends, axis=0), data.num_nodes).nonzero())
+        pairs = np.hstack([e[:, (e[0] != e[1]) & (e.sum(0) % buckets == bucket)] for e in parts])
+        yield np.stack(_matrix(np.sort(pairs, axis=0), data.num_nodes).nonzero())
 
 
-def _matrix(ends: np.ndarray, size: int) -> csr_array:
+def _matrix(pairs: np.ndarray, size: int) -> csr_array:
     """Booleans add up to True, so a repeated pair becomes one entry."""
-    return csr_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(size, size))
+    return csr_array((np.ones(pairs.shape[1], bool), tuple(pairs)), shape=(size, size))
 
 
 def listed_once(data: Dataset) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Graphs from tables of edges, nodes and graphs."""
+"""Graphs from tables of nodes, edges and graphs."""

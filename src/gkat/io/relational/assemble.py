@@ -1,194 +1,176 @@
-"""A `Dataset` from its nodes, its edges, and any features and table of graphs."""
+"""A `Dataset` from tables whose roles are settled, by inference or by a stored schema."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from gkat.data.coalesce.in_memory import EdgeRows
-from gkat.data.dataset import NODE_TABLE, Dataset, TableKind, Tables
+from gkat.data.dataset import Dataset
+from gkat.data.edges import Edges
 from gkat.data.limits import check_graph_size
-from gkat.data.names import find, found, only, require
+from gkat.data.names import blanked, find, found, listed, only, require
+from gkat.data.origin import Origin, counted
+from gkat.data.schema import NODE_TABLE, NodeSpec, Schema
+from gkat.data.tables import GraphTable, NodeTable
 from gkat.errors import InputError
 from gkat.io.arrays import feature_matrix
 from gkat.io.feature_ids import FeatureIds
-from gkat.io.graph_files import GraphFile
-from gkat.io.options import Options
 from gkat.io.relational import edge_times, graph_table, linking
-from gkat.io.relational.columns import part_columns
-from gkat.io.relational.edge_rows import edge_rows
-from gkat.io.relational.edge_table import EdgeTable
-from gkat.io.relational.from_file import unpack
-from gkat.io.relational.from_tables import read_nodes_and_edges
-from gkat.io.relational.node_table import Nodes, read_node_table
-from gkat.io.source import Source
+from gkat.io.relational.edge_table import RawEdges
+from gkat.io.relational.infer import Inference
+from gkat.io.relational.node_table import Nodes
 from gkat.io.tables.table import Table
 from gkat.notes import note
 
 
-def read_tables(
-    edges: Mapping[str, Source],
-    nodes: Mapping[str, Source],
-    graphs: Source | None,
-    features: Any,
-    options: Options,
-) -> Dataset:
-    """`features` is `FeatureIds`, a matrix with a row for each node, or None."""
-    stored = options.trained.tables if options.trained else None
-    rows = None if graphs is None else graph_table.read_graph_table(graphs, options)
-    many = graphs is not None or bool(stored and stored.graph_column)
-    names = graph_table.graph_names(rows, options) if many else []
-    all_nodes, kinds, links = read_nodes_and_edges(edges, nodes, names, options)
-    column = graph_table.require_graph_column(all_nodes.table, names) if many else None
-    if not nodes:
-        options = replace(options, unknown_nodes="add")
-    # Under the same name, so that the ids of the edges, which take most of the memory, can go.
-    all_nodes, links = linking.link(all_nodes, links, options.unknown_nodes)
-    whole = _Assembly(all_nodes, kinds, links, features, options)
-    return whole.many_graphs(rows, column) if column else whole.one_graph()
+class Assembly:
+    """The nodes, with their linked edges and their features.
 
-
-def read_with_file(
-    file: GraphFile,
-    numbered: bool,
-    nodes: Mapping[str, Source],
-    features: Any,
-    options: Options,
-) -> Dataset:
-    tables = [read_node_table(source, options) for source in nodes.values()]
-    all_nodes, link = unpack(file, numbered, tables, options)
-    all_nodes, links = linking.link(all_nodes, [link], options.unknown_nodes)
-    return _Assembly(all_nodes, [], links, features, options, tables).one_graph()
-
-
-class _Assembly:
-    """The nodes, with their linked edges and their features."""
+    `features` is `FeatureIds`, a matrix or None. `given` are the node tables as they were read.
+    """
 
     def __init__(
         self,
         nodes: Nodes,
-        kinds: list[TableKind],
-        links: Sequence[EdgeTable],
+        types: dict[str, NodeSpec],
+        edges: Sequence[RawEdges],
         features: Any,
-        options: Options,
-        joined: Sequence[Table] = (),
+        given: Sequence[Table],
+        roles: Inference,
+        unknown_nodes: str,
     ) -> None:
-        self.kinds, self.links, self.options = kinds, links, options
-        self.id_columns = [kind.id or "" for kind in kinds]
-        self.id_columns += [name for table in joined for name in table.frame.columns]
+        self.types, self.roles, self.options = types, roles, roles.options
+        self.given_columns = [name for table in given for name in table.frame.columns]
+        nodes, self.edges = linking.link(nodes, edges, unknown_nodes)
         self.matrix: Any = None
         self.feature_ids = None
         if isinstance(features, FeatureIds):
             nodes, self.matrix, self.feature_ids = linking.link_features(
-                nodes, features, options.unknown_nodes
+                nodes, features, unknown_nodes
             )
         elif features is not None:
             self.matrix = feature_matrix(features, len(nodes.ids), "features")
         if nodes.frame.is_empty():
             raise InputError(f"{nodes.origin.name} has a header and no rows.")
-        check_graph_size(
-            len(nodes.ids), sum(t.table.frame.height for t in links), nodes.origin.name
-        )
+        rows = sum(raw.table.frame.height for raw in self.edges)
+        check_graph_size(len(nodes.ids), rows, nodes.origin.name)
         self.nodes = nodes
 
     def one_graph(self) -> Dataset:
         options, nodes, by = self.options, self.nodes, self.options.split_by
         self._check_names([nodes.table])
-        columns = part_columns(nodes.table, nodes.id, options)
-        fields = dict(columns.fields)
+        columns = self.roles.row_columns(nodes.table, nodes.id)
+        fields = columns.fields
         if by and by.kind == "group":
             require(by.column, nodes.frame.columns, "--split-by", nodes.origin.name)
-        timed = by is not None and "groups" not in fields
-        if not timed:
+        times = []
+        if by and "groups" not in fields:
+            times = [edge_times.time_column(raw, by.column, options) for raw in self.edges]
+        else:
             options.refuse(["--edge-time"], "this data, only to a split by time")
-        times = [edge_times.time_column(t, by.column, options) for t in self.links if by and timed]
-        data, edges = self._dataset(columns.left_out, list(filter(None, times)))
-        if timed:
-            fields["timeline"] = edge_times.with_edges(
-                fields.get("timeline"), data.num_nodes, edges, self.links, times
+        edges, schema = self._edges({"node": columns.left_out}, times)
+        if times:
+            fields["timeline"], tables = edge_times.add_times(
+                fields.get("timeline"), len(nodes.ids), edges.tables, times
             )
-        return self._noted(replace(data.with_edges(edges), node_columns=columns.inputs, **fields))
+            edges = replace(edges, tables=tables)
+        types = nodes.frame.get_column(NODE_TABLE, default=None)
+        table = NodeTable(
+            nodes.ids, columns.inputs, nodes.origin, self.matrix, self.feature_ids, types
+        )
+        return Dataset.of(schema, table, edges, **fields)
 
     def many_graphs(self, given: Table | None, column: str) -> Dataset:
         options, nodes = self.options, self.nodes
         options.refuse(["--edge-time"], "--graphs, where each graph has one time")
-        graphs, id = graph_table.graph_rows(given, nodes.frame[column], options)
+        graphs, id = graph_table.graph_rows(given, nodes.frame[column], self.roles)
+        ids, origin = graphs.frame[id], graphs.origin
         self._check_names([nodes.table, graphs])
         if options.split_by:
-            require(options.split_by.column, graphs.frame.columns, "--split-by", graphs.origin.name)
-        columns = part_columns(graphs, id, options)
+            require(options.split_by.column, graphs.frame.columns, "--split-by", origin.name)
+        columns = self.roles.row_columns(graphs, id)
         # A node table that was exported with a join holds its graph's target in every row.
-        left_out = dict.fromkeys(found(options.label_columns, nodes.frame.columns), "graph's")
+        left_out = dict.fromkeys(found(self.roles.labels, nodes.frame.columns), "graph's")
         left_out |= dict.fromkeys(found(options.ignore, nodes.frame.columns), "ignored")
         left_out[column] = "graph"
         left_out.pop(nodes.id, None)
         owner = graph_table.owners(nodes, column, graphs, id)
-        data, edges = self._dataset(left_out, [], column)
-        graph_table.check_within_graphs(edges, owner, graphs.frame[id])
-        inputs = [name for name in nodes.frame.columns if name not in (nodes.id, *left_out)]
-        own = tuple(("graph", *entry) for entry in columns.left_out.items())
-        data = replace(data, node_columns=only(nodes.frame, inputs), left_out=data.left_out + own)
-        return self._noted(graph_table.as_graphs(data, edges, owner, graphs, id, columns))
-
-    def _dataset(
-        self, left_out: Mapping[str, str], times: Sequence[str], graph_column: str | None = None
-    ) -> tuple[Dataset, EdgeRows]:
-        """The nodes alone, and the edges that are still to be merged."""
-        options, nodes = self.options, self.nodes
-        edges, kinds = edge_rows(self.links, times, options)
-        others = [name for link in self.links for name in link.others]
-        of_edges = dict.fromkeys(found(options.ignore, others), "ignored")
-        of_edges |= dict.fromkeys(times, "time")
-        data = Dataset(
-            len(nodes.ids),
-            np.empty((2, 0), np.int64),
-            nodes.ids,
-            node_matrix=self.matrix,
-            feature_ids=self.feature_ids,
-            task=options.task,
-            directed=options.directed,
-            node_origin=nodes.origin,
-            edge_roles=kinds[0].roles if len(kinds) == 1 else None,
-            named_roles=options.edge_roles,
-            row_tables=nodes.frame.get_column(NODE_TABLE, default=None),
-            tables=Tables(self.kinds, kinds, graph_column),
-            left_out=(
-                *(("node", *entry) for entry in left_out.items()),
-                *(("edge", *entry) for entry in of_edges.items()),
+        edges, schema = self._edges({"node": left_out, "graph": columns.left_out}, [])
+        for table in edges.tables:
+            graph_table.check_within_graphs(table, owner, ids)
+        fields, empty = columns.fields, np.bincount(owner, minlength=len(ids)) == 0
+        if empty.any():
+            note(
+                f"{origin.name} has {counted(int(empty.sum()), 'graph')} with no nodes, whose "
+                f"prediction is empty: {listed(ids.filter(empty).to_list())}."
+            )
+            fields["targets"] = pl.DataFrame([blanked(c, empty) for c in fields.get("targets", ())])
+        order = np.argsort(owner, kind="stable")  # Each graph's nodes stand together.
+        place = np.argsort(order).astype(np.int32)
+        return Dataset.of(
+            replace(schema, graph_column=column),
+            self._nodes_in(order, [name for name in nodes.frame.columns if name not in left_out]),
+            replace(edges, tables=[replace(t, index=place[t.index]) for t in edges.tables]),
+            GraphTable(
+                ids, owner[order], columns.inputs, origin, unreadable=empty if empty.any() else None
             ),
+            **fields,
         )
-        return data, edges
+
+    def _nodes_in(self, order: np.ndarray, columns: Sequence[str]) -> NodeTable:
+        frame, id = only(self.nodes.frame, columns)[order], self.nodes.id
+        try:
+            origin = self.nodes.origin.take(order)
+        except IndexError:  # Added nodes have no line.
+            origin = Origin(self.nodes.origin.name)
+        inputs = only(frame, [name for name in columns if name != id])
+        matrix = None if self.matrix is None else self.matrix[order]
+        return NodeTable(frame[id], inputs, origin, matrix, self.feature_ids)
+
+    def _edges(
+        self, left_out: Mapping[str, dict[str, str]], times: Sequence[pl.Series | None]
+    ) -> tuple[Edges, Schema]:
+        """The edges, and the schema, which their roles complete."""
+        unread = [column.name for column in times if column is not None]
+        tables, specs = [], {}
+        for raw in self.edges:
+            if raw.table.frame.is_empty():
+                alone = ", so each node is seen alone" if len(self.edges) == 1 else ""
+                note(f"{raw.table.origin.name} has no edges{alone}.")
+            table, specs[raw.name] = raw.parsed(unread, self.roles)
+            tables.append(table)
+        relations, several = self.roles.relations(specs)
+        tables = [replace(t, relation=name) for t, name in zip(tables, relations, strict=True)]
+        ignored = found(self.options.ignore, [name for raw in self.edges for name in raw.others])
+        of_edges = dict.fromkeys(ignored, "ignored") | dict.fromkeys(unread, "time")
+        schema = self.options.schema(
+            nodes=self.types,
+            edges={name: specs[self.edges[relations.index(name)].name] for name in relations},
+            left_out={**left_out, "edge": of_edges},
+        )
+        return Edges(tables, both_ways=not self.options.directed, by_relation=several), schema
 
     def _check_names(self, tables: Sequence[Table]) -> None:
         """A column that an option names must be in one table at least."""
-        options, by = self.options, self.options.split_by
+        options, by, required = self.options, self.options.split_by, self.roles.required
         own = [name for table in tables for name in table.frame.columns]
-        of_edges = [name for link in self.links for name in link.table.frame.columns]
-        names = [t.origin.name for t in (*tables, *(link.table for link in self.links))]
+        of_edges = [name for raw in self.edges for name in raw.table.frame.columns]
+        names = [t.origin.name for t in (*tables, *(raw.table for raw in self.edges))]
         where, *others = dict.fromkeys(names)
         where += f" (with {', '.join(others)})" if others else ""
         if by and by.scaffold and not find(by.column, own):
             options.refuse(["--split-by"], f"{where}: scaffolds belong only to a table of SMILES")
-        roles = options.edge_roles
         for flag, given, columns in (
-            ("--id", options.id, [*self.id_columns, *own]),
-            # New tables need not have the columns that training left out.
-            ("--ignore", () if options.trained else options.ignore, [*own, *of_edges]),
+            ("--id", required["--id"], [*self.given_columns, *own]),
+            ("--ignore", required.get("--ignore", ()), [*own, *of_edges]),
             ("--split-by", [by.column if by else None], [*own, *of_edges]),
-            ("--edge-source", [roles.source], of_edges),
-            ("--edge-target", [roles.target], of_edges),
-            ("--edge-weight", [roles.weight], of_edges),
+            ("--edge-source", [options.edge_source], of_edges),
+            ("--edge-target", [options.edge_target], of_edges),
+            ("--edge-weight", [options.edge_weight], of_edges),
             ("--edge-time", [options.edge_time], of_edges),
         ):
             for name in filter(None, given):
                 if not any(find(name, [column]) for column in columns):
                     require(name, list(dict.fromkeys(columns)), flag, where)
-
-    def _noted(self, data: Dataset) -> Dataset:
-        if data.edge_count is not None:
-            note(
-                f"{data.edge_origin.name} repeats pairs of nodes. Each pair became one edge, with "
-                "the number of its rows as a feature."
-            )
-        return data

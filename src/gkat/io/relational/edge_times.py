@@ -4,63 +4,63 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
-from gkat.data.coalesce.in_memory import EdgeRows
 from gkat.data.names import find, found, listed, says_time
 from gkat.data.origin import shown
 from gkat.data.parse.dates import looks_like_dates
-from gkat.data.split_by import read_times
-from gkat.data.timeline import Timeline
+from gkat.data.split_by import Timeline, read_times
+from gkat.data.tables import EdgeTable
 from gkat.errors import InputError
 from gkat.io.options import Options
-from gkat.io.relational.edge_table import EdgeTable
+from gkat.io.relational.edge_table import RawEdges
 from gkat.notes import note
 
 
-def time_column(link: EdgeTable, name: str, options: Options) -> str | None:
+def time_column(raw: RawEdges, name: str, options: Options) -> pl.Series | None:
     """The column of `--edge-time`, the one called `name`, or else the only one with times."""
-    if column := find(options.edge_time or name, link.others):
-        return column
-    free = [c for c in link.others if c not in found(options.ignore, link.others)]
-    times = [c for c in free if looks_like_dates(link.table.frame[c])]
-    times = times or [c for c in free if says_time(c) and c != link.weight]
+    if column := find(options.edge_time or name, raw.others):
+        return raw.table.frame[column]
+    free = [c for c in raw.others if c not in found(options.ignore, raw.others)]
+    times = [c for c in free if looks_like_dates(raw.table.frame[c])]
+    times = times or [c for c in free if says_time(c) and c != raw.weight]
     if len(times) > 1:
         raise InputError(
-            f"{link.table.origin.name}: any of the columns {listed(times)} may say when an edge "
+            f"{raw.table.origin.name}: any of the columns {listed(times)} may say when an edge "
             "came, and a split by time hides later edges. Name one with --edge-time."
         )
-    return times[0] if times else None
+    return raw.table.frame[times[0]] if times else None
 
 
-def with_edges(
+def add_times(
     nodes: Timeline | None,
     num_nodes: int,
-    rows: EdgeRows,
-    links: Sequence[EdgeTable],
-    columns: Sequence[str | None],
-) -> Timeline:
-    """An edge is as late as its own time and its ends'. Without `nodes`, edges date the nodes."""
+    tables: Sequence[EdgeTable],
+    columns: Sequence[pl.Series | None],
+) -> tuple[Timeline, list[EdgeTable]]:
+    """An edge is as late as its own time and its nodes'. Without `nodes`, edges date the nodes."""
     own, scale = [], nodes
-    for link, name in zip(links, columns, strict=True):
-        frame, origin = link.table.frame, link.table.origin
-        if name is None or frame.is_empty():
-            own.append(np.full(frame.height, np.nan))
-            note(f"{origin.name} has no times, so an edge is as late as its later end.")
+    for table, column in zip(tables, columns, strict=True):
+        if column is None or not len(table):
+            own.append(np.full(len(table), np.nan))
+            note(f"{table.origin.name} has no times, so an edge is as late as its later node.")
             continue
-        times = read_times(frame[name], origin)
+        times = read_times(column, table.origin)
         scale = scale or times
-        own.append(_on_scale(times, scale, origin.name))
-    times_of_edges = np.concatenate(own)
+        own.append(_on_scale(times, scale, table.origin.name))
     if nodes is None:
         if scale is None:
             raise InputError("There are no edges to take the times of --split-by from.")
         firsts = np.full(num_nodes, np.nan)
-        for side in (rows.source, rows.target):
-            np.fmin.at(firsts, side, times_of_edges)
+        for table, time in zip(tables, own, strict=True):
+            for side in table.index:
+                np.fmin.at(firsts, side, time)
         nodes = replace(scale, times=firsts)
         note(f"A node's time is the {shown(scale.name)} of its first edge.")
-    ends = np.fmax(nodes.times[rows.source], nodes.times[rows.target])
-    return replace(nodes, edges=rows, edge_times=np.fmax(times_of_edges, ends))
+    return nodes, [
+        replace(table, time=np.fmax(time, np.fmax(*nodes.times[table.index])))
+        for table, time in zip(tables, own, strict=True)
+    ]
 
 
 def _on_scale(times: Timeline, scale: Timeline, where: str) -> np.ndarray:

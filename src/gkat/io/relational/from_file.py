@@ -1,57 +1,81 @@
-"""A graph file or a matrix as the tables that it holds, with any node tables joined to it."""
+"""The format of graph files and adjacency matrices, with any node tables joined to them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 
 import polars as pl
 
+from gkat.data.dataset import Dataset
 from gkat.data.ids import locate
-from gkat.data.names import IDS, find, find_any, require
-from gkat.io import node_ids
-from gkat.io.graph_files import GraphFile
-from gkat.io.options import Options
-from gkat.io.relational.edge_table import EdgeTable
-from gkat.io.relational.node_table import (
-    Nodes,
-    join,
-    preferred_ids,
-    settle_header,
-    settle_id,
-)
+from gkat.data.names import IDS, find_any, require
+from gkat.data.parse.text import spell
+from gkat.data.schema import Schema
+from gkat.io.feature_ids import read_features
+from gkat.io.graph_files import GraphFile, is_graph_file, is_matrix, read_graph_file, read_matrix
+from gkat.io.options import OF_ROWS, Options
+from gkat.io.relational.apply import roles_for
+from gkat.io.relational.assemble import Assembly
+from gkat.io.relational.edge_table import RawEdges
+from gkat.io.relational.from_tables import named_sources
+from gkat.io.relational.headers import settle_header
+from gkat.io.relational.infer import Inference
+from gkat.io.relational.node_ids import check_ids, with_text
+from gkat.io.relational.node_table import Nodes, join, read_node_table, settle_id
+from gkat.io.source import existing
 from gkat.io.tables.table import Table
 from gkat.notes import note
 
+_FLAGS = ("--nodes", "--features", "--directed", "--unknown-nodes", "--edge-weight", "--edge-time")
 
-def unpack(
-    file: GraphFile, numbered: bool, tables: Sequence[Table], options: Options
-) -> tuple[Nodes, EdgeTable]:
+
+def accepts(options: Options, schema: Schema | None) -> bool:
+    given = options.graph
+    return is_matrix(given) or (isinstance(given, str | PathLike) and is_graph_file(Path(given)))
+
+
+def read(options: Options, schema: Schema | None) -> Dataset:
+    given, roles = options.graph, roles_for(options, schema)
+    name = "a matrix" if is_matrix(given) else str(given)
+    options.refuse(["--graphs"], f"{name}, only to tables")
+    options.allow([*OF_ROWS, *_FLAGS], name)
+    file = read_matrix(given) if is_matrix(given) else read_graph_file(existing(given))
+    numbered = is_matrix(given) or bool({".mtx", ".mm"} & set(Path(name.lower()).suffixes))
+    sources, features = named_sources(options.nodes, "nodes"), read_features(options.features)
+    tables = [read_node_table(source, roles) for source in sources.values()]
+    nodes, edges = _unpack(file, numbered, tables, roles)
+    return Assembly(nodes, {}, [edges], features, tables, roles, options.unknown_nodes).one_graph()
+
+
+def _unpack(
+    file: GraphFile, numbered: bool, tables: Sequence[Table], roles: Inference
+) -> tuple[Nodes, RawEdges]:
     """The nodes of a `numbered` file are the rows of a matrix, which a table may list in order."""
-    nodes, edges = Nodes(file.nodes, "id"), _directed(file, options)
-    weight = options.edge_roles.weight
-    if weight is not None:
-        weight = require(weight, edges.frame.columns[2:], "--edge-weight", edges.origin.name)
-    elif options.trained and options.trained.edge_roles and options.trained.edge_roles.weight:
-        weight = find(options.trained.edge_roles.weight, edges.frame.columns[2:])
-    link = EdgeTable(edges, "source", "target", weight or file.weight)
-    if (id := find_any(preferred_ids(options), nodes.frame.columns)) not in (None, "id"):
-        assert id is not None
-        nodes, link = _named_by(nodes, link, Nodes(nodes.table, id))
+    options, nodes = roles.options, Nodes(with_text(file.nodes, "id"), "id")
+    table = with_text(_directed(file, options), "source", "target")
+    weight = roles.weight(others := table.frame.columns[2:])
+    if options.edge_weight is not None:
+        weight = require(options.edge_weight, others, "--edge-weight", table.origin.name)
+    edges = RawEdges(table, "source", "target", weight or file.weight)
+    if (id := find_any(roles.id_names, nodes.frame.columns)) and id != "id":
+        nodes, edges = _named_by(nodes, edges, nodes.table, id)
         nodes = nodes.holding(nodes.frame.drop("id"))
     for table in tables:
         if numbered and not table.has_header and table.frame.height == len(nodes.ids):
             note(f"{table.origin.name} has no header: its columns are column_1, ...")
         else:
             table = settle_header(table, [nodes.ids])
-        if numbered and nodes.frame.width == 1 and _in_order(table, nodes.ids, options):
+        id = find_any([*roles.id_names, *IDS], table.frame.columns)
+        if numbered and nodes.frame.width == 1 and _in_order(table, id, len(nodes.ids)):
             note(f"The rows of {table.origin.name} are taken for the matrix's, in order.")
-            id = find_any([*preferred_ids(options), *IDS], table.frame.columns)
             frame = table.frame if id else table.frame.clone().insert_column(0, nodes.ids)
-            nodes, link = _named_by(nodes, link, Nodes(replace(table, frame=frame), id or "id"))
+            nodes, edges = _named_by(nodes, edges, replace(table, frame=frame), id or "id")
         else:
-            id = settle_id(table, [link], None, False, options)
-            node_ids.check_ids(table, id)
+            table, id = settle_id(table, edges.endpoints, None, False, roles)
+            check_ids(table, id)
             nodes = join(nodes, Nodes(table, id), options)
-    return nodes, link
+    return nodes, edges
 
 
 def _directed(file: GraphFile, options: Options) -> Table:
@@ -66,23 +90,21 @@ def _directed(file: GraphFile, options: Options) -> Table:
     return replace(edges, frame=pl.concat([frame, turned]), origin=edges.origin.take(rows))
 
 
-def _in_order(table: Table, ids: pl.Series, options: Options) -> bool:
+def _in_order(table: Table, id: str | None, count: int) -> bool:
     """A row for each node, and no column that numbers them in another order."""
-    if table.frame.height != len(ids):
+    if table.frame.height != count:
         return False
-    id = find_any([*preferred_ids(options), *IDS], table.frame.columns)
-    for column in table.frame if id is None else [table.frame[id]]:
+    for column in map(spell, table.frame if id is None else [table.frame[id]]):
         numbers = column.cast(pl.Int64, strict=False).drop_nulls().unique(maintain_order=True)
-        counts = len(numbers) == len(ids) and numbers.is_between(0, len(ids)).all()
-        if counts and not numbers.is_sorted():
+        if len(numbers) == count and numbers.is_between(0, count).all() and not numbers.is_sorted():
             return False
     return True
 
 
-def _named_by(nodes: Nodes, link: EdgeTable, named: Nodes) -> tuple[Nodes, EdgeTable]:
-    """The same nodes under other ids, and the edges between those."""
-    node_ids.check_ids(named.table, named.id)
-    ends = [named.ids.gather(locate(e, nodes.ids)).alias(e.name) for e in link.ends]
-    return named, replace(
-        link, table=replace(link.table, frame=link.table.frame.with_columns(ends))
-    )
+def _named_by(nodes: Nodes, edges: RawEdges, table: Table, id: str) -> tuple[Nodes, RawEdges]:
+    """The same nodes under the ids of `table`, and the edges between those."""
+    named = Nodes(with_text(table, id), id)
+    check_ids(named.table, id)
+    pair = [named.ids.gather(locate(ids, nodes.ids)).alias(ids.name) for ids in edges.endpoints]
+    frame = edges.table.frame.with_columns(pair)
+    return named, replace(edges, table=replace(edges.table, frame=frame))

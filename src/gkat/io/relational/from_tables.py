@@ -1,68 +1,100 @@
-"""Reading node and edge tables together, since each helps to make out the other."""
+"""The format of node and edge tables. They are read together, since each explains the other."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
-from gkat.data.dataset import EdgeRoles, TableKind
-from gkat.data.names import find_any
-from gkat.io import node_ids
+import polars as pl
+
+from gkat.data.dataset import Dataset
+from gkat.data.names import find_any, unused
+from gkat.data.origin import Origin
+from gkat.data.schema import NodeSpec, Schema
+from gkat.errors import InputError
+from gkat.io.feature_ids import read_features
 from gkat.io.options import Options
-from gkat.io.relational.edge_table import EdgeTable, read_edge_table
-from gkat.io.relational.graph_table import require_graph_column
-from gkat.io.relational.node_kinds import combine
-from gkat.io.relational.node_table import (
-    Nodes,
-    no_nodes,
-    read_node_table,
-    settle_header,
-    settle_id,
-)
-from gkat.io.source import Source
+from gkat.io.relational.apply import roles_for
+from gkat.io.relational.assemble import Assembly
+from gkat.io.relational.edge_table import RawEdges, read_edge_table
+from gkat.io.relational.graph_table import read_graph_table, require_graph_column
+from gkat.io.relational.headers import settle_header
+from gkat.io.relational.infer import Inference
+from gkat.io.relational.node_ids import check_ids
+from gkat.io.relational.node_table import Nodes, read_node_table, settle_id
+from gkat.io.relational.node_types import combine
+from gkat.io.source import Source, is_frame, table_source
+from gkat.io.tables.table import Table
 
 _NUMBERED_IN_EACH = "If each graph numbers its own nodes, give the edge table the column 'graph'."
 
 
-def read_nodes_and_edges(
-    edges: Mapping[str, Source],
-    nodes: Mapping[str, Source],
-    graph_names: Sequence[str],
-    options: Options,
-) -> tuple[Nodes, list[TableKind], list[EdgeTable]]:
-    """`graph_names` are what a column that names each row's graph may be called, if any does."""
-    tables = [read_node_table(source, options) for source in nodes.values()]
-    trained = _trained_roles(options)
-    links = []
-    for name, source in edges.items():
-        link = read_edge_table(
-            source, tables, options.edge_roles, trained, graph_names, len(edges) == 1
-        )
-        links.append(replace(link, name=name))
-    if scoped := any(link.graph for link in links) or (graph_names and not tables):
-        for link in links:
-            require_graph_column(link.table, graph_names)
-    if not tables:
-        origin, graph = links[0].table.origin, links[0].graph
-        empty = no_nodes(origin, "id", *filter(None, [graph]))
-        return replace(empty, scope=graph), [], links
+def accepts(options: Options, schema: Schema | None) -> bool:
+    return True
 
-    parts, ends = [], [side for link in links for side in link.ends]
-    for name, table in zip(nodes, tables, strict=True):
-        table = settle_header(table, ends)
+
+def read(options: Options, schema: Schema | None) -> Dataset:
+    roles, node_files = roles_for(options, schema), named_sources(options.nodes, "nodes")
+    options.refuse(["--smiles", "--input"], "the tables of a graph, only to a table of SMILES")
+    options.refuse(["--split"], "tables, whose split is named by --split-column")
+    if options.graphs is None and schema is None:
+        options.refuse(["--graph-column"], "one graph: pass the table of graphs with --graphs")
+    if not node_files and options.graphs is None:
+        flags = ["--target", "--id", "--split-column", "--unknown-nodes"]
+        options.refuse(flags, "edges alone: it needs a node table, given with --nodes")
+    if not (edge_files := named_sources(options.graph, "edges")):
+        raise InputError("The list of edge tables is empty.")
+    source = None if options.graphs is None else table_source(options.graphs, "graphs")
+    features = read_features(options.features)
+    graphs = None if source is None else read_graph_table(source, roles)
+    graph_names = roles.graph_names(graphs) if roles.has_graphs else []
+    tables = {name: read_node_table(file, roles) for name, file in node_files.items()}
+    given, alone = list(tables.values()), len(edge_files) == 1
+    edges = [
+        read_edge_table(name, file, given, graph_names, roles, alone)
+        for name, file in edge_files.items()
+    ]
+    nodes, types, edges = _nodes(tables, edges, graph_names, roles)
+    column = require_graph_column(nodes.table, graph_names) if graph_names else None
+    unknown_nodes = options.unknown_nodes if tables else "add"
+    whole = Assembly(nodes, types, edges, features, given, roles, unknown_nodes)
+    del edges  # Their ids take most of the memory.
+    return whole.many_graphs(graphs, column) if column else whole.one_graph()
+
+
+def named_sources(given: Any, role: str) -> dict[str, Source]:
+    """Each table under a short name of its own."""
+    if isinstance(given, Mapping):
+        sources = {str(name): table_source(table, role) for name, table in given.items()}
+        return {n: s if s.path else replace(s, name=f"the frame {n}") for n, s in sources.items()}
+    named: dict[str, Source] = {}
+    for table in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+        source = table_source(table, role)
+        name = unused(source.stem, list(named))
+        again = is_frame(table) and name != source.stem
+        named[name] = replace(source, name=f"the frame {name}") if again else source
+    return named
+
+
+def _nodes(
+    tables: Mapping[str, Table], edges: list[RawEdges], graph_names: Sequence[str], roles: Inference
+) -> tuple[Nodes, dict[str, NodeSpec], list[RawEdges]]:
+    """`graph_names` are what a column that names each row's graph may be called, if any does."""
+    if scoped := any(raw.graph for raw in edges) or (graph_names and not tables):
+        for raw in edges:
+            require_graph_column(raw.table, graph_names)
+    if not tables:
+        origin, graph = Origin(edges[0].table.origin.name), edges[0].graph
+        frame = pl.DataFrame(schema=dict.fromkeys(filter(None, ["id", graph]), pl.String))
+        return Nodes(Table(frame, origin, True), "id", scope=graph), {}, edges
+
+    parts, endpoints = [], [ids for raw in edges for ids in raw.endpoints]
+    for name, table in tables.items():
+        table = settle_header(table, endpoints)
         graph = require_graph_column(table, graph_names) if graph_names else None
-        id = settle_id(table, links, graph, len(nodes) == 1, options)
-        part = Nodes(table, id, name, graph if scoped else None)
-        advice = _NUMBERED_IN_EACH if graph and not scoped else ""
-        node_ids.check_ids(table, part.id, part.keys, advice)
-        parts.append(part)
-    whole, kinds, links = combine(parts, links, options)
+        table, id = settle_id(table, endpoints, graph, len(tables) == 1, roles)
+        parts.append(Nodes(table, id, name, graph if scoped else None))
+        check_ids(table, id, parts[-1].keys, _NUMBERED_IN_EACH if graph and not scoped else "")
+    whole, types, edges = combine(parts, edges, roles)
     if scoped:
         whole = replace(whole, scope=find_any(graph_names, whole.frame.columns))
-    return whole, kinds, links
-
-
-def _trained_roles(options: Options) -> list[EdgeRoles]:
-    if options.trained is None:
-        return []
-    kinds = options.trained.tables.edges if options.trained.tables else []
-    roles = [options.trained.edge_roles] if len(kinds) < 2 else [kind.roles for kind in kinds]
-    return list(filter(None, roles))
+    return whole, types, edges

@@ -10,35 +10,35 @@ from scipy.sparse import csr_array
 from gkat.data.ids import in_order_of_appearance, locate, rows_of
 from gkat.data.origin import counted, first
 from gkat.io.feature_ids import FeatureIds
-from gkat.io.relational.edge_table import EdgeTable
+from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.node_table import SCOPED, Nodes, unknown
 from gkat.notes import note
 
 
 def link(
-    nodes: Nodes, links: Sequence[EdgeTable], unknown_nodes: str
-) -> tuple[Nodes, list[EdgeTable]]:
+    nodes: Nodes, edges: Sequence[RawEdges], unknown_nodes: str
+) -> tuple[Nodes, list[RawEdges]]:
     """The edge tables with node rows for ids, after dealing with ids that have no row."""
     linked, given = [], not nodes.frame.is_empty()
-    for table in links:
+    for table in edges:
         keys = _keys(table)
         if nodes.frame.is_empty():
             nodes = add(nodes, in_order_of_appearance(*keys))
-        ends = rows_of(keys, nodes.keys)
-        lost = (ends[0] < 0) | (ends[1] < 0)
+        index = rows_of(keys, nodes.keys)
+        lost = (index[0] < 0) | (index[1] < 0)
         if lost.any() and unknown_nodes == "add":
-            unseen = (k.set(pl.Series(end >= 0), None) for k, end in zip(keys, ends, strict=True))
+            unseen = (k.set(pl.Series(at >= 0), None) for k, at in zip(keys, index, strict=True))
             nodes = add(nodes, in_order_of_appearance(*unseen), given)
-            ends, lost = rows_of(keys, nodes.keys), np.zeros_like(lost)
+            index, lost = rows_of(keys, nodes.keys), np.zeros_like(lost)
         elif lost.any() and unknown_nodes == "drop":
-            edges = counted(int(lost.sum()), "edge")
-            note(f"Dropped {edges} to nodes that {nodes.origin.name} lacks.")
+            dropped = counted(int(lost.sum()), "edge")
+            note(f"Dropped {dropped} to nodes that {nodes.origin.name} lacks.")
         elif lost.any():
             row = int(lost.argmax())
-            key = keys[0 if ends[0][row] < 0 else 1][row]
+            key = keys[0 if index[0][row] < 0 else 1][row]
             count = f" ({lost.sum():,} of {counted(len(lost), 'edge')} name such a node)"
             raise table.table.origin.error(row, unknown(key, nodes, "edges", count))
-        rows = map(pl.Series, (table.source, table.target), ends)
+        rows = map(pl.Series, (table.source, table.target), index)
         numbered = replace(table.table, frame=table.table.frame.with_columns(rows))
         linked.append(replace(table, table=numbered.filter(pl.Series(~lost))))
     return nodes, linked
@@ -79,9 +79,11 @@ def link_features(
     return nodes, *lists.matrix(rows, len(nodes.ids))
 
 
-def _keys(table: EdgeTable) -> list[pl.Series]:
+def _keys(table: RawEdges) -> list[pl.Series]:
     if table.graph is not None:
-        return [table.table.frame[table.graph] + SCOPED + side for side in table.ends]
+        return [table.table.frame[table.graph] + SCOPED + side for side in table.endpoints]
     if table.scopes is not None:
-        return [scope + SCOPED + side for scope, side in zip(table.scopes, table.ends, strict=True)]
-    return list(table.ends)
+        return [
+            scope + SCOPED + ids for scope, ids in zip(table.scopes, table.endpoints, strict=True)
+        ]
+    return list(table.endpoints)

@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from gkat.data.ids import locate
-from gkat.data.names import IDS, find, find_any, found, require
+from gkat.data.names import IDS, find, found, require
 from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.parse.numbers import infer_numbers
+from gkat.data.stacking import names_of
 from gkat.errors import InputError
-from gkat.io import node_ids
 from gkat.io.options import Options
-from gkat.io.relational.edge_table import EdgeTable
-from gkat.io.relational.stacking import names_of, with_plain_numbers
+from gkat.io.relational import node_ids
+from gkat.io.relational.headers import read_cells
+from gkat.io.relational.infer import Inference
 from gkat.io.source import Source
-from gkat.io.tables.table import Table, read_table
+from gkat.io.tables.table import Table
 from gkat.notes import note
 
 SCOPED = "\x1f"
@@ -48,75 +50,39 @@ class Nodes:
         return replace(self, table=replace(self.table, frame=frame))
 
 
-def no_nodes(origin: Origin, *columns: str) -> Nodes:
-    frame = pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
-    return Nodes(Table(frame, Origin(origin.name), True), columns[0])
-
-
-def read_node_table(source: Source, options: Options) -> Table:
-    known = [*IDS, *options.label_columns, *preferred_ids(options)]
-    return read_table(source, lambda cells: find_any(known, cells) is not None)
-
-
-def preferred_ids(options: Options) -> list[str]:
-    return [*options.id, *_stored_ids(options)]
-
-
-def _stored_ids(options: Options) -> list[str]:
-    if (trained := options.trained) is None:
-        return []
-    kinds = trained.tables.nodes if trained.tables else ()
-    return [kind.id for kind in kinds if kind.id] or [trained.id]
-
-
-def settle_header(table: Table, ends: Sequence[pl.Series]) -> Table:
-    """Decide whether the first row is a header, with the ids that edges name as evidence."""
-    name = table.origin.name
-    if not table.has_header:
-        top = pl.Series(table.frame.row(0), dtype=pl.String)
-        numbers = top.cast(pl.Float64, strict=False).is_not_null()
-        if top[0] and (numbers[0] or any((side == top[0]).any() for side in ends)):
-            note(f"{name} has no header, so its columns are column_1, column_2, ...")
-        else:
-            table = table.with_header()
-    if table.frame.is_empty():
-        raise InputError(f"{name} has a header and no rows.")
-    return table
+def read_node_table(source: Source, roles: Inference) -> Table:
+    return read_cells(source, [*IDS, *roles.labels, *roles.id_names])
 
 
 def settle_id(
-    table: Table,
-    links: Sequence[EdgeTable],
-    graph: str | None,
-    alone: bool,
-    options: Options,
-) -> str:
-    """The id column. A table that is not `alone` need not hold all the ids of the edges."""
-    ends = [side for link in links for side in link.ends]
-    named = pl.concat([side.gather_every(len(side) // 10_000 + 1) for side in ends]).unique()
+    table: Table, endpoints: Sequence[pl.Series], graph: str | None, alone: bool, roles: Inference
+) -> tuple[Table, str]:
+    """The table with text for ids, and their column. Only one `alone` must fit all `endpoints`."""
+    named = pl.concat([side.gather_every(len(side) // 10_000 + 1) for side in endpoints]).unique()
     columns = [name for name in table.frame.columns if name != graph]
-    if alone and options.id and graph is None:
-        require(options.id[0], columns, "--id", table.origin.name)
+    if alone and roles.options.id and graph is None:
+        require(roles.options.id[0], columns, "--id", table.origin.name)
     # One table may refer to another by its id, as a card does to its account.
-    known = found(options.id, columns) or found(_stored_ids(options), columns)
+    known = next(filter(None, (found(names, columns) for names in roles.ids)), [])
     known.sort(key=lambda name: (-table.frame[name].n_unique(), columns.index(name)))
     column = given = known[0] if known else None
     if column is None:
-        taken = [*found(options.label_columns, columns), graph or ""]
-        as_in_edges = [] if alone else [side.name for side in ends]
+        taken = [*found(roles.labels, columns), graph or ""]
+        as_in_edges = [] if alone else [side.name for side in endpoints]
         column = node_ids.choose_id(table, named, taken, as_in_edges)
     if alone and (advice := node_ids.better_id(table, column, named)):
         if given is None:
             raise InputError(advice)
         note(advice)
 
+    table = node_ids.with_text(table, column, graph)
     last = table.frame[column][-1] or ""
     is_total = last.casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
-    if is_total and not any((side == last).any() for side in ends):
+    if is_total and not any((side == last).any() for side in endpoints):
         raise table.origin.error(
             table.frame.height - 1, f"{shown(last)} is a row of totals, not a node. Remove it."
         )
-    return column
+    return table, column
 
 
 def join(base: Nodes, other: Nodes, options: Options) -> Nodes:
@@ -142,6 +108,20 @@ def join(base: Nodes, other: Nodes, options: Options) -> Nodes:
     frame = frame.hstack([cells[name].gather(rows) for name in added])
     note(f"{where} is joined to {base.origin.name} by id.")
     return replace(base, table=Table(frame, Origin(names_of([base.origin, other.origin])), True))
+
+
+def with_plain_numbers(table: Table, skip: Sequence[str]) -> pl.DataFrame:
+    """The cells with a decimal point, since only their own file shows what its marks mean."""
+    frame, origin = table.frame, table.origin
+    if origin.decimal != "," and origin.separator != ";":
+        return frame
+    for column in (column for column in frame if column.dtype == pl.String):
+        marked = column.str.contains("[.,]").fill_null(False)
+        if not marked.any() or any(find(name, [column.name]) for name in skip):
+            continue
+        if (values := infer_numbers(column, origin)) is not None:
+            frame = frame.with_columns(values.cast(pl.String).zip_with(marked, column))
+    return frame
 
 
 def unknown(key: str, nodes: Nodes, things: str, count: str = "") -> str:

@@ -1,9 +1,12 @@
 """Matching the ids that edges name to the rows of a node table."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from gkat.data.names import ID_LIKE, IDS, find_any, found
 from gkat.data.origin import first, shown
+from gkat.data.parse.text import spell
 from gkat.errors import InputError
 from gkat.io.tables.table import Table
 from gkat.notes import note
@@ -11,6 +14,7 @@ from gkat.notes import note
 
 def coverage(column: pl.Series, named: pl.Series) -> float:
     """The share of the named ids that a column holds."""
+    column, named = spell(column), spell(named)
     held = column.filter(column.is_in(named.implode())) if len(column) > len(named) else column
     return float(named.is_in(held.implode()).sum() / len(named) if len(named) else 1.0)
 
@@ -73,6 +77,12 @@ def check_ids(
             f"the id {shown(ids[row])} in column {shown(name)} is already{earlier or ' taken'}. "
             + (advice or f"Keep one row a {noun}, or pass --id to name another column."),
         )
+
+
+def with_text(table: Table, *names: str | None) -> Table:
+    """With these columns as text, which ids are whatever their type: 7.0 is the id `7`."""
+    columns = (spell(table.frame[name]) for name in filter(None, names))
+    return replace(table, frame=table.frame.with_columns(columns))
 
 
 def near_miss(value: str, ids: pl.Series) -> str:

@@ -1,0 +1,91 @@
+"""The role of each column: inferred by a reader, stored with a run, and applied at prediction."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from gkat.data import stored
+
+TargetKind = Literal["classification", "regression"]
+NODE_TABLE, EDGE_TABLE = "node table", "edge table"
+"""The input columns that hold a node's type and an edge's relation, where there are several."""
+
+
+@dataclass(frozen=True)
+class NodeSpec:
+    """A node type: the tables that have these columns."""
+
+    columns: list[str]
+    id: str
+
+
+@dataclass(frozen=True)
+class EdgeSpec:
+    """A relation: the tables that have these columns."""
+
+    columns: list[str]
+    source: str | None = None
+    """None, like `target`, if training had no edge to show which way they run."""
+    target: str | None = None
+    weight: str | None = None
+    named: list[str] = field(default_factory=list)
+    """The columns whose role the user gave. A stored schema does not overrule those."""
+
+
+@dataclass(frozen=True)
+class TargetSpec:
+    level: Literal["node", "graph"] = "node"
+    columns: list[str] = field(default_factory=list)
+    kind: TargetKind | None = None
+    """None leaves it to the values."""
+    named: list[str] = field(default_factory=list)
+    """As the user named them. An attribute that holds vectors gives several columns."""
+
+
+@dataclass(frozen=True)
+class SmilesSpec:
+    smiles: str
+    id: str | None
+    """None if the SMILES stand in for want of an id column."""
+    version: int
+    """Of the atom and bond features, whose scales are fixed and not fitted."""
+
+
+@stored.strict
+@dataclass(frozen=True)
+class Schema:
+    nodes: dict[str, NodeSpec] = field(default_factory=dict)
+    edges: dict[str, EdgeSpec] = field(default_factory=dict)
+    """Empty, like `nodes`, unless the graph came as tables."""
+    target: TargetSpec = field(default_factory=TargetSpec)
+    molecules: SmilesSpec | None = None
+    id_name: str = "id"
+    """What a table of predictions calls its ids."""
+    graph_column: str | None = None
+    """The column of the node and edge tables that names each row's graph."""
+    edge_inputs: list[str] | None = None
+    """The edge columns that a model takes, once one is fitted. No others need to be parsed."""
+    left_out: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For the node, edge and graph table: the role of each column that was set aside."""
+    directed: bool = False
+    id: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
+    unknown_nodes: Literal["error", "drop", "add"] = "error"
+    """These three are the options of `read`, as they were given."""
+
+    @property
+    def tabular(self) -> bool:
+        """Whether the data came as tables, and not as arrays or graph objects."""
+        return bool(self.edges or self.molecules)
+
+    @property
+    def relation(self) -> EdgeSpec | None:
+        """The only relation, unless there are several or its source is unknown."""
+        specs = list(self.edges.values())
+        return specs[0] if len(specs) == 1 and specs[0].source else None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, state: Any) -> "Schema":
+        return stored.load(cls, state, "schema")
