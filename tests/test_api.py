@@ -142,11 +142,10 @@ def test_the_model_remembers_the_columns_of_the_edges(tmp_path):
     assert len(model.predict(read(turned.clear()))) == len(accounts)
     with pytest.warns(UserWarning, match="taken to run from 'a' to 'b'"):
         model.predict(read(transfers.rename({"buyer": "a", "seller": "b"})))
-    with pytest.raises(gkat.InputError, match="edge_source='buyer'"):
-        model.predict(read(transfers.with_columns(src="seller", dst="buyer")))
+    assert model.predict(read(transfers.with_columns(src="seller", dst="buyer"))).equals(expected)
     weighted = fit(read(transfers, target="status", edge_weight="fee"))
-    with pytest.raises(gkat.InputError, match="edge_weight='fee'"):
-        weighted.predict(read(transfers))
+    expected = weighted.predict(read(transfers, edge_weight="fee"))
+    assert weighted.predict(read(transfers)).equals(expected)
 
 
 def ring(size, y=None):

@@ -24,6 +24,7 @@ from gkat.training.prediction import one_row
 from gkat.training.reading import Reading
 from gkat.training.recipe import Recipe, build_network
 from gkat.training.run import Run
+from tests.datasets import from_arrays
 
 QUIET = Display(False)
 SMOOTHED = {"layers": 0, "attention": 0, "smoothing": 10}
@@ -145,7 +146,7 @@ def test_influence_is_the_change_when_a_nodes_state_grows(data):
     network.embedding.register_forward_hook(lambda _, __, h: h * factors)
     for factors in 1 + 1e-7 * torch.eye(12).double()[..., None]:  # noqa: B007
         change = batch.through(network)[0] - before
-        changes.append(change[0] if data.graph_level else change[before.argmax()] - change.mean())
+        changes.append(change[0] if data.graphs else change[before.argmax()] - change.mean())
     expected = torch.stack(changes) / torch.stack(changes).abs().sum()
     assert set(table["kind"]) == {"influence"}
     assert torch.allclose(spread(table, 12, ["weight"])[:, 0], expected.float(), atol=1e-4)
@@ -210,7 +211,7 @@ def test_a_graphs_nodes_keep_their_names():
 def test_no_pair_of_a_large_star_is_listed():
     size = 20_000  # Its 4e8 pairs would be refused.
     ends = np.stack([np.zeros(size - 1, np.int64), np.arange(1, size)])
-    star = gkat.data.Dataset(
+    star = from_arrays(
         size,
         np.hstack([ends, ends[::-1]]),
         pl.Series("id", ["star"]),
@@ -226,7 +227,8 @@ def test_nodes_of_several_tables_and_of_other_components():
     graph.remove_edges_from(list(graph.edges(11)))
     ids = pl.Series("id", [*"abcdef", *"abcxyz"])
     data = as_dataset(graph, target="c")
-    data = replace(data, ids=ids, row_tables=pl.Series(["shop"] * 6 + ["user"] * 6))
+    types = pl.Series(["shop"] * 6 + ["user"] * 6)
+    data = replace(data, nodes=replace(data.nodes, ids=ids, types=types))
     model = gkat.Model(untrained(data, kernel="complete"))
     hops = dict(model.explain(data, "x")["node", "hops"].rows())
     assert hops["user:x"] == 0 and hops["user:z"] is None

@@ -56,7 +56,7 @@ class Model:
     @property
     def settings(self) -> dict[str, Any]:
         """The settings that it was trained with, as `fit(settings=...)` takes them."""
-        return usable_settings(self._run.recipe, self._run.encoder.graph_level)
+        return usable_settings(self._run.recipe, (self._run.encoder.schema.target.level == "graph"))
 
     def predict(
         self, data: Any, known_labels: Literal["auto", "stored", "none"] = "auto"

@@ -29,7 +29,8 @@ from benchmarks.accuracy.runner import run_all  # noqa: E402
 from benchmarks.accuracy.settings import PEERS  # noqa: E402
 from benchmarks.accuracy.sparse import Sparse  # noqa: E402
 from benchmarks.accuracy.table import RowResults, tables  # noqa: E402
-from gkat.data import TEST, Dataset  # noqa: E402
+from gkat.data import TEST  # noqa: E402
+from tests.datasets import from_arrays  # noqa: E402
 
 
 def communities(features=True, nodes=90):
@@ -38,7 +39,7 @@ def communities(features=True, nodes=90):
     chance = np.where(label[:, None] == label, 0.15, 0.005)
     linked = np.triu(random.random((nodes, nodes)) < chance, 1)
     words = random.random((nodes, 40)) < np.where(np.arange(40) % 2 == label[:, None], 0.15, 0.01)
-    return Dataset(
+    return from_arrays(
         nodes,
         np.stack((linked | linked.T).nonzero()),
         pl.Series("id", range(nodes)),
@@ -57,7 +58,7 @@ def rings_and_paths(count=40, bonds=False):
     ]
     ends, batch = np.array(pairs).T, np.repeat(np.arange(count), sizes)
     ends = np.hstack([ends, ends[::-1]])
-    return Dataset(
+    return from_arrays(
         len(batch),
         ends,
         pl.Series("id", range(count)),
@@ -103,7 +104,7 @@ def test_each_peer_learns(row, name, data):
 @pytest.mark.parametrize("name", CONVOLUTIONS)
 def test_the_layers_equal_pygs(name, sparse):
     data = communities()
-    x = torch.tensor(data.node_matrix.toarray())
+    x = torch.tensor(data.nodes.matrix.toarray())
     ours = CONVOLUTIONS[name](40, 5)
     theirs = type(ours).__base__(40, 5)
     for parameter in ours.parameters():
@@ -111,7 +112,7 @@ def test_the_layers_equal_pygs(name, sparse):
     theirs.load_state_dict(ours.state_dict())
     edges = data.edge_index[:, ::3]  # one way only, so that a missed transpose shows
     outputs = (
-        ours(Sparse(data.node_matrix) if sparse else x, Adjacency(edges, len(x))),
+        ours(Sparse(data.nodes.matrix) if sparse else x, Adjacency(edges, len(x))),
         theirs(x, torch.tensor(edges)),
     )
     torch.testing.assert_close(*outputs)

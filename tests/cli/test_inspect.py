@@ -10,10 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gkat.data import TEST, TRAIN, Dataset, Encoder
+from gkat.data import TEST, TRAIN, Encoder
 from gkat.data.coalesce.in_memory import merge_edges
 from gkat.data.summary.shape import describe_shape
+from gkat.data.tables import EdgeTable
 from gkat.io import read
+from tests.datasets import from_arrays
 from tests.noting import noted
 
 INSPECT = "inspect --nodes nodes.csv --edges edges.csv"
@@ -31,8 +33,8 @@ def add(**columns):
 
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7)), max_size=20), st.booleans())
 def test_the_counts_are_those_of_networkx(pairs, directed):
-    edges = merge_edges(*np.array(pairs, int).reshape(-1, 2).T, 9, directed=directed)
-    shape = describe_shape(Dataset(9, edges.index, pl.Series(range(9)), directed=directed))
+    edges = merge_edges(EdgeTable(np.array(pairs, int).reshape(-1, 2).T), directed=directed)
+    shape = describe_shape(from_arrays(9, edges.index, pl.Series(range(9)), directed=directed))
     links = {(a, b) for a, b in pairs if a != b}
     graph = nx.empty_graph(9)
     graph.add_edges_from(links)

@@ -3,10 +3,11 @@ import numpy as np
 import polars as pl
 
 import gkat
-from gkat.data import Dataset, Target
+from gkat.data import Target
 from gkat.training import loop
 from gkat.training.ensemble import predict_together
 from gkat.training.table import prediction_table
+from tests.datasets import from_arrays
 
 
 def test_an_ensemble_gives_the_mean_and_spread_of_its_members(tmp_path, monkeypatch):
@@ -38,7 +39,9 @@ def test_the_spread_of_classes_is_that_of_the_class_which_the_mean_predicts(monk
 
 def test_an_unreadable_row_keeps_its_place_and_has_no_prediction():
     ids, unreadable = pl.Series("id", ["a", "b", "c"]), np.array([False, True, False])
-    data = Dataset(0, np.zeros((2, 0), np.int64), ids, unreadable=unreadable)
+    data = from_arrays(
+        0, np.zeros((2, 0), np.int64), ids, batch=np.zeros(0, np.int64), unreadable=unreadable
+    )
     predictions, spreads = [np.eye(2)[[0, 0, 1]], np.arange(3.0)], [np.ones(3), np.ones(3)]
     table = prediction_table(
         data, predictions, spreads, [Target("c", ["x", "y"]), Target("n", None)]

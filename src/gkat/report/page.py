@@ -24,7 +24,7 @@ _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069
 
 def draw_page(run: Run, findings: Findings) -> bytes:
     metrics = run.metrics or {}
-    settings = usable_settings(run.recipe, run.encoder.graph_level)
+    settings = usable_settings(run.recipe, (run.encoder.schema.target.level == "graph"))
     page = _template().render(
         format=FORMAT,
         version=__version__,

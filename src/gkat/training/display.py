@@ -28,7 +28,9 @@ class Display:
         self.shown = shown
 
     def data(self, data: Dataset) -> None:
-        graphs = f"{count(data.num_rows, 'graph')}, " if data.graph_level else ""
+        graphs = (
+            f"{count(data.num_rows, 'graph')}, " if (data.schema.target.level == "graph") else ""
+        )
         edges = count(data.num_edges, "directed edge" if data.directed else "edge")
         self.line("Read", f"{graphs}{count(data.num_nodes, 'node')}, {edges}")
         self.notes(data.notes)
@@ -40,7 +42,7 @@ class Display:
     def plan(self, encoder: Encoder, data: Encoded, split: np.ndarray) -> None:
         inputs = count(encoder.node_width, "value")
         self.line("Inputs", f"{inputs} a node, {encoder.edge_width:,} an edge")
-        level = "graph" if encoder.graph_level else "node"
+        level = "graph" if (encoder.schema.target.level == "graph") else "node"
         for target in encoder.targets:
             task = "regression"
             if target.classes is not None:

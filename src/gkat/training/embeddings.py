@@ -24,7 +24,7 @@ def embed(
     """The table of embeddings, and what was decided on the user's behalf."""
     _check_level(run, level)
     encoded, known, notes = run.inputs(data, known_labels, display)
-    pool = not (data.graph_level and level == "node")
+    pool = not ((data.schema.target.level == "graph") and level == "node")
     states = torch.cat([_states(n, run, encoded, known, pool) for n in run.networks], 1).numpy()
     table = pl.DataFrame(states, [f"embedding_{i}" for i in range(states.shape[1])], orient="row")
     if pool:
@@ -37,7 +37,7 @@ def embed(
 def _check_level(run: Run, level: str | None) -> None:
     if level not in (None, "node", "graph"):
         raise InputError(f"level is node or graph, not {level!r}.")
-    if level == "graph" and not run.encoder.graph_level:
+    if level == "graph" and not (run.encoder.schema.target.level == "graph"):
         raise InputError(
             "The model predicts for nodes, so it has no embedding of a whole graph. "
             "Leave out --level (level in Python)."

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import dijkstra
 from gkat.data import Dataset, Encoded, Target
 from gkat.data.names import find
 from gkat.data.origin import shown
+from gkat.data.tables import NodeTable
 from gkat.errors import InputError
 from gkat.training.display import Display
 from gkat.training.ensemble import predict_together
@@ -60,7 +61,7 @@ def explain(
     encoded, known, notes = run.inputs(data, known_labels, display)
     row, smiles = find_row(_with_inputs(data, run), node)
     place, hops = row, None
-    if data.graph_level:
+    if data.schema.target.level == "graph":
         nodes = nodes_of(data, row)
         if nodes.start == nodes.stop:
             raise InputError(f"The graph {shown(data.keys[row])} has no nodes to list.")
@@ -69,7 +70,7 @@ def explain(
     elif why := run.memory.shortage(encoded, whole_graph_bytes(run.networks[0], encoded, False)):
         raise InputError(f"{why}. Explain the node on a part of the graph around it.")
     links = _links(encoded)
-    if not data.graph_level:
+    if data.graphs is None:
         names = data.keys.alias("node").to_frame()
         hops = dijkstra(links, directed=False, indices=row, unweighted=True)
 
@@ -80,7 +81,11 @@ def explain(
     weights = weigh(run, encoded, known, place, means)
 
     order = np.argsort(-np.abs(weights.values), kind="stable")
-    order = order if data.graph_level else order[: np.count_nonzero(weights.values)]
+    order = (
+        order
+        if (data.schema.target.level == "graph")
+        else order[: np.count_nonzero(weights.values)]
+    )
     places = np.where(order < encoded.num_nodes, order, VIRTUAL)
     real = pl.Series(np.where(places == VIRTUAL, np.nan, places), nan_to_null=True).cast(pl.Int64)
     columns = [*(name.gather(real) for name in names), pl.Series("weight", weights.values[order])]
@@ -105,17 +110,20 @@ def explain(
 
 def _with_inputs(data: Dataset, run: Run) -> Dataset:
     """At prediction a model finds its inputs among the spare columns."""
-    if not data.graph_level:
+    if data.graphs is None:
         return data
     frame = pl.DataFrame([*data.graph_columns, *data.spare_columns])
     used = [find(column.name, frame.columns) for column in run.encoder.graph_columns]
-    return replace(data, graph_columns=pl.DataFrame([frame[name] for name in used if name]))
+    return replace(
+        data,
+        graphs=replace(data.graphs, columns=pl.DataFrame([frame[name] for name in used if name])),
+    )
 
 
 def _only(data: Dataset, row: int) -> Dataset:
     """As much of one row as a table of predictions reads."""
     tables = None if data.row_tables is None else data.row_tables[[row]]
-    return replace(data, ids=data.ids[[row]], row_tables=tables, unreadable=None)
+    return replace(data, nodes=NodeTable(data.ids[[row]], types=tables), graphs=None)
 
 
 def _one_graph(data: Encoded, nodes: slice, row: int) -> Encoded:

@@ -13,7 +13,8 @@ import torch
 from safetensors import SafetensorError
 
 from gkat import __version__
-from gkat.data import Encoder
+from gkat.data import Encoder, Schema
+from gkat.data.format1 import upgrade
 from gkat.errors import InputError
 from gkat.training.device import seeded
 from gkat.training.files import check_writable, remove_scraps, write_folder, writing
@@ -127,6 +128,7 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
         "ensemble": len(run.networks),
         "recipe": run.recipe.to_json(),
         "reading": asdict(run.reading),
+        "schema": run.encoder.schema.to_json(),
         "encoder": run.encoder.to_json(),
         "finished": run.finished,
         "subject": run.subject,
@@ -153,7 +155,11 @@ def load_run(folder: Path, device: torch.device, memory: Memory | None = None) -
             raise InputError(
                 f"{folder / WEIGHTS} is truncated, edited or from another run. {_REPAIR}"
             )
-        encoder, recipe = Encoder.from_json(config["encoder"]), Recipe.from_json(config["recipe"])
+        schema, state = config.get("schema"), config["encoder"]
+        if schema is None:
+            schema, state = upgrade(state, config["reading"])
+        encoder = Encoder.from_json(state, Schema.from_json(schema))
+        recipe = Recipe.from_json(config["recipe"])
         with seeded(0, torch.device("cpu")):  # Building draws weights; the caller must not notice.
             networks = [build_network(recipe, encoder) for _ in range(config["ensemble"])]
         _whole(networks).load_state_dict(safetensors.torch.load(weights))

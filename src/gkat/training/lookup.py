@@ -22,7 +22,7 @@ def find_row(data: Dataset, name: object) -> tuple[int, str | None]:
         rows = _with_molecule(data, smiles, text.strip())
         return _only(data, rows, text), text.strip()
     if not rows:
-        noun = "graph" if data.graph_level else "node"
+        noun = "graph" if (data.schema.target.level == "graph") else "node"
         raise InputError(f"No {noun} has the id {shown(text)}. {_suggestion(data, text)}")
     row = _only(data, rows, text)
     if data.unreadable is not None and data.unreadable[row]:
@@ -64,8 +64,8 @@ def _with_id(data: Dataset, text: str) -> list[int]:
 def _with_molecule(data: Dataset, smiles: pl.Series, text: str) -> list[int]:
     from gkat.data.chem.smiles import SmilesError, parse
 
-    assert data.batch is not None and data.molecules is not None
-    by_id = data.molecules.id not in (None, data.molecules.smiles)
+    assert data.batch is not None and data.schema.molecules is not None
+    by_id = data.schema.molecules.id not in (None, data.schema.molecules.smiles)
     try:
         molecule, canonical = parse(text)
     except SmilesError as error:
@@ -96,7 +96,7 @@ def _only(data: Dataset, rows: list[int], text: str) -> int:
     advice = "Give each row an id of its own"
     if ids.n_unique() == len(rows) and text not in ids.cast(pl.String):
         advice = f"Name one by its id: {listed(ids.to_list())}"
-    elif data.molecules is not None and not _one_molecule(data, rows):
+    elif data.schema.molecules is not None and not _one_molecule(data, rows):
         advice += ", or name the molecule by its SMILES"
     raise InputError(
         f"{shown(text)} names {len(rows):,} rows of {data.row_origin.name}{where}. {advice}."

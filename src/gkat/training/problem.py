@@ -87,7 +87,7 @@ class Problem:
 
     def changed(self, recipe: Recipe, settings: Mapping[str, Any]) -> Recipe:
         with seeded(self.choices.seed, torch.device("cpu")):
-            changed = with_settings(recipe, settings, self.encoder.graph_level)
+            changed = with_settings(recipe, settings, (self.encoder.schema.target.level == "graph"))
             return self._fitted(changed, explained=recipe.batch_nodes > 0)
 
     def _fitted(self, recipe: Recipe, explained: bool = False) -> Recipe:

@@ -201,7 +201,7 @@ def build_network(recipe: Recipe, encoder: Encoder) -> nn.Module:
         "heads": recipe.heads,
         "kernel": build_kernel(recipe.kernel, recipe.kernel_options, recipe.heads),
         "dropout": recipe.dropout,
-        "graph_level": encoder.graph_level,
+        "graph_level": (encoder.schema.target.level == "graph"),
     }
     model, edge_dim = known_name("model", recipe.model, RULES), encoder.edge_width or None
     if model == "paper":
@@ -215,7 +215,7 @@ def build_network(recipe: Recipe, encoder: Encoder) -> nn.Module:
         spared=recipe.spared,
         structure=recipe.structure,
         edge_dim=edge_dim,
-        directed=encoder.directed,
+        directed=encoder.schema.directed,
         label_dim=label_width(encoder.targets) * recipe.label_inputs,
         smoothing=recipe.smoothing,
         **shared,

@@ -72,6 +72,14 @@ class Run:
         """The encoded data, the labels that the networks are shown, and notes for the user."""
         if known_labels not in ("auto", "stored", "none"):
             raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
+        if (level := self.encoder.schema.target.level) != data.schema.target.level:
+            raise InputError(
+                "The model predicts for whole graphs, but this data has a row for each node. "
+                "Pass tables with --graphs, a TU set, or PyG or networkx graphs."
+                if level == "graph"
+                else "The model predicts for nodes, but this data has a row for each graph. "
+                "Pass one graph: tables, an .npz, or a PyG or networkx graph."
+            )
         with collect_notes() as records:
             encoded = self.encoder.transform(data)
         notes, known = [each.text for each in records], None

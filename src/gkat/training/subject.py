@@ -1,16 +1,14 @@
 """What a search or a checkpoint is for, so that it is never continued on something else."""
 
-import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy.sparse import issparse
 
-from gkat.data.memmap import chunks
+from gkat.data.digests import digest, digests_as_read
 from gkat.training.problem import Problem
 from gkat.training.recipe import Recipe
 
@@ -23,9 +21,9 @@ def data_digests(problem: Problem) -> dict[str, str]:
     data = problem.encoded
     x: Any = data.x
     return {
-        "features": _digest(*((x.indptr, x.indices, x.data) if issparse(x) else (x,))),
-        "edge features": _digest(data.edge_attr),
-        "labels": _digest(np.nan_to_num(data.y, nan=np.inf)),
+        "features": digest(*((x.indptr, x.indices, x.data) if issparse(x) else (x,))),
+        "edge features": digest(data.edge_attr),
+        "labels": digest(np.nan_to_num(data.y, nan=np.inf)),
         **_graph_digests(problem),
     }
 
@@ -34,9 +32,9 @@ def _graph_digests(problem: Problem) -> dict[str, str]:
     data, views = problem.encoded, (problem.for_training, problem.for_validation)
     earlier = [end for view in views if view is not data for end in view.edge_index]
     return {
-        "edges": _digest(*data.edge_index, data.batch, np.array([problem.data.directed])),
-        "edge weights": _digest(data.edge_weight),
-        "split": _digest(problem.split, *earlier),
+        "edges": digest(*data.edge_index, data.batch, np.array([problem.data.directed])),
+        "edge weights": digest(data.edge_weight),
+        "split": digest(problem.split, *earlier),
     }
 
 
@@ -46,16 +44,8 @@ def run_subject(problem: Problem, recipes: Sequence[Recipe]) -> Subject:
     The data counts as it was read, since another processor may encode it with other last bits.
     """
     data, fields = problem.data, [recipe.to_json() for recipe in recipes]
-    x: Any = data.node_matrix
-    matrix = (x.indptr, x.indices, x.data) if issparse(x) else (x,)
-    names = pl.DataFrame({"features": data.feature_ids or ()})
-    as_read = {
-        "features": _digest(*matrix, *_arrays(data.node_columns, data.graph_columns, names)),
-        "edge features": _digest(data.edge_matrix, data.edge_count, *_arrays(data.edge_columns)),
-        "labels": _digest(*_arrays(data.targets)),
-        "task": _digest(np.array([t.classes is None for t in problem.encoder.targets])),
-        "ids": _digest(*_arrays(data.keys.to_frame())),
-    }
+    task = digest(np.array([t.classes is None for t in problem.encoder.targets]))
+    as_read = digests_as_read(data) | {"task": task}
     each = {name: [own[name] for own in fields] for name in fields[0] if name != "reasons"}
     subject = {
         "options": {"seed": problem.choices.seed, "ensemble": problem.choices.ensemble},
@@ -95,23 +85,3 @@ def first_change(old: Mapping[str, Any], new: Subject) -> str | None:
         if names and part != _MEANS:
             return f"{part}: {', '.join(names)}"
     return None
-
-
-def _digest(*arrays: np.ndarray | None) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        if array is not None:
-            digest.update(repr(array.shape).encode())
-            for part in chunks(array):
-                digest.update(np.ascontiguousarray(array[part]).ravel().data)
-    return digest.hexdigest()
-
-
-def _arrays(*frames: pl.DataFrame) -> Iterator[np.ndarray]:
-    for column in (column.to_physical() for frame in frames for column in frame):
-        yield np.frombuffer(column.name.encode(), np.uint8)
-        yield column.is_null().to_numpy()
-        if column.dtype.is_numeric():
-            yield column.cast(pl.Float64).fill_null(0).to_numpy()
-        else:
-            yield np.frombuffer(column.cast(pl.String).str.join("\0").item().encode(), np.uint8)

@@ -73,7 +73,7 @@ def tune_run(
 
 
 def _space(problem: Problem, default: Recipe) -> dict[str, list[Any]]:
-    own = usable_settings(default, problem.encoder.graph_level)
+    own = usable_settings(default, (problem.encoder.schema.target.level == "graph"))
     space = {
         name: list(dict.fromkeys([*values, own[name]]))
         for name, values in search_space(default).items()

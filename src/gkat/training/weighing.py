@@ -58,8 +58,8 @@ def _attention(run: Run, members: list[dict[int, Tensor]]) -> Weights:
     values = pl.DataFrame(heads).cast(pl.Float64).mean_horizontal().to_numpy()
 
     what = "The attention that this node gives to each node"
-    if run.encoder.graph_level:
-        noun = "atom" if run.encoder.molecules else "node"
+    if run.encoder.schema.target.level == "graph":
+        noun = "atom" if run.encoder.schema.molecules else "node"
         what = f"The share of all the {noun}s' attention that each {noun} receives"
         if run.recipe.model == "graphormer":
             what = f"The attention that the virtual node, which is read out, gives to each {noun}"

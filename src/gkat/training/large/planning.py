@@ -42,7 +42,7 @@ def fitted_to_memory(
 ) -> Recipe:
     """With `batch_nodes` and `fanout` chosen, unless the user has `fixed` them."""
     given = {name: getattr(recipe, name) for name in ("batch_nodes", "fanout") if name in fixed}
-    if encoder.graph_level or given.get("batch_nodes") == 0:
+    if (encoder.schema.target.level == "graph") or given.get("batch_nodes") == 0:
         return recipe
     network: Any = build_network(recipe, encoder)
     why = memory.shortage(data, whole_graph_bytes(network, data, training=True))
@@ -57,7 +57,7 @@ def fitted_to_memory(
     if fits and not asked and processes == 1:
         return replace(recipe, batch_nodes=0, fanout=0)
 
-    graph, room = large_graph(data, encoder.directed, memory), memory.for_batch(data)
+    graph, room = large_graph(data, encoder.schema.directed, memory), memory.for_batch(data)
     trial = np.random.default_rng(0).permutation(rows)[:MOST]
 
     def fit(nodes: int, fanout: int) -> bool:
