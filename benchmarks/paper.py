@@ -20,16 +20,18 @@ from benchmarks.peers import LAYERS, Peer, matched_width, parameters
 from gkat import synthetic
 from gkat.data import TRAIN, VAL, Encoder
 from gkat.kernels import LearnedWalk, RandomWalk
+from gkat.models.gkat import GKATConfig, GKATEstimator
+from gkat.models.neural import NeuralEstimator
 from gkat.nn import GKAT, PaperGKAT
-from gkat.training import loop
-from gkat.training.recipe import Recipe
+from gkat.tasks.graph import GraphTask
+from gkat.training.problem import Problem
 
 CYCLES = "induced-cycles"
 TASKS = [CYCLES, *synthetic.MOTIFS]
 SPLIT = np.repeat([TRAIN, VAL], [1536, 512])
 DEEPER = [f"{name}-{layers}" for layers in (4, 8) for name in LAYERS]
 MODELS = ["paper", *(f"{name}-2" for name in LAYERS), "ours", *DEEPER]
-TRAINING = Recipe(lr=0.005, weight_decay=0.0, batch_size=32, averaging=2.0)
+TRAINING = GKATConfig(lr=0.005, weight_decay=0.0, batch_size=32, averaging=2.0, structure=16)
 BUDGETS = {CYCLES: {"epochs": 100, "patience": 20}, "motif": {"epochs": 60, "patience": 10}}
 
 
@@ -59,20 +61,29 @@ def run(folder, task, model, seed):
     torch.set_num_threads(1)
     ours, theirs = graphs(folder, task, seed)
     encoder, split = Encoder.fit(replace(ours, split=SPLIT), seed)
-    generated, test = encoder.transform(ours), encoder.transform(theirs)
-    torch.manual_seed(seed)
-    network = build(model, task, encoder.node_width)
-    recipe = replace(TRAINING, **BUDGETS.get(task, BUDGETS["motif"]))
-    history = loop.train(network, generated, split, encoder.targets, recipe)
+    generated, test = GraphTask.of(ours, encoder), GraphTask.of(theirs, encoder)
+
+    class Given(GKATEstimator if model == "ours" else NeuralEstimator):
+        @classmethod
+        def candidates(cls, problem):
+            return [TRAINING.changed(**BUDGETS.get(task, BUDGETS["motif"]))]
+
+        def build(self, encoder, **shared):
+            torch.manual_seed(seed)
+            return build(model, task, encoder.node_width)
+
+    problem = Problem.of(generated, split)
+    estimator = Given(*Given.candidates(problem), encoder)
+    history = estimator.fit(problem, lambda epoch: None)
 
     def right(data):
-        return loop.predict(network, data, encoder.targets)[0].argmax(1) == data.y[:, 0]
+        return estimator.predict(data, None, problem.memory)[0].argmax(1) == data.y[:, 0]
 
     scores = {
         "val": float(right(generated)[split == VAL].mean()),
         "test": float(right(test).mean()),
     }
-    return scores | {"parameters": parameters(network), "epochs": len(history)}
+    return scores | {"parameters": parameters(estimator.network), "epochs": len(history)}
 
 
 def main():

@@ -28,7 +28,7 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("--device") != "cpu":
         items[:] = [item for item in items if "device" in item.fixturenames]
     # The longest go first, so that no worker is left with one at the end.
-    items.sort(key=lambda item: item.path.name not in ("test_team.py", "test_triton.py"))
+    items.sort(key=lambda item: item.path.name not in ("test_distributed.py", "test_triton.py"))
     gc.freeze()  # or every collection would walk through torch's modules
 
 

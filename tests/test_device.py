@@ -1,45 +1,24 @@
 """Layers and training on `--device`, and what would make a GPU wait for its host."""
 
-import dataclasses
 import traceback
 
-import networkx as nx
 import numpy as np
 import pytest
 import torch
 
 import gkat
-from gkat.io import as_dataset
 from gkat.ops.mirror import Mirror
 from gkat.ops.sparse import Pattern
-from gkat.training.display import Display
-from gkat.training.memory import Memory
-from gkat.training.problem import Choices, prepare
-from gkat.training.recipe import build_network
-from gkat.training.team import ALONE
-from gkat.training.trainer import Diverged, Trainer
+from gkat.training.trainer import Diverged
+from tests.builders import job_of
+from tests.builders import many_graphs as graphs
+from tests.builders import one_graph as nodes
 from tests.reference import error, random_graph
 
 COPIES = "item tolist numpy cpu nonzero unique __bool__ __int__ __float__ __index__"
 # Adam's own state lies on the host, and the interpreter works there.
 ALLOWED = ("/walking.py", "adjacency_matrix", "/triton/", "/torch/optim/", "there_and_back")
 PLAIN = {"layers": 2, "attention": 1}
-
-
-def nodes():
-    graph = nx.gnp_random_graph(60, 0.08, seed=0, directed=True)
-    for node, values in graph.nodes(data=True):
-        values |= {"y": node % 2, "size": node % 2 + 0.01 * node}
-    for a, b, values in graph.edges(data=True):
-        values |= {"weight": 1.0 + a % 3, "amount": a / (b + 1)}
-    return graph
-
-
-def graphs():
-    made = [nx.gnp_random_graph(7, 0.2 + i % 2 * 0.6, seed=i) for i in range(30)]
-    for i, graph in enumerate(made):
-        graph.graph["y"] = i % 2
-    return made
 
 
 TASKS = {
@@ -52,18 +31,16 @@ TASKS = {
 
 def trainer_of(task, device="cpu", precision="fp32"):
     make, options = TASKS[task]
-    choices = Choices(0, 1, options.get("model"), None, None, options["settings"], 1, Memory.of())
-    problem, recipes = prepare(as_dataset(make()), choices, Display(False))
-    recipe = dataclasses.replace(recipes[0], precision=precision)
-    given = (problem.encoded,) * 2, problem.split, problem.encoder.targets, recipe, ALONE
-    return Trainer(build_network(recipe, problem.encoder).to(device), *given, problem.memory)
+    job = job_of(make(), precision=precision, **options)
+    estimator = job.options.family(job.candidates[0], job.problem.task.encoder)
+    return estimator.to(device).trainer(job.problem)
 
 
 @pytest.mark.parametrize("task", TASKS)
 def test_a_step_on_triton_copies_nothing_to_the_host(triton, task, monkeypatch):
     """Every tensor claims not to be on the CPU, and the ways of reading one are watched."""
     trainer = trainer_of(task)
-    steps, found = list(trainer.feed.epoch(0))[:2], []
+    steps, found = list(trainer.loader.epoch(0))[:2], []
 
     def watched(method):
         def call(*arguments, **named):
@@ -88,7 +65,7 @@ def test_the_profiler_sees_no_copy_from_the_gpu_in_a_step(device):
     if device == "cpu":
         pytest.skip("needs --device cuda")
     trainer = trainer_of("whole graph", device)
-    step = next(iter(trainer.feed.epoch(0)))
+    step = next(iter(trainer.loader.epoch(0)))
     for _ in range(2):  # The first step draws the walks and tries the kernels.
         with torch.profiler.profile() as profile:
             trainer.backward(step)

@@ -3,13 +3,12 @@
 import re
 import runpy
 import shlex
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from gkat.cli import main
-from gkat.training import loop
+from gkat.runs.job import Job
 
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"^```(python|sh)\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -22,12 +21,12 @@ PAGES = {
 
 @pytest.fixture
 def brief_training(monkeypatch):
-    train = loop.train
+    train = Job.train
 
-    def one_pass(network, data, split, targets, recipe, *rest):
-        return train(network, data, split, targets, replace(recipe, epochs=1, passes=1), *rest)
+    def one_pass(job, config, *rest):
+        return train(job, config.changed(epochs=1, passes=1), *rest)
 
-    monkeypatch.setattr(loop, "train", one_pass)
+    monkeypatch.setattr(Job, "train", one_pass)
 
 
 @pytest.mark.parametrize("page", [page for page, text in PAGES.items() if SNIPPET.search(text)])

@@ -9,24 +9,22 @@ import pytest
 import torch
 
 import gkat
-from gkat.data import Encoder
+from gkat.api import explanation
+from gkat.data import TRAIN, Encoder
 from gkat.io import as_dataset
+from gkat.kernels.catalogue import KERNELS
+from gkat.loaders.whole import one_row
+from gkat.models import MODELS as FAMILIES
+from gkat.models.ensemble import Ensemble
+from gkat.models.known_labels import KnownLabels
 from gkat.nn import GKATConv
 from gkat.report import explanation_layout as layout
-from gkat.training.catalogue import KERNELS
-from gkat.training.device import seeded
-from gkat.training.display import Display
-from gkat.training.explanation import explain
-from gkat.training.known_labels import KnownLabels
-from gkat.training.label_inputs import training_labels
-from gkat.training.objective import decode
-from gkat.training.prediction import one_row
-from gkat.training.reading import Reading
-from gkat.training.recipe import Recipe, build_network
-from gkat.training.run import Run
+from gkat.runs.run import Run
+from gkat.tasks import objectives_of
+from gkat.training.callbacks import Callbacks
+from gkat.training.device import CPU, seeded
 from tests.datasets import from_arrays
 
-QUIET = Display(False)
 SMOOTHED = {"layers": 0, "attention": 0, "smoothing": 10}
 MODELS = [{}, {"model": "paper"}, {"model": "graphormer", "kernel": "shortest-path"}]
 
@@ -46,26 +44,40 @@ GRAPHS = as_dataset([tree(size, size) for size in (3, 5, 1, 12, 6, 4, 7)], targe
 def untrained(data, members=1, **fields):
     """Random weights need explaining as much as learned ones do, and cost nothing."""
     encoder, split = Encoder.fit(data, 0)
-    recipe, labels = Recipe(**{"channels": 8, "heads": 2} | fields), None
-    with seeded(0, torch.device("cpu")):
-        networks = [build_network(recipe, encoder).eval() for _ in range(members)]
-    if recipe.label_inputs:
+    family, labels = FAMILIES[fields.get("model", "gkat")], None
+    config = family.config_type(**{"channels": 8, "heads": 2} | fields)
+    with seeded(0, CPU):
+        model = Ensemble([family(config, encoder) for _ in range(members)])
+    model.load_state(model.state())
+    if config.takes_labels:
         encoded = encoder.transform(data)
-        labels = KnownLabels.of(data.keys, encoded, training_labels(encoded.y, split))
-    return Run(networks, encoder, recipe, 0, Reading(), None, None, labels)
+        known = np.where(split[:, None] == TRAIN, encoded.y, np.nan)
+        labels = KnownLabels.of(data.keys, encoded, known)
+    return Run(model, config, encoder, 0, labels)
 
 
-def inputs(run, data, row):
-    encoded, known, _ = run.inputs(data, "auto", QUIET)
-    return one_row(run.networks[0], encoded, run.encoder.targets, known, row)
+def network_of(run):
+    return run.model.members[0].network
+
+
+def explain(run, data, row):
+    return explanation(gkat.Model(run), data, row, "auto")
+
+
+def batch_of(run, data, row):
+    task, known = run.inputs(data, "auto", Callbacks())
+    return one_row(run.model.members[0].graphs(task), known, row)
+
+
+def through(network, batch):
+    return batch.picked(network(*batch.inputs))
 
 
 def watched(run, data, row):
     """Each attention layer with its arguments and output."""
-    calls, (batch, labels) = [], inputs(run, data, row)
-    convs = [part for part in run.networks[0].modules() if isinstance(part, GKATConv)]
+    calls, convs = [], [part for part in network_of(run).modules() if isinstance(part, GKATConv)]
     hooks = [conv.register_forward_hook(lambda *call: calls.append(call)) for conv in convs]
-    batch.whole(run.networks[0], labels)
+    through(network_of(run), batch_of(run, data, row))
     for hook in hooks:
         hook.remove()
     return calls
@@ -90,7 +102,7 @@ def kernel(name):
 def test_weights_sum_to_one_and_reproduce_each_layers_output(fields):
     run = untrained(NODES, **fields)
     row = int(run.labels.ids[0]) if run.labels else 4
-    found, calls = explain(run, NODES, row, "auto", QUIET), watched(run, NODES, row)
+    found, calls = explain(run, NODES, row), watched(run, NODES, row)
     heads = spread(found.table, len(calls[0][2]), found.details)
     assert torch.allclose(heads.abs().sum(0), torch.ones(2 * len(calls)), atol=1e-5)
     for weights, (conv, (x, _), output) in zip(heads.split(2, 1), calls, strict=True):
@@ -106,7 +118,7 @@ def test_weights_sum_to_one_and_reproduce_each_layers_output(fields):
 @pytest.mark.parametrize("name", ["random-walk", "adjacency", "laplacian", "diffusion", "complete"])
 def test_a_graphs_shares_are_the_mean_of_its_nodes_rows(name):
     run = untrained(GRAPHS, kernel=name)
-    found, [(conv, given, _)] = explain(run, GRAPHS, 3, "auto", QUIET), watched(run, GRAPHS, 3)
+    found, [(conv, given, _)] = explain(run, GRAPHS, 3), watched(run, GRAPHS, 3)
     pairs, weights = conv.attention_weights(*given, nodes=range(12))
     expected = torch.zeros(12, 2).index_add(0, pairs[0], weights.abs()) / 12
     assert torch.allclose(spread(found.table, 12, found.details), expected, atol=1e-5)
@@ -126,10 +138,12 @@ def test_smoothing_weights_reproduce_the_output_and_hops_ignore_direction(direct
     graph = tree(12, directed=directed)
     data = as_dataset(graph, target="c")
     run = untrained(data, **SMOOTHED)
-    table, (batch, _) = gkat.Model(run).explain(data, 4), inputs(run, data, 4)
-    network = run.networks[0]
-    own = network.head(network.embedding(batch.x, batch.graph, None, None))
-    assert torch.allclose(spread(table, 12, ["weight"]).T @ own, batch.through(network), atol=1e-5)
+    table, batch = gkat.Model(run).explain(data, 4), batch_of(run, data, 4)
+    network = network_of(run)
+    own = network.head(
+        network.embedding(batch.x, network.embedding.structure(batch.graph, None), None)
+    )
+    assert torch.allclose(spread(table, 12, ["weight"]).T @ own, through(network, batch), atol=1e-5)
     assert table["c_unsmoothed"].to_list() == ["uvw"[own[n].argmax()] for n in table["node"]]
     assert set(table["kind"]) == {"smoothing"}
     assert dict(table["node", "hops"].rows()) == nx.shortest_path_length(graph.to_undirected(), 4)
@@ -140,13 +154,13 @@ def test_influence_is_the_change_when_a_nodes_state_grows(data):
     run = untrained(data, attention=0)
     with torch.inference_mode():
         table = gkat.Model(run).explain(data, 3)
-    batch, network = inputs(run, data, 3)[0], run.networks[0].requires_grad_(False).double()
+    batch, network = batch_of(run, data, 3), network_of(run).requires_grad_(False).double()
     batch = replace(batch, x=batch.x.double())
-    before, changes, factors = batch.through(network)[0], [], torch.ones(12, 1)
+    before, changes, factors = through(network, batch)[0], [], torch.ones(12, 1)
     network.embedding.register_forward_hook(lambda _, __, h: h * factors)
     for factors in 1 + 1e-7 * torch.eye(12).double()[..., None]:  # noqa: B007
-        change = batch.through(network)[0] - before
-        changes.append(change[0] if data.graphs else change[before.argmax()] - change.mean())
+        change = through(network, batch)[0] - before
+        changes.append(change[0] if data is GRAPHS else change[before.argmax()] - change.mean())
     expected = torch.stack(changes) / torch.stack(changes).abs().sum()
     assert set(table["kind"]) == {"influence"}
     assert torch.allclose(spread(table, 12, ["weight"])[:, 0], expected.float(), atol=1e-4)
@@ -154,13 +168,16 @@ def test_influence_is_the_change_when_a_nodes_state_grows(data):
 
 def test_an_ensemble_averages_weights_and_joins_embeddings():
     run = untrained(NODES, members=2, attention=2)
-    both, alone = gkat.Model(run), [gkat.Model(replace(run, networks=[n])) for n in run.networks]
+    both, alone = (
+        gkat.Model(run),
+        [gkat.Model(replace(run, model=Ensemble([m]))) for m in run.model.members],
+    )
     each = [spread(model.explain(NODES, 4), 12, ["weight"]) for model in alone]
     table = both.explain(NODES, 4)
     assert table.columns[-1] == "model_2_layer_2_head_2"
     assert torch.allclose(spread(table, 12, ["weight"]), sum(each) / 2)
     assert vectors(both.embed(NODES)).equal(torch.cat([vectors(m.embed(NODES)) for m in alone], 1))
-    assert explain(run, NODES, 4, "auto", QUIET).prediction.equals(both.predict(NODES)[4])
+    assert explain(run, NODES, 4).prediction.equals(both.predict(NODES)[4])
 
 
 def test_a_training_node_is_never_shown_its_own_label():
@@ -183,12 +200,14 @@ def test_a_training_node_is_never_shown_its_own_label():
 )
 def test_the_head_of_an_embedding_is_the_prediction(data, fields):
     run = untrained(data, **fields)
-    table, head = gkat.Model(run).embed(data), run.networks[0].head.requires_grad_(False)
+    table, head = gkat.Model(run).embed(data), network_of(run).head.requires_grad_(False)
     h = vectors(table)
-    output = h[:, :-1] @ head.weight.T + h[:, -1:] * head.bias if run.recipe.smoothing else head(h)
+    output = h[:, :-1] @ head.weight.T + h[:, -1:] * head.bias if "smoothing" in fields else head(h)
     predicted = gkat.Model(run).predict(data).select("^(y_pred|c_prob_.*)$").to_numpy()
     assert table.columns[:2] == ["id", "embedding_0"] and table["id"].equals(data.ids)
-    assert np.allclose(decode(output, run.encoder.targets)[0], predicted.squeeze(), atol=1e-5)
+    assert np.allclose(
+        objectives_of(run.encoder.targets).decode(output)[0], predicted.squeeze(), atol=1e-5
+    )
 
 
 def test_a_graph_models_nodes_pool_to_its_embedding():

@@ -11,8 +11,7 @@ from benchmarks.accuracy.node_peers import NETWORKS
 from benchmarks.accuracy.sparse import Sparse
 from benchmarks.accuracy.stopping import train_until_stalled
 from gkat.data import TRAIN
-from gkat.training.label_inputs import LabelInputs
-from gkat.training.objective import decode, masked_loss, out_width
+from gkat.loaders.masked_labels import MaskedLabels
 
 SPARSE_BELOW = 0.1
 
@@ -26,7 +25,7 @@ class Inputs:
         self.x = Sparse(x) if sparse else torch.tensor(problem.dense_features())
         if problem.featureless:
             known = np.where(problem.split[:, None] == TRAIN, problem.data.y, np.nan)
-            self.labels = LabelInputs(known, problem.targets, torch.device("cpu"))
+            self.labels = MaskedLabels(known, problem.objectives, torch.device("cpu"))
         self.whole = torch.cat([self.x, self.labels.all], 1) if self.labels else self.x
 
     def draw(self):
@@ -40,20 +39,20 @@ class Inputs:
 
 def train(problem, peer, deadline):
     """The network, its predictions for every node, and how training went."""
-    data, targets, inputs = problem.data, problem.targets, Inputs(problem)
+    data, objectives, inputs = problem.data, problem.objectives, Inputs(problem)
     adjacency, y = Adjacency(data.edge_index, data.num_nodes), torch.tensor(data.y).float()
-    network = NETWORKS[peer.name](inputs.whole.shape[1], out_width(targets), peer)
+    network = NETWORKS[peer.name](inputs.whole.shape[1], objectives.width, peer)
     optimizer = _optimizer(network, peer)
 
     def step(epoch):
         x, rows = inputs.draw()
         optimizer.zero_grad()
-        masked_loss(network(x, adjacency)[rows], y[rows], targets).backward()
+        objectives.loss(network(x, adjacency)[rows], y[rows]).backward()
         optimizer.step()
 
     @torch.no_grad()
     def predict(rows=slice(None)):
-        return decode(network(inputs.whole, adjacency)[rows], targets)
+        return objectives.decode(network(inputs.whole, adjacency)[rows])
 
     stage = partial(
         train_until_stalled, network, step, lambda: problem.validate(predict(problem.val))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gkat.training.search import Trial, best_trial, propose
+from gkat.runs.trials import Trial, best_trial, propose
 
 
 def search_space(peer):

@@ -5,7 +5,8 @@ from scipy.sparse import issparse
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from gkat.data import TRAIN, VAL, Encoder
-from gkat.training.metrics import evaluate
+from gkat.tasks import task_type
+from gkat.tasks.metrics import evaluate
 
 DEGREES = 32
 
@@ -14,7 +15,8 @@ class Problem:
     def __init__(self, row, data, run):
         encoder, self.split = Encoder.fit(data, run)
         self.row, self.seed, self.targets = row, run, encoder.targets
-        self.data = encoder.transform(data)
+        self.task = task_type(encoder.schema).of(data, encoder)
+        self.data, self.objectives = self.task.encoded, self.task.objectives
         self.featureless = encoder.node_width == 0
         self.train, self.val = (np.flatnonzero(self.split == part) for part in (TRAIN, VAL))
 
@@ -39,4 +41,4 @@ class Problem:
         return (predicted.argmax(axis=1) == y).mean()
 
     def scores(self, predictions):
-        return self.row.scores(evaluate(predictions, self.data.y, self.split, self.targets))
+        return self.row.scores(evaluate(predictions, self.data.y, self.split, self.objectives))

@@ -1,4 +1,4 @@
-"""The table's rows: the data, the splits, the metric and the figures to reach.
+"""The table's rows: the data, the splits, and the metric.
 
 `ROWS[name].load(folder, run)` gives the data of one run. Where that brings no split,
 `Encoder.fit(data, run)` draws the 60/20/20 that `gkat.fit(data, seed=run)` trains on.
@@ -27,9 +27,8 @@ class Row:
     """Nodes, graphs or molecules: this decides who the peers are."""
     read: Callable[[Path, int], Dataset]
     metric: str = "accuracy"
-    target: float | None = None
-    """In the metric's own units, as `published` is. None: beat chemprop, or else every peer."""
     published: float | None = None
+    """The best published figure, in the metric's own units."""
     default_runs: int = RUNS
     """Our default gets this many runs, and every other model the first `RUNS` of them."""
 
@@ -121,25 +120,24 @@ _bbbp = partial(_molecules, "BBBP.csv", "BBBP", split_by="scaffold")
 ROWS = {
     row.name: row
     for row in (
-        Row("cora", "nodes", partial(_as_stored, "cora"), "accuracy", 0.835, 0.855),
-        Row("citeseer", "nodes", partial(_as_stored, "citeseer"), "accuracy", 0.725, 0.754),
-        Row("photo", "nodes", partial(_as_stored, "amazon_photo"), "accuracy", 0.955, 0.968),
-        Row("minesweeper", "nodes", partial(_numbered_split, "minesweeper"), "auc", 0.965, 0.979),
-        Row("tolokers", "nodes", partial(_numbered_split, "tolokers"), "auc", 0.85, 0.859),
+        Row("cora", "nodes", partial(_as_stored, "cora"), "accuracy", 0.855),
+        Row("citeseer", "nodes", partial(_as_stored, "citeseer"), "accuracy", 0.754),
+        Row("photo", "nodes", partial(_as_stored, "amazon_photo"), "accuracy", 0.968),
+        Row("minesweeper", "nodes", partial(_numbered_split, "minesweeper"), "auc", 0.979),
+        Row("tolokers", "nodes", partial(_numbered_split, "tolokers"), "auc", 0.859),
         Row(
             "chameleon",
             "nodes",
             partial(_numbered_split, "chameleon_filtered"),
             "accuracy",
-            0.44,
             0.463,
         ),
         Row("lastfm", "nodes", _lastfm),
         Row("facebook", "nodes", _facebook),
-        Row("nci1", "graphs", partial(_fold, "NCI1"), "accuracy", 0.8, 0.8, 10),
-        Row("proteins", "graphs", partial(_fold, "PROTEINS"), "accuracy", 0.75, 0.758, 10),
-        Row("imdb-binary", "graphs", partial(_fold, "IMDB-BINARY"), "accuracy", 0.712, 0.712, 10),
-        Row("induced-cycles", "graphs", _induced_cycles, "accuracy", 0.97),
+        Row("nci1", "graphs", partial(_fold, "NCI1"), "accuracy", 0.8, 10),
+        Row("proteins", "graphs", partial(_fold, "PROTEINS"), "accuracy", 0.758, 10),
+        Row("imdb-binary", "graphs", partial(_fold, "IMDB-BINARY"), "accuracy", 0.712, 10),
+        Row("induced-cycles", "graphs", _induced_cycles),
         Row("esol", "molecules", _esol, "rmse"),
         Row("lipophilicity", "molecules", partial(_molecules, "Lipophilicity.csv", "exp"), "rmse"),
         Row("bbbp", "molecules", _bbbp, "auc"),

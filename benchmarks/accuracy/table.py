@@ -73,32 +73,11 @@ class RowResults:
         verdict = "above" if gap > 0 else "within one std" if -gap <= deviation else "below"
         return f"{verdict} ({self.number(gap, '+')}{_short(count, RUNS, ', {}')})"
 
-    def target(self):
-        if self.row.target is not None:
-            return self.number(self.row.target)
-        return "beat chemprop" if self.row.kind == "molecules" else "beat every peer"
-
-    def target_met(self, model):
-        if not (runs := self.runs(model)):
-            return MISSING
-        if self.row.target is not None:
-            mean = statistics.mean(one["test"] for one in runs.values())
-            met = _rounded(self.row.sign * (mean - self.row.target)) >= 0
-            count, due = len(runs), self.due(model)
-        else:
-            # On molecules the target is chemprop's defaults, for the tuned model too.
-            peers = self.peers[1:] if self.row.kind == "molecules" else self.peers_of(model)
-            if (found := self.gap(model, peers)) is None:
-                return MISSING
-            met, count, due = found[0] > 0, found[2], RUNS
-        return ("yes" if met else "no") + _short(count, due, " ({})")
-
     def scores(self, model):
         cells = [self.cell(name) for name in (model, *self.peers_of(model))]
-        figures = self.propagation(), self.target(), self.number(self.row.published)
-        verdicts = self.target_met(model), self.against_peers(model)
+        figures = self.propagation(), self.number(self.row.published)
         name = self.row.name + ", tuned" * (model == "tuned")
-        return name, METRICS[self.row.metric], *cells, *figures, *verdicts
+        return name, METRICS[self.row.metric], *cells, *figures, self.against_peers(model)
 
     def ablation(self, model):
         both = self.runs("default"), self.runs(model)
@@ -112,7 +91,7 @@ class RowResults:
 def tables(rows, results):
     each = [RowResults(row, results) for row in rows]
     heads = "data", "metric", "gkat", "message passing", "transformer or chemprop"
-    heads += "label propagation", "target", "best published", "target met", "against the best peer"
+    heads += "label propagation", "best published", "against the best peer"
     lines = [markdown(heads)]
     for one in each:
         models = ["default", "tuned"] if one.runs("tuned") else ["default"]

@@ -11,7 +11,7 @@ import benchmarks.large
 from benchmarks.common import in_new_process, machine, markdown
 from benchmarks.large import graphs
 from benchmarks.large.commands import gkat, start, train
-from gkat.training.large.feed import MOST_STEPS
+from gkat.loaders.neighbor import MOST_STEPS
 
 
 def _accuracy(scores):

@@ -1,146 +1,50 @@
-"""`read`, `fit`, `tune` and `load`, and the fitted model."""
+"""`read`, `fit`, `tune`, `load` and `Model`. The commands come through here too.
+
+To follow a training from its start, read `train`.
+"""
 
 import copy
+import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 import torch
 
-from gkat.data import TargetKind
+from gkat.atomic import check_output, write_file
+from gkat.data import Dataset, TargetKind
 from gkat.errors import InputError
-from gkat.io import as_dataset, read
-from gkat.io.options import as_names
+from gkat.explain.explanation import Explanation, explain
+from gkat.io import as_dataset, read, read_as
+from gkat.loaders.memory import Memory
+from gkat.notes import collect_notes
 from gkat.report.picture_files import picture_format
-from gkat.report.saving import save_run
-from gkat.training.budget import Budget
-from gkat.training.checkpoint import Checkpoint
+from gkat.report.progress import Terminal
+from gkat.report.saving import Analysis, analyse, save_with_report
+from gkat.runs.budget import Budget
+from gkat.runs.checkpoint import Checkpoint
+from gkat.runs.fit import fit as fit_job
+from gkat.runs.folder import CHECKPOINT, FILES, METRICS, load_run, lost
+from gkat.runs.job import prepare
+from gkat.runs.journal import JOURNAL, Journal
+from gkat.runs.options import Options
+from gkat.runs.output import Output
+from gkat.runs.run import Run
+from gkat.runs.tune import Search
+from gkat.tasks import Task
+from gkat.training.callbacks import Callbacks
 from gkat.training.device import choose_device
-from gkat.training.display import Display
-from gkat.training.embeddings import embed
-from gkat.training.explanation import explain
-from gkat.training.files import write_file
-from gkat.training.folder import METRICS, load_run, lost
-from gkat.training.journal import Journal
-from gkat.training.memory import Memory
-from gkat.training.problem import Choices
-from gkat.training.reading import Reading, read_object
-from gkat.training.recipe import usable_settings
-from gkat.training.resumable import train_into
-from gkat.training.run import Run, train_run
-from gkat.training.team import ALONE
-from gkat.training.tuning import tune_run
+from gkat.training.distributed import ALONE, join, own_device, require_alone
 
 __all__ = ["Model", "fit", "load", "read", "tune"]
-
-
-class Model:
-    """A fitted model. `gkat.fit`, `gkat.tune` and `gkat.load` make one."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    @property
-    def metrics(self) -> dict[str, Any]:
-        """The scores from training, as in metrics.json: `metrics["test"]["accuracy"]`."""
-        if self._run.metrics is None:
-            if not self._run.finished:
-                raise InputError("This run was stopped before it was scored. Resume it first.")
-            raise lost(METRICS)
-        return copy.deepcopy(self._run.metrics)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The settings that it was trained with, as `fit(settings=...)` takes them."""
-        return usable_settings(self._run.recipe, (self._run.encoder.schema.target.level == "graph"))
-
-    def predict(
-        self, data: Any, known_labels: Literal["auto", "stored", "none"] = "auto"
-    ) -> pl.DataFrame:
-        """One row for each node or graph of `data`, in its order.
-
-        The columns are the id, then `<target>_pred` and, for classes, `<target>_prob_<class>`.
-        An ensemble adds its spread, `<target>_std`.
-        `data` is anything that `fit` takes. It may be a new graph, and needs no targets.
-        What had to be decided on the way, such as an unseen category, comes as a warning.
-
-        A model may take its stored training labels as inputs. With `known_labels="auto"` it does
-        on the graph of training, even if that has grown, and warns on any other. "stored" uses
-        them wherever an id matches, and "none" never. Labels in `data` are never read.
-        """
-        run = self._run
-        dataset = read_object(run.encoder, run.reading, data)
-        table, notes = run.predict(dataset, known_labels, Display(False))
-        _warn(notes)
-        return table
-
-    def explain(
-        self,
-        data: Any,
-        node: object,
-        *,
-        top: int | None = None,
-        plot: str | PathLike[str] | None = None,
-        known_labels: Literal["auto", "stored", "none"] = "auto",
-    ) -> pl.DataFrame:
-        """The nodes that one prediction attended to, the weightiest first.
-
-        The columns are `node`, `weight`, `hops` and `kind`, then each head's weight. A graph's
-        nodes have no `hops`, and a molecule has `atom` and `element` in place of `node`.
-        `kind` is "attention"; or, for a model that has none, "smoothing" or "influence".
-        Attention is one path through the model, and no proof of cause.
-
-        Args:
-            data, known_labels: As for `predict`.
-            node: The id of a node or of a graph, or a molecule's SMILES in any spelling.
-            top: Keep only so many rows.
-            plot: Also draw them in this .png, .svg or .pdf file, replacing any that is there.
-        """
-        if top is not None and (not isinstance(top, Integral) or top < 1):
-            raise InputError(f"top must be a whole number of at least 1, not {top!r}.")
-        run, path = self._run, None if plot is None else Path(plot).expanduser()
-        form = "" if path is None else picture_format(path)
-        dataset = read_object(run.encoder, run.reading, data)
-        found = explain(run, dataset, node, known_labels, Display(False))
-        _warn(found.notes)
-        if path is not None:
-            from gkat.report.explanation_plot import draw  # matplotlib is slow to load
-
-            write_file(path, draw(found, top, form))
-        return found.table if top is None else found.table.head(top)
-
-    def embed(
-        self,
-        data: Any,
-        *,
-        level: Literal["node", "graph"] | None = None,
-        known_labels: Literal["auto", "stored", "none"] = "auto",
-    ) -> pl.DataFrame:
-        """The last hidden state of each node or graph: the id, `embedding_0`, `embedding_1`...
-
-        An ensemble gives its models' embeddings side by side.
-
-        Args:
-            data, known_labels: As for `predict`.
-            level: With "node", a model of graphs gives a row for each of their nodes or atoms.
-        """
-        run = self._run
-        dataset = read_object(run.encoder, run.reading, data)
-        table, notes = embed(run, dataset, level, known_labels, Display(False))
-        _warn(notes)
-        return table
-
-    def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
-        """Write the run folder, whole or not at all. Only `overwrite` replaces an earlier run."""
-        save_run(self._run, Path(folder).expanduser(), overwrite)
-
-    def __repr__(self) -> str:
-        targets = [target.name for target in self._run.encoder.targets]
-        return f"<gkat.Model of {targets}: {self._run.recipe.describe()}>"
 
 
 def fit(
@@ -163,7 +67,7 @@ def fit(
     memory: int | str | None = None,
     device: str | torch.device | None = None,
     progress: bool = True,
-) -> Model:
+) -> "Model":
     """Train a model, stopping early on validation. Global random state is left as it was.
 
     Args:
@@ -177,7 +81,7 @@ def fit(
         model: "gkat", the default; "paper"; or "graphormer".
         kernel: The name of a graph kernel, such as "diffusion"; by default it follows the model.
         kernel_options: Arguments of that kernel's class, such as `{"t": 2.0}`.
-        settings: Overrides what the rules choose for the data, such as `{"layers": 4}`.
+        settings: Hyperparameters to fix in place of the defaults, such as `{"layers": 4}`.
         ensemble: Train this many models on the same split, and average their predictions.
         out: A folder that keeps a checkpoint, and in the end the run.
         resume: Continue from the checkpoint in `out`, if there is one.
@@ -188,17 +92,22 @@ def fit(
         device: By default a CUDA device if there is one, otherwise the CPU.
         progress: Print what was read, the progress and the scores.
     """
-    room = Memory.of(memory, where := choose_device(device))
-    choices = Choices(
-        seed, epochs, model, kernel, kernel_options, settings, ensemble, room, precision
+    options = Options(
+        seed=seed,
+        epochs=epochs,
+        model=model,
+        kernel=kernel,
+        kernel_options=kernel_options,
+        settings=settings,
+        ensemble=ensemble,
+        precision=precision,
+        memory=memory,
+        device=device,
     )
-    folder = _folder(out, resume, "checkpoint")
-    checkpoint = None if folder is None else Checkpoint(folder, resume, overwrite, ALONE)
-    dataset = as_dataset(data, target=target, task=task, ignore=ignore)
-    job = dataset, Reading(as_names(target), as_names(ignore)), choices, where, Display(progress)
-    run = train_run(*job) if checkpoint is None else train_into(checkpoint, *job, save_run)
-    assert run is not None
-    return Model(run)
+    read_data = partial(as_dataset, data, target=target, task=task, ignore=ignore)
+    fitted = train(read_data, options, out, resume=resume, overwrite=overwrite, progress=progress)
+    assert fitted is not None
+    return fitted
 
 
 def tune(
@@ -223,8 +132,8 @@ def tune(
     memory: int | str | None = None,
     device: str | torch.device | None = None,
     progress: bool = True,
-) -> Model:
-    """Search for the settings with the lowest validation error, and return that trial's model.
+) -> "Model":
+    """Search for the hyperparameters with the lowest validation error, and return their model.
 
     The first trial is what `fit` would train, and the arguments not listed here are those of `fit`.
     Test rows are scored once, at the end. It needs Optuna: `pip install 'gkat[tune]'`.
@@ -239,19 +148,68 @@ def tune(
         settings: These are fixed, and the search varies the others.
         ensemble: Train this many models with the best settings.
     """
-    where, budget = choose_device(device), Budget(trials, time)
-    room = Memory.of(memory, where)
-    choices = Choices(
-        seed, epochs, model, kernel, kernel_options, settings, ensemble, room, precision
+    options = Options(
+        seed=seed,
+        epochs=epochs,
+        model=model,
+        kernel=kernel,
+        kernel_options=kernel_options,
+        settings=settings,
+        ensemble=ensemble,
+        precision=precision,
+        memory=memory,
+        device=device,
     )
-    folder = _folder(out, resume, "search")
-    journal = None if folder is None else Journal(folder, resume, overwrite)
-    dataset = as_dataset(data, target=target, task=task, ignore=ignore)
-    reading = Reading(as_names(target), as_names(ignore))
-    run = tune_run(dataset, reading, choices, budget, journal, where, Display(progress))
-    if journal:
-        save_run(run, journal.path.parent, journal.replaces_run)
-    return Model(run)
+    read_data = partial(as_dataset, data, target=target, task=task, ignore=ignore)
+    budget = Budget(trials, time)
+    tuned = train(
+        read_data, options, out, budget, resume=resume, overwrite=overwrite, progress=progress
+    )
+    assert tuned is not None
+    return tuned
+
+
+def train(
+    read_data: Callable[[], Dataset],
+    options: Options,
+    out: str | PathLike[str] | None,
+    budget: Budget | None = None,
+    *,
+    resume: bool,
+    overwrite: bool,
+    progress: bool = True,
+    as_command: bool = False,
+) -> "Model | None":
+    """`fit`, `tune` (with a `budget`) and their commands. The folder is checked before the data
+    is read. A command joins the processes of torchrun, of which only the leader gets the model."""
+    if resume and out is None:
+        kept = "checkpoint" if budget is None else "search"
+        raise InputError(f"resume needs out, the folder that holds the {kept}.")
+    if as_command and budget is not None:
+        require_alone()
+    device = choose_device(own_device(options.device) if as_command else options.device)
+    with join(device) if as_command else nullcontext(ALONE) as group:
+        memory = Memory.of(options.memory, device, group.local_size)
+        callbacks = Terminal() if progress and group.leads else Callbacks()
+        afterwards = callbacks if as_command else _Warnings()
+        output, journal = Output(), None
+        if out is not None and budget is not None:
+            output = journal = Journal(Path(out).expanduser(), resume, overwrite)
+        elif out is not None:
+            output = Checkpoint(Path(out).expanduser(), resume, overwrite, group)
+        search = None if budget is None else Search(budget, journal)
+
+        job = output.open(prepare(read_data(), options, device, memory, group, callbacks))
+        if job is None:
+            assert output.folder is not None
+            return Model(load_run(output.folder, device, memory)) if group.leads else None
+        with output.holding(job):
+            if (result := fit_job(job, search)) is None:
+                return None
+            model = Model(result.run, analyse(job, result.predictions), afterwards)
+            if output.folder is not None:
+                model.save(output.folder, output.may_overwrite())
+        return model
 
 
 def load(
@@ -259,21 +217,176 @@ def load(
     device: str | torch.device | None = None,
     *,
     memory: int | str | None = None,
-) -> Model:
+) -> "Model":
     """Open a run folder that `gkat train` or `Model.save` wrote. Nothing in it is unpickled.
 
     A graph that needs more than `memory`, given as to `fit`, is predicted layer by layer.
     """
+    return Model(_load(folder, device, memory))
+
+
+@dataclass(frozen=True)
+class Files:
+    """A command's data, not read yet."""
+
+    flags: Mapping[str, Any]
+    """The keywords of `read` that the user typed."""
+    paths: Sequence[Path]
+
+
+def load_for_command(
+    folder: Path,
+    data: Files,
+    out: Path,
+    *,
+    overwrite: bool,
+    device: str | None,
+    memory: str | None = None,
+    callbacks: Callbacks | None = None,
+) -> "Model":
+    """`load` for a command that writes the file `out`. A bad one is refused first."""
+    require_alone()
+    own = [folder.expanduser() / name for name in (*FILES, JOURNAL, CHECKPOINT)]
+    check_output(out, overwrite, keep=[*data.paths, *own])
+    return Model(_load(folder, device, memory), callbacks=callbacks or Terminal())
+
+
+def explanation(model: "Model", data: Any, node: object, known_labels: str) -> Explanation:
+    """All that `Model.explain` finds, of which it returns the table."""
+    return explain(model._run, *model._inputs(data, known_labels), node)
+
+
+class Model:
+    """A fitted model. `gkat.fit`, `gkat.tune` and `gkat.load` make one."""
+
+    def __init__(
+        self, run: Run, analysis: Analysis = None, callbacks: Callbacks | None = None
+    ) -> None:
+        self._run, self._analysis, self._callbacks = run, analysis, callbacks or _Warnings()
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The scores from training, as in metrics.json: `metrics["test"]["accuracy"]`."""
+        if self._run.metrics is None:
+            if not self._run.finished:
+                raise InputError("This run was stopped before it was scored. Resume it first.")
+            raise lost(METRICS)
+        return copy.deepcopy(self._run.metrics)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The hyperparameters that it was trained with, as `fit(settings=...)` takes them."""
+        return self._run.settings
+
+    def predict(
+        self, data: Any, known_labels: Literal["auto", "stored", "none"] = "auto"
+    ) -> pl.DataFrame:
+        """One row for each node or graph of `data`, in its order.
+
+        The columns are the id, then `<target>_pred` and, for classes, `<target>_prob_<class>`.
+        An ensemble adds its spread, `<target>_std`.
+        `data` is anything that `fit` takes. It may be a new graph, and needs no targets.
+        What had to be decided on the way, such as an unseen category, comes as a warning.
+
+        A model may take its stored training labels as inputs. With `known_labels="auto"` it does
+        on the graph of training, even if that has grown, and warns on any other. "stored" uses
+        them wherever an id matches, and "none" never. Labels in `data` are never read.
+        """
+        task, known = self._inputs(data, known_labels)
+        return task.prediction_table(*self._run.model.predict(task, known, self._run.memory))
+
+    def explain(
+        self,
+        data: Any,
+        node: object,
+        *,
+        top: int | None = None,
+        plot: str | PathLike[str] | None = None,
+        known_labels: Literal["auto", "stored", "none"] = "auto",
+    ) -> pl.DataFrame:
+        """The nodes that one prediction attended to, in order of weight.
+
+        The columns are `node`, `weight`, `hops` and `kind`, then each head's weight. A graph's
+        nodes have no `hops`, and a molecule has `atom` and `element` in place of `node`.
+        `kind` is "attention"; or, for a model that has none, "smoothing" or "influence".
+        Attention is one path through the model, and no proof of cause.
+
+        Args:
+            data, known_labels: As for `predict`.
+            node: The id of a node or of a graph, or a molecule's SMILES in any spelling.
+            top: Keep only so many rows.
+            plot: Also draw them in this .png, .svg or .pdf file, replacing any that is there.
+        """
+        if top is not None and (not isinstance(top, Integral) or top < 1):
+            raise InputError(f"top must be a whole number of at least 1, not {top!r}.")
+        path = None if plot is None else Path(plot).expanduser()
+        form = "" if path is None else picture_format(path)
+        found = explanation(self, data, node, known_labels)
+        if path is not None:
+            from gkat.report.explanation_plot import draw  # matplotlib is slow to load
+
+            write_file(path, draw(found, top, form))
+        return found.table if top is None else found.table.head(top)
+
+    def embed(
+        self,
+        data: Any,
+        *,
+        level: Literal["node", "graph"] | None = None,
+        known_labels: Literal["auto", "stored", "none"] = "auto",
+    ) -> pl.DataFrame:
+        """The last hidden state of each node or graph: the id, `embedding_0`, `embedding_1`...
+
+        An ensemble gives its models' embeddings side by side.
+
+        Args:
+            data, known_labels: As for `predict`.
+            level: With "node", a model of graphs gives a row for each of their nodes or atoms.
+        """
+        task, known = self._inputs(data, known_labels)
+        embed = partial(self._run.model.embed, task, known, self._run.memory)
+        return task.embedding_table(embed, level)
+
+    def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write the run folder, whole or not at all. Only `overwrite` replaces an earlier run."""
+        path = Path(folder).expanduser()
+        with collect_notes() as notes:
+            names = save_with_report(self._run, self._analysis, path, overwrite)
+        self._callbacks.on_notes(note.text for note in notes)
+        self._callbacks.on_stage("Saved", f"{path}: {', '.join(names)}")
+
+    def __repr__(self) -> str:
+        targets = [target.name for target in self._run.encoder.targets]
+        return f"<gkat.Model of {targets}: {self._run.config.describe()}>"
+
+    def _inputs(self, data: Any, known_labels: str) -> tuple[Task, np.ndarray | None]:
+        schema, callbacks = self._run.encoder.schema, self._callbacks
+        dataset = (
+            read_as(schema, **data.flags) if isinstance(data, Files) else read_as(schema, data)
+        )
+        if not isinstance(data, Dataset):
+            callbacks.on_read(dataset)
+        with collect_notes() as notes:
+            inputs = self._run.inputs(dataset, known_labels, callbacks)
+        callbacks.on_notes(note.text for note in notes)
+        return inputs
+
+
+class _Warnings(Callbacks):
+    """What a command would print as a note comes to Python's caller as a warning."""
+
+    def on_read(self, data: Dataset) -> None:
+        if data.unreadable is not None:  # The caller cannot see why predictions are empty.
+            self.on_notes(["\n".join(data.notes)])
+
+    def on_notes(self, notes: Iterable[str]) -> None:
+        frame, level = sys._getframe(), 1
+        while frame.f_back and frame.f_code.co_filename == __file__:
+            frame, level = frame.f_back, level + 1
+        for note in notes:
+            warnings.warn(note, stacklevel=level)
+
+
+def _load(folder: str | PathLike[str], device: Any, memory: int | str | None) -> Run:
     where = choose_device(device)
-    return Model(load_run(Path(folder).expanduser(), where, Memory.of(memory, where)))
-
-
-def _folder(out: str | PathLike[str] | None, resume: bool, kept: str) -> Path | None:
-    if resume and out is None:
-        raise InputError(f"resume needs out, the folder that holds the {kept}.")
-    return None if out is None else Path(out).expanduser()
-
-
-def _warn(notes: Sequence[str]) -> None:
-    for note in notes:
-        warnings.warn(note, stacklevel=3)
+    return load_run(Path(folder).expanduser(), where, Memory.of(memory, where))

@@ -258,22 +258,22 @@ def known(row, **scores):
 
 
 @pytest.mark.parametrize(
-    ("row", "default", "met", "verdict"),
+    ("row", "default", "verdict"),
     [
-        ("nci1", [0.82] * 10, "yes", "above (+1.0)"),
-        ("nci1", [0.80] * 10, "yes", "within one std (-1.0)"),
-        ("nci1", [0.78] * 3 + [0.9] * 7, "yes", "below (-3.0)"),
-        ("nci1", [0.795], "no (1 of 10 runs)", "above (+0.5, 1 of 3 runs)"),
-        ("nci1", [], "not run", "not run"),
-        ("esol", [0.6] * 3, "yes", "above (+0.100)"),
-        ("esol", [0.75] * 3, "yes", "below (-0.050)"),
-        ("esol", [0.9] * 3, "no", "below (-0.200)"),
+        ("nci1", [0.82] * 10, "above (+1.0)"),
+        ("nci1", [0.80] * 10, "within one std (-1.0)"),
+        ("nci1", [0.78] * 3 + [0.9] * 7, "below (-3.0)"),
+        ("nci1", [0.795], "above (+0.5, 1 of 3 runs)"),
+        ("nci1", [], "not run"),
+        ("esol", [0.6] * 3, "above (+0.100)"),
+        ("esol", [0.75] * 3, "below (-0.050)"),
+        ("esol", [0.9] * 3, "below (-0.200)"),
     ],
 )
-def test_verdicts(row, default, met, verdict):
+def test_verdicts(row, default, verdict):
     rival = {PEERS[row].rival.name: [0.79, 0.81, 0.83]}
     one = RowResults(ROWS[row], known(row, default=default, gin=[0.7] * 3, **rival))
-    assert (one.target_met("default"), one.against_peers("default")) == (met, verdict)
+    assert one.against_peers("default") == verdict
 
 
 def test_the_tables_show_gaps_and_pair_the_ablations_runs():
@@ -288,5 +288,5 @@ def test_the_tables_show_gaps_and_pair_the_ablations_runs():
     )
     # GCN is not the peer until SAGE and GAT have had their turn.
     assert main[2:5] == ["not run", "Polynormer 10.0 ± 0.0 (10 s)", "88.0 ± 0.0"]
-    assert main[-2:] == ["not run", "not run"]
+    assert main[-1] == "not run"
     assert ablation[3:5] == ["85.0 ± 7.1", "75.0 ± 7.1"]

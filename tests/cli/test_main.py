@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from gkat import __version__
-from gkat.training.console import say
+from gkat.report.terminal import say
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 import gkat as library
 from gkat.data import limits
-from gkat.training.memory import Memory
+from gkat.loaders.memory import Memory
 
 DATA = "--nodes nodes.csv --edges edges.csv"
 TRAIN = f"train {DATA} --target status --epochs 2 --out run"

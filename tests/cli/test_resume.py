@@ -10,8 +10,10 @@ import polars as pl
 import pytest
 
 import gkat as library
+from gkat import atomic
 from gkat.data import limits
-from gkat.training import checkpoint, files, trainer
+from gkat.runs import checkpoint
+from gkat.tasks import Objectives
 
 DATA = "--nodes nodes.csv --edges edges.csv"
 TRAIN = f"train {DATA} --target status --epochs 3 --set passes=2"
@@ -26,7 +28,7 @@ def results(folder):
 @pytest.fixture
 def at_step(monkeypatch):
     """`at_step(n, act)` calls `act` in the nth training step from now."""
-    loss = trainer.masked_loss
+    loss = Objectives.loss
 
     def arrange(number, act):
         steps = itertools.count(1)
@@ -35,7 +37,7 @@ def at_step(monkeypatch):
             factor = act() if next(steps) == number else None
             return loss(*args) * (factor or 1)
 
-        monkeypatch.setattr(trainer, "masked_loss", counted)
+        monkeypatch.setattr(Objectives, "loss", counted)
 
     # A background job starts with Ctrl-C ignored.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -129,7 +131,7 @@ def test_changes_are_refused_by_name(gkat, stopped, flags, file, named):
         (lambda b: b"", "truncated or edited"),
         (lambda b: b[:-1] + bytes([b[-1] ^ 1]), "truncated or edited"),
         (lambda b: b.replace(rb"\"seed\": 0", rb"\"seed\": 1"), "truncated or edited"),
-        (lambda b: b.replace(rb"format_version\": 1", rb"format_version\": 2"), "Upgrade gkat"),
+        (lambda b: b.replace(rb"format_version\": 2", rb"format_version\": 3"), "Upgrade gkat"),
     ],
 )
 def test_a_damaged_or_newer_checkpoint_is_refused(gkat, stopped, damage, said):
@@ -147,7 +149,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(gkat, at_step, monkeypatch):
     gkat(TRAIN, "--out", "unbroken")
     with monkeypatch.context() as patch:
         patch.setattr(checkpoint, "_SHARE", float("inf"))
-        at_step(6, lambda: patch.setattr(files, "_write", full))
+        at_step(6, lambda: patch.setattr(atomic, "_write", full))
         refused = gkat(TRAIN, "--out", "run")
     assert (refused.status, "No space left on device" in refused.err) == (2, True)
     assert list(Path("run").iterdir()) == [CHECKPOINT]
@@ -169,8 +171,7 @@ def test_a_smaller_machine_keeps_the_batches_of_the_first(gkat, stopped, monkeyp
     monkeypatch.setattr(limits, "memory", lambda: 700_000_000)
     assert gkat(TRAIN, "--out", "run", "--resume").status == 0
     assert "mini-batches" in gkat(TRAIN, "--out", "new").out
-    weights = [library.load(name)._run.networks[0].head.weight for name in ("run", "unbroken")]
-    assert weights[0].equal(weights[1])
+    assert results("run")[0] == results("unbroken")[0]
 
 
 def test_two_runs_cannot_share_a_folder(gkat, at_step):

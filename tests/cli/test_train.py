@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from gkat.training import trainer
+from gkat.tasks import Objectives
 
 TRAIN = "train --nodes nodes.csv --edges edges.csv --target status --epochs 2 --out run"
 
@@ -97,7 +97,7 @@ def test_ctrl_c_leaves_the_old_run(gkat, monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(trainer, "masked_loss", interrupt)
+    monkeypatch.setattr(Objectives, "loss", interrupt)
     assert gkat(TRAIN, "--overwrite").status == 130
     assert contents("run") == before
 

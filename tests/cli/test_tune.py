@@ -7,7 +7,9 @@ import polars as pl
 import pytest
 
 import gkat as library
-from gkat.training import loop, run, tuning
+from gkat.models.gkat import GKATConfig
+from gkat.runs import fit, tune
+from gkat.runs.job import Job
 
 pytest.importorskip("optuna")
 
@@ -19,26 +21,26 @@ TUNE = f"tune {FLAGS} --out run"
 @pytest.fixture(autouse=True)
 def space(monkeypatch):
     space = {"lr": [1e-6, 0.002, 0.02], "dropout": [0.0, 0.1], "layers": [2, 3], "batch_size": [8]}
-    monkeypatch.setattr(tuning, "search_space", lambda recipe: space)
+    monkeypatch.setattr(GKATConfig, "search_space", lambda config: space)
     return space
 
 
 @pytest.fixture
 def trainings(monkeypatch):
-    """The recipes trained so far. `fail[n]` is raised in place of the nth training."""
-    # With one recipe to start from, every training is a trial.
-    monkeypatch.setattr(tuning, "pick", lambda problem, recipes, *_: (recipes[0], None))
+    """The configs trained so far. `fail[n]` is raised in place of the nth training."""
+    # With one config to start from, every training is a trial.
+    monkeypatch.setattr(fit, "_select", lambda job: (job.candidates[0], None))
 
     class Trainings(list):
         def train(self, *args):
-            self.append(args[4])
+            self.append(args[1])
             if error := self.fail.get(len(self)):
                 raise error
             return train(*args)
 
-    seen, train = Trainings(), loop.train
+    seen, train = Trainings(), Job.train
     seen.fail = {}
-    monkeypatch.setattr(loop, "train", seen.train)
+    monkeypatch.setattr(Job, "train", lambda *args: seen.train(*args))
     return seen
 
 
@@ -51,8 +53,8 @@ def change(path, how):
 
 
 def test_the_best_trial_becomes_an_ordinary_run(gkat, monkeypatch):
-    scored, evaluate = [], run.evaluate
-    monkeypatch.setattr(run, "evaluate", lambda *args: scored.append(1) or evaluate(*args))
+    scored, score = [], fit._score
+    monkeypatch.setattr(fit, "_score", lambda *args: scored.append(1) or score(*args))
     done = gkat(f"{TUNE} --trials 4")
     assert (done.status, done.err, len(scored)) == (0, "", 1)
     trials, model = pl.read_csv("run/trials.csv"), library.load("run")
@@ -92,7 +94,7 @@ def test_test_labels_steer_nothing(gkat):
         assert contents("clean")[name] == contents("suspect")[name]
 
 
-def test_the_search_starts_from_the_recipe_that_training_picks(gkat):
+def test_the_search_starts_from_the_config_that_training_picks(gkat):
     assert gkat(f"tune {TABLES} --target status --epochs 2 --trials 1 --out tuned").status == 0
     done = gkat(f"train {TABLES} --target status --epochs 2 --out plain")
     assert done.out.count("\nTry ") > 1
@@ -150,7 +152,7 @@ def test_nothing_is_replaced_unasked(gkat):
 
 def test_a_diverging_or_hopeless_trial_is_skipped(gkat, trainings, monkeypatch):
     trainings.fail[1] = library.InputError("Training diverged")
-    monkeypatch.setattr(tuning, "hopeless", lambda errors, earlier, warmup: len(earlier) == 2)
+    monkeypatch.setattr(tune, "should_prune", lambda errors, earlier, warmup: len(earlier) == 2)
     assert gkat(f"{TUNE} --trials 3 --ensemble 2").status == 0
     trials = pl.read_csv("run/trials.csv").select("state", "epochs_run", "reason").rows()
     assert trials == [
@@ -166,12 +168,12 @@ def test_a_diverging_or_hopeless_trial_is_skipped(gkat, trainings, monkeypatch):
 def test_a_search_in_which_everything_fails_says_why_and_leaves_nothing(gkat, trainings):
     trainings.fail = dict.fromkeys(range(99), library.InputError("Training diverged"))
     done = gkat(f"{TUNE} --time 2h")
-    assert (done.status, len(trainings), Path("run").exists()) == (2, tuning.MOST_FAILURES, False)
+    assert (done.status, len(trainings), Path("run").exists()) == (2, tune.MOST_FAILURES, False)
     assert "Training diverged" in done.err
 
 
 def test_time_ends_the_search_but_never_its_first_trial(gkat, monkeypatch):
-    monkeypatch.setattr(tuning, "monotonic", itertools.count(step=60).__next__)
+    monkeypatch.setattr(tune, "monotonic", itertools.count(step=60).__next__)
     assert gkat(f"{TUNE} --time 1s").status == 0
     assert json.loads(Path("run/metrics.json").read_text())["epochs"] == 2
     # The first trial took three minutes of this clock, and they count.

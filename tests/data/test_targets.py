@@ -4,12 +4,11 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from gkat.training.objective import decode
 from sklearn.linear_model import LinearRegression
 
 from gkat.data import TEST, TRAIN, VAL, Encoder
 from gkat.errors import InputError
-from gkat.training.objective import decode
-from tests.datasets import from_arrays, through_json
 from tests.noting import noted
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -23,7 +23,7 @@ from tests.reference import (
 )
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])  # the loop, and its twin
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])  # the loop, and its reference
 @given(st.integers(1, 40), st.integers(0, 40), st.floats(-3, 0))
 def test_tree(dtype, nodes, edges, a):
     graph = random_forest(nodes, edges, edges, dtype)

@@ -4,7 +4,7 @@ import torch
 import gkat
 from gkat.nn import GKAT
 from gkat.nn.dropout import dropout
-from gkat.nn.hops import GROUPS, one_hop, smooth
+from gkat.nn.hops import GROUPS, edges_of, one_hop, smooth
 from tests.reference import assert_matches, error, random_graph, undirected
 
 
@@ -34,7 +34,7 @@ def test_one_hop_is_half_gcn_and_half_a_mean(gated):
         else:
             a = a / incoming.clamp(min=1e-300)[:, None]
         parts.append(a @ part)
-    found = one_hop(x, graph, gates if gated else None)
+    found = one_hop(x, edges_of(graph), gates if gated else None)
     assert_matches(found, torch.cat(parts, 1), [x, gates][: 1 + gated], 1e-5)
 
 

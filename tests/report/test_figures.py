@@ -9,8 +9,8 @@ from sklearn.metrics import confusion_matrix
 
 from gkat.data import Target
 from gkat.report import charts
+from gkat.report.analysis import class_errors, number_errors
 from gkat.report.scores import verdict
-from gkat.training.findings import class_errors, number_errors
 
 
 def metrics(**parts):

@@ -15,11 +15,11 @@ from sklearn.metrics import confusion_matrix
 
 import gkat
 from gkat.data import TEST, Encoder, demo
-from gkat.report import page
+from gkat.models import MODELS
+from gkat.models.ensemble import Ensemble
+from gkat.report import analysis, page
 from gkat.report.reach import reach
-from gkat.report.saving import save_run
-from gkat.training import findings, folder
-from gkat.training.recipe import build_network
+from gkat.runs import folder
 
 IMAGE = "</svg><img src=x onerror=alert(1)>"
 STATUS, AMOUNT, ID = "</title><script>alert(1)</script>", "{{7*7}}", "<b>id"
@@ -39,19 +39,24 @@ def data(tmp_path_factory):
 
 
 def fit(data):
-    # These leave one recipe to try.
+    # These leave one candidate to try.
     settings = TINY | {"structure": 1, "weight_decay": 0, "dropout": 0}
-    return gkat.fit(data, epochs=3, settings=settings, progress=False)._run
+    return gkat.fit(data, epochs=3, settings=settings, progress=False)
 
 
 @pytest.fixture(scope="module")
-def run(data):
+def model(data):
     return fit(data)
 
 
 @pytest.fixture(scope="module")
-def text(run):
-    return page.draw_page(run, run.findings).decode()
+def run(model):
+    return model._run
+
+
+@pytest.fixture(scope="module")
+def text(model):
+    return page.draw_page(model._run, model._analysis).decode()
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +123,9 @@ def test_the_errors_of_numbers_follow_from_the_predictions(text, tested):
 
 
 def test_the_reach_is_the_kernels(run, text):
-    weights = run.networks[0].blocks[0].conv.kernel.step_weights()[0].T.detach().numpy()
+    weights = (
+        run.model.members[0].network.blocks[0].conv.kernel.step_weights()[0].T.detach().numpy()
+    )
     shown = np.array([row[1:] for row in tables(text, "matrix")[-1][2:]], float)
     assert np.allclose(shown[:, :4], 100 * weights, atol=0.51)
     assert np.allclose(shown[:, 4], weights @ np.arange(4), atol=0.0051)
@@ -138,19 +145,20 @@ def test_the_reach_is_the_kernels(run, text):
         ({"model": "graphormer", "kernel": "shortest-path"}, "each distance", ["All layers"]),
     ],
 )
-def test_each_kind_of_kernel_has_its_reach_told(run, changes, said, titles):
-    recipe = replace(run.recipe, **{"kernel_options": {}} | changes)
-    other = replace(run, recipe=recipe, networks=[build_network(recipe, run.encoder)])
+def test_each_kind_of_kernel_has_its_reach_told(model, run, changes, said, titles):
+    family = MODELS[changes.get("model", "gkat")]
+    config = family.config_type(**{"kernel": "learned-walk", "layers": 1} | changes)
+    other = replace(run, config=config, model=Ensemble([family(config, run.encoder)]))
     state = torch.get_rng_state()
     assert [table.title for table in reach(other)[1]] == titles
-    assert said in page.draw_page(other, run.findings).decode()
+    assert said in page.draw_page(other, model._analysis).decode()
     assert torch.equal(state, torch.get_rng_state())
 
 
 def test_without_held_out_rows_the_page_says_so(data):
     status = pl.Series(STATUS, ["a", "b", *[None] * 118])
-    run = fit(replace(data, targets=status.to_frame()))
-    text = page.draw_page(run, run.findings).decode()
+    model = fit(replace(data, targets=status.to_frame()))
+    text = page.draw_page(model._run, model._analysis).decode()
     for said in ("has not been tested", "rows that the model learned from", "Training error"):
         assert said in text
 
@@ -187,37 +195,37 @@ def contents(home):
     return {path.name: path.read_bytes() for path in home.iterdir()}
 
 
-def test_a_loaded_run_keeps_its_report_and_needs_none(run, data, text, tmp_path):
-    save_run(run, tmp_path / "run", False)
+def test_a_loaded_run_keeps_its_report_and_needs_none(model, run, data, text, tmp_path):
+    model.save(tmp_path / "run")
     assert (tmp_path / "run/report.html").read_bytes() == text.encode()
-    save_run(gkat.load(tmp_path / "run")._run, tmp_path / "copy", False)
+    gkat.load(tmp_path / "run").save(tmp_path / "copy")
     assert contents(tmp_path / "copy") == contents(tmp_path / "run")
 
     (tmp_path / "run/report.html").write_text("edited")
     loaded = gkat.load(tmp_path / "run")
     assert loaded.predict(data).write_csv().encode() == run.predictions
-    save_run(loaded._run, tmp_path / "copy", True)
+    loaded.save(tmp_path / "copy", True)
     assert "report.html" not in contents(tmp_path / "copy")
 
 
 @pytest.mark.parametrize("beside", ["nothing", "a run without a report", "a run with one"])
-def test_a_report_of_the_users_stays(run, text, tmp_path, beside):
+def test_a_report_of_the_users_stays(model, run, text, tmp_path, beside):
     if beside != "nothing":
-        (save_run if beside == "a run with one" else folder.save_run)(run, tmp_path, False)
+        (model if beside == "a run with one" else gkat.Model(run)).save(tmp_path)
     mine = text.encode() + b"<p>My remarks"
     (tmp_path / "report.html").write_bytes(mine)
     for overwrite in (beside != "nothing", True):
         with pytest.warns(UserWarning, match=r"so it stays\. The report is gkat-report\.html"):
-            save_run(run, tmp_path, overwrite)
+            model.save(tmp_path, overwrite)
     assert gkat.load(tmp_path)._run.report == text.encode()
     folder.save_run(run, tmp_path, True)
     assert [name for name in contents(tmp_path) if "report" in name] == ["report.html"]
     assert (tmp_path / "report.html").read_bytes() == mine
 
 
-@pytest.mark.parametrize(("module", "name"), [(page, "reach"), (findings, "summarise_fitted")])
-def test_a_fault_in_the_report_loses_no_model(data, run, tmp_path, monkeypatch, module, name):
+@pytest.mark.parametrize(("module", "name"), [(page, "reach"), (analysis, "summarise_fitted")])
+def test_a_fault_in_the_report_loses_no_model(data, model, tmp_path, monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *args: 1 / 0)
     with pytest.warns(UserWarning, match="could not be drawn: ZeroDivisionError"):
-        save_run(run if module is page else fit(data), tmp_path, False)
-    assert gkat.load(tmp_path).metrics == run.metrics
+        (model if module is page else fit(data)).save(tmp_path)
+    assert gkat.load(tmp_path).metrics == model.metrics

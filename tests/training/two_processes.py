@@ -1,6 +1,5 @@
-"""What each of the two processes of test_team.py runs. It prints nothing unless it fails."""
+"""What each of the two processes of test_distributed.py runs. It prints nothing unless it fails."""
 
-import copy
 import os
 import signal
 import sys
@@ -11,31 +10,23 @@ import numpy as np
 import torch
 
 from gkat.cli import main
-from gkat.io import as_dataset
-from gkat.training import trainer
-from gkat.training.device import seeded
-from gkat.training.display import Display
-from gkat.training.memory import Memory
-from gkat.training.problem import Choices, prepare
-from gkat.training.recipe import build_network
-from gkat.training.team import ALONE, join
-
-CPU = torch.device("cpu")
+from gkat.tasks import Objectives
+from gkat.training.device import CPU, seeded
+from gkat.training.distributed import ALONE, join
+from tests.builders import job_of
 
 
-def compare(data, team, **settings):
+def compare(data, group, **settings):
     """Gradients of two processes, and of one on the joined batch; and their validation errors."""
     settings = {"dropout": 0.0, "input_dropout": 0.0, "layers": 2, "attention": 1} | settings
-    choices = Choices(0, 1, None, None, None, settings, 1, Memory.of())
-    problem, (recipe, *_) = prepare(as_dataset(data), choices, Display(False))
-    joined = replace(recipe, batch_size=2 * recipe.batch_size, batch_nodes=2 * recipe.batch_nodes)
-    with seeded(0, CPU):
-        network = build_network(recipe, problem.encoder)
-    task, found = ((problem.encoded,) * 2, problem.split, problem.encoder.targets), []
-    for own, plan in ((team, recipe), (ALONE, joined)):
+    job, found = job_of(data, settings=settings), []
+    config = job.candidates[0]
+    joined = config.changed(batch_size=2 * config.batch_size, batch_nodes=2 * config.batch_nodes)
+    for own, plan in ((group, config), (ALONE, joined)):
         with seeded(0, CPU):
-            one = trainer.Trainer(copy.deepcopy(network), *task, plan, own, problem.memory)
-            sums = own.total(one.backward(step := next(one.feed.epoch(0))))
+            estimator = job.options.family(plan, job.problem.task.encoder)
+            one = estimator.trainer(replace(job.problem, group=own))
+            sums = own.all_sum(one.backward(step := next(one.loader.epoch(0))))
             with torch.no_grad():
                 error = one.validate(sums[1:], 1)[0]
         gradients = [0 * p.data if p.grad is None else p.grad for p in one.network.parameters()]
@@ -52,22 +43,22 @@ def gradients():
     graphs = [nx.gnp_random_graph(4 + i % 5, 0.5, seed=i) for i in range(26)]
     for i, one in enumerate(graphs):
         one.graph["y"] = i % 2
-    with join(CPU) as team:
-        compare(graph, team, batch_nodes=4, fanout=99, smoothing=0, label_inputs=True)
-        compare(graph, team, batch_nodes=0)
-        compare(graphs, team, batch_size=4)
-        compare(graphs[:2], team)  # one training row, so that a process has no share
+    with join(CPU) as group:
+        compare(graph, group, batch_nodes=4, fanout=99, smoothing=0, label_inputs=True)
+        compare(graph, group, batch_nodes=0)
+        compare(graphs, group, batch_size=4)
+        compare(graphs[:2], group)  # one training row, so that a process has no share
 
 
 def losing_a_worker(arguments):
-    steps, loss = iter(range(4)), trainer.masked_loss
+    steps, loss = iter(range(4)), Objectives.loss
 
     def dying(*args):
         if next(steps, None) is None and os.environ["RANK"] == "1":
             os.kill(os.getpid(), signal.SIGKILL)
         return loss(*args)
 
-    trainer.masked_loss = dying
+    Objectives.loss = dying
     main(arguments)
 
 

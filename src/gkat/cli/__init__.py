@@ -14,7 +14,7 @@ from gkat.cli.predict import predict
 from gkat.cli.train import train
 from gkat.cli.tune import tune
 from gkat.errors import InputError
-from gkat.training.console import compile_notice, say
+from gkat.report.terminal import compile_notice, say
 
 app = typer.Typer(
     add_completion=False,

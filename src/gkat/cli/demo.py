@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Context, Option
 
-from gkat.training.console import say
+from gkat.report.terminal import say
 
 EPOCHS = 100
 
@@ -14,12 +14,13 @@ EPOCHS = 100
 def demo(
     context: Context,
     out: Annotated[
-        Path, Option(metavar="FOLDER", help="If it is in use, the next free name is taken.")
+        Path,
+        Option(metavar="FOLDER", help="Where to write. Default: gkat-demo, or the next free name."),
     ] = Path("gkat-demo"),
 ) -> None:
     """Train and predict on generated tables of accounts and transfers."""
+    from gkat.atomic import free_name, write_folder
     from gkat.data import demo as task
-    from gkat.training.files import free_name, write_folder
 
     folder = free_name(out.expanduser())
     write_folder(folder, task.files())

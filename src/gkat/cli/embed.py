@@ -5,10 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
-from gkat.cli.options import DataFlags, Device, MemorySize, with_data_flags
-from gkat.cli.using import KnownLabels, Labels, Overwrite, RunFolder, open_run
+from gkat.cli.options import DataFlags, Device, MemorySize, with_flags
+from gkat.cli.using import KnownLabels, Labels, Overwrite, RunFolder
 from gkat.errors import InputError
-from gkat.training.console import count, say
+from gkat.report.terminal import say
+from gkat.words import count
 
 
 class Level(StrEnum):
@@ -16,7 +17,7 @@ class Level(StrEnum):
     graph = "graph"
 
 
-@with_data_flags
+@with_flags
 def embed(
     run: RunFolder,
     data: DataFlags,
@@ -38,14 +39,14 @@ def embed(
     if suffix not in (".csv", ".parquet"):
         raise InputError(f"Cannot tell the format of {out}. End --out with .csv or .parquet.")
 
-    from gkat.training import embeddings
-    from gkat.training.display import Display
-    from gkat.training.files import write_file
+    from gkat import api
+    from gkat.atomic import write_file
 
-    display, content = Display(True), BytesIO()
-    fitted, dataset = open_run(run, data, out, overwrite, device, display, memory)
-    table, notes = embeddings.embed(fitted, dataset, level, known_labels.value, display)
-    display.notes(notes)
+    files, content = data.files(), BytesIO()
+    model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
+    table = model.embed(
+        files, level=None if level is None else level.value, known_labels=known_labels.value
+    )
     (table.write_csv if suffix == ".csv" else table.write_parquet)(content)
     write_file(out, content.getvalue())
     width = int(table.columns[-1].removeprefix("embedding_")) + 1

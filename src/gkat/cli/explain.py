@@ -4,13 +4,13 @@ from typing import Annotated
 
 from typer import Option
 
-from gkat.cli.options import DataFlags, Device, with_data_flags
-from gkat.cli.using import KnownLabels, Labels, Overwrite, RunFolder, open_run
+from gkat.cli.options import DataFlags, Device, with_flags
+from gkat.cli.using import KnownLabels, Labels, Overwrite, RunFolder
 from gkat.report.picture_files import free_picture, picture_format
-from gkat.training.console import say
+from gkat.report.terminal import say
 
 
-@with_data_flags
+@with_flags
 def explain(
     run: RunFolder,
     data: DataFlags,
@@ -40,19 +40,20 @@ def explain(
     out = free_picture(node) if out is None else out.expanduser()
     form = picture_format(out)
 
+    from gkat import api
+    from gkat.atomic import write_file
     from gkat.report.explanation_plot import draw
     from gkat.report.explanation_text import as_lines, as_record
-    from gkat.training import explanation
-    from gkat.training.display import Display
-    from gkat.training.files import write_file
+    from gkat.report.progress import NoteKeeper
 
-    display = Display(not as_json)
-    fitted, dataset = open_run(run, data, out, overwrite, device, display)
-    found = explanation.explain(fitted, dataset, node, known_labels.value, display)
-    display.notes(found.notes)
+    files, keeper = data.files(), NoteKeeper() if as_json else None
+    model = api.load_for_command(
+        run, files, out, overwrite=overwrite, device=device, callbacks=keeper
+    )
+    found = api.explanation(model, files, node, known_labels.value)
     write_file(out, draw(found, top, form))
-    if as_json:
-        more = {"notes": [*dataset.notes, *found.notes], "picture": str(out)}
+    if keeper:
+        more = {"notes": keeper.notes, "picture": str(out)}
         print(json.dumps(as_record(found, top) | more, indent=2))
         return
     for line in as_lines(found, top):

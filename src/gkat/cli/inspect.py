@@ -3,11 +3,11 @@ from typing import Annotated
 
 from typer import Option
 
-from gkat.cli.options import DataFlags, with_data_flags
-from gkat.training.console import say
+from gkat.cli.options import DataFlags, with_flags
+from gkat.report.terminal import say
 
 
-@with_data_flags
+@with_flags
 def inspect(
     data: DataFlags,
     seed: Annotated[
@@ -17,10 +17,9 @@ def inspect(
 ) -> None:
     """Show how the data is read, without training."""
     from gkat.data.summary import summarise
-    from gkat.io import read
     from gkat.report.summary_text import summary_lines
 
-    summary = summarise(read(**data.given()), seed)
+    summary = summarise(data.read(), seed)
     if as_json:
         print(json.dumps(summary, indent=2, allow_nan=False))  # ASCII, so safe in a terminal
     else:

@@ -3,12 +3,16 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum, StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from gkat.api import Files
+    from gkat.data import Dataset
 
 
 class Task(StrEnum):
@@ -28,7 +32,7 @@ Device = Annotated[
 ]
 MemorySize = Annotated[
     str | None,
-    Option(metavar="SIZE", help="The most memory to take, such as 8GB. Default: most of it."),
+    Option(metavar="SIZE", help="The most memory to take, such as 8GB. Default: 80% of it."),
 ]
 
 
@@ -84,7 +88,7 @@ class DataFlags:
         str | None, Option(metavar="COLUMN", help="The column of edge weights. Default: weight.")
     ] = None
     edge_time: Annotated[
-        str | None, Option(metavar="COLUMN", help="For a split by time: when an edge came.")
+        str | None, Option(metavar="COLUMN", help="The column of edge times, for a split by time.")
     ] = None
     graph_column: Annotated[
         str | None, Option(metavar="COLUMN", help="Names a node's graph. Default: graph.")
@@ -115,29 +119,38 @@ class DataFlags:
             typed["edges"] = typed["edges"][0]
         return {k: v.value if isinstance(v, Enum) else v for k, v in typed.items()}
 
-    def files(self) -> list[Path]:
+    def read(self) -> "Dataset":
+        from gkat.io import read
+
+        return read(**self.given())
+
+    def files(self) -> "Files":
+        from gkat.api import Files
+
         given = [self.path, *(self.edges or ()), *(self.nodes or ()), self.graphs, self.features]
         paths = [path.expanduser() for path in given if path is not None]
         # `book.xlsx:Sheet` is in `book.xlsx`.
-        return [
-            *paths,
-            *(p.with_name(p.name.rpartition(":")[0]) for p in paths if ":" in p.name[1:]),
-        ]
+        books = [p.with_name(p.name.rpartition(":")[0]) for p in paths if ":" in p.name[1:]]
+        return Files(self.given(), [*paths, *books])
 
 
-def with_data_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of `DataFlags` in place of the command's parameter `data`."""
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each parameter that is a dataclass, in that parameter's place."""
+    own = inspect.signature(command).parameters.values()
+    groups: Any = {p.name: p.annotation for p in own if is_dataclass(p.annotation)}
 
     @functools.wraps(command)
     def expanded(**values: Any) -> None:
-        data = DataFlags(**{field.name: values.pop(field.name) for field in fields(DataFlags)})
-        command(data=data, **values)
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
 
-    flags = inspect.signature(DataFlags).parameters.values()
     parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for own in inspect.signature(command).parameters.values()
-        for parameter in (flags if own.name == "data" else [own])
+        flag.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for p in own
+        for flag in (
+            inspect.signature(p.annotation).parameters.values() if p.name in groups else [p]
+        )
     ]
     expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     expanded.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

@@ -3,12 +3,13 @@ from typing import Annotated
 
 from typer import Option
 
-from gkat.cli.options import DataFlags, Device, MemorySize, with_data_flags
-from gkat.cli.using import KnownLabels, Labels, Overwrite, RunFolder, open_run
-from gkat.training.console import count, say
+from gkat.cli.options import DataFlags, Device, MemorySize, with_flags
+from gkat.cli.using import KnownLabels, Labels, Overwrite, RunFolder
+from gkat.report.terminal import say
+from gkat.words import count
 
 
-@with_data_flags
+@with_flags
 def predict(
     run: RunFolder,
     data: DataFlags,
@@ -22,13 +23,12 @@ def predict(
 
     The data is read as it was in training, so those flags need not be repeated.
     """
-    from gkat.training.display import Display
-    from gkat.training.files import write_file
-    from gkat.training.table import csv_bytes
+    from gkat import api
+    from gkat.atomic import write_file
+    from gkat.tasks.base import csv_bytes
 
-    out, display = out.expanduser(), Display(True)
-    fitted, dataset = open_run(run, data, out, overwrite, device, display, memory)
-    table, notes = fitted.predict(dataset, known_labels.value, display)
-    display.notes(notes)
+    out, files = out.expanduser(), data.files()
+    model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
+    table = model.predict(files, known_labels.value)
     write_file(out, csv_bytes(table))
     say(f"Saved   {out}: {count(len(table), 'row')}")

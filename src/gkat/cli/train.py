@@ -1,26 +1,16 @@
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
-from gkat.cli import training_options as flag
-from gkat.cli.options import DataFlags, Device, MemorySize, with_data_flags
+from gkat.cli.options import DataFlags, with_flags
+from gkat.cli.training_options import Out, TrainingFlags
 
 
-@with_data_flags
+@with_flags
 def train(
     data: DataFlags,
-    out: flag.Out,
-    seed: flag.Seed = 0,
-    epochs: flag.Epochs = None,
-    model: flag.ModelName = None,
-    kernel: flag.KernelName = None,
-    kernel_option: flag.KernelOptions = None,
-    settings: flag.Settings = None,
-    ensemble: flag.Ensemble = 1,
-    precision: flag.Precision = "fp32",
-    memory: MemorySize = None,
-    device: Device = None,
+    out: Out,
+    flags: TrainingFlags,
     resume: Annotated[
         bool, Option("--resume", help="Continue from the checkpoint in RUN, if any.")
     ] = False,
@@ -30,23 +20,6 @@ def train(
 
     Under torchrun, the processes train it together.
     """
-    from gkat.io import read
-    from gkat.report.saving import save_run
-    from gkat.training.checkpoint import Checkpoint
-    from gkat.training.device import choose_device
-    from gkat.training.display import Display
-    from gkat.training.memory import Memory
-    from gkat.training.reading import Reading
-    from gkat.training.resumable import train_into
-    from gkat.training.team import join, own_device
+    from gkat import api
 
-    def save(run: Any, folder: Path, replace: bool) -> None:
-        display.line("Saved", f"{folder}: {', '.join(save_run(run, folder, replace, display))}")
-
-    with join(where := choose_device(own_device(device))) as team:
-        checkpoint = Checkpoint(out.expanduser(), resume, overwrite, team)
-        options = seed, epochs, model, kernel, kernel_option, settings, ensemble, precision
-        choices = flag.read_choices(*options, Memory.of(memory, where, team.neighbours))
-        reading = Reading(data.target or (), data.ignore or (), data.unknown_nodes or "error")
-        display = Display(team.leads)
-        train_into(checkpoint, read(**data.given()), reading, choices, where, display, save)
+    api.train(data.read, flags.options(), out, resume=resume, overwrite=overwrite, as_command=True)

@@ -1,15 +1,18 @@
 """The flags that `train` and `tune` share."""
 
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from gkat.cli.options import Device, MemorySize
 from gkat.errors import InputError
 
 if TYPE_CHECKING:
-    from gkat.training.memory import Memory
-    from gkat.training.problem import Choices
+    from gkat.api import Options
 
 KERNEL_HELP = (
     "The graph kernel: random-walk, learned-walk, diffusion, regularized-laplacian, p-step, "
@@ -17,49 +20,61 @@ KERNEL_HELP = (
 )
 
 Out = Annotated[Path, Option(metavar="RUN", help="Folder for the model and its scores.")]
-Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same run.")]
-Epochs = Annotated[
-    int | None, Option(metavar="N", help="The most epochs. Default: follows the data.")
-]
-ModelName = Annotated[
-    str | None, Option(metavar="NAME", help="gkat (the default), paper or graphormer.")
-]
-KernelName = Annotated[str | None, Option(metavar="NAME", help=KERNEL_HELP)]
-KernelOptions = Annotated[
-    list[str] | None,
-    Option(metavar="KEY=VALUE", help="A setting of the kernel, such as steps=5. Repeatable."),
-]
-Settings = Annotated[
-    list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Fix a setting, such as layers=4. Repeatable."),
-]
-Ensemble = Annotated[
-    int, Option(metavar="N", help="Average N models, and write their spread beside predictions.")
-]
-Precision = Annotated[
-    str, Option(metavar="NAME", help="fp32, or mixed precision for a GPU: bf16 or fp16.")
-]
 
 
-def read_choices(
-    seed: int,
-    epochs: int | None,
-    model: str | None,
-    kernel: str | None,
-    kernel_options: list[str] | None,
-    settings: list[str] | None,
-    ensemble: int,
-    precision: str,
-    memory: "Memory",
-) -> "Choices":
-    from gkat.training.catalogue import parse_options
-    from gkat.training.problem import Choices
+@dataclass(frozen=True)
+class TrainingFlags:
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same run.")] = 0
+    epochs: Annotated[
+        int | None, Option(metavar="N", help="The most epochs. Default: follows the data.")
+    ] = None
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="gkat (the default), paper or graphormer.")
+    ] = None
+    kernel: Annotated[str | None, Option(metavar="NAME", help=KERNEL_HELP)] = None
+    kernel_options: Annotated[
+        list[str] | None,
+        Option(
+            "--kernel-option",
+            metavar="KEY=VALUE",
+            help="An argument of the kernel, such as steps=5. Repeatable.",
+        ),
+    ] = None
+    settings: Annotated[
+        list[str] | None,
+        Option(
+            "--set", metavar="KEY=VALUE", help="Fix a hyperparameter, such as layers=4. Repeatable."
+        ),
+    ] = None
+    ensemble: Annotated[
+        int,
+        Option(metavar="N", help="Average N models, and write their spread beside predictions."),
+    ] = 1
+    precision: Annotated[
+        str, Option(metavar="NAME", help="fp32, or mixed precision for a GPU: bf16 or fp16.")
+    ] = "fp32"
+    memory: MemorySize = None
+    device: Device = None
 
-    values: dict[str, object] = {}
-    for text in settings or ():
+    def options(self) -> "Options":
+        from gkat.api import Options
+
+        parsed: dict[str, Any] = {
+            "settings": assigned(self.settings or (), "--set", "layers=4"),
+            "kernel_options": assigned(self.kernel_options or (), "--kernel-option", "steps=5"),
+        }
+        return Options(**vars(self) | parsed)
+
+
+def assigned(texts: Iterable[str], flag: str, example: str) -> dict[str, Any]:
+    """`KEY=VALUE` texts, whose values are numbers, lists of them, none, true, false or words."""
+    values = {}
+    for text in texts:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals and value):
+            raise InputError(f"{flag} takes KEY=VALUE, such as {example}, not {text!r}.")
         try:
-            values |= parse_options([text])
-        except InputError:
-            raise InputError(f"--set takes KEY=VALUE, such as layers=4, not {text!r}.") from None
-    options = parse_options(kernel_options or ())
-    return Choices(seed, epochs, model, kernel, options, values, ensemble, memory, precision)
+            values[key] = ast.literal_eval(value.capitalize())
+        except (ValueError, SyntaxError):
+            values[key] = value
+    return values

@@ -1,10 +1,12 @@
 """Kernels that follow the edges."""
 
 import torch
+from numpy import ndarray
 from torch import Tensor
 
 from gkat.graph import Graph
 from gkat.kernels.base import Kernel, check_graph
+from gkat.kernels.rows import Rows, Store
 from gkat.masks import SparseMask
 from gkat.ops.sparse import Pattern, SparseMatrix
 
@@ -29,6 +31,11 @@ class Adjacency(Kernel):
         mask = SparseMask(graph, SparseMatrix(pattern, weight[edges, None]))
         mask.edges = edges
         return mask
+
+    def rows(self, store: Store, nodes: ndarray) -> Rows:
+        found = store.neighbours(nodes)
+        found.values[found.ptr[:-1]] = self.self_loops
+        return found
 
 
 def edge_pattern(graph: Graph, self_loops: bool) -> tuple[Pattern, Tensor]:

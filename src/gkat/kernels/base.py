@@ -19,7 +19,7 @@ from gkat.ops.seeds import resolve_seed
 
 
 class Kernel(nn.Module):
-    """Says what T means: a module whose `forward` turns a `Graph` into a mask."""
+    """The base class of kernels: a module whose `forward` turns a `Graph` into a mask."""
 
     sparse = False
     """Whether the mask is sparse, so that a layer's default is exact softmax over it."""

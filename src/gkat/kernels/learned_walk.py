@@ -8,9 +8,11 @@ from torch import Tensor, nn
 
 from gkat.graph import Graph, check_count
 from gkat.kernels.base import SeededKernel, adjacency_matrix, check_choice, check_graph
+from gkat.kernels.rows import Rows, Store
 from gkat.kernels.walking import as_factor, as_rows, sampling_of, walk
 from gkat.masks import FactoredMask, SparseMask
 from gkat.ops.sparse import SparseMatrix
+from gkat.ops.walks import Sampling
 
 
 class LearnedWalk(SeededKernel):
@@ -50,22 +52,33 @@ class LearnedWalk(SeededKernel):
         self.logits.copy_(torch.arange(self.steps + 1)[:, None] * slopes * 3 / max(self.steps, 3))
 
     def step_weights(self) -> Tensor:
-        """`f` as [sides that walk, steps + 1, heads], the queries' side first."""
+        """The learned `f`, as [sides that walk, steps + 1, heads], the queries' side first."""
         return self.logits.softmax(1)
 
     def forward(self, graph: Graph) -> FactoredMask | SparseMask:
         check_graph(graph)
-        sampling = sampling_of(self.steps, 0.0, self.walks, self.spread, self.current_seed())
-        by_start = self.sides == "query"
+        sampling, by_start = self._sampling(), self.sides == "query"
 
         def build() -> SparseMatrix:
             found = walk(graph, adjacency_matrix(graph), np.eye(self.steps + 1), sampling)
             return (as_rows if by_start else as_factor)(found, graph.dtype)
 
-        pattern, chances = graph.prepared(("walk steps", *sampling, by_start), build)
-        dtype = torch.promote_types(chances.dtype, self.logits.dtype)
+        pattern, visits = graph.prepared(("walk steps", *sampling, by_start), build)
+        dtype = torch.promote_types(visits.dtype, self.logits.dtype)
         with torch.autocast(graph.device.type, enabled=False):
             psi = [
-                SparseMatrix(pattern, chances.to(dtype) @ f.to(dtype)) for f in self.step_weights()
+                SparseMatrix(pattern, visits.to(dtype) @ f.to(dtype)) for f in self.step_weights()
             ]
         return SparseMask(graph, *psi) if self.sparse else FactoredMask(graph, *psi)
+
+    @property
+    def gives_rows(self) -> bool:
+        """A row needs every node's walks if keys walk, and has no bound if the walks are exact."""
+        return self.sides == "query" and self.walks is not None
+
+    def rows(self, store: Store, nodes: np.ndarray) -> Rows:
+        found = store.walks(nodes, self._sampling())
+        return found._replace(weigh=lambda visits: visits @ self.step_weights()[0])
+
+    def _sampling(self) -> Sampling:
+        return sampling_of(self.steps, 0.0, self.walks, self.spread, self.current_seed())

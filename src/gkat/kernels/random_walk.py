@@ -32,10 +32,10 @@ class RandomWalk(SeededKernel):
         steps: The most moves of a walk. The authors' "walk length" is `steps + 1`.
         decay: What a visit is worth, relative to one a step earlier.
         alpha: 1 gives every ψ unit length; 0 leaves it as it is.
-        stop: The chance that a walk ends before each move.
+        stop: The probability that a walk ends before each move.
         walks: Walks from each node, or None for the exact expectation.
         anchors: Keep this many coordinates of f in each graph, before normalising.
-        seed: Of the walks and the anchors; by default a draw from torch's generator. One seed
+        seed: Fixes the walks and the anchors; by default a draw from torch's generator. One seed
             gives a graph the same mask at any thread count and in any batch.
         spread: Walkers on one node share its neighbours out evenly, which lowers the variance.
             With False they move independently. Both are unbiased estimates of f.

@@ -91,8 +91,8 @@ class Diffusion(_PowerSeries):
         t: The diffusion time: about how many hops a node sees.
         walks: None for the power series, cut at rounding. Otherwise the walks from each node,
             on each side, of an unbiased estimate that runs on the fused kernel.
-        stop: The chance that a walk ends before each move; by default it follows the series.
-        seed: Of the walks.
+        stop: The probability that a walk ends before each move; by default it follows the series.
+        seed: Fixes the walks.
         spread: Walkers on one node share its neighbours out evenly.
     """
 

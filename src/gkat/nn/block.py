@@ -1,6 +1,6 @@
 """The default model's block."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +10,9 @@ from gkat.graph import Graph
 from gkat.masks import Mask
 from gkat.nn.conv import GKATConv
 from gkat.nn.dropout import dropout
-from gkat.nn.hops import GROUPS, directions, one_hop
+from gkat.nn.hops import GROUPS, one_hop
 from gkat.nn.inputs import head_width
+from gkat.nn.subgraph import Edges, Neighbourhood
 
 _FIRST_GATE = 0.5
 
@@ -24,12 +25,12 @@ class Block(nn.Module):
         channels: int,
         heads: int,
         kernel: Callable[[Graph], Mask] | None,
-        chance: float,
+        dropout: float,
         edge_dim: int,
         directed: bool,
     ) -> None:
         super().__init__()
-        self.chance, self.directed = chance, directed
+        self.dropout = dropout
         self.lin_own, self.lin_out = nn.Linear(channels, channels), nn.Linear(channels, channels)
         self.hops = nn.ModuleList(Hop(channels, edge_dim) for _ in range(1 + directed))
         self.conv: GKATConv | None = None
@@ -38,21 +39,21 @@ class Block(nn.Module):
             self.conv = GKATConv(channels, width, heads, kernel=kernel, root_weight=False)
             self.gate = nn.Parameter(torch.full((channels,), _FIRST_GATE))
 
-    def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
-        y = dropout(x, self.chance, self.training)
-        own, sides = self.lin_own(y), directions(graph, self.directed)
-        heard = [hop(y, side, edge_attr) for hop, side in zip(self.hops, sides, strict=True)]
-        return self.update(x, own, heard, None if self.conv is None else self.conv(y, graph))
-
-    def update(
-        self, x: Tensor, own: Tensor, heard: Iterable[Tensor], attended: Tensor | None
+    def forward(
+        self, x: Tensor, neighbourhood: Neighbourhood, messages: Sequence[Tensor] = ()
     ) -> Tensor:
-        """The new states of any nodes, from what each path brought them."""
-        for term in heard:
-            own = own + (term if term.shape == own.shape else term[:, : own.shape[1]])
-        if attended is not None:
-            own = own + self.gate * attended
-        return x + self.lin_out(F.relu(own))
+        """The targets' new states, from the sources' states `x`.
+
+        A caller that comes back with the same sources may pass each `hop.lin(x)` as `messages`.
+        """
+        y = dropout(x, self.dropout, self.training)
+        total = self.lin_own(neighbourhood.at_targets(y))
+        for side, (hop, edges) in enumerate(zip(self.hops, neighbourhood.edges, strict=True)):
+            term = hop(y, edges, messages[side] if messages else None)
+            total = total + (term if term.shape == total.shape else term[:, : total.shape[1]])
+        if self.conv is not None:
+            total = total + self.gate * self.conv(*neighbourhood.for_attention(y))
+        return neighbourhood.at_targets(x) + self.lin_out(F.relu(total))
 
 
 class Hop(nn.Module):
@@ -63,11 +64,8 @@ class Hop(nn.Module):
         self.lin = nn.Linear(channels, channels + -channels % GROUPS, bias=False)
         self.lin_edge = nn.Linear(edge_dim, GROUPS) if edge_dim else None
 
-    def forward(self, x: Tensor, graph: Graph, edge_attr: Tensor | None) -> Tensor:
-        gates = self.gates(edge_attr)
-        return one_hop(self.lin(x), graph, gates)
-
-    def gates(self, edge_attr: Tensor | None) -> Tensor | None:
-        if self.lin_edge is None or edge_attr is None:
-            return None
-        return 1 + self.lin_edge(edge_attr).tanh()
+    def forward(self, x: Tensor, edges: Edges, messages: Tensor | None = None) -> Tensor:
+        gates = None
+        if self.lin_edge is not None and edges.attr is not None:
+            gates = 1 + self.lin_edge(edges.attr).tanh()
+        return one_hop(self.lin(x) if messages is None else messages, edges, gates)

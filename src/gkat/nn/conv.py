@@ -34,8 +34,8 @@ class GKATConv(nn.Module):
         features: A feature map, or None for exact softmax. "auto" is exact softmax for a sparse
             kernel and `Favor` for any other.
         concat: Join the heads, or else average them.
-        dropout: The chance that a head ignores a node's value in training. Linear attention has
-            no single weights to drop, so a node is dropped for all that attend to it.
+        dropout: The probability that a head ignores a node's value in training. Linear attention
+            has no single weights to drop, so a node is dropped for all that attend to it.
         edge_dim: The width of `edge_attr`. Under a mask that follows the edges, edge features add
             to keys and values. Under any other, `mean_j relu(v_j + W_e e_ji)` over the sources j
             is added to the output.
@@ -92,7 +92,7 @@ class GKATConv(nn.Module):
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
     ) -> Tensor:
-        """[N, heads · out_channels], or [N, out_channels] without `concat`.
+        """Returns [N, heads · out_channels], or [N, out_channels] without `concat`.
 
         Args:
             x: [N, in_channels].

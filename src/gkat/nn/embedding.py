@@ -31,7 +31,7 @@ class Embedding(nn.Module):
         self,
         in_channels: int,
         channels: int,
-        chance: float,
+        input_dropout: float,
         spared: int,
         steps: int,
         label_dim: int,
@@ -39,47 +39,41 @@ class Embedding(nn.Module):
         directed: bool,
     ) -> None:
         super().__init__()
-        self.chance, self.steps, self.directed = chance, steps, directed
+        self.input_dropout, self.steps, self.directed = input_dropout, steps, directed
         self.label_dim, self.first_spared = label_dim, in_channels - spared if spared else None
         sides = 1 + directed
-        counts = structure_width(steps, directed) + sides * edge_dim
+        structural = structure_width(steps, directed) + sides * edge_dim
         bound = 3 * max(in_channels, 1) ** -0.5
         self.weight = nn.Parameter(torch.empty(in_channels, channels).uniform_(-bound, bound))
-        self.lin_structure = nn.Linear(counts, channels)
+        self.lin_structure = nn.Linear(structural, channels)
         if in_channels:  # Beside features, structure has to earn its weight.
             nn.init.zeros_(self.lin_structure.weight)
             nn.init.zeros_(self.lin_structure.bias)
         spread = label_dim * (1 + sides * LABEL_HOPS)
         self.lin_labels = nn.Linear(spread, channels, bias=False) if label_dim else None
         self.register_buffer("scale", torch.ones(()))
-        self.register_buffer("mean", torch.zeros(counts))
-        self.register_buffer("factor", torch.ones(counts))
+        self.register_buffer("mean", torch.zeros(structural))
+        self.register_buffer("factor", torch.ones(structural))
 
     @torch.no_grad()
-    def fit_scales(self, x: Tensor | None, counts: Tensor) -> None:
+    def fit_scales(self, x: Tensor | None, structural: Tensor) -> None:
         """Rows of features get a length of about 1, and each structural input unit variance."""
-        if not len(counts):
+        if not len(structural):
             return
         if x is not None:
             values = x if x.layout == torch.strided else _as_matrix(x).weight
-            length = float(torch.linalg.vector_norm(values)) / len(counts) ** 0.5
+            length = float(torch.linalg.vector_norm(values)) / len(structural) ** 0.5
             self.scale.fill_(1 / length if length > _TINY else 1.0)
-        spread, mean = torch.std_mean(counts, 0, correction=0)
+        spread, mean = torch.std_mean(structural, 0, correction=0)
         self.mean.copy_(mean)
         # A column that is constant here keeps its scale, as it may vary in other graphs.
         self.factor.copy_(torch.where(spread > _TINY + 1e-5 * mean.abs(), 1 / spread, 1.0))
 
-    def forward(
-        self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None, labels: Tensor | None
-    ) -> Tensor:
-        spread = None if labels is None else self._spread(labels, graph)
-        return self.of_rows(x, self.counts(graph, edge_attr), spread)
-
-    def of_rows(self, x: Tensor | None, counts: Tensor, spread: Tensor | None) -> Tensor:
-        """For any nodes, given their structural inputs and the labels that spread to them."""
-        counts = (counts - self.mean) * self.factor
-        out = self.lin_structure(counts.clamp(-_CLIP, _CLIP).to(self.weight.dtype))
-        shape = (counts.shape[0], self.weight.shape[0])
+    def forward(self, x: Tensor | None, structural: Tensor, spread: Tensor | None) -> Tensor:
+        """For any nodes, given their rows of `structure` and of `spread_labels`."""
+        structural = (structural - self.mean) * self.factor
+        out = self.lin_structure(structural.clamp(-_CLIP, _CLIP).to(self.weight.dtype))
+        shape = (structural.shape[0], self.weight.shape[0])
         if (x is None and shape[1]) or (x is not None and x.shape != shape):
             raise ValueError(
                 f"x must have shape {list(shape)}, not {x if x is None else [*x.shape]}"
@@ -102,18 +96,19 @@ class Embedding(nn.Module):
         return product[:, 0].to(self.weight.dtype)
 
     def _dropped(self, values: Tensor, columns: Tensor) -> Tensor:
-        out = dropout(values, self.chance, self.training)
+        out = dropout(values, self.input_dropout, self.training)
         return out if self.first_spared is None else out.where(columns < self.first_spared, values)
 
-    def counts(self, graph: Graph, edge_attr: Tensor | None) -> Tensor:
+    def structure(self, graph: Graph, edge_attr: Tensor | None) -> Tensor:
         key = "structure", self.steps, self.directed
-        counts = graph.prepared(key, lambda: structure(graph, self.steps, self.directed))
+        structural = graph.prepared(key, lambda: structure(graph, self.steps, self.directed))
         if edge_attr is None:
-            return counts
+            return structural
         means = [incoming_mean(edge_attr, side) for side in directions(graph, self.directed)]
-        return torch.cat([counts, *means], 1)
+        return torch.cat([structural, *means], 1)
 
-    def _spread(self, labels: Tensor, graph: Graph) -> Tensor:
+    def spread_labels(self, labels: Tensor, graph: Graph) -> Tensor:
+        """The labels, beside their means over one hop, two and so on, in each direction."""
         if self.lin_labels is None:
             raise ValueError("labels are given, but the model was built without label_dim")
         check_rows("labels", labels, graph.batch.shape[0], self.label_dim)

@@ -42,7 +42,9 @@ class _Layer(nn.Module):
 
 
 class Graphormer(nn.Module):
-    """Graphormer (Ying et al. 2021): exact softmax under one mask that all layers share.
+    """Graphormer (Ying et al. 2021), called as `model(x, graph, edge_attr)`.
+
+    It is exact softmax under one mask that all layers share:
 
         T(i, j) = exp(b[dist(i, j)] + c(i, j))
 
@@ -94,7 +96,7 @@ class Graphormer(nn.Module):
     def embed(
         self, x: Tensor, graph: Graph, edge_attr: Tensor | None = None, *, pool: bool = True
     ) -> Tensor:
-        """What `head` reads. Without `pool`, a graph-level model gives its nodes' rows."""
+        """The last hidden states. Without `pool`, a graph-level model gives those of its nodes."""
         mask, size = self.mask(graph, edge_attr), graph.batch.shape[0]
         incoming, outgoing = (d.long().clamp(max=_MOST_DEGREE) for d in degrees(graph, False))
         h = F.embedding(incoming, self.centrality[0]) + F.embedding(outgoing, self.centrality[1])

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from gkat.graph import Graph
 from gkat.kernels.adjacency import edge_pattern
 from gkat.nn.neighbours import degrees, wide
+from gkat.nn.subgraph import Edges
 from gkat.ops.products import spmm
 from gkat.ops.series import series_product
 from gkat.ops.sparse import SparseMatrix
@@ -24,7 +25,7 @@ class Scales(NamedTuple):
     """A self-loop weighs as much as the node's mean edge, so the unit of weights cancels."""
     target: Tensor
     source: Tensor
-    """`smooth` multiplies an edge by these two of its ends."""
+    """`smooth` multiplies an edge by these two of its target and its source."""
     total: Tensor
     """`neighbour_mean` divides an edge by this of its target."""
 
@@ -38,7 +39,7 @@ class Scales(NamedTuple):
 
 
 def directions(graph: Graph, directed: bool) -> list[Graph]:
-    """The graph and, if it is directed, the same with every edge turned round."""
+    """The graph and, if it is directed, the same with every edge reversed."""
     return [graph, graph.prepared("turned", graph._turned)] if directed else [graph]
 
 
@@ -62,22 +63,19 @@ def neighbour_mean(x: Tensor, graph: Graph) -> Tensor:
     return _product(_matrices(graph)[1], x)
 
 
-def one_hop(x: Tensor, graph: Graph, edge_gates: Tensor | None = None) -> Tensor:
+def edges_of(graph: Graph, edge_attr: Tensor | None = None) -> Edges:
+    return Edges(_matrices(graph)[2], edge_attr, edge_pattern(graph, self_loops=True)[1])
+
+
+def one_hop(x: Tensor, edges: Edges, gates: Tensor | None = None) -> Tensor:
     """`smooth` of the first half of the channels, and `neighbour_mean` of the second.
 
     The one sees the neighbours' degrees, and the other does not: each is better on some graphs.
-    [E, GROUPS] `edge_gates` multiply the edges' weights, for a width that is a multiple of GROUPS.
+    [E, GROUPS] `gates` multiply the edges' weights, for a width that is a multiple of GROUPS.
     """
-    if edge_gates is not None:
-        edge_gates = F.pad(edge_gates, (0, 0, 0, 1), value=1.0)
-        edge_gates = edge_gates.index_select(0, edge_pattern(graph, self_loops=True)[1])
-    return gated_hop(x, _matrices(graph)[2], edge_gates)
-
-
-def gated_hop(x: Tensor, matrix: SparseMatrix, gates: Tensor | None) -> Tensor:
-    """`one_hop` for some rows, given their [Z, 2] weights and [Z, GROUPS] gates."""
-    pattern, weight = matrix
-    if gates is not None:
+    pattern, weight = edges.matrix
+    if gates is not None and edges.edge is not None:
+        gates = F.pad(gates, (0, 0, 0, 1), value=1.0).index_select(0, edges.edge)
         weight = (gates.unflatten(1, (2, GROUPS // 2)) * weight[..., None]).flatten(1)
     return _product(SparseMatrix(pattern, weight), x)
 

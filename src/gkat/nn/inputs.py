@@ -9,14 +9,14 @@ from torch.nn import functional as F
 from gkat.graph import check_count
 
 
-def dropped(x: Any, chance: float, training: bool) -> Any:
+def dropped(x: Any, p: float, training: bool) -> Any:
     """Dropout that leaves a sparse tensor sparse."""
-    if not (training and chance and isinstance(x, Tensor)):
+    if not (training and p and isinstance(x, Tensor)):
         return x
     if x.layout == torch.strided:
-        return F.dropout(x, chance)
+        return F.dropout(x, p)
     x = x.to_sparse_coo().coalesce()
-    values = F.dropout(x.values(), chance)
+    values = F.dropout(x.values(), p)
     return torch.sparse_coo_tensor(
         x.indices(), values, x.shape, is_coalesced=True, check_invariants=False
     )

@@ -14,15 +14,17 @@ from gkat.masks import Mask
 from gkat.nn.block import Block
 from gkat.nn.dropout import dropout
 from gkat.nn.embedding import Embedding
-from gkat.nn.hops import directions, pagerank, smooth
+from gkat.nn.hops import directions, edges_of, pagerank, smooth
 from gkat.nn.inputs import check_rows
-from gkat.nn.neighbours import graph_max, graph_sum
+from gkat.nn.neighbours import graph_max, graph_sum, wide
+from gkat.nn.subgraph import Neighbourhood, Subgraph
+from gkat.ops.products import spmm
 
 RESTART = 0.1
 
 
 class GKAT(nn.Module):
-    """A stack of blocks, with one output row for each node or for each graph.
+    """The default model: `model(x, graph, edge_attr, labels)` has a row for each node or graph.
 
     Each block adds `W relu(own + one hop + gate · attention)` to its input. Nothing is normalised
     inside, so call `fit_scales` once before training. A graph's row is a small network of its
@@ -39,13 +41,13 @@ class GKAT(nn.Module):
         dropout, input_dropout: Of hidden channels, and of `x`.
         spared: So many last columns of `x` are never dropped.
         structure: Inputs that let the model count. 0 is none and 1 the degrees. More adds the
-            chances that a walk is back after up to that many steps, which tell of cycles.
+            random-walk structural encoding (RWSE): return probabilities up to that many steps.
         label_dim: The width of `labels`: known labels, with zeros for the nodes to learn from.
         edge_dim: The width of `edge_attr`.
         directed: Give outgoing edges a path of their own.
         graph_level: Pool each graph of the batch into one row.
-        smoothing: Rounds of personalised PageRank over the nodes' outputs (Gasteiger et al.
-            2019). It helps where labels are few and neighbours agree.
+        smoothing: Rounds of APPNP propagation over the nodes' outputs (Gasteiger et al. 2019).
+            It helps where labels are few and homophily is high.
     """
 
     def __init__(
@@ -92,10 +94,12 @@ class GKAT(nn.Module):
         self.head = nn.Linear(channels, check_count("out_channels", out_channels, 1))
 
     @torch.no_grad()
-    def fit_scales(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None = None) -> None:
-        """Take the scales of the inputs from a graph, or from a typical batch. They are state."""
-        self.embedding.fit_scales(x, self.embedding.counts(graph, self._edges(graph, edge_attr)))
-        if self.readout is not None:
+    def fit_scales(
+        self, x: Tensor | None, graph: Graph | Subgraph, edge_attr: Tensor | None = None
+    ) -> None:
+        """Take the scales of the inputs from a graph, or a typical batch, into the state dict."""
+        self.embedding.fit_scales(x, self._subgraph(graph, edge_attr, None).structure)
+        if self.readout is not None and isinstance(graph, Graph):
             self.readout.usual_size.fill_(max(graph.num_nodes / graph.num_graphs, 1))
 
     @torch.no_grad()
@@ -107,11 +111,11 @@ class GKAT(nn.Module):
     def forward(
         self,
         x: Tensor | None,
-        graph: Graph,
+        graph: Graph | Subgraph,
         edge_attr: Tensor | None = None,
         labels: Tensor | None = None,
     ) -> Tensor:
-        h = self._states(x, graph, edge_attr, labels)
+        h = self._states(x, self._subgraph(graph, edge_attr, labels))
         if self.readout is not None:
             return self.head(self.readout(h, graph))
         return self.smoothed(self.head(dropout(h, self.dropout, self.training)), graph)
@@ -119,24 +123,26 @@ class GKAT(nn.Module):
     def embed(
         self,
         x: Tensor | None,
-        graph: Graph,
+        graph: Graph | Subgraph,
         edge_attr: Tensor | None = None,
         labels: Tensor | None = None,
         *,
         pool: bool = True,
     ) -> Tensor:
-        """What `head` reads. Without `pool`, a graph-level model gives its nodes' rows.
+        """The last hidden states. Without `pool`, a graph-level model gives those of its nodes.
 
         With `smoothing` the rows are smoothed as the outputs are, and gain a last column, the
         smoothed constant 1, by which the head's bias is multiplied.
         """
-        h = self._states(x, graph, edge_attr, labels)
+        h = self._states(x, self._subgraph(graph, edge_attr, labels))
         if self.readout is not None:
             return self.readout(h, graph) if pool else h
         return self.smoothed(F.pad(h, (0, 1), value=1.0), graph) if self.smoothing else h
 
-    def smoothed(self, start: Tensor, graph: Graph) -> Tensor:
+    def smoothed(self, start: Tensor, graph: Graph | Subgraph) -> Tensor:
         """[N, C] values after the `smoothing` rounds, which are a linear map."""
+        if isinstance(graph, Subgraph):
+            return start if graph.appnp is None else spmm(graph.appnp, wide(start)[:, None])[:, 0]
         if self.smoothing and not self.directed:
             return pagerank(start, graph, self.smoothing, RESTART)
         out, sides = start, directions(graph, self.directed)
@@ -144,16 +150,18 @@ class GKAT(nn.Module):
             out = torch.lerp((smooth(out, graph) + smooth(out, sides[1])) / 2, start, RESTART)
         return out
 
-    def _states(
-        self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None, labels: Tensor | None
-    ) -> Tensor:
-        edge_attr = self._edges(graph, edge_attr)
-        h = self.embedding(x, graph, edge_attr, labels)
-        for block in self.blocks:
-            h = block(h, graph, edge_attr)
+    def _states(self, x: Tensor | None, subgraph: Subgraph) -> Tensor:
+        h = self.embedding(x, subgraph.structure, subgraph.labels)
+        for block, neighbourhood in zip(self.blocks, subgraph.layers, strict=True):
+            h = block(h, neighbourhood)
         return h
 
-    def _edges(self, graph: Graph, edge_attr: Tensor | None) -> Tensor | None:
+    def _subgraph(
+        self, graph: Graph | Subgraph, edge_attr: Tensor | None, labels: Tensor | None
+    ) -> Subgraph:
+        """A whole graph is the subgraph in which every node is a target of every layer."""
+        if isinstance(graph, Subgraph):
+            return graph
         check_graph(graph)
         if edge_attr is not None and not self.edge_dim:
             raise ValueError("edge_attr is given, but the model was built without edge_dim")
@@ -161,7 +169,11 @@ class GKAT(nn.Module):
             raise ValueError(f"edge_attr is missing: the model has edge_dim={self.edge_dim}")
         if edge_attr is not None:
             check_rows("edge_attr", edge_attr, graph.edge_index.shape[1], self.edge_dim)
-        return edge_attr
+        spread = None if labels is None else self.embedding.spread_labels(labels, graph)
+        sides = directions(graph, self.directed) if len(self.blocks) else []
+        everyone = Neighbourhood([edges_of(side, edge_attr) for side in sides], graph)
+        structure = self.embedding.structure(graph, edge_attr)
+        return Subgraph(structure, spread, [everyone] * len(self.blocks))
 
 
 class _Readout(nn.Module):

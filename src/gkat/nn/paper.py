@@ -15,7 +15,7 @@ from gkat.nn.neighbours import degrees, graph_mean
 
 
 class PaperGKAT(nn.Module):
-    """GKAT as in Choromanski et al., arXiv 2107.07999, on the linear path.
+    """GKAT as in Choromanski et al., arXiv 2107.07999, called as `model(x, graph)`.
 
     Two layers of RWGNK attention with joined heads and ELU, no skip path, mean pooling for graph
     targets, and a linear head. It reads no edge features.
@@ -59,7 +59,7 @@ class PaperGKAT(nn.Module):
     def embed(
         self, x: Tensor, graph: Graph, edge_attr: Tensor | None = None, *, pool: bool = True
     ) -> Tensor:
-        """What `head` reads. Without `pool`, a graph-level model gives its nodes' rows."""
+        """The last hidden states. Without `pool`, a graph-level model gives those of its nodes."""
         if self.in_channels == 0:
             mean, deviation = self.degree_moments
             x = (degrees(graph, weighted=False)[0][:, None] - mean) / deviation

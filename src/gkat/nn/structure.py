@@ -15,7 +15,7 @@ def structure_width(steps: int, directed: bool) -> int:
 
 
 def structure(graph: Graph, steps: int, directed: bool) -> Tensor:
-    """[N, structure_width] log degrees, and the chances that a walk is back after 2, 3, … steps.
+    """[N, structure_width] log degrees, and the RWSE: return probabilities after 2, 3, … steps.
 
     With no steps, the degrees are zeros.
     """
@@ -33,10 +33,10 @@ def graph_returns(graph: Graph, steps: int, known: Tensor | None = None) -> Tens
     def build() -> Tensor:
         if known is not None:
             return known
-        weights, ends = graph.weights().double().cpu().numpy(), graph.edge_index.cpu().numpy()
-        adjacency = csr_array((weights, tuple(ends)), (graph.num_nodes, graph.num_nodes))
+        weights, pairs = graph.weights().double().cpu().numpy(), graph.edge_index.cpu().numpy()
+        adjacency = csr_array((weights, tuple(pairs)), (graph.num_nodes, graph.num_nodes))
         adjacency = csr_array(adjacency + adjacency.T)  # The sum also drops weights of zero.
-        chances = np.ascontiguousarray(return_probabilities(adjacency, steps)[:, 1:])
-        return torch.from_numpy(chances).to(graph.dtype)
+        returns = np.ascontiguousarray(return_probabilities(adjacency, steps)[:, 1:])
+        return torch.from_numpy(returns).to(graph.dtype)
 
     return graph.prepared(("returns", steps), build)

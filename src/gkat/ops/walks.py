@@ -45,7 +45,14 @@ class Roads(NamedTuple):
         sums = not exact and bool((weight != 1).any())
         roads = Roads(ptr, col, np.empty(len(col) * exact), np.empty(len(col) * sums))
         if exact or sums:
-            by_rows(chances, ptr, 32 * len(col), weight, roads.probability, roads.running)
+            by_rows(
+                transition_probabilities,
+                ptr,
+                32 * len(col),
+                weight,
+                roads.probability,
+                roads.running,
+            )
         return roads
 
 
@@ -94,7 +101,7 @@ def _in_parts(
 
 
 @compiled("void(i8[::1], f8[::1], f8[::1], f8[::1], i8, i8)")
-def chances(
+def transition_probabilities(
     ptr: ndarray, weight: ndarray, probability: ndarray, running: ndarray, first: int, last: int
 ) -> None:
     """The rows of P, or their running sums. Each row is summed alone, to round alike anywhere."""

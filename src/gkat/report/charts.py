@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from gkat.report.analysis import ClassErrors, NumberErrors
 from gkat.report.wording import number, percent
-from gkat.training.console import count
-from gkat.training.findings import ClassErrors, NumberErrors
+from gkat.words import count
 
 # Narrow, so that the text is still legible on a phone.
 WIDTH, HEIGHT = 360, 250

@@ -12,8 +12,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from matplotlib.textpath import text_to_path
 
+from gkat.explain.explanation import Explanation
 from gkat.report.explanation_layout import DISC, DOT, Layout
-from gkat.training.explanation import Explanation
 
 _MARGIN = 0.35
 _CENTRE = "#5b2a86"

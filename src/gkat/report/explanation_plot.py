@@ -19,11 +19,11 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 from matplotlib.text import Text
 
+from gkat.explain.explanation import VIRTUAL, Explanation
 from gkat.report.explanation_graph import draw_graph, extent, text_size
 from gkat.report.explanation_layout import around, whole
 from gkat.report.explanation_text import TOP, VIRTUAL_NODE, decimals, predictions
 from gkat.report.lettering import Lettering
-from gkat.training.explanation import VIRTUAL, Explanation
 
 _DPI, _MOLECULE_DPI = 140, 280
 _SMALLEST_TEXT = 7  # Ids that would have to be smaller in their discs give way to letters.

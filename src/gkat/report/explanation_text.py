@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 from rich.cells import cell_len
 
-from gkat.training.console import printable
-from gkat.training.explanation import Explanation
+from gkat.explain.explanation import Explanation
+from gkat.report.terminal import printable
 
 TOP = 15
 VIRTUAL_NODE = "(virtual node)"
@@ -49,11 +49,11 @@ def predictions(found: Explanation) -> list[str]:
     """A line for each target."""
     row, lines = found.prediction.row(0, named=True), []
     for target in found.targets:
-        value, spread = row[f"{target.name}_pred"], row.get(f"{target.name}_std")
+        value, spread = row[f"{target}_pred"], row.get(f"{target}_std")
         text = _number(value)
-        if target.classes is not None:
-            text += f", with probability {row[f'{target.name}_prob_{value}']:.3f}"
-        lines.append(f"{target.name}: {text}" + ("" if spread is None else f" (std {spread:.2g})"))
+        if (probability := row.get(f"{target}_prob_{value}")) is not None:
+            text += f", with probability {probability:.3f}"
+        lines.append(f"{target}: {text}" + ("" if spread is None else f" (std {spread:.2g})"))
     return lines
 
 
@@ -85,8 +85,8 @@ def _aligned(cells: list[list[str]]) -> list[str]:
         texts = [printable(text) for text in column]
         width = max(size for size in map(cell_len, ["", *texts]) if size <= _WIDEST)
         numbers = i > 0 and column[0] in ("attention", "smoothing", "influence", "hops")
-        gaps = [" " * (width - cell_len(text)) for text in texts]
-        columns.append([g + t if numbers else t + g for t, g in zip(texts, gaps, strict=True)])
+        pads = [" " * (width - cell_len(text)) for text in texts]
+        columns.append([g + t if numbers else t + g for t, g in zip(texts, pads, strict=True)])
     return [f"  {'   '.join(row)}".rstrip() for row in zip(*columns, strict=True)]
 
 

@@ -4,7 +4,7 @@ from functools import cache
 
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
-from gkat.training.console import printable
+from gkat.report.terminal import printable
 
 _FONT = "DejaVu Sans"  # It comes with matplotlib.
 _REGULAR = "normal", 400

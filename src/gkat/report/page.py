@@ -10,36 +10,35 @@ import jinja2
 
 from gkat import __version__
 from gkat.report import charts, scores, wording
+from gkat.report.analysis import ClassErrors, ErrorAnalysis
 from gkat.report.reach import reach
-from gkat.training.console import assignments, count, printable
-from gkat.training.findings import ClassErrors, Findings
-from gkat.training.folder import FORMAT
-from gkat.training.recipe import usable_settings
-from gkat.training.run import Run
+from gkat.report.terminal import printable
+from gkat.runs.folder import FORMAT
+from gkat.runs.run import Run
+from gkat.words import assignments, count
 
 _MOST_TRIALS = 20
 # Control characters, halves of a pair, and the marks that turn the text after them around.
 _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 
 
-def draw_page(run: Run, findings: Findings) -> bytes:
+def draw_page(run: Run, analysis: ErrorAnalysis) -> bytes:
     metrics = run.metrics or {}
-    settings = usable_settings(run.recipe, (run.encoder.schema.target.level == "graph"))
     page = _template().render(
         format=FORMAT,
         version=__version__,
         run=run,
-        files=findings.files,
-        summary=findings.summary,
-        errors=findings.errors,
+        files=analysis.files,
+        summary=analysis.summary,
+        errors=analysis.errors,
         verdict=scores.verdict(metrics),
         tables={n: scores.score_table(metrics, p) for p, n in scores.PARTS.items() if metrics[p]},
         baselines=metrics["baselines"],
         members=metrics.get("members", [metrics]),
         validated=metrics["val"] is not None,
         reach=reach(run),
-        settings=[assignments({name: value}) for name, value in settings.items()],
-        fixed=assignments({name: getattr(run.recipe, name) for name in findings.fixed}),
+        settings=[assignments({name: value}) for name, value in run.settings.items()],
+        fixed=assignments({k: v for k, v in run.settings.items() if k in analysis.fixed}),
         trials=run.trials and _trials(run.trials),
     )
     return page.encode()

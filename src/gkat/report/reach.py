@@ -2,12 +2,13 @@
 
 import copy
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from gkat.kernels import Grid, LearnedWalk, ShortestPath
-from gkat.training.run import Run
+from gkat.kernels.catalogue import KERNELS
+from gkat.runs.run import Run
 
 _MOST_TABLES, _MOST_HEADS = 8, 16
 _WALKS = (
@@ -40,27 +41,29 @@ class Table:
 
 def reach(run: Run) -> tuple[str, list[Table]]:
     """What the tables mean, or why there are none."""
-    recipe = run.recipe
-    if not recipe.attends:
+    members = run.model.members
+    if not (kernels := members[0].kernels()):
         return "This model has no attention, so it has no reach to learn.", []
     tables = []
-    for name, kernel in run.networks[0].named_modules():
+    for name, kernel in kernels.items():
         if isinstance(kernel, Grid):
             return "The grid kernel learns a weight for each offset, which is not drawn here.", []
         if isinstance(kernel, LearnedWalk | ShortestPath):
             layer = re.search(r"\.(\d+)\.", name)
             tables += _tables(f"Layer {int(layer[1]) + 1}" if layer else "All layers", kernel)
     if not tables:
+        fixed = next(name for name, kind in KERNELS.items() if type(kernel) is kind)
         return (
-            f"The {recipe.kernel} kernel is fixed: every head has the same reach, and training "
+            f"The {fixed} kernel is fixed: every head has the same reach, and training "
             "does not change it.",
             [],
         )
     about = _WALKS if tables[0].unit == "steps" else _DISTANCES
-    about += " They are those of the ensemble's first model." * (len(run.networks) > 1)
-    if len(tables) > _MOST_TABLES or recipe.heads > _MOST_HEADS:
+    if len(members) > 1:
+        about += " They are those of the ensemble's first model."
+    if len(tables) > _MOST_TABLES or len(tables[0].heads) > _MOST_HEADS:
         about += f" At most the last {_MOST_TABLES} tables and first {_MOST_HEADS} heads are shown."
-    return about, tables[-_MOST_TABLES:]
+    return about, [replace(own, heads=own.heads[:_MOST_HEADS]) for own in tables[-_MOST_TABLES:]]
 
 
 def _tables(title: str, kernel: LearnedWalk | ShortestPath) -> list[Table]:
@@ -73,7 +76,7 @@ def _tables(title: str, kernel: LearnedWalk | ShortestPath) -> list[Table]:
     tables = []
     for side, own, old in zip(sides, now, first, strict=True):
         heads = map(Head, own.tolist(), (own @ steps).tolist(), (old @ steps).tolist())
-        tables.append(Table(title + side, unit, list(heads)[:_MOST_HEADS]))
+        tables.append(Table(title + side, unit, list(heads)))
     return tables
 
 

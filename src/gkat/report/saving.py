@@ -1,37 +1,43 @@
 """Saving a run with its report. Nothing that goes wrong with the report loses the model."""
 
-import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gkat.training import folder as stored
-from gkat.training.display import Display
-from gkat.training.findings import FAULTS, Findings
-from gkat.training.run import Run
+import numpy as np
+import polars as pl
+
+from gkat.notes import note
+from gkat.report.analysis import ErrorAnalysis
+from gkat.runs.folder import REPORTS, save_run
+from gkat.runs.job import Job
+from gkat.runs.run import Run
+
+Analysis = ErrorAnalysis | str | None
+"""What a new run's report is drawn from, or why that failed. A loaded run has None."""
+_FAULTS = (Exception, pl.exceptions.PanicException)
 
 
-def save_run(run: Run, folder: Path, overwrite: bool, display: Display | None = None) -> list[str]:
-    """Returns the names of the files. Without a `display`, notes come as warnings."""
-    fault = run.findings if isinstance(run.findings, str) else None
-    if isinstance(run.findings, Findings):
+def analyse(job: Job, predictions: Sequence[np.ndarray]) -> Analysis:
+    try:
+        return ErrorAnalysis.of(job, predictions)
+    except _FAULTS as error:
+        return repr(error)
+
+
+def save_with_report(run: Run, analysis: Analysis, folder: Path, overwrite: bool) -> list[str]:
+    """Returns the names of the files."""
+    if isinstance(analysis, ErrorAnalysis):
         try:
-            from gkat.report.page import draw_page
+            from gkat.report.page import draw_page  # Only a saved run pays for the templates.
 
-            run = replace(run, report=draw_page(run, run.findings))
-        except FAULTS as error:
-            fault = repr(error)
-    names = stored.save_run(run, folder, overwrite)
-
-    usual, spare = stored.REPORTS
-    if fault:
-        note = f"The run is saved without {usual}, which could not be drawn: {fault}."
+            run = replace(run, report=draw_page(run, analysis))
+        except _FAULTS as error:
+            analysis = repr(error)
+    names, (usual, spare) = save_run(run, folder, overwrite), REPORTS
+    if isinstance(analysis, str):
+        note(f"The run is saved without {usual}, which could not be drawn: {analysis}.")
     elif run.report is not None and usual not in names:
         outcome = f"The report is {spare}." if spare in names else "Move it to get a report."
-        note = f"{folder / usual} is your own file, or was edited, so it stays. {outcome}"
-    else:
-        return names
-    if display is None:
-        warnings.warn(note, stacklevel=3)
-    else:
-        display.notes([note])
+        note(f"{folder / usual} is your own file, or was edited, so it stays. {outcome}")
     return names

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gkat.training.console import count
-from gkat.training.metrics import CLASS_SCORES, NUMBER_SCORES
-from gkat.training.scoreboard import baselines_of, contests, pick, score_rows, score_text
+from gkat.report.scoreboard import baselines_of, contests, pick, score_rows, score_text
+from gkat.words import count
 
 NAMES = {
     "accuracy": "accuracy",
@@ -60,15 +59,15 @@ def verdict(metrics: dict[str, Any]) -> Verdict:
     if part == "val":
         cautions.append("There is no test score. These rows chose the model, so they flatter it.")
     if rows < _FEW_ROWS:
-        cautions.append("With so few rows, a gap may be chance.")
+        cautions.append("With so few rows, a difference may be chance.")
     if len(metrics[part]["targets"]) > 1:
         won, lost = (sum(own.lead == lead for own in found) for lead in (1, -1))
         tone = "good" if won == len(found) else "bad" if lost > won else "even"
         headline = f"The model beats the best baseline on {won:,} of {count(len(found), 'target')}."
-        sentences = [f"On the {where}, a baseline is better on {count(lost, 'target')}"]
-        ties, unscored = len(found) - won - lost, len(metrics[part]["targets"]) - len(found)
-        sentences[0] += f" and as good on {ties:,}" * bool(ties) + "."
-        sentences += [f"{count(unscored, 'more target')} could not be scored."] * bool(unscored)
+        ties = f" and as good on {len(found) - won - lost:,}" if won + lost < len(found) else ""
+        sentences = [f"On the {where}, a baseline is better on {count(lost, 'target')}{ties}."]
+        if unscored := len(metrics[part]["targets"]) - len(found):
+            sentences.append(f"{count(unscored, 'more target')} could not be scored.")
         mean = next((name for name in ("auc", "r2") if metrics[part].get(name) is not None), None)
         return Verdict(tone, headline, sentences + cautions, *_bars(metrics, part, mean, "mean "))
 
@@ -87,14 +86,15 @@ def score_table(metrics: dict[str, Any], part: str) -> dict[str, Any]:
     columns = _columns(metrics, part)
     lines = [(target, name) for _, target, name in score_rows(metrics[part])]
     if single := len(metrics[part]["targets"]) == 1:
-        lines = [(None, name) for name in CLASS_SCORES + NUMBER_SCORES if name in metrics[part]]
+        lines = [(None, name) for name in NAMES if name in metrics[part]]
     rows = []
     for target, name in lines[:_MOST_ROWS]:
         values = [pick(scores, target, name) for scores in columns.values()]
         known = [value for value in values if value is not None]
         best = score_text(name, (min if name in ("rmse", "mae") else max)(known)) if known else None
         cells = [(text := score_text(name, value), text == best) for value in values]
-        rows.append(Row(target, "mean " * (target is None and not single) + NAMES[name], cells))
+        label = f"mean {NAMES[name]}" if target is None and not single else NAMES[name]
+        rows.append(Row(target, label, cells))
     hidden = len(lines) - len(rows)
     return {"rows": metrics[part]["rows"], "columns": [*columns], "lines": rows, "hidden": hidden}
 

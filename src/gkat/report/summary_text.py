@@ -7,7 +7,8 @@ from rich.cells import cell_len
 
 from gkat.data.summary import Summary
 from gkat.report import wording
-from gkat.training.console import count, printable
+from gkat.report.terminal import printable
+from gkat.words import count
 
 _COLUMNS, _TARGETS, _CLASSES, _NAME = 60, 30, 20, 40
 _INDENT = " " * 8
@@ -38,10 +39,10 @@ def summary_lines(summary: Summary) -> Iterator[str]:
 
 
 def _columns(columns: list[dict[str, Any]]) -> Iterator[str]:
-    rows = [["name", "of", "role", "type", "gaps", ""]]
+    rows = [["name", "of", "role", "type", "missing", ""]]
     for own in wording.some_columns(columns, _COLUMNS):
-        gaps = "" if own["gaps"] is None else f"{own['gaps']:,}"
-        about = own["table"], own["role"], own["type"] or "", gaps, wording.remark(own)
+        missing = "" if own["gaps"] is None else f"{own['gaps']:,}"
+        about = own["table"], own["role"], own["type"] or "", missing, wording.remark(own)
         rows.append([_name(own), *about])
     head, *lines = _table(rows, "<<<<><")
     yield f"Columns {head.lstrip()}"

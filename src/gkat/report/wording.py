@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gkat.data.summary import Summary
-from gkat.training.console import count
+from gkat.words import count
 
 
 def number(value: float) -> str:
@@ -26,14 +26,14 @@ def cut(text: object, most: int) -> str:
 
 
 def size(summary: Summary) -> str:
-    graphs = f"{count(summary['graphs'], 'graph')}, " if summary["level"] == "graph" else ""
+    graphs = f"{count(summary['graphs'], 'graph')}, " if summary["graph_sizes"] else ""
     return f"{graphs}{count(summary['nodes'], 'node')}, {count(summary['edges'], 'edge')}"
 
 
 def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     """Labels with their lines. None holds a user's text."""
     lost = summary["unreadable_rows"]
-    yield "Read", size(summary) + f"; {count(lost, 'graph')} could not be read" * bool(lost)
+    yield "Read", size(summary) + (f"; {count(lost, 'graph')} could not be read" if lost else "")
     directed = summary["directed_edges"]
     edges = [
         "undirected" if directed is None else count(directed, "directed edge"),
@@ -45,7 +45,7 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
         isolated = count(summary["isolated_nodes"], "isolated node")
         yield "Degree", f"{_range(summary['degrees'])}; {isolated}"
         largest = count(summary["largest_component"], "node")
-        yield "Pieces", f"{count(summary['components'], 'component')}, the largest of {largest}"
+        yield "Shape", f"{count(summary['components'], 'component')}, the largest of {largest}"
     if summary["graph_sizes"]:
         yield "Graphs", _range(summary["graph_sizes"], " nodes")
     for matrix in summary["matrices"]:
@@ -54,7 +54,7 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
         parts = [
             f"{count(matrix['width'], kind)} {each}",
             f"{percent(matrix['nonzero'])} not zero",
-            count(matrix["gaps"], "gap") * bool(matrix["gaps"]),
+            count(matrix["gaps"], "missing value") if matrix["gaps"] else "",
         ]
         yield "Matrix", ", ".join(filter(None, parts))
     if inputs := summary["inputs"]:
@@ -71,7 +71,7 @@ def task(classes: int | None) -> str:
 def target_line(target: dict[str, Any]) -> str:
     line = task(target["classes"] and len(target["classes"]))
     line += f"; {count(target['labelled'], 'label')}"
-    line += f", {count(target['gaps'], 'gap')}" * bool(target["gaps"])
+    line += f", {target['gaps']:,} missing" if target["gaps"] else ""
     if values := target["spread"]:
         line += f"; {_range(values)}, standard deviation {number(values['std'])}"
     return line

@@ -1,1 +1,1 @@
-"""The training loop, its scores and the run folder."""
+"""Training a network: its hyperparameters, epochs, early stopping and processes."""

@@ -7,6 +7,7 @@ import torch
 
 from gkat.errors import InputError
 
+CPU = torch.device("cpu")
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -54,3 +55,7 @@ def set_random_state(states: Mapping[str, torch.Tensor], device: torch.device) -
     torch.set_rng_state(states["cpu"].clone())
     if device.type != "cpu" and device.type in states:
         torch.get_device_module(device).set_rng_state(states[device.type].clone(), device)
+
+
+def device_of(network: torch.nn.Module) -> torch.device:
+    return next(network.parameters()).device

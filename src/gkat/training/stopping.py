@@ -1,12 +1,12 @@
 """Early stopping: which epoch's weights to keep."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import torch
 
-from gkat.data import Target
+from gkat.tasks import Objectives
 
 PRIOR_ROWS = 5
 """How many validation rows the training error counts as."""
@@ -21,12 +21,11 @@ class Criterion:
     validation set, but one or two rows cannot elect an untrained network, and none are needed.
     """
 
-    def __init__(self, train_y: np.ndarray, val_y: np.ndarray, targets: Sequence[Target]) -> None:
+    def __init__(self, train_y: np.ndarray, val_y: np.ndarray, objectives: Objectives) -> None:
         self.train_rows = (~np.isnan(train_y)).sum(axis=0)
         self.val_rows = (~np.isnan(val_y)).sum(axis=0)
-        self.constant = np.array(
-            [_constant_error(y[~np.isnan(y)], t) for y, t in zip(train_y.T, targets, strict=True)]
-        )
+        labelled = objectives.labelled(train_y)
+        self.constant = [own.variance(y) if len(y) and np.ptp(y) else 1.0 for own, y in labelled]
 
     def __call__(self, train_error: np.ndarray, val_error: np.ndarray) -> float:
         """From each target's summed squared error. 0 is perfect; a constant scores about 1."""
@@ -34,16 +33,8 @@ class Criterion:
         return float(np.mean((val_error + prior) / (self.val_rows + PRIOR_ROWS) / self.constant))
 
 
-def _constant_error(y: np.ndarray, target: Target) -> float:
-    if len(y) == 0 or y.min() == y.max():
-        return 1.0
-    if target.classes is None:
-        return float(y.var())
-    return float(1 - np.square(np.bincount(y.astype(np.int64)) / len(y)).sum())
-
-
-class RunningMean:
-    """An exponential mean of the weights over about `span` training rows: a steadier model."""
+class EMA:
+    """An exponential moving average of the weights over about `span` training rows."""
 
     def __init__(self, network: torch.nn.Module, span: float) -> None:
         self.live = [parameter.data for parameter in network.parameters()] if span else []
@@ -58,7 +49,7 @@ class RunningMean:
 
     @contextmanager
     def in_place(self) -> Iterator[None]:
-        """The network holds the mean for the while."""
+        """The network holds the average for the while."""
         self._swap()
         try:
             yield

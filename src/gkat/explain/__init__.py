@@ -1,0 +1,1 @@
+"""One prediction, and the nodes that it rests on."""

@@ -1,0 +1,95 @@
+"""One prediction as a table of the nodes that it rests on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import torch
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from gkat.data import Encoded
+from gkat.errors import InputError
+from gkat.explain.lookup import find_row
+from gkat.explain.weights import Kind, merge
+from gkat.runs.run import Run
+from gkat.tasks import Task
+
+VIRTUAL = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    subject: str
+    """A node, a graph or a molecule."""
+    name: str
+    """Its id."""
+    prediction: pl.DataFrame
+    """Its row of predictions.csv."""
+    targets: list[str]
+    kind: Kind
+    meaning: list[str]
+    table: pl.DataFrame
+    """The nodes, in order of weight: what `Model.explain` returns."""
+    places: np.ndarray
+    """For each row of `table`, the node's number in `links`, or VIRTUAL."""
+    links: csr_array
+    """[N, N] with an entry for each edge, a row for each source. Of many graphs, only this one."""
+    directed: bool
+    hops: np.ndarray | None
+    """[N] distances from the node, infinite where no path leads. None if a graph is explained."""
+    smiles: str | None
+    """The spelling by which the atoms are numbered."""
+
+    @property
+    def details(self) -> list[str]:
+        """The columns that only this kind of weight has."""
+        return self.table.columns[self.table.columns.index("kind") + 1 :]
+
+
+def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Explanation:
+    row, smiles = find_row(whole, name)
+    task, place, names, centre, subject = whole.scope(row, smiles)
+    members = run.model.members
+    if why := members[0].shortage(task, run.memory, training=False):
+        raise InputError(f"{why}. Explain the node on a part of the graph around it.")
+    means, spreads = run.model.predict(task, known, run.memory)
+    means, spreads = [m[[place]] for m in means], spreads and [s[[place]] for s in spreads]
+    pairs = zip(task.objectives, means, strict=True)
+    directions = torch.block_diag(*(objective.direction(mean) for objective, mean in pairs))
+    weights = merge([member.attribute(task, known, place, directions) for member in members], task)
+
+    links, hops = _links(task.encoded), None
+    order = np.argsort(-np.abs(weights.values), kind="stable")
+    if centre is not None:
+        order = order[: np.count_nonzero(weights.values)]
+        hops = dijkstra(links, directed=False, indices=centre, unweighted=True)
+    places = np.where(order < task.encoded.num_nodes, order, VIRTUAL)
+    real = pl.Series(np.where(places == VIRTUAL, np.nan, places), nan_to_null=True).cast(pl.Int64)
+    columns = [*(own.gather(real) for own in names), pl.Series("weight", weights.values[order])]
+    if hops is not None:
+        columns.append(pl.Series("hops", hops).cast(pl.Int64, strict=False).gather(real))
+    columns.append(pl.repeat(weights.kind, len(order), eager=True).alias("kind"))
+    key = whole.data.keys[row]
+    return Explanation(
+        subject=subject,
+        name=str(smiles if key is None else key),
+        prediction=whole.prediction_table(means, spreads, slice(row, row + 1)),
+        targets=[objective.name for objective in task.objectives],
+        kind=weights.kind,
+        meaning=weights.meaning,
+        table=pl.DataFrame([*columns, *(detail.gather(order) for detail in weights.details)]),
+        places=places,
+        links=links,
+        directed=whole.data.directed,
+        hops=hops,
+        smiles=smiles,
+    )
+
+
+def _links(data: Encoded) -> csr_array:
+    pairs = (
+        data.edge_index if data.edge_weight is None else data.edge_index[:, data.edge_weight > 0]
+    )
+    size = data.num_nodes
+    return csr_array((np.ones(pairs.shape[1]), tuple(pairs.astype(np.int32))), (size, size))

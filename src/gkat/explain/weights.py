@@ -1,0 +1,96 @@
+"""The weights of an explanation: what a run's models attribute, merged and put into words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+import torch
+
+from gkat.models.attribution import Attention, Attribution, Influence, Propagation
+from gkat.tasks import Task
+from gkat.words import count
+
+Kind = Literal["attention", "smoothing", "influence"]
+_NO_ATTENTION = "This model has no attention."
+_QUERIES = {
+    "node": "The attention that this node gives to each node",
+    "all nodes": "The share of all the {0}s' attention that each {0} receives",
+    "virtual node": "The attention that the virtual node, which is read out, gives to each {0}",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    kind: Kind
+    values: np.ndarray
+    """One for each node, and last for a virtual node."""
+    details: list[pl.Series]
+    """More about each: its weight in every head, say."""
+    meaning: list[str]
+    """What they are, a sentence each."""
+
+
+def merge(members: list[Attribution], task: Task) -> Weights:
+    return _MERGERS[type(members[0])](members, task)
+
+
+def _attention(members: list[Attention], task: Task) -> Weights:
+    (first, query, propagated), heads = members[0], []
+    for number, member in enumerate(members, 1):
+        for layer, weights in member.by_layer.items():
+            prefix = f"model_{number}_" if len(members) > 1 else ""
+            prefix += f"layer_{layer}_" if len(first) > 1 else ""
+            columns = enumerate(weights.cpu().numpy().T, 1)
+            heads += [pl.Series(f"{prefix}head_{head}", column) for head, column in columns]
+    values = pl.DataFrame(heads).cast(pl.Float64).mean_horizontal().to_numpy()
+
+    what = _QUERIES[query].format("atom" if task.encoder.schema.molecules else "node")
+    where = f"layer {min(first)}"
+    if len(first) > 1:
+        where = f"layers {min(first)} {'and' if len(first) == 2 else 'to'} {max(first)}"
+    where += f", in {len(members)} models" if len(members) > 1 else ""
+    meaning = [f"{what}: the mean of {count(weights.shape[1], 'head')} in {where}."]
+    if (values < 0).any():
+        meaning.append("The kernel is signed: the weights sum to 1 in absolute value.")
+    if propagated:
+        meaning.append("The outputs are then propagated over the graph, which these leave out.")
+    meaning.append("Attention is one path through the model, and no proof of cause.")
+    return Weights("attention", values, heads, meaning)
+
+
+def _propagation(members: list[Propagation], task: Task) -> Weights:
+    decoded = zip(*(task.objectives.decode(member.outputs) for member in members), strict=True)
+    details = [
+        objective.columns(np.mean(each, axis=0))[0].alias(f"{objective.name}_unsmoothed")
+        for objective, each in zip(task.objectives, decoded, strict=True)
+    ]
+    meaning = [
+        f"{_NO_ATTENTION} Its output is a weighted sum of the nodes' unsmoothed outputs.",
+        f"These are the exact weights, from {count(members[0].rounds, 'round')} of "
+        "personalised PageRank.",
+        "They follow from the edges alone, and need not sum to 1.",
+    ]
+    return Weights("smoothing", members[0].weights.cpu().double().numpy(), details, meaning)
+
+
+def _influence(members: list[Influence], task: Task) -> Weights:
+    objectives = task.objectives
+    each = torch.stack([member.values for member in members]).mean(0).cpu().double().numpy()
+    total = np.abs(each).sum(axis=0)
+    each /= np.where(total > 0, total, 1)
+    what = "These are shares of gradient times input: a local estimate, and no proof."
+    if len(objectives) == 1:
+        meaning = [f"{_NO_ATTENTION} {what}", objectives[0].sign_meaning]
+        return Weights("influence", each[:, 0], [], meaning)
+    details = [pl.Series(f"{own.name}_influence", each[:, i]) for i, own in enumerate(objectives)]
+    meaning = [f"{_NO_ATTENTION} {what}", f"Each is the mean size over the {len(details)} targets."]
+    return Weights("influence", np.abs(each).mean(axis=1), details, meaning)
+
+
+_MERGERS: dict[type, Callable[[Any, Task], Weights]] = {
+    Attention: _attention,
+    Propagation: _propagation,
+    Influence: _influence,
+}

@@ -1,0 +1,40 @@
+"""Some rows of a mask, found without the others: what mini-batches need of a kernel.
+
+A kernel gives them by defining `rows(store: Store, nodes: ndarray) -> Rows`.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+from numpy import ndarray
+from torch import Tensor
+
+from gkat.ops.walks import Sampling
+
+
+class Rows(NamedTuple):
+    """Some rows of a sparse matrix whose columns are all the nodes."""
+
+    ptr: ndarray
+    nodes: ndarray
+    values: ndarray
+    """[Z, C] float32."""
+    weigh: Callable[[Tensor], Tensor] | None = None
+    """For learned weights: turns `values` into [Z, 1 or H] entries, in the forward pass."""
+
+
+class Store(Protocol):
+    """A graph that need not fit in memory, as `Kernel.rows` may query it."""
+
+    def neighbours(self, nodes: ndarray) -> Rows:
+        """Rows of `A + I`, each starting with its entry of `I`. In training they are a sample,
+        weighted to be right on average."""
+        ...
+
+    def walks(self, nodes: ndarray, sampling: Sampling) -> Rows:
+        """The visits by step, [Z, steps + 1]: the very walks that the whole graph would take."""
+        ...
+
+
+def gives_rows(kernel: Any) -> bool:
+    return getattr(kernel, "gives_rows", callable(getattr(kernel, "rows", None)))

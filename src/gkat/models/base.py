@@ -1,0 +1,114 @@
+"""The `Estimator` interface: all that the rest of gkat knows of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gkat.data import Encoder
+from gkat.errors import InputError
+from gkat.kernels import Kernel
+from gkat.loaders.batch import dense
+from gkat.loaders.memory import Memory
+from gkat.models.attribution import Attribution
+from gkat.tasks import Task, objectives_of
+from gkat.training.callbacks import OnEpoch
+from gkat.training.config import Config
+from gkat.training.device import CPU
+from gkat.training.problem import Problem
+from gkat.training.state import BEST, Epoch, History, prefixed
+from gkat.training.stopping import Criterion
+
+
+class Estimator(ABC):
+    """One model of a family. The abstract methods are all that a new family has to define.
+
+    `known` is as `Encoded.y`, with NaN wherever a label may not be used. It is None unless the
+    config `takes_labels`.
+    """
+
+    config_type: ClassVar[type[Config]]
+
+    def __init__(self, config: Any, encoder: Encoder) -> None:
+        """Untrained, and on the CPU."""
+        self.config, self.objectives = config, objectives_of(encoder.targets)
+
+    @classmethod
+    @abstractmethod
+    def candidates(cls, problem: Problem) -> Sequence[Config]:
+        """The defaults for this data, the likeliest first. Only training labels may be read."""
+
+    @abstractmethod
+    def fit(self, problem: Problem, on_epoch: OnEpoch) -> History:
+        """Learn from `problem.train`. A model without epochs returns `[self.evaluate(problem)]`."""
+
+    @abstractmethod
+    def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
+        """[examples, objectives.width] logits and standardised numbers, on the CPU."""
+
+    @abstractmethod
+    def state(self) -> Mapping[str, Tensor]:
+        """All that was learnt. It is stored as safetensors, so other bytes go in as uint8."""
+
+    @abstractmethod
+    def load_state(self, state: Mapping[str, Tensor]) -> None: ...
+
+    def predict(self, task: Task, known: np.ndarray | None, memory: Memory) -> list[np.ndarray]:
+        """For each target: [rows, classes] probabilities, or [rows] values in its own units."""
+        return self.objectives.decode(require_finite(self.outputs(task, known, memory)))
+
+    def evaluate(self, problem: Problem) -> Epoch:
+        """The fitted model's training loss and validation error, as its only epoch."""
+        known = problem.training_labels() if self.config.takes_labels else None
+        output, y = self.outputs(problem.val.task, known, problem.memory), problem.task.y
+        train, val = problem.train.rows, problem.val.rows
+        errors = [self.objectives.squared_error(output[r], dense(y[r], CPU)) for r in (train, val)]
+        error = Criterion(y[train], y[val], self.objectives)(*(part.numpy() for part in errors))
+        return Epoch(1, float(self.objectives.loss(output[train], dense(y[train], CPU))), error, 1)
+
+    # The rest is optional.
+
+    def plan(self, problem: Problem, fixed: Collection[str]) -> Config:
+        """Its config, fitted to the memory and the processes, but for the `fixed` settings."""
+        return self.config
+
+    def to(self, device: torch.device) -> Self:
+        return self
+
+    def take_best(self, checkpoint: Mapping[str, Tensor]) -> None:
+        """From the tensors of a state that `fit` gave to `problem.progress`."""
+        self.load_state(prefixed(checkpoint, BEST))
+
+    def shortage(self, task: Task, memory: Memory, training: bool) -> str | None:
+        """Why the task's whole graph does not fit; None if it does."""
+        return None
+
+    def is_out_of_core(self, task: Task, memory: Memory) -> bool:
+        """Whether it predicts this task from a `GraphStore`, for want of memory."""
+        return False
+
+    def kernels(self) -> dict[str, Kernel]:
+        """Those of its attention, each under its place in the network."""
+        return {}
+
+    def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
+        """The last hidden state of each example or, without `pool`, of each node."""
+        raise InputError(f"The {self.config.model} model has no embeddings.")
+
+    def attribute(
+        self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
+    ) -> Attribution:
+        """How much each node counts for one example. `directions` has a row for each target."""
+        raise InputError(f"The {self.config.model} model cannot explain its predictions.")
+
+
+def require_finite(output: Tensor) -> Tensor:
+    if broken := int((~output.isfinite().all(dim=1)).sum()):
+        raise InputError(
+            f"The model's output is not finite for {broken:,} of {len(output):,} rows. "
+            "Look for extreme values in the features and the edge weights."
+        )
+    return output

@@ -1,0 +1,209 @@
+"""What the families share that are a network with attention under a graph kernel."""
+
+import copy
+from abc import abstractmethod
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from gkat.data import Encoder
+from gkat.errors import InputError
+from gkat.kernels import Kernel
+from gkat.kernels.catalogue import all_options, build_kernel, default_options
+from gkat.loaders.batch import Batch, Loader
+from gkat.loaders.footprint import Footprint
+from gkat.loaders.graphs import GRAPHS, Graphs
+from gkat.loaders.memory import Memory
+from gkat.loaders.whole import WholeLoader, each_row, one_row
+from gkat.models.attribution import Attribution, attention_of
+from gkat.models.base import Estimator
+from gkat.nn import GKATConv
+from gkat.tasks import Task, task_type
+from gkat.training.callbacks import OnEpoch
+from gkat.training.config import Config, Overrides, TrainConfig, setting
+from gkat.training.device import device_of
+from gkat.training.problem import Problem
+from gkat.training.state import History
+from gkat.training.trainer import Trainer
+from gkat.words import count
+
+IN_PARTS = "the gkat model, with the adjacency kernel or the default one with sampled walks"
+
+
+class NeuralConfig(TrainConfig, frozen=True):
+    kernel: str = "random-walk"
+    kernel_options: dict[str, Any] = Field(default_factory=dict)
+    channels: int = setting(64, 1)
+    layers: int = setting(2, 1)
+    heads: int = setting(4, 1)
+    dropout: float = setting(0.0, below=1)
+
+    @property
+    def attends(self) -> bool:
+        return True
+
+    def describe(self) -> str:
+        usual = default_options(self.kernel)
+        options = ", ".join(f"{k}={v}" for k, v in self.kernel_options.items() if v != usual[k])
+        kernel = f"the {self.kernel} kernel" + (f" ({options})" if options else "")
+        parts = {
+            f"{self.model} with {kernel if self.attends else 'no attention'}": True,
+            f"{count(self.layers, 'layer')} of {self.channels} channels": True,
+            f"dropout {self.dropout:g}": self.dropout,
+            **self._traits(),
+            f"trained in {self.precision}": self.precision != "fp32",
+        }
+        return ", ".join(text for text, holds in parts.items() if holds)
+
+    def _traits(self) -> dict[str, Any]:
+        """More phrases of `describe`, each with whether it holds."""
+        return {}
+
+    def search_space(self) -> dict[str, list[Any]]:
+        return {
+            "channels": [2 * self.channels],
+            "layers": [max(1, self.layers // 2), self.layers + 2],
+            "dropout": [0.0, 0.2, 0.5],
+            "lr": [self.lr / 3, self.lr * 2],
+            "weight_decay": [0.0, 3 * self.weight_decay or 1e-4],
+        }
+
+    def overridden(self, overrides: Overrides, layout: str) -> Self:
+        kernel = overrides.kernel or self.kernel
+        own = self.kernel_options if kernel == self.kernel else {}
+        options = all_options(kernel, {**own, **overrides.kernel_options})
+        config = self.changed(kernel=kernel, kernel_options=options, precision=overrides.precision)
+        config = config.with_settings(overrides.settings, layout)
+        if overrides.names_kernel and not config.attends:
+            raise InputError("A kernel is given, but with attention=0 or layers=0 none is used.")
+        return config
+
+    def with_settings(self, settings: Mapping[str, Any], layout: str) -> Self:
+        config = super().with_settings(settings, layout)
+        if config.attends and config.channels % config.heads:
+            raise InputError(
+                f"channels ({config.channels}) must be a multiple of heads ({config.heads})."
+            )
+        config.build_kernel()  # A bad option should not wait for training.
+        return config
+
+    def build_kernel(self) -> Kernel:
+        return build_kernel(self.kernel, self.kernel_options, self.heads)
+
+
+class NeuralEstimator(Estimator):
+    """Its network is called as `network(x, graph, edge_attr)`, and has an `embed` like `GKAT`."""
+
+    virtual_node = False
+    """Whether a graph is read out from a node of its own, which follows the real ones."""
+
+    def __init__(self, config: Any, encoder: Encoder) -> None:
+        super().__init__(config, encoder)
+        self.network: Any = self.build(
+            encoder,
+            in_channels=encoder.node_width,
+            out_channels=self.objectives.width,
+            channels=config.channels,
+            layers=config.layers,
+            heads=config.heads,
+            kernel=config.build_kernel(),
+            dropout=config.dropout,
+            graph_level=task_type(encoder.schema).pooled,
+        )
+
+    @abstractmethod
+    def build(self, encoder: Encoder, **shared: Any) -> nn.Module:
+        """The network, given the arguments that all of them take."""
+
+    def fit(self, problem: Problem, on_epoch: OnEpoch) -> History:
+        state = None if problem.progress is None else problem.progress.begin(self.config)
+        if state is None or not state.finished:
+            state = self.trainer(problem).run(state, problem.progress, on_epoch)
+        self.take_best(state.tensors)
+        return state.history
+
+    def trainer(self, problem: Problem) -> Trainer:
+        return Trainer(self.network, self.loader(problem), self.config, problem.group)
+
+    def loader(self, problem: Problem) -> Loader:
+        config = self.config
+        return WholeLoader(
+            self.graphs,
+            problem.train,
+            problem.val,
+            problem.training_labels() if config.takes_labels else None,
+            problem.group,
+            passes=config.passes,
+            batch_size=config.batch_size,
+        )
+
+    def graphs(self, task: Task) -> Graphs:
+        return GRAPHS[task.layout](task, device_of(self.network))
+
+    @torch.no_grad()
+    def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
+        self._require_room(task, memory)
+        return each_row(self.graphs(task), known, lambda batch: self.network(*batch.inputs))
+
+    @torch.no_grad()
+    def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
+        self._require_room(task, memory)
+        return each_row(
+            self.graphs(task), known, lambda b: self.network.embed(*b.inputs, pool=pool)
+        )
+
+    def attribute(
+        self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
+    ) -> Attribution:
+        with torch.inference_mode(False):
+            network = copy.deepcopy(self.network).requires_grad_(False)  # It is given hooks.
+            return self._attribute(network, one_row(self.graphs(task), known, row), directions)
+
+    def _attribute(self, network: Any, batch: Batch, directions: Tensor) -> Attribution:
+        return attention_of(network, batch, dict(enumerate(_convs(network), 1)), self.virtual_node)
+
+    def state(self) -> Mapping[str, Tensor]:
+        return self.network.state_dict()
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        self.network.eval().load_state_dict(state)
+
+    def to(self, device: torch.device) -> Self:
+        self.network.to(device)
+        return self
+
+    def kernels(self) -> dict[str, Kernel]:
+        return {name: m for name, m in self.network.named_modules() if isinstance(m, Kernel)}
+
+    def plan(self, problem: Problem, fixed: Collection[str]) -> Config:
+        """It can only train on whole graphs, so all that is left is to say when that is bad."""
+        task = problem.train.task
+        why = self.shortage(task, problem.memory, training=True)
+        if why and problem.memory.given:
+            raise InputError(f"{why}. Mini-batches need {IN_PARTS}.")
+        if not why and problem.group.size > 1 and not GRAPHS[task.layout].bounded:
+            why = "Each process repeats the work on the whole graph"
+        return self.config.changed(f"{why}. Mini-batches need {IN_PARTS}.") if why else self.config
+
+    def footprint(self) -> Footprint:
+        kernels = [conv.kernel for conv in _convs(self.network)]
+        channels = max((conv.in_channels for conv in _convs(self.network)), default=0)
+        parameters = sum(weight.numel() for weight in self.network.parameters())
+        return Footprint(channels, len(kernels), kernels, parameters)
+
+    def shortage(self, task: Task, memory: Memory, training: bool) -> str | None:
+        if GRAPHS[task.layout].bounded:
+            return None
+        return memory.shortage(task.encoded, self.footprint().whole_graph(task.encoded, training))
+
+    def _require_room(self, task: Task, memory: Memory) -> None:
+        if memory.given and (why := self.shortage(task, memory, training=False)):
+            raise InputError(f"{why}. Prediction layer by layer needs {IN_PARTS}.")
+
+
+def _convs(network: nn.Module) -> list[GKATConv]:
+    return [part for part in network.modules() if isinstance(part, GKATConv)]

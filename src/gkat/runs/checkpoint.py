@@ -1,0 +1,170 @@
+"""The file from which training resumes. It is replaced whole, and holds nothing to unpickle."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import astuple, replace
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from gkat import __version__
+from gkat.atomic import reserved, write_file, writing
+from gkat.errors import InputError
+from gkat.runs import fingerprint, format1
+from gkat.runs.fingerprint import Fingerprint, first_change
+from gkat.runs.folder import (
+    CHECKPOINT,
+    CHECKPOINT_FORMAT,
+    FORMAT_VERSION,
+    check_destination,
+    checksum,
+    finished_fingerprint,
+    stored_state,
+)
+from gkat.runs.job import Job
+from gkat.runs.output import AFRESH, Output
+from gkat.runs.rescue import rescuing
+from gkat.training.distributed import ProcessGroup
+from gkat.training.state import Epoch, Progress, State, prefixed
+from gkat.words import count
+
+_SHARE = 0.05  # of the time, at most, goes into writing
+
+
+class Checkpoint(Output):
+    """Only the group's leader touches the folder."""
+
+    folder: Path
+
+    def __init__(self, folder: Path, resume: bool, overwrite: bool, group: ProcessGroup) -> None:
+        self.folder, self.path, self.group = folder, folder / CHECKPOINT, group
+        self.overwrite, self.fingerprint = overwrite, Fingerprint()
+        self.progress = Progress([], self._changed)
+        self._written, self._due = self.progress.states, 0.0
+        self._stored = b""
+        self._finished: Fingerprint | None = None
+        if not group.leads:
+            return
+        with writing(folder):
+            if resume and os.path.lexists(self.path):
+                self._stored = self.path.read_bytes()
+                self._parse()  # before the data is read, which may take long
+            elif resume:
+                with suppress(InputError) if overwrite else nullcontext():
+                    self._finished = finished_fingerprint(folder)
+        stopped = resume and (bool(self._stored) or stored_state(folder) == "stopped")
+        self.replaces_run = overwrite or stopped
+        check_destination(folder, self.replaces_run or self._finished is not None)
+
+    def open(self, job: Job) -> Job | None:
+        group, self._stored = self.group, self.group.broadcast(self._stored)
+        finished = json.loads(group.broadcast(json.dumps(self._finished).encode()))
+        before, states = self._parse() if self._stored else (finished, [])
+        candidates = job.candidates if before is None else fingerprint.as_planned(before, job)
+        self.fingerprint = fingerprint.of_run(job, candidates)
+        change = None if before is None else first_change(before, self.fingerprint)
+        if change and (states or not self.overwrite):
+            raise InputError(
+                f"The run in {self.folder} cannot be resumed with a change to its {change}. "
+                f"Undo that, or {AFRESH}."
+            )
+        if change:
+            self.fingerprint, candidates = fingerprint.of_run(job, job.candidates), job.candidates
+        leaders = json.loads(group.broadcast(json.dumps(self.fingerprint).encode()))
+        if difference := first_change(leaders, self.fingerprint):
+            raise InputError(
+                f"Process {group.rank} differs from process 0 in its {difference}. "
+                "Give every machine the same files and flags."
+            )
+        if finished and not change:
+            job.callbacks.on_stage("Done", f"{self.folder} holds this run already, finished")
+            return None
+        if epochs := sum(len(state.history) for state in states):
+            job.callbacks.on_stage("Resume", f"after {count(epochs, 'epoch')} of training")
+        self._stored, self._written, self.progress.states = b"", states, states
+        problem = replace(job.problem, progress=self.progress)
+        return replace(job, problem=problem, candidates=candidates, fingerprint=self.fingerprint)
+
+    @contextmanager
+    def holding(self, job: Job) -> Iterator[None]:
+        if not self.group.leads:
+            yield
+            return
+        with reserved(self.folder):
+            check_destination(self.folder, self.replaces_run)  # Reading may have taken long.
+            with writing(self.path):
+                if not self.progress.states:  # It is that of a run which is to be replaced.
+                    self.path.unlink(missing_ok=True)
+            with rescuing(job, self.progress, self.folder, self.write):
+                yield
+
+    def may_overwrite(self) -> bool:
+        # Its own checkpoint is in the way, and nothing else if the folder was free.
+        return self.replaces_run or not stored_state(self.folder)
+
+    def write(self) -> None:
+        """Bring the file up to date."""
+        states, start = self.progress.states, monotonic()
+        if states is self._written or not self.group.leads:
+            return
+        tensors = {
+            f"{number}/{name}": value.cpu().contiguous()
+            for number, state in enumerate(states)
+            for name, value in state.tensors.items()
+        }
+        about: dict[str, Any] = {
+            "format": CHECKPOINT_FORMAT,
+            "format_version": FORMAT_VERSION,
+            "gkat_version": __version__,
+            "subject": self.fingerprint,
+            "trainings": [[list(map(astuple, s.history)), s.step, s.finished] for s in states],
+            "sha256": _digest(tensors),
+        }
+        about["checksum"] = checksum(about)
+        write_file(self.path, safetensors.torch.save(tensors, {"about": json.dumps(about)}))
+        self._written, self._due = states, start + (monotonic() - start) / _SHARE
+
+    def _changed(self) -> None:
+        if monotonic() >= self._due or self.progress.states[-1].finished:
+            self.write()
+
+    def _parse(self) -> tuple[Fingerprint, list[State]]:
+        content = self._stored
+        try:
+            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+            about = json.loads(header["__metadata__"]["about"])
+            if (version := about["format_version"]) > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path} has format_version {version}, newer than the {FORMAT_VERSION} "
+                    f"that gkat {__version__} reads. Upgrade gkat."
+                )
+            tensors = safetensors.torch.load(content)
+            if (about["checksum"], about["sha256"]) != (checksum(about), _digest(tensors)):
+                raise ValueError
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, RecursionError, SafetensorError):
+            raise InputError(
+                f"{self.path} is truncated or edited. Restore it from a copy, or delete it to "
+                "start afresh."
+            ) from None
+        stored = about["subject"]
+        return format1.upgrade_fingerprint(stored) if version == 1 else stored, [
+            State(prefixed(tensors, f"{number}/"), [Epoch(*e) for e in history], step, finished)
+            for number, (history, step, finished) in enumerate(about["trainings"])
+        ]
+
+
+def _digest(tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name, value in sorted(tensors.items()):
+        digest.update(f"{name} {value.dtype} {list(value.shape)}".encode())
+        digest.update(value.numpy().reshape(-1).data)
+    return digest.hexdigest()

@@ -1,0 +1,100 @@
+"""What a search or a checkpoint is for, so that it is never continued on something else."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from gkat.data.digests import digest, digests_as_read
+from gkat.runs.job import Job
+from gkat.tasks.regression import Regression
+from gkat.training.config import Config
+from gkat.training.problem import Problem
+
+Fingerprint = dict[str, dict[str, Any]]
+"""Parts, each of named JSON values. Those of the data are digests."""
+_MEANS = "means"  # the part that may change
+
+
+def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
+    """All that decides what `gkat train` writes.
+
+    The data counts as it was read, since another processor may encode it with other last bits.
+    """
+    problem, fields = job.problem, [config.hyperparameters() for config in candidates]
+    kinds = np.array([own.kind == Regression.kind for own in problem.task.objectives])
+    each = {name: [own[name] for own in fields] for name in fields[0]}
+    parts = {
+        "options": {"seed": problem.seed, "ensemble": job.options.ensemble},
+        "data": _graph(problem) | digests_as_read(problem.task.data) | {"task": digest(kinds)},
+        "settings": {k: v[0] if v.count(v[0]) == len(v) else v for k, v in each.items()},
+        _MEANS: {"memory": problem.memory.given},
+    }
+    return json.loads(json.dumps(parts))
+
+
+def of_search(job: Job, config: Config, space: Mapping[str, Any]) -> Fingerprint:
+    """All that decides a trial's error."""
+    data, overrides = job.problem.task.encoded, job.options.overrides
+    x: Any = data.x
+    parts = {
+        "options": {
+            "seed": job.problem.seed,
+            "model": job.options.model,
+            "kernel": overrides.kernel,
+            **{name: getattr(config, name) for name in overrides.settings},
+        },
+        "data": {
+            "features": digest(*((x.indptr, x.indices, x.data) if issparse(x) else (x,))),
+            "edge features": digest(data.edge_attr),
+            "labels": digest(np.nan_to_num(data.y, nan=np.inf)),
+            **_graph(job.problem),
+        },
+        "recipe": config.hyperparameters(),
+        "search space": space,
+    }
+    return json.loads(json.dumps(parts))
+
+
+def as_planned(old: Fingerprint, job: Job) -> Sequence[Config]:
+    """The candidates with an earlier start's plan, which another machine would make otherwise.
+
+    What the user has set, or has changed with `--memory`, is left to be compared.
+    """
+    configs, fixed = job.candidates, job.options.overrides.settings
+    if old[_MEANS]["memory"] != job.problem.memory.given:
+        return configs
+    for name in set(configs[0].planned).intersection(old["settings"]).difference(fixed):
+        values = old["settings"][name]
+        values = values if isinstance(values, list) else [values] * len(configs)
+        if len(values) == len(configs):
+            configs = [c.changed(**{name: v}) for c, v in zip(configs, values, strict=True)]
+    return configs
+
+
+def first_change(old: Mapping[str, Any], new: Fingerprint) -> str | None:
+    """The first part that differs, and how: a new seed also draws a new split, and so on."""
+
+    def said(value: Any) -> str:
+        return "not set" if value is None else json.dumps(value)
+
+    for part, now in new.items():
+        then = old.get(part, {})
+        names = [name for name in {**then, **now} if then.get(name) != now.get(name)]
+        if part not in ("data", "search space"):
+            names = [f"{n} was {said(then.get(n))} and is {said(now.get(n))}" for n in names]
+        if names and part != _MEANS:
+            return f"{part}: {', '.join(names)}"
+    return None
+
+
+def _graph(problem: Problem) -> dict[str, str]:
+    task, data = problem.task, problem.task.encoded
+    views = [part.task.encoded for part in (problem.train, problem.val) if part.task is not task]
+    return {
+        "edges": digest(*data.edge_index, data.batch, np.array([task.data.directed])),
+        "edge weights": digest(data.edge_weight),
+        "split": digest(problem.split, *(side for view in views for side in view.edge_index)),
+    }

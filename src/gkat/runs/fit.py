@@ -1,0 +1,129 @@
+"""Select a candidate, tune it if asked, train the ensemble, and score it."""
+
+from collections.abc import Sequence
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gkat.loaders.graph_store import store_of
+from gkat.loaders.propagation import StoredAdjacency
+from gkat.models.ensemble import Ensemble
+from gkat.models.known_labels import KnownLabels
+from gkat.runs.job import Job, Trained
+from gkat.runs.run import Run
+from gkat.runs.tune import Search
+from gkat.tasks.base import csv_bytes
+from gkat.tasks.baselines import predict_baselines
+from gkat.tasks.metrics import evaluate
+from gkat.training.config import Config
+from gkat.training.state import History, best_error
+from gkat.words import assignments, count, duration
+
+
+class Result(NamedTuple):
+    run: Run
+    predictions: list[np.ndarray]
+
+
+def fit(job: Job, search: Search | None = None) -> Result | None:
+    """Of several processes, only the leader scores the model and gets a result."""
+    if search is not None:
+        search.check(job)
+    config, first = _select(job)
+    if search is not None:
+        config, first = search.run(job, config)
+    members = _train_ensemble(job, config, first)
+    if not job.problem.group.leads:
+        return None
+    return _score(job, config, members, None if search is None else search.table())
+
+
+def _select(job: Job) -> tuple[Config, Trained | None]:
+    """The candidate to use and, if choosing it took that, its trained model."""
+    candidates, say = job.candidates, job.callbacks.on_stage
+    config, trained, size = candidates[0], None, len(candidates)
+    if size > 1 and job.problem.validated:
+        trained = min((_try(job, one) for one in candidates), key=lambda t: best_error(t.history))
+        reason = f"Of {size} candidates that were tried, it had the lowest validation error."
+        config = trained.estimator.config.changed(reason)
+    elif size > 1:
+        reason = f"There are no validation rows to choose by, so it is the first of {size}."
+        config = config.changed(reason)
+    say("Model", config.describe())
+    for reason in config.reasons:
+        say("", reason)
+    if fixed := {name: getattr(config, name) for name in job.options.overrides.settings}:
+        say("Set", f"{assignments(fixed)}, in place of the defaults")
+    return config, trained
+
+
+def _try(job: Job, config: Config) -> Trained:
+    job.callbacks.on_stage("Try", config.describe())
+    with job.callbacks.on_training(config.most_epochs, validated=True) as on_epoch:
+        trained = job.train(config, 0, on_epoch)
+    error, last = best_error(trained.history), trained.history[-1]
+    job.callbacks.on_stage("", f"val error {error:.4f} in epoch {last.best:,} of {last.number:,}")
+    return trained
+
+
+def _train_ensemble(job: Job, config: Config, first: Trained | None) -> list[Trained]:
+    """As many members as the user asked for. `first` has been trained already."""
+    problem, callbacks = job.problem, job.callbacks
+    members, size = [first] if first else [], job.options.ensemble
+    for index in range(len(members), size):
+        text = f"model {index + 1:,} of {size:,}, " if size > 1 else ""
+        text += f"up to {count(config.most_epochs, 'epoch')} on {problem.device}"
+        text += f", in {problem.group.size:,} processes" if problem.group.size > 1 else ""
+        callbacks.on_stage("Train", text)
+        start = monotonic()
+        with callbacks.on_training(config.most_epochs, problem.validated) as on_epoch:
+            members.append(job.train(config, index, on_epoch))
+        last, took = members[-1].history[-1], duration(monotonic() - start)
+        callbacks.on_stage("Kept", f"epoch {last.best:,} of {last.number:,}, after {took}")
+    return members
+
+
+def _score(job: Job, config: Config, members: Sequence[Trained], trials: bytes | None) -> Result:
+    """Predict every row and score the result: the only use of the test labels."""
+    problem, callbacks = job.problem, job.callbacks
+    task, split, memory = problem.task, problem.split, problem.memory
+    model, adjacency = Ensemble([member.estimator for member in members]), None
+    known = problem.training_labels() if config.takes_labels else None
+    if large := model.members[0].is_out_of_core(task, memory):
+        callbacks.on_stage("Predict", "every node, layer by layer")
+    predictions, spreads = model.predict(task, known, memory)
+    if large:
+        callbacks.on_stage("Score", "the model and the baselines")
+        adjacency = StoredAdjacency(store_of(task.encoded, task.data.directed, memory))
+    objectives = task.objectives
+    baselines = predict_baselines(
+        task.baselines(adjacency), objectives, task.y, split, problem.seed
+    )
+    metrics = {
+        **evaluate(predictions, task.y, split, objectives),
+        "baselines": {name: evaluate(own, task.y, split, objectives) for name, own in baselines},
+        "notes": [*task.data.notes, *dict.fromkeys(note.text for note in job.notes)],
+        **_record(members[0].history),
+    }
+    if len(members) > 1:
+        metrics["members"] = [_record(member.history) for member in members]
+    callbacks.on_scores(metrics)
+    run = Run(
+        model,
+        config,
+        task.encoder,
+        problem.seed,
+        labels=None if known is None else KnownLabels.of(task.data.keys, task.encoded, known),
+        metrics=metrics,
+        predictions=csv_bytes(task.prediction_table(predictions, spreads)),
+        trials=trials,
+        fingerprint=job.fingerprint,
+        memory=memory,
+    )
+    return Result(run, predictions)
+
+
+def _record(history: History) -> dict[str, Any]:
+    curves = {"loss": [e.loss for e in history], "error": [e.error for e in history]}
+    return {"epochs": len(history), "best_epoch": history[-1].best, "history": curves}

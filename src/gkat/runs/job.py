@@ -1,0 +1,115 @@
+"""What is fixed before any model is trained: the encoded task, its split, and the candidates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from gkat.data import TEST, TRAIN, VAL, Dataset, Encoder
+from gkat.loaders.masked_labels import labelled_rows
+from gkat.loaders.memory import Memory
+from gkat.models import Estimator
+from gkat.notes import Note, collect_notes, note
+from gkat.runs.options import Options
+from gkat.tasks import task_type
+from gkat.training.callbacks import Callbacks, OnEpoch
+from gkat.training.config import Config
+from gkat.training.device import CPU, seeded
+from gkat.training.distributed import ProcessGroup
+from gkat.training.problem import Problem
+from gkat.training.state import History
+from gkat.words import amount, count
+
+
+class Trained(NamedTuple):
+    estimator: Estimator
+    history: History
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Job:
+    problem: Problem
+    options: Options
+    candidates: Sequence[Config]
+    """The family's defaults under the user's overrides, the likeliest first."""
+    notes: Sequence[Note]
+    """Beyond those of reading."""
+    callbacks: Callbacks
+    fingerprint: dict[str, Any] | None = None
+    """Given by a checkpoint, and stored with the run."""
+
+    def train(self, config: Config, member: int, on_epoch: OnEpoch) -> Trained:
+        """An ensemble's member 0 is the single model of the same seed."""
+        problem = self.problem
+        if member:  # Not seed + member: ensembles with neighbouring seeds would share members.
+            seed = np.random.SeedSequence([problem.seed, member]).generate_state(1)[0]
+            problem = replace(problem, seed=int(seed))
+        with seeded(problem.seed, problem.device):
+            estimator = self.options.family(config, problem.task.encoder).to(problem.device)
+            return Trained(estimator, estimator.fit(problem, on_epoch))
+
+    def varied(self, config: Config, settings: Mapping[str, Any]) -> Config:
+        """With other settings, for a trial. A plan that stays the same is not explained again."""
+        with seeded(self.problem.seed, CPU):
+            changed = config.with_settings(settings, self.problem.task.layout)
+            planned = _planned(changed, self.problem, self.options)
+        same = all(getattr(planned, name) == getattr(config, name) for name in config.planned)
+        return planned.model_copy(update={"reasons": config.reasons}) if same else planned
+
+
+def prepare(
+    data: Dataset,
+    options: Options,
+    device: torch.device,
+    memory: Memory,
+    group: ProcessGroup,
+    callbacks: Callbacks,
+) -> Job:
+    callbacks.on_read(data)
+    with collect_notes() as notes:
+        encoder, split = Encoder.fit(data, options.seed)
+        task = task_type(encoder.schema).of(data, encoder)
+        task.check_columns(spread=options.ensemble > 1)
+        # Every process has to come to the same plan.
+        least = Memory(group.all_min(memory.total), memory.given, group.all_min(memory.accelerator))
+        if (floor := least.floor(task.encoded)) > least.total:
+            note(
+                f"The libraries and this data alone take about {amount(floor)}, so the run cannot "
+                f"stay within {amount(least.total)}. It takes as little more as it can."
+            )
+    callbacks.on_notes(dict.fromkeys(each.text for each in notes))
+    problem = replace(
+        Problem.of(task, split), seed=options.seed, device=device, memory=least, group=group
+    )
+    with collect_notes() as more:
+        candidates = list_candidates(problem, options)
+    callbacks.on_notes(each.text for each in more)
+    _announce(problem, callbacks)
+    return Job(problem, options, candidates, [*notes, *more], callbacks)
+
+
+def list_candidates(problem: Problem, options: Options) -> list[Config]:
+    overrides, distinct = options.overrides, dict[str, Config]()
+    with seeded(problem.seed, CPU):  # Checking a kernel draws its seed.
+        for default in options.family.candidates(problem):
+            if default.suits(overrides):
+                config = default.overridden(overrides, problem.task.layout)
+                distinct.setdefault(repr(config.hyperparameters()), config)
+        return [_planned(config, problem, options) for config in distinct.values()]
+
+
+def _planned(config: Config, problem: Problem, options: Options) -> Config:
+    return options.family(config, problem.task.encoder).plan(problem, options.overrides.settings)
+
+
+def _announce(problem: Problem, callbacks: Callbacks) -> None:
+    task, encoder = problem.task, problem.task.encoder
+    inputs = f"{count(encoder.node_width, 'value')} a node, {encoder.edge_width:,} an edge"
+    callbacks.on_stage("Inputs", inputs)
+    for objective in task.objectives:
+        callbacks.on_stage("Task", f"{objective.name}: {task.level} {objective.describe()}")
+    labelled = problem.split[labelled_rows(task.y)]
+    train, val, test = (np.count_nonzero(labelled == part) for part in (TRAIN, VAL, TEST))
+    callbacks.on_stage("Split", f"{train:,} train, {val:,} val, {test:,} test")

@@ -1,0 +1,69 @@
+"""The options that training and tuning share, checked as far as they can be without data."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+from gkat.errors import InputError
+from gkat.kernels.catalogue import KERNELS
+from gkat.models import DEFAULT_MODEL, MODELS
+from gkat.training.config import Overrides
+from gkat.training.device import PRECISIONS
+from gkat.words import known_name
+
+
+class Options:
+    """The arguments are those of `gkat.fit`."""
+
+    def __init__(
+        self,
+        *,
+        seed: int = 0,
+        epochs: int | None = None,
+        model: str | None = None,
+        kernel: str | None = None,
+        kernel_options: Mapping[str, Any] | None = None,
+        settings: Mapping[str, Any] | None = None,
+        ensemble: int = 1,
+        precision: str = "fp32",
+        memory: int | str | None = None,
+        device: Any = None,
+    ) -> None:
+        self.seed = whole_number("seed", seed, 0)
+        self.ensemble = whole_number("ensemble", ensemble, 1)
+        self.memory, self.device = memory, device
+        self.model = known_name("model", model, MODELS) if model else None
+        self.family = MODELS[self.model or DEFAULT_MODEL]
+        if not isinstance(settings, Mapping | None):
+            raise InputError(f"settings must be a dict, such as {{'layers': 3}}, not {settings!r}.")
+        fixed = {self._setting(name): value for name, value in (settings or {}).items()}
+        if epochs is not None:
+            epochs = whole_number("epochs", epochs, 1)
+            if (other := fixed.setdefault(self._setting("epochs"), epochs)) != epochs:
+                raise InputError(f"epochs is given twice, as {epochs} and {other!r}. Keep one.")
+        self.overrides = Overrides(
+            fixed,
+            None if kernel is None else known_name("kernel", kernel, KERNELS),
+            kernel_options or {},
+            known_name("precision", precision, PRECISIONS),
+        )
+
+    def _setting(self, spelling: Any) -> str:
+        names = {model: family.config_type.settable() for model, family in MODELS.items()}
+        name = known_name("setting", spelling, (n for own in names.values() for n in own))
+        if name not in self.family.config_type.settable():
+            owners = " or ".join(model for model, own in names.items() if name in own)
+            raise InputError(f"The setting {name} applies only to the {owners} model.")
+        return name
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) < 2**32
+    ):
+        raise InputError(
+            f"{name} must be a whole number from {least} to {2**32 - 1}, not {value!r}."
+        )
+    return int(value)

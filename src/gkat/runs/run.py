@@ -1,0 +1,82 @@
+"""A trained model with all that it needs to predict, and the records of its training."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gkat.data import Dataset, Encoder
+from gkat.errors import InputError
+from gkat.loaders.memory import Memory
+from gkat.models.ensemble import Ensemble
+from gkat.models.known_labels import KnownLabels
+from gkat.notes import note
+from gkat.tasks import Task, task_type
+from gkat.training.callbacks import Callbacks
+from gkat.training.config import Config
+
+LABELS = "known_labels.json"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    model: Ensemble
+    config: Config
+    encoder: Encoder
+    seed: int
+    labels: KnownLabels | None = None
+    """None if the model takes no labels, or a stored run has lost them."""
+    metrics: dict[str, Any] | None = None
+    predictions: bytes | None = None
+    """predictions.csv. This and `metrics` are None if a stored run has lost them."""
+    trials: bytes | None = None
+    """trials.csv, if the run was tuned."""
+    report: bytes | None = None
+    """report.html, once it is drawn. A stored run may have none."""
+    fingerprint: dict[str, Any] | None = None
+    """What it was trained on and how, by which `--resume` knows that its work is done."""
+    finished: bool = True
+    """False for the best model so far of a training that was stopped. It has no scores."""
+    memory: Memory = field(default_factory=Memory.of)
+    """What predicting may take. It is not stored."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.config.settings(task_type(self.encoder.schema).layout)
+
+    def inputs(
+        self, data: Dataset, known_labels: str, callbacks: Callbacks
+    ) -> tuple[Task, np.ndarray | None]:
+        """The task on new data, and the labels that the model is shown. None comes from `data`."""
+        if known_labels not in ("auto", "stored", "none"):
+            raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
+        task = task_type(self.encoder.schema).of(data, self.encoder)
+        if not self.finished:
+            note("This model's training was stopped early, and it has not been scored.")
+        if self.config.takes_labels:
+            return task, self._known(task, known_labels, callbacks)
+        if known_labels == "stored":
+            note("The model takes no labels as inputs, so none are stored or used.")
+        return task, None
+
+    def _known(self, task: Task, mode: str, callbacks: Callbacks) -> np.ndarray:
+        known, ids = np.full(task.y.shape, np.nan), task.data.keys
+        if mode == "none":
+            callbacks.on_stage("Labels", "The training labels are left out, as asked.")
+        elif self.labels is None:
+            raise InputError(
+                f"This run's {LABELS} was missing or edited when it was loaded. Restore it, or "
+                "predict without it: --known-labels none (known_labels='none' in Python)."
+            )
+        elif mode == "auto" and (difference := self.labels.difference(ids, task.encoded)):
+            note(
+                f"This is taken for another graph than that of training: {difference}. So the "
+                "training labels are not used as inputs. If it is the same graph, pass "
+                "--known-labels stored (known_labels='stored' in Python)."
+            )
+        elif used := self.labels.place(ids, known):
+            share = f"{used:,} of the {len(self.labels.ids):,}"
+            callbacks.on_stage("Labels", f"{share} training labels are used as inputs.")
+        else:
+            note("No node has the id of a training node, so no label is used as an input.")
+        return known

@@ -1,0 +1,24 @@
+"""What is predicted: a task for each level, and an objective for each kind of target."""
+
+from gkat.data import Schema
+from gkat.tasks.base import MANY_GRAPHS, ONE_GRAPH, Task, objectives_of
+from gkat.tasks.graph import GraphTask
+from gkat.tasks.node import NodeTask
+from gkat.tasks.objective import Objective, Objectives
+
+__all__ = [
+    "MANY_GRAPHS",
+    "ONE_GRAPH",
+    "TASKS",
+    "Objective",
+    "Objectives",
+    "Task",
+    "objectives_of",
+    "task_type",
+]
+
+TASKS: dict[str, type[Task]] = {"node": NodeTask, "graph": GraphTask}
+
+
+def task_type(schema: Schema) -> type[Task]:
+    return TASKS[schema.target.level]

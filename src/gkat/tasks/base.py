@@ -1,0 +1,168 @@
+"""The `Task` interface: what an example is, what it may see, and how its result is laid out."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from io import BytesIO
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+import torch
+
+from gkat.data import Dataset, Encoded, Encoder, Target
+from gkat.data.origin import shown
+from gkat.errors import InputError
+from gkat.notes import collect_notes
+from gkat.tasks.baselines import Baseline, Features, feature_models
+from gkat.tasks.classification import Classification
+from gkat.tasks.objective import Objectives
+from gkat.tasks.regression import Regression
+
+ONE_GRAPH, MANY_GRAPHS = "one graph", "many graphs"
+"""The layouts: all examples lie in one graph, or each is a graph of its own."""
+OBJECTIVES = {kind.kind: kind for kind in (Classification, Regression)}
+
+
+def objectives_of(targets: Sequence[Target]) -> Objectives:
+    kinds = ("regression" if target.classes is None else "classification" for target in targets)
+    return Objectives([OBJECTIVES[k](target) for k, target in zip(kinds, targets, strict=True)])
+
+
+class Scope(NamedTuple):
+    """The part of the data that one example's prediction rests on."""
+
+    task: "Task"
+    row: int
+    """The example's row in that task."""
+    names: pl.DataFrame
+    """What each of its nodes is called."""
+    centre: int | None
+    """The node from which distances are counted, if the example has one."""
+    subject: str
+    """What the example is, such as a molecule."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task(ABC):
+    """Data with the examples to predict in it. A row is an example's number."""
+
+    level: ClassVar[str]
+    layout: ClassVar[str]
+    """Loaders and default hyperparameters follow this, so a new level needs no new ones."""
+    pooled: ClassVar[bool]
+    """Whether a network's head reads whole graphs."""
+    other_level: ClassVar[str]
+    """The error for data of another level."""
+
+    data: Dataset
+    encoder: Encoder
+    encoded: Encoded
+
+    @classmethod
+    def of(cls, data: Dataset, encoder: Encoder) -> Self:
+        # The encoder has better advice where only one of the two is of molecules.
+        alike = bool(data.schema.molecules) == bool(encoder.schema.molecules)
+        if alike and data.schema.target.level != cls.level:
+            raise InputError(cls.other_level)
+        return cls(data, encoder, encoder.transform(data))
+
+    @cached_property
+    def objectives(self) -> Objectives:
+        return objectives_of(self.encoder.targets)
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.encoded.y
+
+    def examples(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where in the encoded data a model answers for these rows, and their labels."""
+        return rows, self.y[rows]
+
+    def graph_for(self, rows: np.ndarray) -> Self:
+        """The task as these rows may see it: under a split by time, without the later edges."""
+        if (earlier := self.data.as_of(rows)) is self.data:
+            return self
+        with collect_notes():  # They were made for the whole data already.
+            encoded = self.encoder.transform(earlier)
+        return replace(self, encoded=replace(encoded, x=self.encoded.x, y=self.y))
+
+    def prediction_table(
+        self,
+        predictions: Sequence[np.ndarray],
+        spreads: Sequence[np.ndarray] | None = None,
+        rows: slice = slice(None),
+    ) -> pl.DataFrame:
+        """predictions.csv, for predictions of these `rows`. An unreadable row has only its id."""
+        data, columns = self.data, []
+        for i, objective in enumerate(self.objectives):
+            columns += objective.columns(predictions[i])
+            if spreads is not None:
+                columns.append(pl.Series(f"{objective.name}_std", spreads[i]))
+        columns = [data.ids[rows], *self._blanked(columns, rows)]
+        name, uses = Counter(column.name for column in columns).most_common(1)[0]
+        if uses > 1:
+            raise InputError(
+                f"Two columns of the predictions would be called {name!r}. "
+                "Rename the id column or the target."
+            )
+        table = pl.DataFrame(columns)
+        return table if data.row_tables is None else table.with_columns(data.row_tables[rows])
+
+    def check_columns(self, spread: bool) -> None:
+        """A clash of names in the predictions should not wait for the end of training."""
+        none = self.objectives.decode(torch.zeros(0, self.objectives.width))
+        self.prediction_table(none, [np.zeros(0)] * len(none) if spread else None, slice(0))
+
+    def embedding_table(
+        self, embed: Callable[[bool], np.ndarray], level: str | None
+    ) -> pl.DataFrame:
+        """`embed(pool)` gives the hidden states of the examples or, without `pool`, the nodes."""
+        if level not in (None, "node", "graph"):
+            raise InputError(f"level is node or graph, not {level!r}.")
+        if level in (None, self.level):
+            rows, columns = slice(None), self._blanked(list(embedding_columns(embed(True))))
+            table = pl.DataFrame(columns)
+        else:
+            rows, table = self._other_embeddings(embed)
+        if (keys := self.data.keys).name in table.columns:
+            raise InputError(
+                f"Two columns of the embeddings would be called {shown(keys.name)}. "
+                "Rename the id column."
+            )
+        return pl.DataFrame([keys[rows], *table])
+
+    @abstractmethod
+    def _other_embeddings(self, embed: Callable[[bool], np.ndarray]) -> tuple[Any, pl.DataFrame]:
+        """At the level that is not the task's: each line's row, and the table but for the ids."""
+
+    @abstractmethod
+    def features(self) -> Features:
+        """A row for each example, for a model that sees no edges."""
+
+    def baselines(self, adjacency: Any = None) -> dict[str, Baseline]:
+        """Those that suit it. A graph on disk brings its own `normalised_adjacency`."""
+        if not self.encoded.x.shape[1]:
+            return {}
+        return {"features": partial(feature_models, self.features())}
+
+    @abstractmethod
+    def scope(self, row: int, smiles: str | None) -> Scope:
+        """For an explanation. A molecule's atoms are numbered as `smiles` spells it."""
+
+    def _blanked(self, columns: list[pl.Series], rows: slice = slice(None)) -> list[pl.Series]:
+        if self.data.unreadable is None:
+            return columns
+        return [column.set(pl.Series(self.data.unreadable[rows]), None) for column in columns]
+
+
+def csv_bytes(table: pl.DataFrame) -> bytes:
+    """Not by way of a string, which would hold a large table twice."""
+    table.write_csv(content := BytesIO())
+    return content.getvalue()
+
+
+def embedding_columns(states: np.ndarray) -> pl.DataFrame:
+    return pl.DataFrame(states, [f"embedding_{i}" for i in range(states.shape[1])], orient="row")

@@ -1,0 +1,135 @@
+"""A target of classes: one logit for each."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from sklearn import metrics
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+from torch.nn import functional as F
+
+from gkat.data import Target
+from gkat.tasks.objective import Objective, Scores, defined_mean
+from gkat.words import count
+
+RARE = 0.5
+"""A class is rare with less than this much of an even share of the training rows."""
+
+
+class Classification(Objective):
+    kind = "classification"
+    metrics = ("accuracy", "auc", "pr_auc", "balanced_accuracy", "f1")
+    temperatures = tuple(2 ** (step / 3) for step in range(-6, 4))
+    sharpening, column_dropout = 2.0, 0.1
+    sign_meaning = "A positive one speaks for the predicted class, and a negative one against it."
+
+    def __init__(self, target: Target) -> None:
+        self.classes = list(target.classes or ())
+        super().__init__(target, len(self.classes), len(self.classes))
+
+    def describe(self) -> str:
+        return f"classification, {count(self.width, 'class')}"
+
+    def loss(self, output: Tensor, y: Tensor) -> Tensor:
+        return F.cross_entropy(output, y.long(), reduction="none")
+
+    def expected(self, output: Tensor) -> Tensor:
+        return output.softmax(dim=1)
+
+    def observed(self, y: Tensor) -> Tensor:
+        return (y[:, None] == torch.arange(self.width, device=y.device)).float()
+
+    as_input = observed
+
+    def prior(self, y: np.ndarray) -> np.ndarray:
+        sizes = self._sizes(y) + 1  # so that an absent class stays finite
+        return np.log(sizes / sizes.sum())
+
+    def variance(self, y: np.ndarray) -> float:
+        return float(1 - np.square(self.constant(y)).sum())
+
+    def homophily(self, pairs: np.ndarray) -> float:
+        """The adjusted homophily of Platonov et al. (2023)."""
+        return 1 - (pairs[0] != pairs[1]).mean() / self.variance(pairs.ravel())
+
+    def decode(self, output: Tensor) -> np.ndarray:
+        return output.softmax(dim=1).numpy()
+
+    def columns(self, predicted: np.ndarray) -> list[pl.Series]:
+        likeliest = pl.Series(f"{self.name}_pred", self.classes).gather(predicted.argmax(axis=1))
+        names = (f"{self.name}_prob_{value}" for value in self.classes)
+        return [likeliest, *map(pl.Series, names, predicted.T)]
+
+    def spread(self, predicted: np.ndarray) -> np.ndarray:
+        """The standard deviation of the predicted class's probability."""
+        chosen = predicted.mean(axis=0).argmax(axis=1)
+        return predicted.std(axis=0)[range(len(chosen)), chosen]
+
+    def direction(self, predicted: np.ndarray) -> Tensor:
+        """The predicted class's lead over the mean logit."""
+        return torch.arange(self.width).eq(int(predicted.argmax())).float() - 1 / self.width
+
+    def scores(self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray) -> Scores:
+        # Training rows say which class is rare, so that val and test speak of the same one.
+        sizes = self._sizes(train_y if len(train_y) else y)
+        rarest = self.width - 1 - int(sizes[::-1].argmin())
+        rare = self.classes[rarest] if sizes.min() < RARE * sizes.mean() else None
+        about = {"rows": len(y), "classes": self.width, "rare_class": rare}
+        return (_scores(predicted, y.astype(np.int64), rarest) if len(y) else {}) | about
+
+    def constant(self, y: np.ndarray) -> np.ndarray:
+        return self._sizes(y) / max(len(y), 1)
+
+    def merit(self, predicted: np.ndarray, y: np.ndarray) -> float:
+        accuracy = float((predicted.argmax(axis=1) == y).mean())
+        # Under a rare class every candidate has the same accuracy, and only the ranking differs.
+        ranked = self.width == 2 and y.min() < y.max()
+        return accuracy + (metrics.roc_auc_score(y, predicted[:, 1]) if ranked else 0.0)
+
+    def linear_model(self, strength: float, row_norm: float) -> Any:
+        return LogisticRegression(C=strength / row_norm, max_iter=50)
+
+    def forest(self, **options: Any) -> Any:
+        return ExtraTreesClassifier(**options)
+
+    def predict_with(self, estimator: Any, x: Any) -> np.ndarray:
+        probabilities = np.zeros((x.shape[0], self.width), np.float32)
+        probabilities[:, estimator.classes_.astype(np.int64)] = estimator.predict_proba(x)
+        return probabilities
+
+    def votes(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None] == np.arange(self.width)
+
+    def tally(self, votes: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        mass = votes.sum(axis=1, keepdims=True)
+        return np.where(mass > 0, votes / np.where(mass > 0, mass, 1), guess)
+
+    def sampling(self, y: np.ndarray, limit: int) -> np.ndarray:
+        """Rare classes are spared."""
+        least = limit / (4 * self.width) / self._sizes(y)[y.astype(np.int64)]
+        return super().sampling(y, limit).clip(least).clip(max=1)
+
+    def _sizes(self, y: np.ndarray) -> np.ndarray:
+        return np.bincount(y.astype(np.int64), minlength=self.width)
+
+
+def _scores(probabilities: np.ndarray, y: np.ndarray, rarest: int) -> Scores:
+    """Means over classes cover those that occur in `y`: a rare one is often absent."""
+    chosen, present = probabilities.argmax(axis=1), np.unique(y)
+    ranked = sought = present if len(present) > 1 else present[:0]
+    if probabilities.shape[1] == 2:
+        # One curve serves both classes, and float32 resolves the second's small values best.
+        ranked, sought = ranked[1:], sought[sought == rarest]
+    macro = {"labels": present, "average": "macro", "zero_division": 0}
+    return {
+        "accuracy": metrics.accuracy_score(y, chosen),
+        "auc": defined_mean([metrics.roc_auc_score(y == c, probabilities[:, c]) for c in ranked]),
+        "pr_auc": defined_mean(
+            [metrics.average_precision_score(y == c, probabilities[:, c]) for c in sought]
+        ),
+        "balanced_accuracy": metrics.recall_score(y, chosen, **macro),
+        "f1": metrics.f1_score(y, chosen, **macro),
+    }

@@ -1,0 +1,90 @@
+"""A target for each of many graphs, such as molecules."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from gkat.data.origin import shown
+from gkat.errors import InputError
+from gkat.tasks.base import MANY_GRAPHS, Scope, Task, embedding_columns
+from gkat.tasks.baselines import Features
+
+
+class GraphTask(Task):
+    level, layout, pooled = "graph", MANY_GRAPHS, True
+    other_level = (
+        "The model predicts for whole graphs, but this data has a row for each node. "
+        "Pass tables with --graphs, a TU set, or PyG or networkx graphs."
+    )
+
+    @property
+    def batch(self) -> np.ndarray:
+        assert self.encoded.batch is not None
+        return self.encoded.batch
+
+    def scope(self, row: int, smiles: str | None) -> Scope:
+        """No graph affects another, so the others need not be predicted."""
+        data, (first, last) = self.encoded, np.searchsorted(self.batch, [row, row + 1]).tolist()
+        if first == last:
+            raise InputError(f"The graph {shown(self.data.keys[row])} has no nodes to list.")
+        edges = (data.edge_index[0] >= first) & (data.edge_index[0] < last)
+        alone = replace(
+            data,
+            x=data.x[first:last],
+            edge_index=data.edge_index[:, edges] - first,
+            edge_weight=None if data.edge_weight is None else data.edge_weight[edges],
+            edge_attr=None if data.edge_attr is None else data.edge_attr[edges],
+            batch=np.zeros(last - first, np.int64),
+            num_nodes=last - first,
+            num_rows=1,
+            y=data.y[[row]],
+        )
+        names = _atom_names([smiles]) if smiles else self._node_names()[first:last]
+        return Scope(
+            replace(self, encoded=alone), 0, names, None, "molecule" if smiles else "graph"
+        )
+
+    def _other_embeddings(self, embed: Callable[[bool], np.ndarray]) -> tuple[Any, pl.DataFrame]:
+        """A graph's nodes together, atoms as they were written. One with no nodes keeps a row."""
+        filled, smiles = np.bincount(self.batch, minlength=len(self.y)) > 0, self.data.smiles
+        if smiles is None:
+            names, within = self._node_names(), np.arange(len(self.batch))
+        else:
+            names = _atom_names(smiles.filter(filled).to_list())
+            within = names["atom"].to_numpy()
+        empty = np.flatnonzero(~filled)
+        rows = np.concatenate([self.batch, empty])
+        order = np.lexsort([np.pad(within, (0, len(empty))), rows])
+        table = names.hstack(embedding_columns(embed(False)))
+        return rows[order], table.vstack(table.clear(len(empty)))[order]
+
+    def _node_names(self) -> pl.DataFrame:
+        """Each node's name in the input, or else its number in its graph."""
+        if self.data.node_ids is not None:
+            return self.data.node_ids.alias("node").to_frame()
+        numbers = np.arange(len(self.batch)) - np.searchsorted(self.batch, self.batch)
+        return pl.DataFrame({"node": numbers})
+
+    def features(self) -> Features:
+        """The mean of a graph's nodes' features, their sum, and its size."""
+        x, batch, graphs = self.encoded.x, self.batch, len(self.y)
+        ones, nodes = np.ones(len(batch), np.float32), np.arange(len(batch))
+        total = sparse.csr_array((ones, (batch, nodes)), (graphs, len(batch))) @ x
+        size = np.bincount(batch, minlength=graphs).astype(np.float32)
+        mean = sparse.diags_array(1 / size.clip(1)) @ total
+        if sparse.issparse(x):
+            return sparse.hstack([mean, total.arcsinh(), np.log1p(size)[:, None]], format="csr")
+        pooled = np.hstack([mean, np.arcsinh(total), np.log1p(size)[:, None]])
+        return (pooled - pooled.mean(axis=0)) / pooled.std(axis=0).clip(1e-3)
+
+
+def _atom_names(spellings: list[str]) -> pl.DataFrame:
+    """For each atom of these molecules, in the model's order: its place and its element."""
+    from gkat.data.chem.smiles import written_atoms
+
+    atoms = [atom for text in spellings for atom in zip(*written_atoms(text), strict=True)]
+    return pl.DataFrame(atoms, {"atom": pl.Int64, "element": pl.String}, orient="row")

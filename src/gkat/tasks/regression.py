@@ -1,0 +1,98 @@
+"""A numeric target: one standardised number."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from sklearn import metrics
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge
+from torch import Tensor
+
+from gkat.data import Target
+from gkat.tasks.objective import Objective, Scores
+
+_CLIP = 5.0
+
+
+class Regression(Objective):
+    kind = "regression"
+    metrics = ("rmse", "mae", "r2")
+    sign_meaning = "A positive one raises the predicted number, and a negative one lowers it."
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target, width=1, label_width=2)
+
+    def describe(self) -> str:
+        return "regression"
+
+    def loss(self, output: Tensor, y: Tensor) -> Tensor:
+        return (output[:, 0] - y).square()
+
+    def expected(self, output: Tensor) -> Tensor:
+        return output
+
+    def observed(self, y: Tensor) -> Tensor:
+        return y[:, None]
+
+    def as_input(self, y: Tensor) -> Tensor:
+        return torch.stack([torch.ones_like(y), y.clamp(-_CLIP, _CLIP)], 1)
+
+    def prior(self, y: np.ndarray) -> np.ndarray:
+        return np.array([y.sum() / max(len(y), 1)])
+
+    def variance(self, y: np.ndarray) -> float:
+        return float(y.var())
+
+    def homophily(self, pairs: np.ndarray) -> float:
+        """A correlation."""
+        return 1 - np.square(pairs[0] - pairs[1]).mean() / (2 * pairs.var())
+
+    def decode(self, output: Tensor) -> np.ndarray:
+        return self.target.predictions(output[:, 0].numpy())
+
+    def columns(self, predicted: np.ndarray) -> list[pl.Series]:
+        return [pl.Series(f"{self.name}_pred", predicted)]
+
+    def spread(self, predicted: np.ndarray) -> np.ndarray:
+        return predicted.std(axis=0)
+
+    def direction(self, predicted: np.ndarray) -> Tensor:
+        return torch.ones(1)
+
+    def scores(self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray) -> Scores:
+        if not len(y):
+            return {"rows": 0}
+        with np.errstate(over="ignore", invalid="ignore"):
+            truth = np.nan_to_num(self.target.values(y))
+            return {
+                "rmse": metrics.root_mean_squared_error(truth, predicted),
+                "mae": metrics.mean_absolute_error(truth, predicted),
+                "r2": metrics.r2_score(truth, predicted) if truth.min() < truth.max() else None,
+                "rows": len(y),
+            }
+
+    def constant(self, y: np.ndarray) -> np.ndarray:
+        return self.target.values(y if len(y) else np.zeros(1)).mean()
+
+    def merit(self, predicted: np.ndarray, y: np.ndarray) -> float:
+        with np.errstate(over="ignore"):
+            return -float(np.square(predicted - self.target.values(y)).mean())
+
+    def linear_model(self, strength: float, row_norm: float) -> Any:
+        return Ridge(alpha=row_norm / strength, solver="lsqr", max_iter=100)
+
+    def forest(self, **options: Any) -> Any:
+        return ExtraTreesRegressor(max_features=0.33, **options)
+
+    def predict_with(self, estimator: Any, x: Any) -> np.ndarray:
+        return self.target.predictions(estimator.predict(x))
+
+    def votes(self, y: np.ndarray) -> np.ndarray:
+        return np.stack([y, np.ones(len(y))], axis=1)
+
+    def tally(self, votes: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        total, mass = votes.T
+        mean = total / np.where(mass > 0, mass, 1)
+        return np.where(mass > 0, self.target.predictions(mean), guess)

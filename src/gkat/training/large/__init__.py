@@ -1,1 +1,0 @@
-"""One graph that does not fit in memory: sampled mini-batches, and prediction layer by layer."""
