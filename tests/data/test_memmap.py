@@ -84,7 +84,7 @@ def test_a_full_temporary_folder_is_named(archive, monkeypatch):
     in_small_chunks(monkeypatch)
     monkeypatch.setattr(tempfile, "TemporaryFile", full)
     with pytest.raises(gkat.InputError, match=r"No space left on device.*TMPDIR"):
-        Encoder.fit(gkat.read(archive), 0)
+        gkat.read(archive)
 
 
 def test_a_users_private_map_keeps_its_changes(tmp_path):

@@ -109,8 +109,8 @@ def side(name: str) -> int:
 def worded_endpoints(columns: Sequence[str]) -> list[tuple[str, str]]:
     """Pairs such as `from_account` and `to_account`, which differ only in the word for the side."""
     sources, targets = (
-        {rest: name for name in columns if side(name) == end and (rest := _rest(name)) is not None}
-        for end in (-1, 1)
+        {rest: name for name in columns if side(name) == at and (rest := _rest(name)) is not None}
+        for at in (-1, 1)
     )
     return [(name, targets[rest]) for rest, name in sources.items() if rest in targets]
 

@@ -169,6 +169,11 @@ def _read(archive: _Archive, options: Options) -> Dataset:
     if weight is not None:
         weight = arrays.weights(weight, pairs.shape[1], str(path))
 
+    origin = Origin(str(path))
+    edges = Edges([EdgeTable(pairs, weight, origin=origin)], not options.directed, "uncounted")
+    if is_mapped(pairs) or is_mapped(weight):
+        _ = edges.merged  # now, since the file may be written over before training
+
     targets = pl.DataFrame()
     if labels is not None:
         targets = arrays.label_columns(labels, num_nodes, options.task, f"{path}: the label array")
@@ -179,11 +184,10 @@ def _read(archive: _Archive, options: Options) -> Dataset:
         for part, mask in MASKS.items()
         if (name := archive.pick(f"{mask}s", mask))
     }
-    origin = Origin(str(path))
     return Dataset.of(
         options.schema(),
         NodeTable(row_numbers(num_nodes), origin=origin, matrix=matrix),
-        Edges([EdgeTable(pairs, weight, origin=origin)], not options.directed, "uncounted"),
+        edges,
         targets=targets,
         split=split_from_masks(masks, num_nodes, options.split, str(path)),
     )

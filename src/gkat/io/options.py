@@ -89,7 +89,7 @@ class Options:
         return [
             "--" + field.name.replace("inputs", "input").replace("_", "-")
             for field, value in values
-            if type(value) is not type(field.default) or value != field.default
+            if not (isinstance(value, type(field.default)) and value == field.default)
         ]
 
 

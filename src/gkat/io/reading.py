@@ -73,8 +73,8 @@ def read(
     Args:
         path: GraphML, GML, Matrix Market, a scipy or numpy adjacency matrix, an `.npz`, a zip or
             folder in the TU format, an edge table, or a table of SMILES, which needs RDKit.
-        edges: A table with a row an edge: its source and target, any weight and features.
-            Several tables come as a list, or as a dict that names them.
+        edges: A table with a row for each edge: its source and target, and any weight and
+            features. Several tables come as a list, or as a dict that names them.
         nodes: A table with a row for each node, or several. Without one, the nodes are those of
             the edges. Beside a graph file or a matrix, it adds columns to the nodes.
         graphs: A table with a row for each graph, which holds the targets.

@@ -55,7 +55,7 @@ def describe(data: Dataset, target: Target, split: np.ndarray | None) -> dict[st
         y = require_numbers(column, origin).to_numpy() if numeric else target.encode(column, origin)
     known = ~np.isnan(y) if data.unreadable is None else ~np.isnan(y) & ~data.unreadable
     classes = None
-    if target.classes is not None:
+    if target.classes:
         parts = {"rows": known}
         if split is not None:
             parts |= {name: known & (split == part) for name, part in PARTS.items()}

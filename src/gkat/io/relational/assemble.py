@@ -97,9 +97,9 @@ class Assembly:
         left_out[column] = "graph"
         left_out.pop(nodes.id, None)
         owner = graph_table.owners(nodes, column, graphs, id)
+        for raw in self.edges:
+            graph_table.check_within_graphs(raw, owner, ids)
         edges, schema = self._edges({"node": left_out, "graph": columns.left_out}, [])
-        for table in edges.tables:
-            graph_table.check_within_graphs(table, owner, ids)
         fields, empty = columns.fields, np.bincount(owner, minlength=len(ids)) == 0
         if empty.any():
             note(

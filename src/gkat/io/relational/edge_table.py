@@ -81,6 +81,8 @@ class RawEdges:
             values = infer_numbers(column, origin) if roles.is_edge_input(column.name) else None
             columns.append(column if values is None else values)
         weight = None if name is None else edge_weights(frame[name], origin, name == self.weight)
+        if not (columns or unread):  # No later message needs the lines, which take memory.
+            origin = Origin(origin.name)
         index = np.stack([column.to_numpy() for column in self.endpoints])
         return (
             EdgeTable(index, weight, pl.DataFrame(columns), origin),

@@ -8,9 +8,9 @@ import polars as pl
 from gkat.data.ids import locate
 from gkat.data.names import GRAPHS, IDS, find, find_any, listed, require
 from gkat.data.origin import Origin, first, shown
-from gkat.data.tables import EdgeTable
 from gkat.errors import InputError
 from gkat.io.relational import node_ids
+from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.headers import read_cells, settle_header
 from gkat.io.relational.infer import Inference
 from gkat.io.relational.node_table import Nodes
@@ -69,11 +69,11 @@ def owners(nodes: Nodes, column: str, graphs: Table, id: str) -> np.ndarray:
     return rows.to_numpy()
 
 
-def check_within_graphs(edges: EdgeTable, owner: np.ndarray, names: pl.Series) -> None:
-    source, target = owner[edges.index]
+def check_within_graphs(edges: RawEdges, owner: np.ndarray, names: pl.Series) -> None:
+    source, target = (owner[rows.to_numpy()] for rows in edges.endpoints)
     if len(across := np.flatnonzero(source != target)):
         one, other = (shown(names[int(side[across[0]])]) for side in (source, target))
-        raise edges.origin.error(
+        raise edges.table.origin.error(
             int(across[0]),
             f"the edge joins graph {one} to graph {other}. Remove it, or correct its nodes.",
         )
