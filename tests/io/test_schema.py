@@ -183,6 +183,11 @@ def test_a_damaged_schema_is_refused(damage, place):
         Schema.from_json(Schema().to_json() | damage)
 
 
+def test_a_file_name_that_is_not_unicode_does_not_damage_it():
+    stored = read(edges={"caf\udce9": EDGES.drop("weight")}, **ROLES).schema.to_json()
+    assert Schema.from_json(stored).relation.source == "buyer"
+
+
 def test_a_run_saved_from_python_forgets_no_option(tmp_path, monkeypatch):
     from gkat.cli import main
 

@@ -13,8 +13,10 @@ strict = with_config(ConfigDict(strict=True, allow_inf_nan=False))
 
 
 def load(kind: type[T], state: Any, name: str) -> T:
+    # A table is named after its file, whose name need not be Unicode.
+    text = json.dumps(state, ensure_ascii=False).encode(errors="replace")
     try:
-        return TypeAdapter(kind).validate_json(json.dumps(state))
+        return TypeAdapter(kind).validate_json(text)
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, [name, *fault["loc"]]))

@@ -20,6 +20,7 @@ from gkat.data.names import (
 )
 from gkat.data.origin import Origin, first, shown
 from gkat.data.parse.numbers import infer_numbers, require_numbers
+from gkat.data.parse.text import spell
 from gkat.data.schema import EdgeSpec
 from gkat.data.tables import EdgeTable
 from gkat.errors import InputError
@@ -94,6 +95,7 @@ class RawEdges:
 
 def edge_weights(column: pl.Series, origin: Origin, named: bool) -> np.ndarray | None:
     name = column.name
+    column = column if column.dtype.is_numeric() else spell(column)  # `true` is no weight.
     if len(column) and column.null_count() == len(column):
         note(f"Edge column {shown(name)} is empty, so the edges have no weights.")
         return None
