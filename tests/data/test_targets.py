@@ -3,8 +3,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-import torch
-from gkat.training.objective import decode
 from sklearn.linear_model import LinearRegression
 
 from gkat.data import TEST, TRAIN, VAL, Encoder
@@ -69,11 +67,11 @@ def test_squeezing_lowers_the_error_in_the_targets_own_units():
 
 
 def test_wild_outputs_stay_in_the_training_range():
-    (values,) = decode(torch.tensor([[-3e38], [-50], [50], [3e38]]), fit(SKEWED)[0].targets)
+    values = fit(SKEWED)[0].targets[0].predictions(np.float32([-3e38, -50, 50, 3e38]))
     assert values.tolist() == [SKEWED[:500].min()] * 2 + [SKEWED[:500].max()] * 2
 
 
-def test_gaps_and_huge_held_out_values_survive():
+def test_missing_and_huge_held_out_values_survive():
     encoder = fit(SKEWED / 1e20)[0]
     later = replace(dataset(SKEWED), targets=pl.DataFrame({"y": [None, 1e300] * 500}))
     gap, huge = encoder.transform(later).y[:2, 0]
