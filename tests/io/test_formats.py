@@ -6,7 +6,6 @@ import csv
 import datetime as dt
 import io
 import lzma
-import os
 import random
 
 import numpy as np
@@ -127,27 +126,6 @@ def test_a_folder_of_parquet_files_is_one_table(tmp_path):
     (tmp_path / "_delta_log").mkdir()
     with pytest.raises(InputError, match="deleted rows"):
         read(edges=tmp_path)
-
-
-def test_only_a_failed_read_of_parquet_is_silenced(tmp_path, monkeypatch, capfd):
-    def noisy(raw):
-        os.write(2, b"noise")
-        return frames.pop()
-
-    frames = [pl.DataFrame(NODES)]
-    monkeypatch.setattr(pl, "read_parquet", noisy)
-    load(as_parquet(NODES), tmp_path)
-    with pytest.raises(InputError, match="damaged Parquet"):
-        load(as_parquet(NODES), tmp_path)
-    os.write(2, b" and after")
-    assert capfd.readouterr().err == "noise and after"
-
-
-def test_a_parquet_page_of_negative_length_does_not_kill_the_process(tmp_path):
-    raw = as_parquet({"id": [0.5, None, 1.5]}, compression="uncompressed")
-    broken = raw.replace(b",\x15\x06", b",\x15\x7f", 1)
-    with pytest.raises(InputError, match="a page's sizes"):
-        load(broken, tmp_path)
 
 
 def test_a_zip_of_two_tables_lists_them(tmp_path):

@@ -19,6 +19,7 @@ from gkat.data.parse.dates import parse_dates
 from gkat.data.parse.numbers import require_numbers
 from gkat.errors import InputError
 from gkat.io.source import table_source
+from gkat.io.tables.decode import decode
 from gkat.io.tables.table import read_table
 
 NODES = "id,size,kind\na,1.5,x\nZoë,2.25,y\n007,1200,x\n7,-4,y\n"
@@ -83,7 +84,9 @@ def test_a_saved_table_reads_like_the_clean_one(tables, save):
         ("id,a\n1,2\nTotal,2\n", "line 3: 'Total' is a row of totals"),
         ("id,a\n1,Москва\n".encode("cp1251"), "line 2: the text is not UTF-8"),
         (b"PK\x03\x04rest", "damaged"),
-        (b"\x28\xb5\x2f\xfdrest", "Zstandard"),
+        (b"%PDF-1.7", "a PDF"),
+        ("id,a\n1,東京、\n".encode("shift_jis"), "line 2: the text is not UTF-8"),
+        ("id,a\n1,x\n".encode("utf-16")[:-1], "line 1: the text is not UTF-8"),
         ("id a\n1 2\n\n# note\n2\n3 4\n", "line 5: the row has 1 cell"),
         ("id a b\n1 2 3\n2  3\n3 4 5\n", "line 3: the row has 2 cells"),
         (gzip.compress(NODES.encode(), mtime=0)[:-9], "damaged"),
@@ -94,6 +97,16 @@ def test_a_bad_table_is_named_with_its_physical_line(tables, nodes, message):
         tables(nodes)
 
 
+NAMES = ["Hélène", "l’été", "Größe", "Núñez", "¿Qué?", "Conceição", "Ærø", "Þórður", "ÅÄÖ", "7"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-16-be"])
+@given(st.lists(st.sampled_from(NAMES), min_size=2, max_size=6), st.sampled_from(",;\t"))
+def test_a_short_file_of_names_keeps_its_accents(encoding, names, separator):
+    text = separator.join(names)
+    assert decode(text.encode(encoding), "f").decode() == text
+
+
 def test_ids_may_start_with_a_hash(tables):
     data = tables(edges="source,target\n#a,#b\n# a comment\n#b,c\n")
     assert (data.ids.to_list(), data.num_edges) == (["#a", "#b", "c"], 2)
@@ -101,7 +114,7 @@ def test_ids_may_start_with_a_hash(tables):
 
 @pytest.mark.parametrize("gap", ["\t", " ", "   "])
 def test_an_edge_list_as_snap_ships_it(tables, monkeypatch, gap):
-    monkeypatch.setattr("gkat.io.tables.decode._BLOCK", 7)
+    monkeypatch.setattr("gkat.io.tables.delimited._BLOCK", 7)
     top = "# Undirected graph: a.txt\n# Nodes: 4 Edges: 3\n# FromNodeId\tToNodeId\n"
     text = top + "0 1\n1 20\n\n# more\n20 007\n".replace(" ", gap).replace(f"#{gap}", "# ")
     data = tables(edges=gzip.compress(text.encode()))

@@ -1,6 +1,7 @@
 """Where a table comes from: a file, a sheet of a workbook, or a frame in memory."""
 
 import os
+import re
 import sys
 import zipfile
 from dataclasses import dataclass
@@ -10,15 +11,15 @@ from typing import Any
 import polars as pl
 
 from gkat.errors import InputError
-from gkat.io.tables.parts import part_files
 from gkat.io.tables.unpack import DAMAGE, data_members, is_workbook
 
 PathLike = str | os.PathLike[str]
 
+_PARQUET = (".parquet", ".parq", ".pq")
 _TABLES = {
     *(".csv", ".tsv", ".tab", ".psv", ".txt", ".smi", ".smiles"),
     *(".edges", ".edgelist", ".cites", ".content"),
-    *(".parquet", ".parq", ".pq", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    *(*_PARQUET, ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
 }
 _PACKED = {".gz", ".bz2", ".xz"}
 _NOT_TABLES = {".graphml", ".xml", ".gml", ".gexf", ".mtx", ".mm", ".npz", ".json", ".tar"}
@@ -101,10 +102,21 @@ def existing(path: PathLike) -> Path:
     return file
 
 
+def part_files(folder: Path) -> list[Path]:
+    """A folder's Parquet files, with `part-2` before `part-10`, through `key=value` folders."""
+    parts = [p for p in folder.glob("[!._]*") if p.suffix.lower() in _PARQUET and p.is_file()]
+    parts += [part for inner in folder.glob("[!._]*=*/") for part in part_files(inner)]
+    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
+
+
+def format_suffix(file: PurePath) -> str:
+    """`.gml` for both `a.gml` and `a.GML.gz`."""
+    return (PurePath(file.stem) if file.suffix.lower() in _PACKED else file).suffix.lower()
+
+
 def _named_like_table(file: PurePath) -> bool:
-    if file.suffix.lower() in _PACKED:
-        return PurePath(file.stem).suffix.lower() not in _NOT_TABLES
-    return file.suffix.lower() in _TABLES
+    suffix = format_suffix(file)
+    return suffix not in _NOT_TABLES if file.suffix.lower() in _PACKED else suffix in _TABLES
 
 
 def _split_sheet(path: PathLike) -> tuple[Path, str | None]:

@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 
 from gkat.data.limits import check_table_size
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.origin import Origin, counted, shown
 from gkat.data.parse.numbers import decimal_mark
 from gkat.errors import InputError
 from gkat.io.source import Source
-from gkat.io.tables.decode import blocks, decode
+from gkat.io.tables.decode import decode
 from gkat.io.tables.layout import (
     WHITESPACE,
-    WORD,
     IsHeader,
     Layout,
     QuoteError,
@@ -51,12 +50,10 @@ def read_delimited(
         layout = replace(layout, cells=[layout.cells[0].lstrip("# "), *layout.cells[1:]])
     check_table_size(_count(raw, "\n"), len(layout.cells), name, source.role)
     empty = _empty_cells(raw, layout) if blanks and len(layout.cells) == 1 else []
-    if b'"' not in raw:  # Within quotes, a line that starts with # is text.
+    if b'"' not in raw:  # Within quotes, a line that starts with # is text, and spaces count.
         raw = _comments(layout).sub(b"\n", raw) if _may_have_comments(raw) else raw
-    if layout.separator == WHITESPACE:
-        frame, lines = _split_words(raw, layout, name)
-    else:
-        frame, lines = _split_blocks(raw, layout) or _split_irregular(raw, layout, name)
+        raw = _single_spaced(raw) if layout.separator == WHITESPACE else raw
+    frame, lines = _split_blocks(raw, layout) or _split_irregular(raw, layout, name)
     del raw
 
     frame = numbered(frame, name)
@@ -73,6 +70,13 @@ def _may_have_comments(raw: bytes) -> bool:
 
 def _comments(layout: Layout) -> re.Pattern[bytes]:
     return re.compile(b"\n" + comment_pattern(layout.separator).encode(), re.MULTILINE)
+
+
+def _single_spaced(raw: bytes) -> bytes:
+    raw = raw.replace(b"\t", b" ").strip(b" ")
+    while b"  " in raw:
+        raw = raw.replace(b"  ", b" ")
+    return raw.replace(b" \n", b"\n").replace(b"\n ", b"\n")
 
 
 def _empty_cells(raw: bytes, layout: Layout) -> list[int]:
@@ -130,6 +134,9 @@ def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
     except (pl.exceptions.PolarsError, ValueError):
         return None
 
+    if separator == WHITESPACE and not _only_words(frame, raw, layout):
+        return None
+
     def within_cells(text: str) -> np.ndarray:
         counts = pl.all().str.count_matches(text, literal=True)
         return frame.select(pl.sum_horizontal(counts)).to_series().to_numpy().astype(np.int64)
@@ -149,6 +156,13 @@ def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
     return _trimmed(frame) if any(s in raw for s in spaces) or not raw.isascii() else frame, lines
 
 
+def _only_words(frame: pl.DataFrame, raw: bytes, layout: Layout) -> bool:
+    """polars takes each space for a separator, and a tab for none. Only blank lines have nulls."""
+    rows = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    full = not any(column.has_nulls() for column in rows)
+    return full and frame.width == len(layout.cells) and b"\t" not in raw
+
+
 def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
     """The slow way, row by row: it takes comments and padded quotes, and finds the bad line."""
     width = len(layout.cells)
@@ -166,50 +180,7 @@ def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
             'closing quote. Close it, and write a quote inside it as "".'
         ) from None
     schema = {str(i): pl.String for i in range(width)}
-    return _trimmed(pl.DataFrame(rows, schema=schema, orient="row")), np.array(
-        lines, dtype=np.int64
-    )
-
-
-def _split_words(raw: bytes, layout: Layout, name: str) -> Rows:
-    width, frames, lines, line = len(layout.cells), [], [], layout.line
-    for _, block in blocks(raw):
-        frame, numbers = _single_spaced(block, replace(layout, line=line)) or _spaced(
-            block, line, layout, name
-        )
-        frame.columns = [str(i) for i in range(width)]
-        frames.append(frame)
-        lines.append(numbers)
-        line += _count(block, "\n") + 1
-    return pl.concat(frames), np.concatenate(lines)
-
-
-def _single_spaced(raw: bytes, layout: Layout) -> Rows | None:
-    """Most such files have one space between words, which polars reads far faster."""
-    if (
-        b'"' in raw
-        or b"\t" in raw
-        or not raw.isascii()
-        or not (rows := _split_regular(raw, layout))
-    ):
-        return None
-    gaps = {column.null_count() for column in rows[0]}
-    blank = rows[0].to_series().is_null()
-    even = len(gaps) == 1 and all(c.null_count() == len(c) for c in rows[0].filter(blank))
-    return rows if even and rows[0].width == len(layout.cells) else None
-
-
-def _spaced(raw: bytes, line: int, layout: Layout, name: str) -> Rows:
-    text = pl.Series([raw.decode()]).str.split("\n")[0]
-    keep = ~text.str.contains(rf"^(?:\s*$|{comment_pattern(WHITESPACE)})")
-    lines = keep.arg_true().to_numpy().astype(np.int64) + line
-    words = text.filter(keep).str.extract_all(WORD)
-    width = len(layout.cells)
-    if (row := first(words.list.len() != width)) is not None:
-        raise _ragged(name, lines[row], len(words[row]), layout)
-    cells = words.explode().drop_nulls().str.strip_chars('"')
-    frame = pl.DataFrame({str(i): cells.gather_every(width, i) for i in range(width)})
-    return _trimmed(frame), lines
+    return _trimmed(pl.DataFrame(rows, schema=schema, orient="row")), np.array(lines, np.int64)
 
 
 def _ragged(name: str, line: int, count: int, layout: Layout) -> InputError:

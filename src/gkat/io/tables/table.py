@@ -10,7 +10,7 @@ from gkat.io.source import Source
 from gkat.io.tables.delimited import read_delimited
 from gkat.io.tables.frames import frame_columns
 from gkat.io.tables.layout import IsHeader
-from gkat.io.tables.parquet import damage_reported, folder_columns, is_parquet, parquet_columns
+from gkat.io.tables.parquet import folder_columns, is_parquet, parquet_columns
 from gkat.io.tables.rounding import check_rounding
 from gkat.io.tables.rows import Table
 from gkat.io.tables.typed import table_of_columns
@@ -40,8 +40,7 @@ def read_table(source: Source, is_header: IsHeader, blanks: bool = False) -> Tab
             f"{source.path} is not a workbook, so it has no sheet {shown(source.sheet)}."
         )
     if is_parquet(contents[0]):
-        with damage_reported(source, "Parquet file"):
-            return _typed(parquet_columns(contents.pop(), source), source, blanks)
+        return _typed(parquet_columns(contents.pop(), source), source, blanks)
     return read_delimited(source, contents, is_header, blanks)
 
 

@@ -1,16 +1,16 @@
-"""The bytes of a file, out of any gzip, bzip2, xz or zip around them, within the limits."""
+"""The bytes of a file, out of any compression around them, within the limits."""
 
-import bz2
-import gzip
 import io
 import lzma
 import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+
+from xopen import xopen
 
 from gkat.data import limits
 from gkat.data.names import listed
@@ -21,14 +21,8 @@ DAMAGE = (
     *(OSError, EOFError, ValueError, RuntimeError, OverflowError),
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, struct.error),
 )
-_STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9]1AY": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
-}
 _WORKBOOK = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"}
 _PAPERS = re.compile(r"(?i)read_?me|licen[cs]e|copying|citation|thumbs\.db|.*\.(?:md|pdf|html?)$")
-_CHUNK = 1 << 20
 _ADVICE = "unpack it first"
 
 
@@ -41,16 +35,26 @@ def read_bytes(path: Path) -> bytes:
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     packed = len(raw)
-    try:
+    with damage_reported(name, "archive"):
         for _ in range(2):  # A zip may hold a gzip file.
-            if (inner := _unpack(raw, packed, name)) is None:
-                break
-            raw = inner
-    except InputError:
-        raise
-    except DAMAGE as error:
-        raise InputError(f"{path} is damaged and cannot be unpacked: {error}.") from None
+            raw = (_unzipped if raw.startswith(ZIP) else _decompressed)(raw, packed, name)
     return raw
+
+
+@contextmanager
+def damage_reported(name: str, kind: str) -> Iterator[None]:
+    """Compiled readers raise all sorts, and a panic of theirs is not even an `Exception`."""
+    try:
+        yield
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        cause = str(error).partition("\n")[0][:120].rstrip(".")
+        if not isinstance(error, Exception):  # A panic's text is about the reader's own code.
+            cause = "its data cannot be decoded"
+        raise InputError(
+            f"{name} is a damaged {kind} ({cause}). Copy or export it again."
+        ) from None
 
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
@@ -76,21 +80,16 @@ def check_members(
 
 
 def read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
-    """By chunks, so that no more is unpacked than the archive declares."""
+    """No more is unpacked than the archive declares."""
     with archive.open(member) as file:
-        return _joined(_chunks(file))
+        return file.read(member.file_size)
 
 
-def _unpack(raw: bytes, packed: int, name: str) -> bytes | None:
-    for magic, opener in _STREAMS.items():
-        if re.match(magic, raw):
-            return _stream(raw, opener, packed, name)
-    if not raw.startswith(ZIP):
-        return None
+def _unzipped(raw: bytes, packed: int, name: str) -> bytes:
     with zipfile.ZipFile(io.BytesIO(raw)) as archive:
         if is_workbook(archive):
             check_members(archive.infolist(), packed, name, "save it as CSV or Parquet")
-            return None
+            return raw
         members = data_members(archive)
         if len(members) != 1:
             names = listed([member.filename for member in members]) or "no data"
@@ -102,28 +101,12 @@ def _unpack(raw: bytes, packed: int, name: str) -> bytes | None:
         return read_member(archive, members[0])
 
 
-def _stream(raw: bytes, opener: Callable[[IO[bytes]], Any], packed: int, name: str) -> bytes:
-    """A stream declares no size. What swells suspiciously is only counted, and read again."""
-    source, size = io.BytesIO(raw), 0
-    kept: io.BytesIO | None = io.BytesIO()
-    for chunk in _chunks(opener(source)):
-        size += len(chunk)
-        used = source.tell() * packed // len(raw)
-        limits.check_unpacked(size, used, name, _ADVICE)
-        if size > 32 * _CHUNK + limits.RATIO * used:
-            kept = None
-        if kept is not None:
-            kept.write(chunk)
-    return _joined(_chunks(opener(io.BytesIO(raw)))) if kept is None else kept.getvalue()
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    while chunk := file.read(_CHUNK):
-        yield chunk
-
-
-def _joined(chunks: Iterator[bytes]) -> bytes:
-    """Unlike `join`, this never holds the bytes twice."""
-    whole = io.BytesIO()
-    whole.writelines(chunks)
+def _decompressed(raw: bytes, packed: int, name: str) -> bytes:
+    """A stream declares no size, so the limit applies to the part that has been read."""
+    source, whole = io.BytesIO(raw), io.BytesIO()
+    with xopen(source, "rb", threads=0) as file:
+        if file is source:
+            return raw
+        while whole.write(file.read(1 << 20)):
+            limits.check_unpacked(whole.tell(), source.tell() * packed // len(raw), name, _ADVICE)
     return whole.getvalue()

@@ -23,9 +23,9 @@ from gkat.errors import InputError
 from gkat.io.source import Source
 from gkat.io.tables.cells import guard_floats, object_cells
 from gkat.io.tables.layout import SAMPLE, IsHeader, first_row, title_note
-from gkat.io.tables.parquet import damage_reported
 from gkat.io.tables.rounding import SHEET_DIGITS, check_rounding
 from gkat.io.tables.rows import Table, numbered
+from gkat.io.tables.unpack import damage_reported
 from gkat.notes import note
 
 _ROLES = {
@@ -38,7 +38,7 @@ _PROSE = re.compile(r"(?i)(?:read.?me|notes?|about|cover|instructions|legend|cod
 
 
 def read_sheet(raw: bytes, source: Source, is_header: IsHeader, blanks: bool) -> Table:
-    with damage_reported(source, "workbook"):
+    with damage_reported(source.name, "workbook"):
         sheet, name = _open(raw, source)
         grid, lines = _grid(sheet, name, source.role)
     text, floats = object_cells(grid.ravel().tolist())
