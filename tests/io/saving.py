@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import xlsxwriter
 
+from gkat.data.parse.text import spell
 from gkat.io.source import table_source
 from gkat.io.tables.table import read_table
 
@@ -81,4 +82,5 @@ def load(content, folder=None, role="nodes", sheet="", blanks=False):
 
 
 def cells(table):
-    return table.frame.to_dict(as_series=False)
+    """As a CSV file would hold them."""
+    return {column.name: spell(column).to_list() for column in table.frame}

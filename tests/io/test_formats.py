@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from gkat.data import Encoder
 from gkat.data.parse.dates import parse_dates
 from gkat.data.parse.numbers import require_numbers
+from gkat.data.parse.text import spell
 from gkat.errors import InputError
 from gkat.io import read
 from gkat.io.source import is_table
@@ -38,7 +39,11 @@ def encoded(folder, save):
     nodes, edges = stored(save(NODES), folder / "nodes"), stored(save(EDGES), folder / "edges")
     data = read(nodes=nodes, edges=edges, target="kind")
     arrays = data.edge_index, data.edge_weight, Encoder.fit(data, 0)[0].transform(data).x
-    return [data.ids.to_list(), data.targets.rows(), *(array.tolist() for array in arrays)]
+    return [
+        data.ids.to_list(),
+        spell(data.targets["kind"]).to_list(),
+        *(array.tolist() for array in arrays),
+    ]
 
 
 @pytest.mark.parametrize("name", FORMATS)

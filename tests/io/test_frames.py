@@ -11,7 +11,7 @@ import pytest
 
 from gkat.errors import InputError
 from gkat.io import read
-from tests.io.saving import as_parquet, cells, load
+from tests.io.saving import FORMATS, as_parquet, cells, load
 
 
 @pytest.mark.parametrize(
@@ -41,9 +41,16 @@ from tests.io.saving import as_parquet, cells, load
         (pl.Series([["a", "b"], []]), ["['a', 'b']", None]),
     ],
 )
-def test_a_typed_column_becomes_text(values, expected):
+def test_how_a_typed_value_is_spelt(values, expected):
     frame = (pd if isinstance(values, pd.Series) else pl).DataFrame({"id": [1, 2], "x": values})
     assert cells(load(frame))["x"] == expected
+
+
+@pytest.mark.parametrize("name", ["polars", "pandas", "pandas objects", "parquet", "xlsx"])
+def test_typed_columns_stay_typed(tmp_path, name):
+    day = dt.date(2024, 1, 31)
+    columns = {"id": ["a", "b"], "x": [0.5, None], "on": [True, None], "day": [day, None]}
+    assert load(FORMATS[name](columns), tmp_path).frame.equals(pl.DataFrame(columns))
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from gkat.data import limits
 from gkat.errors import InputError
 from gkat.io.graph_files import is_graph_file, is_matrix, read_graph_file, read_matrix
+from tests.io.saving import cells
 from tests.noting import noted
 
 GRAPHML = """<?xml version="1.0" encoding="UTF-8"?>
@@ -65,8 +66,6 @@ def load(tmp_path_factory):
         path = folder / f"g.{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         graph, notes = noted(read_graph_file, path)
-        for table in (graph.nodes, graph.edges):
-            assert set(table.frame.dtypes) == {pl.String}
         assert graph.nodes.frame["id"].is_unique().all()
         assert len(graph.edges.origin.lines) == graph.edges.frame.height
         return graph, " ".join(notes)
@@ -74,8 +73,8 @@ def load(tmp_path_factory):
     return write_and_read
 
 
-def cells(table):
-    return table.frame.to_dict(as_series=False)
+def rows(table):
+    return list(zip(*cells(table).values(), strict=True))
 
 
 def xml(body, keys="", graph='edgedefault="directed"'):
@@ -83,10 +82,10 @@ def xml(body, keys="", graph='edgedefault="directed"'):
 
 
 def dense(graph):
-    rows = {id: row for row, id in enumerate(graph.nodes.frame["id"])}
-    matrix = np.zeros((len(rows), len(rows)))
-    for source, target, *value in graph.edges.frame.rows():
-        matrix[rows[source], rows[target]] += float(value[0]) if value else 1
+    places = {id: row for row, id in enumerate(graph.nodes.frame["id"])}
+    matrix = np.zeros((len(places), len(places)))
+    for source, target, *value in rows(graph.edges):
+        matrix[places[source], places[target]] += float(value[0]) if value else 1
     return matrix
 
 
@@ -105,7 +104,7 @@ def test_graphml(load):
         "open": ["true", "false", None],
     }
     assert graph.edges.frame.columns == ["source", "target", "weight", "since"]
-    assert graph.edges.frame.rows() == [
+    assert rows(graph.edges) == [
         ("007", "7", "2.5", "2019"),
         ("007", "7", "1", None),
         ("Zoë", "NA", "0", None),
@@ -127,7 +126,7 @@ def test_gml(load):
         "home.city": [None, "Köln # [1]", None],
         "tag": [None, None, "a; b"],
     }
-    assert graph.edges.frame.rows() == [("007", "7", "2"), ("007", "7", "1.E-07")]
+    assert rows(graph.edges) == [("007", "7", "2"), ("007", "7", "1.E-07")]
     assert list(graph.nodes.origin.lines) == [5, 6, 7]
     assert (graph.directed, graph.both_ways, graph.weight) == (True, False, "weight")
     assert "'value' is their weight" in notes and "'graphics'" in notes
@@ -136,7 +135,7 @@ def test_gml(load):
 def test_matrix_market(load):
     graph, notes = load("mtx", MTX)
     assert cells(graph.nodes) == {"id": ["1", "2", "3", "4"]}
-    assert graph.edges.frame.rows() == [("2", "1", "0.5"), ("3", "3", "2"), ("3", "2", "1500")]
+    assert rows(graph.edges) == [("2", "1", "0.5"), ("3", "3", "2"), ("3", "2", "1500")]
     assert list(graph.edges.origin.lines) == [5, 6, 7]
     assert (graph.directed, graph.both_ways, graph.weight, notes) == (False, True, "weight", "")
 
@@ -210,7 +209,7 @@ def test_yed_keeps_labels_and_flattens_groups(load):
         "age": ["3", None, None],
         "label": ["Team", "Ann & Bo", "Cy"],
     }
-    assert graph.edges.frame.rows() == [("n1", "n0::n0", "pays")]
+    assert rows(graph.edges) == [("n1", "n0::n0", "pays")]
     assert "1 nested graph" in notes and "'nodegraphics'" in notes
 
 
@@ -227,7 +226,7 @@ def test_neo4j_and_attributes_named_like_the_structure(load):
         "attribute_id": ["41", None],
     }
     assert graph.edges.frame.columns == ["source", "target", "weight", "attribute_source", "label"]
-    assert graph.edges.frame.rows() == [("n0", "n1", "3", "web", "PAYS")]
+    assert rows(graph.edges) == [("n0", "n1", "3", "web", "PAYS")]
     assert "'attribute_id'" in notes and "'attribute_source'" in notes
 
 
@@ -282,7 +281,7 @@ def test_gml_labels_are_ids_only_as_networkx_writes_them(load):
     text = 'graph [ node [ id 0 label "1" ] node [ id 1 label "0" ] edge [ source 0 target 0 ] ]'
     graph, notes = load("gml", text)
     assert cells(graph.nodes) == {"id": ["1", "0"]} and "labels are the ids" in notes
-    assert graph.edges.frame.rows() == [("1", "1")]
+    assert rows(graph.edges) == [("1", "1")]
     assert cells(load("gml", 'Creator "me" ' + text)[0].nodes)["id"] == ["0", "1"]
 
 
@@ -304,7 +303,7 @@ def test_gml_labels_are_ids_only_as_networkx_writes_them(load):
 )
 def test_matrix_market_dialects(load, text, edges, both_ways, note):
     graph, notes = load("mtx", text)
-    assert [" ".join(row) for row in graph.edges.frame.rows()] == edges
+    assert [" ".join(row) for row in rows(graph.edges)] == edges
     assert graph.both_ways == both_ways
     assert note in notes if note else not notes
 
@@ -433,18 +432,18 @@ def test_every_kind_of_matrix(kind):
     for matrix in (array, sp.coo_array(array).asformat(kind), sp.coo_matrix(array).asformat(kind)):
         graph, notes = noted(read_matrix, matrix)
         assert cells(graph.nodes) == {"id": ["0", "1", "2"]}
-        assert graph.edges.frame.rows() == [("0", "1", "2"), ("1", "2", "0.1")]
+        assert rows(graph.edges) == [("0", "1", "2"), ("1", "2", "0.1")]
         assert (graph.directed, graph.both_ways, graph.weight, notes) == (True, False, "weight", [])
 
 
 def test_matrix_values():
     assert not read_matrix(np.array([[0, 0.1 + 0.2], [0.3, 0]])).directed
     assert read_matrix(np.eye(2, dtype=bool)).edges.frame.columns == ["source", "target"]
-    assert read_matrix(-np.eye(2, dtype=np.float16)).edges.frame["value"][0] == "-1"
+    assert read_matrix(-np.eye(2, dtype=np.float16)).edges.frame["value"][0] == -1
     assert read_matrix(np.zeros((2, 2))).edges.frame.is_empty()
     stored = sp.coo_array((np.int8([100, 100, 0]), ([0, 0, 1], [1, 1, 0])))
     graph, notes = noted(read_matrix, stored)
-    assert graph.edges.frame.rows() == [("0", "1", "200")]
+    assert rows(graph.edges) == [("0", "1", "200")]
     assert "1 zero" in notes[0] and stored.nnz == 3
 
 

@@ -103,7 +103,7 @@ def _collect(
 ) -> tuple[Records, Records, dict[str, str], list[str]]:
     """The nodes, the edges, what is said of the whole graph, and the keys of the drawing."""
     nodes, edges = Records(name, "node"), Records(name, "edge")
-    kinds = {"node": nodes, "edge": edges}
+    by_key = {"node": nodes, "edge": edges}
     about: dict[str, str] = {}
     drawing: dict[str, None] = {}
     records: Records | None = None
@@ -115,7 +115,7 @@ def _collect(
                 about[key.lower()] = value
             elif not path and key.lower() == "graph" and (graphs := graphs + 1) > 1:
                 raise _error(text, place, name, SECOND_GRAPH)
-            elif inside and (records := kinds.get(key.lower())) is not None:
+            elif inside and (records := by_key.get(key.lower())) is not None:
                 if not path:
                     raise _error(text, place, name, f"the {key} must be inside graph [ ... ].")
                 line, counted_to = line + text.count("\n", counted_to, place), place
@@ -125,7 +125,7 @@ def _collect(
         elif len(path) > 2 and path[2] in _DRAWING:
             drawing[path[2]] = None
         elif value is None:
-            if key.lower() in kinds and len(path) < 4 and path[-1].lower() in (*kinds, "graph"):
+            if key.lower() in by_key and len(path) < 4 and path[-1].lower() in (*by_key, "graph"):
                 cause = f"{shown(key)} is inside the {path[1]} of line {line}. Close that with ]."
                 raise _error(text, place, name, cause)
         elif len(path) == 2 and key in records.own and row not in records.own[key]:
@@ -158,10 +158,10 @@ def _name_by_labels(nodes: Records, edges: Records) -> None:
     if list(nodes.own["id"].values()) != numbers or labels.drop_nulls().n_unique() < count:
         return
     ids = dict(zip(numbers, labels, strict=True))
-    ends = edges.own["source"], edges.own["target"]
-    if labels.to_list() == numbers or any(set(end.values()) - ids.keys() for end in ends):
+    pair = edges.own["source"], edges.own["target"]
+    if labels.to_list() == numbers or any(set(side.values()) - ids.keys() for side in pair):
         return
-    for cells in (nodes.own["id"], *ends):
+    for cells in (nodes.own["id"], *pair):
         cells.update({row: ids[number] for row, number in cells.items()})
     note(f"{nodes.file} numbers its nodes as networkx does, so their labels are the ids.")
 

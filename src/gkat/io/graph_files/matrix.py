@@ -44,14 +44,14 @@ class Entries:
                     f"{name} has values that cannot be weights, each of which is {WEIGHT_RANGE}. "
                     "The values are the edge feature 'value'."
                 )
-            text = pl.Series(self.values).cast(pl.String)
-            edges[weight or "value"] = text.str.strip_suffix(".0")
+            edges[weight or "value"] = pl.Series(self.values)
         return GraphFile(
             Table(nodes, Origin(name, decimal="."), has_header=True),
             Table(pl.DataFrame(edges), self.origin, has_header=True),
             directed=directed,
             both_ways=both_ways,
             weight=weight,
+            numbered=True,
         )
 
 

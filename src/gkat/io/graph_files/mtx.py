@@ -159,15 +159,12 @@ def _array(
             f"line {line} gives no count of entries, so each line must hold one value of a dense "
             f"matrix, but this one holds {lengths[row]:,}. {_AS_EDGES}",
         )
-    longest = height - skew
-    total = longest * (longest + 1) // 2 if triangle else height * width
+    total = (height - skew) * (height - skew + 1) // 2 if triangle else height * width
     _check_count(len(words), total, f"{origin.name}, line {line}")
     values = _numbers(words.list.first(), origin)
     kept = np.flatnonzero(values)
     if triangle:
-        ends = np.arange(longest, 0, -1).cumsum()
-        columns = np.searchsorted(ends, kept, side="right")
-        rows = height - (ends[columns] - kept)
+        columns, rows = (side[kept] for side in np.triu_indices(height, skew))
     else:
         columns, rows = np.divmod(kept, height)
     return Entries(rows, columns, values[kept], origin.take(kept))

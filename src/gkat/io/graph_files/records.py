@@ -124,7 +124,7 @@ def assemble(nodes: Records, edges: Records, directed: bool | None) -> GraphFile
     """`directed` is what the file says of an edge that does not speak for itself."""
     file, origin = nodes.file, nodes.origin
     check_graph_size(len(nodes.lines), len(edges.lines), file)
-    ids, ends = nodes.required("id"), {end: edges.required(end) for end in ("source", "target")}
+    ids, pair = nodes.required("id"), {name: edges.required(name) for name in ("source", "target")}
     if (row := first(~ids.is_first_distinct())) is not None:
         raise origin.error(
             row,
@@ -132,7 +132,7 @@ def assemble(nodes: Records, edges: Records, directed: bool | None) -> GraphFile
             f"{nodes.lines[ids.to_list().index(ids[row])]}. Give each node an id of its own.",
         )
     if ids.is_empty():
-        ids, origin = in_order_of_appearance(*ends.values()), Origin(file, decimal=".")
+        ids, origin = in_order_of_appearance(*pair.values()), Origin(file, decimal=".")
         if ids.is_empty():
             raise InputError(f"{file} has no nodes.")
         note(f"{file} declares no nodes, so the nodes are those of its edges.")
@@ -146,13 +146,13 @@ def assemble(nodes: Records, edges: Records, directed: bool | None) -> GraphFile
     about_edges = {
         name: cells
         for name, cells in edges.attributes().items()
-        if name not in ends or not cells.equals(ends[name])
+        if name not in pair or not cells.equals(pair[name])
     }
-    own = dict(ends)
+    own = dict(pair)
     if weight := find_any(WEIGHTS, list(about_edges)):
         # Gephi and networkx both take a missing weight as 1.
-        if gaps := about_edges[weight].null_count():
-            note(f"{file} gives no weight for {counted(gaps, 'edge')}, so 1 is used.")
+        if missing := about_edges[weight].null_count():
+            note(f"{file} gives no weight for {counted(missing, 'edge')}, so 1 is used.")
         own["weight"] = about_edges.pop(weight).fill_null("1")
 
     one_way = _directions(edges, bool(directed))
@@ -160,7 +160,7 @@ def assemble(nodes: Records, edges: Records, directed: bool | None) -> GraphFile
         own["directed"] = one_way.cast(pl.String)
         note(
             f"{file} mixes directed and undirected edges, and edge column 'directed' tells them "
-            "apart. With --directed, both kinds run only from source to target."
+            "apart. With --directed, all of them run only from source to target."
         )
     if edges.own["directed"]:
         directed = one_way.any()

@@ -8,7 +8,7 @@ from gkat.io.tables.table import Table
 @dataclass(frozen=True, eq=False)
 class GraphFile:
     nodes: Table
-    """Text cells. The first column is `id`, which is unique and in the file's order."""
+    """The first column is `id`, which is unique and in the file's order."""
     edges: Table
     """`source`, `target`, `weight` if there is one, then the rest. Repeated edges stay."""
     directed: bool
@@ -17,3 +17,5 @@ class GraphFile:
     """Each row of `edges` stands for both directions."""
     weight: str | None
     """The column of `edges` that holds the weights."""
+    numbered: bool = False
+    """The nodes are the rows of a matrix, which a table may list in order."""

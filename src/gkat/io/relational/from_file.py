@@ -41,17 +41,13 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     options.refuse(["--graphs"], f"{name}, only to tables")
     options.allow([*OF_ROWS, *_FLAGS], name)
     file = read_matrix(given) if is_matrix(given) else read_graph_file(existing(given))
-    numbered = is_matrix(given) or bool({".mtx", ".mm"} & set(Path(name.lower()).suffixes))
     sources, features = named_sources(options.nodes, "nodes"), read_features(options.features)
     tables = [read_node_table(source, roles) for source in sources.values()]
-    nodes, edges = _unpack(file, numbered, tables, roles)
+    nodes, edges = _unpack(file, tables, roles)
     return Assembly(nodes, {}, [edges], features, tables, roles, options.unknown_nodes).one_graph()
 
 
-def _unpack(
-    file: GraphFile, numbered: bool, tables: Sequence[Table], roles: Inference
-) -> tuple[Nodes, RawEdges]:
-    """The nodes of a `numbered` file are the rows of a matrix, which a table may list in order."""
+def _unpack(file: GraphFile, tables: Sequence[Table], roles: Inference) -> tuple[Nodes, RawEdges]:
     options, nodes = roles.options, Nodes(with_text(file.nodes, "id"), "id")
     table = with_text(_directed(file, options), "source", "target")
     weight = roles.weight(others := table.frame.columns[2:])
@@ -62,12 +58,12 @@ def _unpack(
         nodes, edges = _named_by(nodes, edges, nodes.table, id)
         nodes = nodes.holding(nodes.frame.drop("id"))
     for table in tables:
-        if numbered and not table.has_header and table.frame.height == len(nodes.ids):
+        if file.numbered and not table.has_header and table.frame.height == len(nodes.ids):
             note(f"{table.origin.name} has no header: its columns are column_1, ...")
         else:
             table = settle_header(table, [nodes.ids])
         id = find_any([*roles.id_names, *IDS], table.frame.columns)
-        if numbered and nodes.frame.width == 1 and _in_order(table, id, len(nodes.ids)):
+        if file.numbered and nodes.frame.width == 1 and _in_order(table, id, len(nodes.ids)):
             note(f"The rows of {table.origin.name} are taken for the matrix's, in order.")
             frame = table.frame if id else table.frame.clone().insert_column(0, nodes.ids)
             nodes, edges = _named_by(nodes, edges, replace(table, frame=frame), id or "id")

@@ -22,7 +22,7 @@ from gkat.io.tables.layout import (
     sniff,
     title_note,
 )
-from gkat.io.tables.rows import Table, numbered
+from gkat.io.tables.rows import Table, trimmed
 from gkat.notes import note
 
 Rows = tuple[pl.DataFrame, np.ndarray]
@@ -56,7 +56,10 @@ def read_delimited(
     frame, lines = _split_blocks(raw, layout) or _split_irregular(raw, layout, name)
     del raw
 
-    frame = numbered(frame, name)
+    used = [c.alias(f"column_{i + 1}") for i, c in enumerate(frame) if c.null_count() < len(c)]
+    if not used:
+        raise InputError(f"{name} has no rows.")
+    frame = pl.DataFrame(used)
     table = Table(frame, Origin(name, lines, layout.separator, decimal_mark(frame)))
     table = table.without_empty_rows()
     if empty:
@@ -89,10 +92,6 @@ def _count(raw: bytes, sign: str) -> int:
     codes, step = np.frombuffer(raw, np.uint8), 1 << 18
     starts = range(0, len(raw), step)
     return sum(int(np.count_nonzero(codes[i : i + step] == ord(sign))) for i in starts)
-
-
-def _trimmed(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.select(pl.all().str.strip_chars().replace("", None))
 
 
 def _split_blocks(raw: bytes, layout: Layout) -> Rows | None:
@@ -153,7 +152,7 @@ def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
     if frame.height + breaks != physical or marks != (frame.height - blank) * (frame.width - 1):
         return None
     spaces = (sign.encode() for sign in ' \t\v\f"' if sign != separator)
-    return _trimmed(frame) if any(s in raw for s in spaces) or not raw.isascii() else frame, lines
+    return trimmed(frame) if any(s in raw for s in spaces) or not raw.isascii() else frame, lines
 
 
 def _only_words(frame: pl.DataFrame, raw: bytes, layout: Layout) -> bool:
@@ -180,7 +179,7 @@ def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
             'closing quote. Close it, and write a quote inside it as "".'
         ) from None
     schema = {str(i): pl.String for i in range(width)}
-    return _trimmed(pl.DataFrame(rows, schema=schema, orient="row")), np.array(lines, np.int64)
+    return trimmed(pl.DataFrame(rows, schema=schema, orient="row")), np.array(lines, np.int64)
 
 
 def _ragged(name: str, line: int, count: int, layout: Layout) -> InputError:

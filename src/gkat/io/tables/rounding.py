@@ -6,12 +6,15 @@ import polars as pl
 
 from gkat.data.names import IDS, find_any, find_endpoints, worded_endpoints
 from gkat.data.origin import first, shown
+from gkat.data.parse.text import spell
 from gkat.io.tables.rows import Table
 from gkat.notes import note
 
-SHEET_DIGITS = 1e15
+_SHEET_DIGITS = 1e15
 # Whole numbers beyond this are measurements: no 64-bit id is as large.
 _LARGEST_ID = 1e20
+_IN_A_SHEET = "the 15 that a spreadsheet", "Format the column as text, and enter it again."
+_IN_A_FRAME = "a float", "Load the column as text or as integers."
 
 
 def check_rounding(
@@ -21,19 +24,9 @@ def check_rounding(
     for column in floats:
         if (row := _first_rounded(column, sheet)) is None:
             continue
-        cause = (
-            f"{shown(table.frame[column.name][row])} in column {shown(column.name)} has more "
-            + (
-                "digits than the 15 that a spreadsheet keeps"
-                if sheet
-                else "digits than a float keeps"
-            )
-        )
-        advice = (
-            "Format the column as text, and enter or import it again."
-            if sheet
-            else "Load the column as text or as integers."
-        )
+        keeper, advice = _IN_A_SHEET if sheet else _IN_A_FRAME
+        value = shown(spell(column)[row])
+        cause = f"{value} in column {shown(column.name)} has more digits than {keeper} keeps"
         if column.name in _ids(table, role):
             raise table.origin.error(row, f"{cause}, so the id may be rounded. {advice}")
         note(str(table.origin.error(row, f"{cause}. Are these ids? {advice}")))
@@ -42,7 +35,7 @@ def check_rounding(
 def _first_rounded(column: pl.Series, sheet: bool) -> int | None:
     exact = 2.0 ** (24 if column.dtype == pl.Float32 else 53)
     values = column.to_numpy()
-    long = abs(values) >= (SHEET_DIGITS if sheet else exact)
+    long = abs(values) >= (_SHEET_DIGITS if sheet else exact)
     if not long.any() or abs(values[long]).max() > _LARGEST_ID or (values % 1 > 0).any():
         return None
     # A program may write a sixteenth digit. Excel itself writes 0 there.

@@ -1,4 +1,4 @@
-"""What a table is once it is read, whatever its format: trimmed text cells, null where empty."""
+"""What a table is once it is read, whatever its format: typed columns or trimmed text."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from gkat.data.origin import Origin, shown
-from gkat.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +52,12 @@ class Table:
     def without_empty_rows(self) -> "Table":
         if any(not column.has_nulls() for column in self.frame):
             return self
-        filled = np.zeros(self.frame.height, bool)
-        for column in self.frame:
-            filled |= column.is_not_null().to_numpy()
-        return self.filter(pl.Series(filled))
+        return self.filter(self.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
+
+
+def column_names(header: Sequence[str]) -> list[str]:
+    """A column without a name is named for its place."""
+    return [name.strip() or f"column_{i + 1}" for i, name in enumerate(header)]
 
 
 def bad_name(names: Sequence[str]) -> str | None:
@@ -70,9 +71,6 @@ def bad_name(names: Sequence[str]) -> str | None:
     return None
 
 
-def numbered(frame: pl.DataFrame, name: str) -> pl.DataFrame:
-    """The columns that hold anything, each named for its place."""
-    columns = [c.alias(f"column_{i + 1}") for i, c in enumerate(frame) if c.null_count() < len(c)]
-    if not columns:
-        raise InputError(f"{name} has no rows.")
-    return pl.DataFrame(columns)
+def trimmed(frame: pl.DataFrame) -> pl.DataFrame:
+    """With no spaces around any text, and null for text that is empty."""
+    return frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))

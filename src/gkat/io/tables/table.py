@@ -1,7 +1,6 @@
-"""A file or a frame, in any format, as a table of text cells."""
+"""A file or a frame, in any format, as a table."""
 
-from dataclasses import replace
-
+import numpy as np
 import polars as pl
 
 from gkat.data.origin import Origin, shown
@@ -12,7 +11,7 @@ from gkat.io.tables.frames import frame_columns
 from gkat.io.tables.layout import IsHeader
 from gkat.io.tables.parquet import folder_columns, is_parquet, parquet_columns
 from gkat.io.tables.rounding import check_rounding
-from gkat.io.tables.rows import Table
+from gkat.io.tables.rows import Table, column_names
 from gkat.io.tables.typed import table_of_columns
 from gkat.io.tables.unpack import ZIP, read_bytes
 from gkat.io.tables.workbook import read_sheet
@@ -45,20 +44,16 @@ def read_table(source: Source, is_header: IsHeader, blanks: bool = False) -> Tab
 
 
 def _typed(columns: list[pl.Series], source: Source, blanks: bool) -> Table:
-    names = [column.name for column in columns]
-    # What pandas and polars call the columns of an array, or of a file without a header.
+    if not (names := [column.name for column in columns]):
+        raise InputError(f"{source} has no columns.")
+    # These are what pandas and polars call the columns of an array, or of a file without a header.
     unnamed = source.role == "edges" and any(
         names == [f"{stem}{i + start}" for i in range(len(names))]
         for stem, start in (("", 0), ("column_", 0), ("column_", 1))
     )
-    columns = [column.alias("") for column in columns] if unnamed else columns
-    table = replace(table_of_columns(columns, Origin(source.name)), has_header=not unnamed)
-    if not table.frame.width:
-        raise InputError(f"{source} has no columns.")
-    floats = (
-        column.alias(column.name.strip() or f"column_{i + 1}")
-        for i, column in enumerate(columns)
-        if column.dtype.is_float()
-    )
-    check_rounding(table, floats, source.role)
+    names = column_names([""] * len(names) if unnamed else names)
+    columns = [column.alias(name) for column, name in zip(columns, names, strict=True)]
+    origin = Origin(source.name, np.arange(1, len(columns[0]) + 1), unit="row")
+    table = table_of_columns(columns, origin, has_header=not unnamed)
+    check_rounding(table, [column for column in columns if column.dtype.is_float()], source.role)
     return table if blanks and table.frame.width == 1 else table.without_empty_rows()

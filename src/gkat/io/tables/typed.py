@@ -1,6 +1,5 @@
-"""A frame of typed columns as a table of text cells."""
+"""Typed columns as a table, with lists and structs spread over several columns."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,65 +10,43 @@ import polars as pl
 from gkat.data.limits import check_table_size
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.parse.numbers import decimal_mark
-from gkat.data.parse.text import unambiguous
+from gkat.data.parse.text import normalised
 from gkat.errors import InputError
-from gkat.io.tables.cells import guard_floats, object_cells, typed_cells
-from gkat.io.tables.rows import Table, bad_name
-
-# Columns of one type are converted together, since a call costs as much as a thousand cells.
-_BATCH = 1_000_000
+from gkat.io.tables.cells import column_of
+from gkat.io.tables.rows import Table, bad_name, trimmed
 
 
-def table_of(frame: pl.DataFrame, origin: Origin) -> Table:
-    """The table that a CSV of this frame would give, row for row.
-
-    Lists and structs spread over columns. Rows are counted from 1 unless `origin` has lines.
-    """
-    return table_of_columns(frame.get_columns(), origin)
-
-
-def table_of_columns(columns: Sequence[pl.Series], origin: Origin) -> Table:
-    height = len(columns[0]) if columns else 0
-    if origin.lines is None:
-        origin = replace(origin, lines=np.arange(1, height + 1), unit="row")
+def table_of_columns(columns: Sequence[pl.Series], origin: Origin, has_header: bool) -> Table:
+    """Numbers, dates and booleans keep their types. Categories become text."""
     try:
-        return _table(columns, height, origin)
+        flat = [part for column in columns for part in _spread(column, origin)]
+        check_table_size(len(columns[0]), len(flat), origin.name)
+        if cause := bad_name([column.name for column in flat]):
+            raise InputError(f"{origin.name}: {cause}")
+        texts = [_text_cells(c.head(1000)) for c in flat if c.dtype in (pl.String, pl.Object)]
+        decimal = decimal_mark(pl.DataFrame(texts)) or "."
+        for i, column in enumerate(flat):
+            if column.dtype == pl.Object:
+                flat[i] = column_of(column.to_list(), decimal == ",").alias(column.name)
     except UnicodeError as error:
         raise InputError(f"{origin.name} holds text that is not Unicode: {error}.") from None
+    frame = trimmed(pl.DataFrame([normalised(column) for column in flat]))
+    return Table(frame, replace(origin, decimal=decimal), has_header)
 
 
-def _table(columns: Sequence[pl.Series], height: int, origin: Origin) -> Table:
-    named = (c.alias(c.name.strip() or f"column_{i + 1}") for i, c in enumerate(columns))
-    flat = [part for column in named for part in _spread(column, origin)]
-    check_table_size(height, len(flat), origin.name)
-    if cause := bad_name([column.name for column in flat]):
-        raise InputError(f"{origin.name}: {cause}")
-
-    decimal = decimal_mark(pl.DataFrame([c for c in flat if c.dtype == pl.String])) or "."
-    cells, groups = {}, defaultdict(list)
-    for column in flat:
-        if column.dtype == pl.Object:
-            cells[column.name] = guard_floats(*object_cells(column.to_list()), decimal == ",")
-        else:
-            groups[column.dtype].append(column)
-    step = _BATCH // (height + 1) + 1
-    for dtype, group in groups.items():
-        for batch in (group[i : i + step] for i in range(0, len(group), step)):
-            text = typed_cells(pl.concat(batch, rechunk=len(batch) > 1))
-            if decimal == "," and dtype != pl.String:
-                text = unambiguous(text)
-            cells |= {c.name: text.slice(i * height, height) for i, c in enumerate(batch)}
-    frame = pl.DataFrame([cells[column.name].alias(column.name) for column in flat])
-    return Table(frame, replace(origin, separator=None, decimal=decimal), has_header=True)
+def _text_cells(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.String:
+        return column
+    return pl.Series(column.name, [v if isinstance(v, str) else None for v in column], pl.String)
 
 
 def _spread_objects(name: str, values: list[Any], origin: Origin) -> Iterator[pl.Series]:
-    kinds = set(map(type, values)) - {type(None)}
-    if any(issubclass(kind, bytes | bytearray | memoryview) for kind in kinds):
+    types = set(map(type, values)) - {type(None)}
+    if any(issubclass(cls, bytes | bytearray | memoryview) for cls in types):
         raise _binary(name, origin.name)
-    if kinds <= {str}:
+    if types <= {str}:
         yield pl.Series(name, values, dtype=pl.String)
-    elif all(issubclass(kind, dict) for kind in kinds):
+    elif all(issubclass(cls, dict) for cls in types):
         keys = dict.fromkeys(key for value in values for key in value or ())
         check_table_size(len(values), len(keys), f"{origin.name}: column {shown(name)}")
         for key in keys:
@@ -96,12 +73,11 @@ def _vectors(values: Sequence[Any]) -> pl.Series | None:
         return None
     if numbers.dtype.kind not in "biuf":
         return None
-    flat, sizes, start, lists = pl.Series(numbers), map(len, rows), 0, []
-    for value in values:
-        size = 0 if value is None else next(sizes)
-        lists.append(flat.slice(start, size))
-        start += size
-    return pl.Series(lists, dtype=pl.List(flat.dtype))
+    flat = pl.Series(numbers)
+    slices = map(flat.slice, np.cumsum([0, *map(len, rows)]).tolist(), map(len, rows))
+    return pl.Series(
+        [flat[:0] if v is None else next(slices) for v in values], dtype=pl.List(flat.dtype)
+    )
 
 
 def _spread(column: pl.Series, origin: Origin) -> Iterator[pl.Series]:
@@ -123,10 +99,10 @@ def _spread(column: pl.Series, origin: Origin) -> Iterator[pl.Series]:
     elif dtype in (pl.Categorical, pl.Enum, pl.Null):
         yield column.cast(pl.String)
     else:
-        yield _as_written(name, column)
+        yield _as_python(name, column)
 
 
-def _as_written(name: str, column: pl.Series) -> pl.Series:
+def _as_python(name: str, column: pl.Series) -> pl.Series:
     """A list or a map as Python writes it."""
     return pl.Series(name, [str(value) if value else None for value in column.to_list()], pl.String)
 
@@ -151,7 +127,7 @@ def _spread_list(name: str, lists: pl.Series, origin: Origin) -> Iterator[pl.Ser
             f"{width:,}. Give each row as many, or remove the column.",
         )
     if not width or odd is not None or not (leaf.is_numeric() or leaf == pl.Boolean):
-        yield _as_written(name, lists)
+        yield _as_python(name, lists)
         return
     check_table_size(len(lists), width, f"{origin.name}: column {shown(name)}")
     vectors = lists.filter(sizes.is_not_null()).cast(pl.Array(inner, width))

@@ -2,7 +2,6 @@
 
 import io
 import re
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,13 +17,14 @@ from python_calamine import (
 from gkat.data.limits import check_table_size
 from gkat.data.names import find, listed
 from gkat.data.origin import Origin, shown
-from gkat.data.parse.numbers import decimal_mark
+from gkat.data.parse.text import spell
 from gkat.errors import InputError
 from gkat.io.source import Source
-from gkat.io.tables.cells import guard_floats, object_cells
+from gkat.io.tables.cells import column_of
 from gkat.io.tables.layout import SAMPLE, IsHeader, first_row, title_note
-from gkat.io.tables.rounding import SHEET_DIGITS, check_rounding
-from gkat.io.tables.rows import Table, numbered
+from gkat.io.tables.rounding import check_rounding
+from gkat.io.tables.rows import Table, column_names
+from gkat.io.tables.typed import table_of_columns
 from gkat.io.tables.unpack import damage_reported
 from gkat.notes import note
 
@@ -34,36 +34,27 @@ _ROLES = {
     "graphs": r"graphs?",
     "molecules": r"molecules?|compounds?|smiles",
 }
+_EMPTY = np.array(None)
 _PROSE = re.compile(r"(?i)(?:read.?me|notes?|about|cover|instructions|legend|codebook)$")
 
 
 def read_sheet(raw: bytes, source: Source, is_header: IsHeader, blanks: bool) -> Table:
     with damage_reported(source.name, "workbook"):
         sheet, name = _open(raw, source)
-        grid, lines = _grid(sheet, name, source.role)
-    text, floats = object_cells(grid.ravel().tolist())
-    floats, width = floats.reshape(grid.shape), grid.shape[1]
-    frame = pl.DataFrame({str(i): text.gather_every(width, i) for i in range(width)})
-    filled = np.any([column.is_not_null().to_numpy() for column in frame], axis=0)
-    rows, written = _table_rows(frame, filled, lines, name, is_header), lines[filled]
-    frame, floats, grid, lines = frame[rows], floats[rows], grid[rows], lines[rows]
-
-    typed = enumerate(frame.head(1000))
-    decimal = decimal_mark(
-        pl.DataFrame([c.set(pl.Series(floats[:1000, i]), None) for i, c in typed])
-    )
-    columns = [guard_floats(c, floats[:, i], decimal == ",") for i, c in enumerate(frame)]
-    used = [i for i, column in enumerate(columns) if column.null_count() < len(column)]
-    origin = Origin(name, lines, decimal=decimal or ".", unit="row")
-    table = Table(numbered(pl.DataFrame([columns[i] for i in used]), name), origin)
-    if is_header([cell or "" for cell in table.frame.row(0)]):
-        table = table.with_header()
-
-    assert table.origin.lines is not None
-    values = np.where(floats, grid, np.nan)[np.searchsorted(lines, table.origin.lines)]
-    named = zip(table.frame.columns, values[:, used].astype(np.float64).T, strict=True)
-    long = (pl.Series(n, numbers) for n, numbers in named if (abs(numbers) >= SHEET_DIGITS).any())
-    check_rounding(table, long, source.role, sheet=True)
+        grid, written = _grid(sheet, name, source.role)
+    rows = _table_rows(grid, written, name, is_header)
+    grid, lines = grid[rows], written[rows]
+    grid = grid[:, (grid != _EMPTY).any(axis=0)]
+    origin, header = Origin(name, lines, unit="row"), _cells(grid[0])
+    if has_header := is_header(header):
+        # Sheets that were joined end to end repeat their header.
+        body = (grid != grid[0]).any(axis=1) if len(header) > 1 else np.arange(len(grid)) > 0
+        grid, origin = grid[body], origin.take(body)
+    names = column_names(header if has_header else [""] * len(header))
+    columns = list(zip(names, grid.T.tolist(), strict=True))
+    table = table_of_columns([pl.Series(n, c, pl.Object) for n, c in columns], origin, has_header)
+    floats = (pl.Series(n, [v if type(v) is float else np.nan for v in c]) for n, c in columns)
+    check_rounding(table, floats, source.role, sheet=True)
     if blanks and table.frame.width == 1:
         return table.with_blanks(np.setdiff1d(np.arange(lines[0], lines[-1]), written))
     return table
@@ -115,42 +106,36 @@ def _grid(sheet: CalamineSheet, name: str, role: str) -> tuple[np.ndarray, np.nd
     if sheet.start is None:
         raise InputError(f"{name} has no rows.")
     top, left = sheet.start
-    rows: list[list[Any]] = sheet.to_python()
+    rows = {i: row for i, row in enumerate(sheet.to_python(), top) if row.count("") < len(row)}
+    check_table_size(len(rows), sheet.width, name, role)
+    cells = [(v.strip() or None) if type(v) is str else v for row in rows.values() for v in row]
+    grid, numbers = np.array(cells, object).reshape(-1, sheet.width), np.array(list(rows), np.int64)
     # A cell that is merged downwards stands for each of its rows, as pandas writes an index.
     for (row, column), (last, _) in sheet.merged_cell_ranges or ():
-        if 0 <= row - top < len(rows) and 0 <= column - left < sheet.width:
-            for below in rows[row - top + 1 : last - top + 1]:
-                if below.count("") < len(below):
-                    below[column - left] = rows[row - top][column - left]
-    filled = [i for i, row in enumerate(rows) if row.count("") < len(row)]
-    check_table_size(len(filled), sheet.width, name, role)
-    grid = np.array([rows[i] for i in filled], dtype=object).reshape(len(filled), sheet.width)
-    return grid, np.array(filled, np.int64) + top + 1
+        if row in rows and 0 <= column - left < sheet.width:
+            start, stop = numbers.searchsorted([row, last + 1])
+            grid[start:stop, column - left] = grid[start, column - left]
+    filled = (grid != _EMPTY).any(axis=1)
+    return grid[filled], numbers[filled] + 1
 
 
-def _table_rows(
-    frame: pl.DataFrame,
-    filled: np.ndarray,
-    lines: np.ndarray,
-    name: str,
-    is_header: IsHeader,
-) -> np.ndarray:
-    """The rows that are neither empty nor titles nor comments."""
-    comment = frame.to_series(0).str.contains(r"^[#%]+(?: |$)").fill_null(False).to_numpy()
-    if not len(rows := np.flatnonzero(filled & ~comment)):
+def _cells(row: np.ndarray) -> list[str]:
+    return spell(column_of(row.tolist())).fill_null("").to_list()
+
+
+def _table_rows(grid: np.ndarray, lines: np.ndarray, name: str, is_header: IsHeader) -> np.ndarray:
+    """The rows that are neither titles nor comments."""
+    comment = np.array([bool(re.match(r"[#%]+(?: |$)", str(v))) for v in grid[:, 0]], bool)
+    if not len(rows := np.flatnonzero(~comment)):
         raise InputError(f"{name} has no rows.")
-
-    def cells(row: int) -> list[str]:
-        return [cell or "" for cell in frame.row(int(row))]
-
-    start = first_row([(lines[row], cells(row)) for row in rows[:SAMPLE]], is_header)
-    if start:
+    top, width = _cells(grid[rows[:SAMPLE]].ravel()), grid.shape[1]
+    sample = [(lines[r], top[i * width : (i + 1) * width]) for i, r in enumerate(rows[:SAMPLE])]
+    if start := first_row(sample, is_header):
         note(title_note(name, f"row {lines[rows[start]]}", start))
     rows, above = rows[start:], rows[start] - 1
     # A header may start like a comment: `# id`, or `% change`.
-    if above >= 0 and comment[above] and not is_header(cells(rows[0])):
-        names = [cells(above)[0].lstrip("# "), *cells(above)[1:]]
-        if any(names[1:]) and is_header(names):
-            frame[int(above), 0] = names[0] or None
+    if above >= 0 and comment[above] and not is_header(sample[start][1]):
+        grid[above, 0] = grid[above, 0].lstrip("# ") or None
+        if any((names := _cells(grid[above]))[1:]) and is_header(names):
             return np.append(above, rows)
     return rows
