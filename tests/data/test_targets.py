@@ -7,6 +7,7 @@ from sklearn.linear_model import LinearRegression
 
 from gkat.data import TEST, TRAIN, VAL, Encoder
 from gkat.errors import InputError
+from tests.datasets import from_arrays, through_json
 from tests.noting import noted
 
 pytestmark = pytest.mark.filterwarnings("error")
