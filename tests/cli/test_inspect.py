@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gkat.data import TEST, TRAIN, Encoder
-from gkat.data.coalesce.in_memory import merge_edges
+from gkat.data.coalesce import merge_edges
 from gkat.data.summary.shape import describe_shape
 from gkat.data.tables import EdgeTable
 from gkat.io import read

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 import gkat
 from gkat.data import Encoder, limits, memmap
-from gkat.data.coalesce.in_memory import merge_edges
-from gkat.data.coalesce.on_disk import merge_mapped
+from gkat.data.coalesce import merge_edges, merge_mapped
 from gkat.data.summary import summarise
 from gkat.data.tables import EdgeTable
 from gkat.io import npz

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gkat.data import TEST, TRAIN, UNUSED, VAL
-from gkat.data.coalesce.in_memory import merge_edges
+from gkat.data.coalesce import merge_edges
 from gkat.data.tables import EdgeTable
 from gkat.errors import InputError
 from gkat.io import read

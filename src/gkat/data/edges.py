@@ -8,8 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from gkat.data.coalesce.in_memory import Merged, merge_edges
-from gkat.data.coalesce.on_disk import merge_mapped
+from gkat.data.coalesce import Merged, merge_edges, merge_mapped
 from gkat.data.memmap import is_mapped
 from gkat.data.origin import Origin
 from gkat.data.schema import EDGE_TABLE

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import coo_array, csr_array, issparse, vstack
 
-from gkat.data.coalesce.in_memory import Merged
+from gkat.data.coalesce import Merged
 from gkat.data.dataset import Dataset
 from gkat.data.edges import Edges
 from gkat.data.names import listed
@@ -113,23 +113,13 @@ def read(
     matrix = weight = None
     if (xs := gather("x")) is not None:
         matrix = arrays.feature_matrix(_join(xs, "x"), num_nodes, "x")
-    positions = columns = pl.DataFrame()
-    if (values := gather("pos")) is not None:
-        pos = arrays.numeric(_join(values, "pos"), "pos")
-        if pos.ndim > 2 or pos.shape[0] != num_nodes:
-            raise InputError(f"pos needs a row for each of {num_nodes} nodes, not {pos.shape}.")
-        # As columns, which a model that was trained without them passes over.
-        positions = arrays.named_columns(pos.astype(np.float64), "pos")
+    # As columns, which a model that was trained without them passes over.
+    positions = _columns(gather("pos"), "pos", num_nodes, "nodes")
+    if positions.width:
         note("The coordinates in pos are inputs. Pass ignore='pos' to leave them out.")
     if (values := gather("edge_weight")) is not None:
         weight = arrays.weights(_join(values, "edge_weight"), len(source), "edge_weight")
-    if (values := gather("edge_attr")) is not None:
-        attr = arrays.numeric(_join(values, "edge_attr"), "edge_attr")
-        if attr.ndim > 2 or len(attr) != len(source):
-            raise InputError(
-                f"edge_attr needs a row for each of {len(source)} edges, not {attr.shape}."
-            )
-        columns = arrays.named_columns(attr.astype(np.float64), "edge_attr")
+    columns = _columns(gather("edge_attr"), "edge_attr", len(source), "edges")
     # Each direction keeps its own features, as it does in PyG.
     edges = Edges([EdgeTable(np.stack([source, target]).astype(np.int32), weight, columns)])
     masks = {
@@ -170,6 +160,15 @@ def _join(parts: list[Any], name: str) -> Any:
     if any(map(issparse, parts)):
         return vstack([csr_array(part) for part in parts], format="csr")
     return np.concatenate(parts)
+
+
+def _columns(parts: list[Any] | None, name: str, rows: int, noun: str) -> pl.DataFrame:
+    if parts is None:
+        return pl.DataFrame()
+    values = arrays.numeric(_join(parts, name), name)
+    if values.ndim > 2 or values.shape[0] != rows:
+        raise InputError(f"{name} needs a row for each of {rows} {noun}, not {values.shape}.")
+    return arrays.named_columns(values.astype(np.float64), name)
 
 
 def _symmetric(edges: Merged, num_nodes: int) -> bool:

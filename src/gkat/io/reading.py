@@ -15,7 +15,7 @@ from gkat.io import npz, objects, smiles, tu
 from gkat.io.graph_files import is_matrix
 from gkat.io.options import Options, as_names
 from gkat.io.relational import from_file, from_tables
-from gkat.io.relational.conform import conform
+from gkat.io.relational.apply import conform
 from gkat.io.source import is_frame
 from gkat.notes import collect_notes
 

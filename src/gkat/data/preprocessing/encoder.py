@@ -16,8 +16,7 @@ from gkat.data.names import blanked, find, find_endpoints, found, listed, side, 
 from gkat.data.origin import counted, shown
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Column, Number
-from gkat.data.preprocessing.flags import Flags
-from gkat.data.preprocessing.matrix import FeatureIds, Matrix
+from gkat.data.preprocessing.matrices import FeatureIds, Flags, Matrix
 from gkat.data.preprocessing.targets import Target, describe_target
 from gkat.data.schema import EdgeSpec, Schema
 from gkat.data.splits import assign_split

@@ -10,7 +10,7 @@ from gkat.data.dataset import Dataset
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Column
 from gkat.data.preprocessing.encoder import Encoder
-from gkat.data.preprocessing.flags import Flags
+from gkat.data.preprocessing.matrices import Flags
 from gkat.data.summary.columns import describe_columns, describe_matrices
 from gkat.data.summary.shape import describe_shape
 from gkat.data.summary.targets import PARTS, describe, possible_targets, try_targets

@@ -95,7 +95,6 @@ class RawEdges:
 
 def edge_weights(column: pl.Series, origin: Origin, named: bool) -> np.ndarray | None:
     name = column.name
-    column = column if column.dtype.is_numeric() else spell(column)  # `true` is no weight.
     if len(column) and column.null_count() == len(column):
         note(f"Edge column {shown(name)} is empty, so the edges have no weights.")
         return None

@@ -1,1 +1,0 @@
-"""Merging the rows that name the same pair of nodes."""
