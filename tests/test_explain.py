@@ -221,7 +221,8 @@ def test_a_graph_models_nodes_pool_to_its_embedding():
 
 
 def test_a_graphs_nodes_keep_their_names():
-    data = replace(GRAPHS, node_ids=pl.Series([f"n{i}" for i in range(GRAPHS.num_nodes)]))
+    nodes = replace(GRAPHS.nodes, ids=pl.Series([f"n{i}" for i in range(GRAPHS.num_nodes)]))
+    data = replace(GRAPHS, nodes=nodes, schema=replace(GRAPHS.schema, graph_column="graph"))
     model = gkat.Model(untrained(data))
     assert sorted(model.explain(data, 1)["node"]) == ["n3", "n4", "n5", "n6", "n7"]
     assert model.embed(data, level="node")["node"].equals(data.node_ids)

@@ -4,6 +4,7 @@ To follow a training from its start, read `train`.
 """
 
 import copy
+import inspect
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -92,22 +93,7 @@ def fit(
         device: By default a CUDA device if there is one, otherwise the CPU.
         progress: Print what was read, the progress and the scores.
     """
-    options = Options(
-        seed=seed,
-        epochs=epochs,
-        model=model,
-        kernel=kernel,
-        kernel_options=kernel_options,
-        settings=settings,
-        ensemble=ensemble,
-        precision=precision,
-        memory=memory,
-        device=device,
-    )
-    read_data = partial(as_dataset, data, target=target, task=task, ignore=ignore)
-    fitted = train(read_data, options, out, resume=resume, overwrite=overwrite, progress=progress)
-    assert fitted is not None
-    return fitted
+    return _from_python(locals(), None)
 
 
 def tune(
@@ -148,35 +134,28 @@ def tune(
         settings: These are fixed, and the search varies the others.
         ensemble: Train this many models with the best settings.
     """
-    options = Options(
-        seed=seed,
-        epochs=epochs,
-        model=model,
-        kernel=kernel,
-        kernel_options=kernel_options,
-        settings=settings,
-        ensemble=ensemble,
-        precision=precision,
-        memory=memory,
-        device=device,
-    )
-    read_data = partial(as_dataset, data, target=target, task=task, ignore=ignore)
-    budget = Budget(trials, time)
-    tuned = train(
-        read_data, options, out, budget, resume=resume, overwrite=overwrite, progress=progress
-    )
-    assert tuned is not None
-    return tuned
+    return _from_python(locals(), Budget(trials, time))
+
+
+def _from_python(arguments: dict[str, Any], budget: Budget | None) -> "Model":
+    def pick(*names: str) -> dict[str, Any]:
+        return {name: arguments[name] for name in names}
+
+    options = Options(**pick(*inspect.signature(Options).parameters))
+    read_data = partial(as_dataset, arguments["data"], **pick("target", "task", "ignore"))
+    model = train(read_data, options, budget, **pick("out", "resume", "overwrite", "progress"))
+    assert model is not None
+    return model
 
 
 def train(
     read_data: Callable[[], Dataset],
     options: Options,
+    budget: Budget | None,
     out: str | PathLike[str] | None,
-    budget: Budget | None = None,
-    *,
     resume: bool,
     overwrite: bool,
+    *,
     progress: bool = True,
     as_command: bool = False,
 ) -> "Model | None":

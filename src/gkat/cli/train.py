@@ -22,4 +22,4 @@ def train(
     """
     from gkat import api
 
-    api.train(data.read, flags.options(), out, resume=resume, overwrite=overwrite, as_command=True)
+    api.train(data.read, flags.options(), None, out, resume, overwrite, as_command=True)

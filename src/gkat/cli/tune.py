@@ -29,4 +29,4 @@ def tune(
     from gkat import api
 
     options, budget = flags.options(), api.Budget(trials, time)
-    api.train(data.read, options, out, budget, resume=resume, overwrite=overwrite, as_command=True)
+    api.train(data.read, options, budget, out, resume, overwrite, as_command=True)

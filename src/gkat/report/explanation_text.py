@@ -4,14 +4,12 @@ import math
 from typing import Any
 
 import polars as pl
-from rich.cells import cell_len
 
 from gkat.explain.explanation import Explanation
-from gkat.report.terminal import printable
+from gkat.report.terminal import aligned, printable
 
 TOP = 15
 VIRTUAL_NODE = "(virtual node)"
-_WIDEST = 40  # A longer cell pushes only its own line aside.
 _MOST_DETAILS = 3
 _FARTHEST = 5
 
@@ -80,14 +78,10 @@ def _cells(found: Explanation, top: int) -> list[list[str]]:
 
 
 def _aligned(cells: list[list[str]]) -> list[str]:
-    columns = []
-    for i, column in enumerate(zip(*cells, strict=True)):
-        texts = [printable(text) for text in column]
-        width = max(size for size in map(cell_len, ["", *texts]) if size <= _WIDEST)
-        numbers = i > 0 and column[0] in ("attention", "smoothing", "influence", "hops")
-        pads = [" " * (width - cell_len(text)) for text in texts]
-        columns.append([g + t if numbers else t + g for t, g in zip(texts, pads, strict=True)])
-    return [f"  {'   '.join(row)}".rstrip() for row in zip(*columns, strict=True)]
+    numbers = ("attention", "smoothing", "influence", "hops")
+    sides = "<" + "".join(">" if name in numbers else "<" for name in cells[0][1:])
+    rows = [[printable(text) for text in row] for row in cells]
+    return [f"  {line}" for line in aligned(rows, sides, "   ")]
 
 
 def _by_hops(table: pl.DataFrame) -> str:

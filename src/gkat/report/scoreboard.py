@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from rich.cells import cell_len
-
 from gkat.data.origin import shown
+from gkat.report.terminal import aligned
 from gkat.tasks.objective import Scores
 from gkat.words import count
 
@@ -36,7 +35,7 @@ def score_lines(metrics: dict[str, Any]) -> list[str]:
         for label, target, name in score_rows(metrics[part]):
             values = [pick(own[part], target, name) for own in columns.values()]
             table.append([f"  {label}", *(score_text(name, value) for value in values)])
-    return _aligned(table) + _verdict(metrics)
+    return aligned(table, "<" + ">" * len(columns)) + _verdict(metrics)
 
 
 def baselines_of(metrics: dict[str, Any]) -> dict[str, Any]:
@@ -116,14 +115,3 @@ def score_text(name: str, value: float | None) -> str:
     if name not in ("rmse", "mae") and abs(value) < 1000:
         return f"{value:.4f}"
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:#.4g}"
-
-
-def _aligned(table: list[list[str]]) -> list[str]:
-    full = [row for row in table if len(row) > 1]
-    widths = [max(map(cell_len, column)) for column in zip(*full, strict=True)]
-    return [
-        "  ".join([label + " " * (widths[0] - cell_len(label)), *map(str.rjust, cells, widths[1:])])
-        if cells
-        else label
-        for label, *cells in table
-    ]

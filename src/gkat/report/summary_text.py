@@ -3,11 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rich.cells import cell_len
-
 from gkat.data.summary import Summary
 from gkat.report import wording
-from gkat.report.terminal import printable
+from gkat.report.terminal import aligned, printable
 from gkat.words import count
 
 _COLUMNS, _TARGETS, _CLASSES, _NAME = 60, 30, 20, 40
@@ -73,10 +71,4 @@ def _name(entry: dict[str, Any]) -> str:
 
 
 def _table(rows: list[list[str]], sides: str) -> list[str]:
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(cell: str, width: int, side: str) -> str:
-        space = " " * (width - cell_len(cell))
-        return cell + space if side == "<" else space + cell
-
-    return [_INDENT + "  ".join(map(padded, row, widths, sides)).rstrip() for row in rows]
+    return [_INDENT + line for line in aligned(rows, sides)]

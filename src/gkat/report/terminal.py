@@ -2,9 +2,11 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
+
+_WIDEST = 80  # A longer cell pushes only its own line aside.
 
 
 def say(text: str = "", file: TextIO | None = None) -> None:
@@ -37,3 +39,20 @@ def compile_notice() -> Iterator[None]:
 
 def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def aligned(rows: Sequence[Sequence[str]], sides: str, between: str = "  ") -> list[str]:
+    """A table's lines. `sides` has < or > for each column. A row of one cell is a line of text."""
+    from rich.cells import cell_len
+
+    sizes = [[cell_len(cell) for cell in row] for row in rows]
+    columns = zip(*(row for row in sizes if len(row) == len(sides)), strict=True)
+    widths = [max(size for size in (0, *column) if size <= _WIDEST) for column in columns]
+    lines = []
+    for row, own in zip(rows, sizes, strict=True):
+        pads = (" " * (width - size) for width, size in zip(widths, own, strict=False))
+        cells = (
+            c + p if side == "<" else p + c for c, p, side in zip(row, pads, sides, strict=False)
+        )
+        lines.append(between.join(cells).rstrip() if len(row) > 1 else row[0])
+    return lines
