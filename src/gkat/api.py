@@ -30,7 +30,6 @@ from gkat.notes import collect_notes
 from gkat.report.picture_files import picture_format
 from gkat.report.progress import Terminal
 from gkat.report.saving import Analysis, analyse, save_with_report
-from gkat.runs.budget import Budget
 from gkat.runs.checkpoint import Checkpoint
 from gkat.runs.fit import fit as fit_job
 from gkat.runs.folder import CHECKPOINT, FILES, METRICS, load_run, lost
@@ -39,6 +38,7 @@ from gkat.runs.journal import JOURNAL, Journal
 from gkat.runs.options import Options
 from gkat.runs.output import Output
 from gkat.runs.run import Run
+from gkat.runs.trials import Budget
 from gkat.runs.tune import Search
 from gkat.tasks import Task
 from gkat.training.callbacks import Callbacks

@@ -11,11 +11,10 @@ from gkat import Graph
 from gkat.data import Target, memmap
 from gkat.kernels import Adjacency, Kernel
 from gkat.kernels.rows import Rows
-from gkat.loaders.graph_store import GraphStore, store_of
+from gkat.loaders.graph_store import GraphStore, StoredAdjacency, store_of
 from gkat.loaders.layerwise import layer_by_layer
 from gkat.loaders.masked_labels import MaskedLabels, SpreadLabels, folds, labelled_rows
 from gkat.loaders.memory import Memory
-from gkat.loaders.propagation import StoredAdjacency
 from gkat.loaders.sampler import Sampler
 from gkat.masks import SparseMask
 from gkat.nn import GKAT

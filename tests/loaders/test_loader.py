@@ -36,7 +36,7 @@ def test_an_epoch_and_a_validation_cover_their_rows_once(name):
     problem, _, loader, steps = made(name)
     assert rows_of(step.batch for step in steps) == problem.train.rows.tolist()
     assert sum(step.progress for step in steps) == loader.epoch_rows
-    assert rows_of(loader.validation()) == loader.val_rows.tolist() == problem.val.rows.tolist()
+    assert rows_of(loader.validation()) == loader.val.rows.tolist() == problem.val.rows.tolist()
 
 
 @pytest.mark.parametrize("name", LOADERS)

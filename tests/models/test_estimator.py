@@ -29,7 +29,7 @@ def job(request, linear):
 
 def train(job, member=0):
     estimator, history = job.train(job.candidates[0], member, lambda epoch: None)
-    known = job.problem.training_labels() if estimator.config.takes_labels else None
+    known = job.problem.known_to(estimator.config)
     return estimator, history, lambda one: one.predict(job.problem.task, known, job.problem.memory)
 
 

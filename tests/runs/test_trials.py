@@ -1,8 +1,7 @@
 import pytest
 
 from gkat import InputError
-from gkat.runs.budget import Budget
-from gkat.runs.trials import Trial, best_trial, propose, should_prune
+from gkat.runs.trials import Budget, Trial, best_trial, propose, should_prune
 
 
 def search(space, error, seed, most):

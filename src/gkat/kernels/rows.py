@@ -4,7 +4,7 @@ A kernel gives them by defining `rows(store: Store, nodes: ndarray) -> Rows`.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from numpy import ndarray
 from torch import Tensor
@@ -23,17 +23,14 @@ class Rows(NamedTuple):
     """For learned weights: turns `values` into [Z, 1 or H] entries, in the forward pass."""
 
 
-class Store(Protocol):
-    """A graph that need not fit in memory, as `Kernel.rows` may query it."""
+class Store(NamedTuple):
+    """What a kernel may ask of a graph that need not fit in memory, for some nodes."""
 
-    def neighbours(self, nodes: ndarray) -> Rows:
-        """Rows of `A + I`, each starting with its entry of `I`. In training they are a sample,
-        weighted to be right on average."""
-        ...
-
-    def walks(self, nodes: ndarray, sampling: Sampling) -> Rows:
-        """The visits by step, [Z, steps + 1]: the very walks that the whole graph would take."""
-        ...
+    neighbours: Callable[[ndarray], Rows]
+    """Rows of `A + I`, each starting with its entry of `I`. In training they are a sample,
+    weighted to be right on average."""
+    walks: Callable[[ndarray, Sampling], Rows]
+    """The visits by step, [Z, steps + 1]: the very walks that the whole graph would take."""
 
 
 def gives_rows(kernel: Any) -> bool:

@@ -1,8 +1,8 @@
 """The `Loader` interface, and the `Batch` that every loader yields."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,13 +69,20 @@ class Shard:
         return own if len(own := self.share(rows)) else rows[:1]
 
 
+@dataclass(eq=False)
 class Loader(ABC):
     """The batches of one training. It draws from torch's generator, as every process does alike."""
 
+    source_of: Callable[[Task], Any]
+    """Makes what the batches of a task are cut from."""
     train: Part
-    val_rows: np.ndarray
-    """Those that `validation` covers, over all processes."""
-    epoch_rows: float
+    val: Part
+    known: np.ndarray | None
+    """The labels that are inputs, if the network takes any."""
+    shard: Shard
+    passes: int
+    batch_size: int
+    epoch_rows: float = field(init=False)
 
     @abstractmethod
     def epoch(self, done: int) -> Iterator[Step]:
@@ -83,7 +90,7 @@ class Loader(ABC):
 
     @abstractmethod
     def validation(self) -> Iterator[Batch]:
-        """This process's share, the same in every epoch."""
+        """This process's share of `val`, which a loader may cut down, alike in every epoch."""
 
     @abstractmethod
     def typical(self) -> Batch:

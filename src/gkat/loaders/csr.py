@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from gkat.data import memmap
 from gkat.data.memmap import chunks, release
-from gkat.loaders.space import Space
+from gkat.loaders.memory import Space
 from gkat.ops.products import IN_ORDER, spmm_rows
 from gkat.ops.runtime import shares
 from gkat.ops.sampling import deal

@@ -14,8 +14,7 @@ from gkat.data import Encoded
 from gkat.data.memmap import chunks, release
 from gkat.kernels.rows import Rows, Store
 from gkat.loaders.csr import CSR
-from gkat.loaders.memory import Memory
-from gkat.loaders.space import Space
+from gkat.loaders.memory import Memory, Space
 from gkat.nn.hops import Scales
 from gkat.ops.components import places_in_components
 from gkat.ops.returns import fill_returns
@@ -104,7 +103,7 @@ class GraphStore:
 
     def view(self, fanout: int = EVERY, seed: Callable[[], int] = int) -> Store:
         """As a kernel may query it."""
-        return _View(lambda nodes: self.neighbours(0, nodes, fanout, seed())[0], self.walks)
+        return Store(lambda nodes: self.neighbours(0, nodes, fanout, seed())[0], self.walks)
 
     def appnp(self, start: ndarray, rounds: int, restart: float) -> ndarray:
         """As `GKAT.smoothed`, for a padded table."""
@@ -128,12 +127,9 @@ class GraphStore:
     def _return_probabilities(self, steps: int) -> ndarray:
         """On `A + Aᵀ`, which is put together a few rows at a time."""
         space, room = self.space, 2 * self.edge_index.shape[1]
-        own, *turned = self.sides
-        other = (
-            turned[0]
-            if turned
-            else CSR(self.edge_index[::-1], self.size, self.weight, False, space)
-        )
+        own, other = self.sides[0], self.sides[-1]
+        if other is own:
+            other = CSR(self.edge_index[::-1], self.size, self.weight, False, space)
         ptr, degree = np.zeros(self.size + 1, np.int64), np.zeros(self.size)
         col, weight = space.table((room,), np.int64), space.table((room,), np.float64)
         for first, last in own.runs:
@@ -173,11 +169,6 @@ class GraphStore:
         return tables
 
 
-class _View(NamedTuple):
-    neighbours: Callable[..., Rows]
-    walks: Callable[..., Rows]
-
-
 def taken(table: ndarray, nodes: ndarray) -> Tensor:
     """Unlike numpy, torch gathers on all its threads."""
     return torch.from_numpy(table).index_select(0, torch.from_numpy(nodes))
@@ -192,3 +183,27 @@ def store_of(data: Encoded, directed: bool, memory: Memory) -> GraphStore:
     if directed not in made:
         made[directed] = GraphStore(data, directed, memory)
     return made[directed]
+
+
+class StoredAdjacency:
+    """`normalised_adjacency`, as far as it can multiply."""
+
+    def __init__(self, store: GraphStore) -> None:
+        self.store, self.nnz = store, len(store.sides) * store.edge_index.shape[1]
+        self.loops = np.zeros((store.size, 1), np.float32)
+        for part in chunks(store.edge_index.T, store.weight):
+            source, target = store.edge_index[:, part]
+            weight = 1 if store.weight is None else store.weight[part][source == target]
+            self.loops[source[source == target], 0] = weight * len(store.sides)
+        degree = sum(side.strength[:, None] for side in store.sides) - self.loops
+        self.scale = 1 / np.sqrt(np.where(degree > 0, degree, np.inf))
+
+    def __matmul__(self, signal: ndarray) -> ndarray:
+        width = signal.shape[1]
+        scaled, out = self.store.padded(width), self.store.padded(width)
+        np.multiply(signal, self.scale, out=scaled[:, :width])
+        np.multiply(scaled, -self.loops, out=out)
+        for side in self.store.sides:
+            side.add_sums(scaled, out)
+        out *= self.scale
+        return out[:, :width]

@@ -1,6 +1,8 @@
 """How much memory a run may take, and how it is shared out."""
 
+import math
 import re
+import weakref
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +12,7 @@ import torch
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
 from gkat.data import Encoded, limits
-from gkat.data.memmap import is_mapped
+from gkat.data.memmap import is_mapped, on_disk
 from gkat.errors import InputError
 from gkat.words import amount
 
@@ -78,3 +80,27 @@ def _bytes(given: Any) -> int:
         if 1e6 <= size < 2**62:  # A small bare number was meant in some other unit.
             return int(size)
     raise InputError(f"memory must be a size such as 800MB, 2GB or 1.5GiB, not {given!r}.")
+
+
+class Space:
+    """All the graphs of a process take from the same room: a split by time makes three."""
+
+    used = 0
+
+    def __init__(self, room: int) -> None:
+        self.room = room
+
+    def table(self, shape: tuple[int, ...], dtype: Any = np.float32) -> np.ndarray:
+        """Zeros. The room comes back when the table is dropped."""
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        if Space.used + size > self.room:
+            return on_disk(shape, dtype)
+        Space.used += size
+        raw = np.zeros(size + 64, np.uint8)
+        weakref.finalize(raw, self._give_back, size)
+        start = -raw.ctypes.data % 64  # so that a row crosses no more cache lines than it must
+        return raw[start : start + size].view(dtype).reshape(shape)
+
+    @staticmethod
+    def _give_back(size: int) -> None:
+        Space.used -= size

@@ -1,16 +1,16 @@
 """Mini-batches on one large graph. Each step follows from the seed and its number alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from gkat.loaders.batch import Batch, Loader, Part, Shard, Step
+from gkat.loaders.batch import Batch, Loader, Step
 from gkat.loaders.footprint import Footprint
 from gkat.loaders.masked_labels import BLIND_EVERY, HIDDEN, SpreadLabels
 from gkat.loaders.memory import Memory
 from gkat.loaders.sampler import Sample, Sampler
-from gkat.tasks import Task
 
 MOST_STEPS = 100
 """In an epoch, so that a checkpoint and a validation are never far off."""
@@ -22,30 +22,22 @@ _EDGES_A_STEP = 2_000_000  # over so many, spreading the labels costs less than 
 _ORDER, _NEIGHBOURS, _VALIDATION = range(3)  # streams of random numbers
 
 
+@dataclass(eq=False)
 class NeighborLoader(Loader):
     """A round shuffles the training rows, hides some of their labels, and learns from those."""
 
-    def __init__(
-        self,
-        sampler_of: Callable[[Task], Sampler],
-        train: Part,
-        val: Part,
-        known: np.ndarray | None,
-        shard: Shard,
-        *,
-        passes: int,
-        batch_size: int,
-    ) -> None:
-        self.sampler, self.val_sampler = sampler_of(train.task), sampler_of(val.task)
-        self.train, self.known, self.shard, self.size = train, known, shard, batch_size
+    def __post_init__(self) -> None:
+        train, known, size = self.train, self.known, self.batch_size * self.shard.size
+        self.sampler, self.val_sampler = self.source_of(train.task), self.source_of(self.val.task)
         self.seed = int(torch.randint(2**62, ()))
-        self.val_rows = np.sort(self._shuffled(val.rows, _VALIDATION)[:MOST_VALIDATED])
+        sampled = np.sort(self._shuffled(self.val.rows, _VALIDATION)[:MOST_VALIDATED])
+        self.val = self.val._replace(rows=sampled)
         self.asked = max(1, round(len(train.rows) * (1 if known is None else HIDDEN)))
-        self.round_steps = -(-self.asked // (batch_size * shard.size))
-        sweep = -(-len(train.rows) // (batch_size * shard.size))
+        self.round_steps = -(-self.asked // size)
+        sweep = -(-len(train.rows) // size)
         edges = train.task.encoded.edge_index.shape[1]
         lasting = 1 if known is None else -(-edges // _EDGES_A_STEP)
-        self.steps = max(min(max(sweep, lasting), MOST_STEPS), passes)
+        self.steps = max(min(max(sweep, lasting), MOST_STEPS), self.passes)
         # With few labels on many edges, a round goes through its rows several times.
         self.lasting = max(self.round_steps, min(lasting, MOST_STEPS))
         self.epoch_rows = self.steps * self.asked / self.round_steps
@@ -67,9 +59,9 @@ class NeighborLoader(Loader):
             yield Step(self.sampler.batch(own, sample, labels), rows, len(rows))
 
     def validation(self) -> Iterator[Batch]:
-        rows = self.shard.share(self.val_rows)
-        for start in range(0, len(rows), self.size):
-            own = rows[start : start + self.size]
+        rows = self.shard.share(self.val.rows)
+        for start in range(0, len(rows), self.batch_size):
+            own = rows[start : start + self.batch_size]
             sample = self.val_sampler.sample(own, [self.seed, _VALIDATION, start])
             yield self.val_sampler.batch(own, sample, self.val_labels)
 

@@ -1,41 +1,29 @@
 """Training and prediction on whole graphs: full-batch on one, or mini-batches of many."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gkat.loaders.batch import Batch, Loader, Part, Shard, Step
+from gkat.loaders.batch import Batch, Loader, Step
 from gkat.loaders.graphs import Graphs
 from gkat.loaders.masked_labels import MaskedLabels, folds
-from gkat.tasks import Task
 
 
+@dataclass(eq=False)
 class WholeLoader(Loader):
     """An epoch is `passes` over the training rows. With `known` labels, a pass hides some."""
 
-    def __init__(
-        self,
-        graphs_of: Callable[[Task], Graphs],
-        train: Part,
-        val: Part,
-        known: np.ndarray | None,
-        shard: Shard,
-        *,
-        passes: int,
-        batch_size: int,
-    ) -> None:
-        self.train, self.val_rows, self.shard = train, val.rows, shard
-        self.passes, self.batch_size = passes, batch_size
-        self.epoch_rows = float(passes * len(train.rows))
-        self.graphs, self.grown = graphs_of(train.task), val.task is not train.task
-        self.labels = _masked(self.graphs, known)
-        val_graphs = graphs_of(val.task) if self.grown else self.graphs
-        self.val_batches = [
-            _show(b, self.labels) for b in val_graphs.batches(shard.share(val.rows))
-        ]
+    def __post_init__(self) -> None:
+        self.epoch_rows = float(self.passes * len(self.train.rows))
+        self.graphs: Graphs = self.source_of(self.train.task)
+        self.labels = _masked(self.graphs, self.known)
+        self.grown = self.val.task is not self.train.task
+        later = self.source_of(self.val.task) if self.grown else self.graphs
+        batches = later.batches(self.shard.share(self.val.rows))
+        self.val_batches = [_show(batch, self.labels) for batch in batches]
 
     def epoch(self, done: int) -> Iterator[Step]:
         graphs, labels = self.graphs, self.labels

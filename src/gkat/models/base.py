@@ -62,9 +62,8 @@ class Estimator(ABC):
 
     def evaluate(self, problem: Problem) -> Epoch:
         """The fitted model's training loss and validation error, as its only epoch."""
-        known = problem.training_labels() if self.config.takes_labels else None
-        output, y = self.outputs(problem.val.task, known, problem.memory), problem.task.y
-        train, val = problem.train.rows, problem.val.rows
+        output = self.outputs(problem.val.task, problem.known_to(self.config), problem.memory)
+        y, train, val = problem.task.y, problem.train.rows, problem.val.rows
         errors = [self.objectives.squared_error(output[r], dense(y[r], CPU)) for r in (train, val)]
         error = Criterion(y[train], y[val], self.objectives)(*(part.numpy() for part in errors))
         return Epoch(1, float(self.objectives.loss(output[train], dense(y[train], CPU))), error, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -120,15 +121,8 @@ class GKATEstimator(NeuralEstimator):
     def loader(self, problem: Problem) -> Loader:
         if not (config := self.config).batch_nodes:
             return super().loader(problem)
-        return NeighborLoader(
-            lambda task: self._sampler(task, problem.memory, config.fanout),
-            problem.train,
-            problem.val,
-            problem.training_labels() if config.takes_labels else None,
-            problem.group,
-            passes=config.passes,
-            batch_size=config.batch_nodes,
-        )
+        sampler_of = partial(self._sampler, memory=problem.memory, fanout=config.fanout)
+        return self._loader(NeighborLoader, sampler_of, problem, config.batch_nodes)
 
     def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
         if self.is_out_of_core(task, memory):

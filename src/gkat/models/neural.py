@@ -130,16 +130,11 @@ class NeuralEstimator(Estimator):
         return Trainer(self.network, self.loader(problem), self.config, problem.group)
 
     def loader(self, problem: Problem) -> Loader:
-        config = self.config
-        return WholeLoader(
-            self.graphs,
-            problem.train,
-            problem.val,
-            problem.training_labels() if config.takes_labels else None,
-            problem.group,
-            passes=config.passes,
-            batch_size=config.batch_size,
-        )
+        return self._loader(WholeLoader, self.graphs, problem, self.config.batch_size)
+
+    def _loader(self, kind: type[Loader], source_of: Any, problem: Problem, size: int) -> Loader:
+        known, passes = problem.known_to(self.config), self.config.passes
+        return kind(source_of, problem.train, problem.val, known, problem.group, passes, size)
 
     def graphs(self, task: Task) -> Graphs:
         return GRAPHS[task.layout](task, device_of(self.network))

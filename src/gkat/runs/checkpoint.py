@@ -3,6 +3,9 @@
 import hashlib
 import json
 import os
+import signal
+import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import astuple, replace
@@ -17,6 +20,7 @@ from torch import Tensor
 from gkat import __version__
 from gkat.atomic import reserved, write_file, writing
 from gkat.errors import InputError
+from gkat.models.ensemble import Ensemble
 from gkat.runs import fingerprint, format1
 from gkat.runs.fingerprint import Fingerprint, first_change
 from gkat.runs.folder import (
@@ -24,17 +28,21 @@ from gkat.runs.folder import (
     CHECKPOINT_FORMAT,
     FORMAT_VERSION,
     check_destination,
+    check_version,
     checksum,
     finished_fingerprint,
+    save_run,
     stored_state,
 )
 from gkat.runs.job import Job
 from gkat.runs.output import AFRESH, Output
-from gkat.runs.rescue import rescuing
+from gkat.training.device import CPU, seeded
 from gkat.training.distributed import ProcessGroup
-from gkat.training.state import Epoch, Progress, State, prefixed
+from gkat.training.state import Epoch, Progress, State, best_error, prefixed
+from gkat.training.trainer import Diverged
 from gkat.words import count
 
+_TERMINATED = 128 + signal.SIGTERM
 _SHARE = 0.05  # of the time, at most, goes into writing
 
 
@@ -102,8 +110,13 @@ class Checkpoint(Output):
             with writing(self.path):
                 if not self.progress.states:  # It is that of a run which is to be replaced.
                     self.path.unlink(missing_ok=True)
-            with rescuing(job, self.progress, self.folder, self.write):
-                yield
+            try:
+                with _handling(lambda *_: sys.exit(_TERMINATED), signal.SIGTERM):
+                    yield
+            except BaseException as cause:
+                if self.progress.states:
+                    self._rescue(job, resumable=not isinstance(cause, Diverged))
+                raise
 
     def may_overwrite(self) -> bool:
         # Its own checkpoint is in the way, and nothing else if the folder was free.
@@ -131,6 +144,32 @@ class Checkpoint(Output):
         write_file(self.path, safetensors.torch.save(tensors, {"about": json.dumps(about)}))
         self._written, self._due = states, start + (monotonic() - start) / _SHARE
 
+    def _rescue(self, job: Job, resumable: bool) -> None:
+        """Whatever stops a training, the work so far is kept."""
+        # A launcher or an impatient user may signal again.
+        with _handling(signal.SIG_IGN, signal.SIGINT, signal.SIGTERM):
+            try:
+                self.write()
+                kept = self._save_best(job)
+            except InputError as error:
+                kept = f"The latest epochs could not be kept. {error}"
+            again = " To go on, run the command again with --resume." if resumable else ""
+            job.callbacks.on_stage("Stopped", kept + again)
+
+    def _save_best(self, job: Job) -> str:
+        """It is not scored, which could take longer than is granted."""
+        begun = list(zip(self.progress.configs, self.progress.states, strict=False))
+        if stored_state(self.folder) == "finished" or not begun:
+            return f"{self.folder} has a checkpoint, and its model is as it was."
+        config, state = min(begun, key=lambda pair: best_error(pair[1].history))
+        with seeded(0, CPU):
+            estimator = job.options.family(config, job.problem.task.encoder)
+        estimator.take_best(state.tensors)
+        run = replace(job.run(Ensemble([estimator]), config), finished=False)
+        save_run(run, self.folder, overwrite=True)
+        best = f"the best model so far, of epoch {state.history[-1].best:,}"
+        return f"{self.folder} has {best}, ready to predict."
+
     def _changed(self) -> None:
         if monotonic() >= self._due or self.progress.states[-1].finished:
             self.write()
@@ -140,11 +179,7 @@ class Checkpoint(Output):
         try:
             header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
             about = json.loads(header["__metadata__"]["about"])
-            if (version := about["format_version"]) > FORMAT_VERSION:
-                raise InputError(
-                    f"{self.path} has format_version {version}, newer than the {FORMAT_VERSION} "
-                    f"that gkat {__version__} reads. Upgrade gkat."
-                )
+            check_version(self.path, version := about["format_version"])
             tensors = safetensors.torch.load(content)
             if (about["checksum"], about["sha256"]) != (checksum(about), _digest(tensors)):
                 raise ValueError
@@ -168,3 +203,15 @@ def _digest(tensors: dict[str, Tensor]) -> str:
         digest.update(f"{name} {value.dtype} {list(value.shape)}".encode())
         digest.update(value.numpy().reshape(-1).data)
     return digest.hexdigest()
+
+
+@contextmanager
+def _handling(handler: Any, *signals: signal.Signals) -> Iterator[None]:
+    """Only the main thread may set a handler, and only it is interrupted."""
+    main = threading.current_thread() is threading.main_thread()
+    before = {number: signal.signal(number, handler) for number in signals if main}
+    try:
+        yield
+    finally:
+        for number, old in before.items():
+            signal.signal(number, signal.SIG_DFL if old is None else old)

@@ -1,17 +1,17 @@
 """Select a candidate, tune it if asked, train the ensemble, and score it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from time import monotonic
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gkat.loaders.graph_store import store_of
-from gkat.loaders.propagation import StoredAdjacency
+from gkat.loaders.graph_store import StoredAdjacency, store_of
 from gkat.models.ensemble import Ensemble
-from gkat.models.known_labels import KnownLabels
 from gkat.runs.job import Job, Trained
 from gkat.runs.run import Run
+from gkat.runs.trials import trial_table
 from gkat.runs.tune import Search
 from gkat.tasks.base import csv_bytes
 from gkat.tasks.baselines import predict_baselines
@@ -28,15 +28,13 @@ class Result(NamedTuple):
 
 def fit(job: Job, search: Search | None = None) -> Result | None:
     """Of several processes, only the leader scores the model and gets a result."""
-    if search is not None:
-        search.check(job)
     config, first = _select(job)
     if search is not None:
         config, first = search.run(job, config)
     members = _train_ensemble(job, config, first)
     if not job.problem.group.leads:
         return None
-    return _score(job, config, members, None if search is None else search.table())
+    return _score(job, config, members, trial_table(search.trials) if search else None)
 
 
 def _select(job: Job) -> tuple[Config, Trained | None]:
@@ -89,7 +87,7 @@ def _score(job: Job, config: Config, members: Sequence[Trained], trials: bytes |
     problem, callbacks = job.problem, job.callbacks
     task, split, memory = problem.task, problem.split, problem.memory
     model, adjacency = Ensemble([member.estimator for member in members]), None
-    known = problem.training_labels() if config.takes_labels else None
+    known = problem.known_to(config)
     if large := model.members[0].is_out_of_core(task, memory):
         callbacks.on_stage("Predict", "every node, layer by layer")
     predictions, spreads = model.predict(task, known, memory)
@@ -109,19 +107,9 @@ def _score(job: Job, config: Config, members: Sequence[Trained], trials: bytes |
     if len(members) > 1:
         metrics["members"] = [_record(member.history) for member in members]
     callbacks.on_scores(metrics)
-    run = Run(
-        model,
-        config,
-        task.encoder,
-        problem.seed,
-        labels=None if known is None else KnownLabels.of(task.data.keys, task.encoded, known),
-        metrics=metrics,
-        predictions=csv_bytes(task.prediction_table(predictions, spreads)),
-        trials=trials,
-        fingerprint=job.fingerprint,
-        memory=memory,
-    )
-    return Result(run, predictions)
+    table = csv_bytes(task.prediction_table(predictions, spreads))
+    run = replace(job.run(model, config), metrics=metrics, predictions=table, trials=trials)
+    return Result(replace(run, fingerprint=job.fingerprint), predictions)
 
 
 def _record(history: History) -> dict[str, Any]:

@@ -184,6 +184,14 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
     )
 
 
+def check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format_version {version}, newer than the {FORMAT_VERSION} that "
+            f"gkat {__version__} reads. Upgrade gkat."
+        )
+
+
 def lost(name: str) -> InputError:
     return InputError(
         f"This run's {name} was missing or edited when it was loaded; it can still predict. "
@@ -213,12 +221,7 @@ def _read_config(folder: Path) -> dict[str, Any]:
     version = config.get("format_version") if isinstance(config, dict) else None
     if type(version) is not int:
         raise InputError(f"{path} does not describe a gkat run: it has no format_version number.")
-    # Before the checksum, which a later format may compute another way.
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format_version {version}, newer than the {FORMAT_VERSION} that "
-            f"gkat {__version__} reads. Upgrade gkat."
-        )
+    check_version(path, version)  # before the checksum, which a later format may compute otherwise
     if config.get("checksum") != checksum(config):
         raise InputError(f"{path} was edited after training: its checksum differs. {_REPAIR}")
     return config

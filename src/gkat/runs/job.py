@@ -11,8 +11,11 @@ from gkat.data import TEST, TRAIN, VAL, Dataset, Encoder
 from gkat.loaders.masked_labels import labelled_rows
 from gkat.loaders.memory import Memory
 from gkat.models import Estimator
+from gkat.models.ensemble import Ensemble
+from gkat.models.known_labels import KnownLabels
 from gkat.notes import Note, collect_notes, note
 from gkat.runs.options import Options
+from gkat.runs.run import Run
 from gkat.tasks import task_type
 from gkat.training.callbacks import Callbacks, OnEpoch
 from gkat.training.config import Config
@@ -49,6 +52,12 @@ class Job:
         with seeded(problem.seed, problem.device):
             estimator = self.options.family(config, problem.task.encoder).to(problem.device)
             return Trained(estimator, estimator.fit(problem, on_epoch))
+
+    def run(self, model: Ensemble, config: Config) -> Run:
+        """With all that it needs to predict, and no scores."""
+        problem, task, known = self.problem, self.problem.task, self.problem.known_to(config)
+        labels = None if known is None else KnownLabels.of(task.data.keys, task.encoded, known)
+        return Run(model, config, task.encoder, problem.seed, labels, memory=problem.memory)
 
     def varied(self, config: Config, settings: Mapping[str, Any]) -> Config:
         """With other settings, for a trial. A plan that stays the same is not explained again."""

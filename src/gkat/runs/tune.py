@@ -8,10 +8,9 @@ import torch
 
 from gkat.errors import InputError
 from gkat.runs import fingerprint
-from gkat.runs.budget import Budget
 from gkat.runs.job import Job, Trained
 from gkat.runs.journal import Journal
-from gkat.runs.trials import Trial, best_trial, propose, require_optuna, should_prune, trial_table
+from gkat.runs.trials import Budget, Trial, best_trial, propose, require_optuna, should_prune
 from gkat.training.config import Config
 from gkat.training.state import Epoch
 from gkat.words import assignments, count
@@ -34,16 +33,14 @@ class Search:
         require_optuna()
         self.budget, self.journal, self.trials = budget, journal, list[Trial]()
 
-    def check(self, job: Job) -> None:
+    def run(self, job: Job, default: Config) -> tuple[Config, Trained | None]:
+        """The best trial's config, and its model. That of a trial from before a resumption has
+        to be trained again: its seed gives the same weights."""
         if not job.problem.validated:
             raise InputError(
                 "Tuning compares trials on validation rows, and there are none. "
                 "Label more rows, or train without tuning."
             )
-
-    def run(self, job: Job, default: Config) -> tuple[Config, Trained | None]:
-        """The best trial's config, and its model. That of a trial from before a resumption has
-        to be trained again: its seed gives the same weights."""
         say, space = job.callbacks.on_stage, search_space(job, default)
         if self.journal:
             self.trials = self.journal.read(fingerprint.of_search(job, default, space))
@@ -57,9 +54,6 @@ class Search:
         found = f"Trial {best + 1:,} of {len(trials):,} had the lowest validation error"
         say("Best", found := f"{found}: {assignments(trials[best].settings)}.")
         return job.varied(default, trials[best].settings).changed(found), trained
-
-    def table(self) -> bytes:
-        return trial_table(self.trials)
 
     def _explore(self, job: Job, default: Config, space: Space) -> Trained | None:
         """Add to `trials`. Returns the best trial's model, if it was trained here."""
@@ -99,7 +93,7 @@ class Search:
             show(epoch)
             if monotonic() >= deadline:
                 raise _OutOfTime
-            if should_prune(errors, self.trials, warmup=config.warmup):
+            if should_prune(errors, self.trials, warmup=getattr(config, "patience", 1)):
                 raise _Pruned
 
         try:

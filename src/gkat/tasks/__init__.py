@@ -4,18 +4,9 @@ from gkat.data import Schema
 from gkat.tasks.base import MANY_GRAPHS, ONE_GRAPH, Task, objectives_of
 from gkat.tasks.graph import GraphTask
 from gkat.tasks.node import NodeTask
-from gkat.tasks.objective import Objective, Objectives
+from gkat.tasks.objective import Objectives
 
-__all__ = [
-    "MANY_GRAPHS",
-    "ONE_GRAPH",
-    "TASKS",
-    "Objective",
-    "Objectives",
-    "Task",
-    "objectives_of",
-    "task_type",
-]
+__all__ = ["MANY_GRAPHS", "ONE_GRAPH", "TASKS", "Objectives", "Task", "objectives_of", "task_type"]
 
 TASKS: dict[str, type[Task]] = {"node": NodeTask, "graph": GraphTask}
 

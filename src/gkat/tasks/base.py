@@ -27,8 +27,7 @@ OBJECTIVES = {kind.kind: kind for kind in (Classification, Regression)}
 
 
 def objectives_of(targets: Sequence[Target]) -> Objectives:
-    kinds = ("regression" if target.classes is None else "classification" for target in targets)
-    return Objectives([OBJECTIVES[k](target) for k, target in zip(kinds, targets, strict=True)])
+    return Objectives([OBJECTIVES[target.kind](target) for target in targets])
 
 
 class Scope(NamedTuple):

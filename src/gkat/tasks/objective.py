@@ -35,8 +35,8 @@ class Objective(ABC):
         self.target, self.name = target, target.name
         self.width, self.label_width = width, label_width
 
-    @abstractmethod
-    def describe(self) -> str: ...
+    def describe(self) -> str:
+        return self.kind
 
     # Training
 

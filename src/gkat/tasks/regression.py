@@ -24,9 +24,6 @@ class Regression(Objective):
     def __init__(self, target: Target) -> None:
         super().__init__(target, width=1, label_width=2)
 
-    def describe(self) -> str:
-        return "regression"
-
     def loss(self, output: Tensor, y: Tensor) -> Tensor:
         return (output[:, 0] - y).square()
 

@@ -56,11 +56,6 @@ class Config(BaseModel, frozen=True, strict=True, extra="forbid", allow_inf_nan=
     def most_epochs(self) -> int:
         return 1
 
-    @property
-    def warmup(self) -> int:
-        """The epochs before which tuning prunes no trial."""
-        return self.most_epochs
-
     def describe(self) -> str:
         return self.model
 
@@ -123,7 +118,3 @@ class TrainConfig(Config, frozen=True):
     @property
     def most_epochs(self) -> int:
         return self.epochs
-
-    @property
-    def warmup(self) -> int:
-        return self.patience

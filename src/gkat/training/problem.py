@@ -12,6 +12,7 @@ from gkat.loaders.batch import Part
 from gkat.loaders.masked_labels import labelled_rows
 from gkat.loaders.memory import Memory
 from gkat.tasks import Task
+from gkat.training.config import Config
 from gkat.training.device import CPU
 from gkat.training.distributed import ALONE, ProcessGroup
 from gkat.training.state import Progress
@@ -44,6 +45,9 @@ class Problem:
     @property
     def validated(self) -> bool:
         return len(self.val.rows) > 0
+
+    def known_to(self, config: Config) -> np.ndarray | None:
+        return self.training_labels() if config.takes_labels else None
 
     def training_labels(self) -> np.ndarray:
         """As `Encoded.y`, but NaN outside the training rows: all that may serve as an input."""

@@ -52,7 +52,7 @@ class Trainer:
         self.calibrated, self.consistency = calibrated, consistency
         task, self.rows = loader.train
         self.y, self.objectives, self.device = task.y, task.objectives, device_of(network)
-        self.criterion = Criterion(self.y[self.rows], self.y[loader.val_rows], self.objectives)
+        self.criterion = Criterion(self.y[self.rows], self.y[loader.val.rows], self.objectives)
         self.forward = group.parallel(_OnBatches(network, group.size > 1))
         self.optimizer = _optimizer(network, config)
         # Small gradients would vanish in float16, so its loss is scaled up.
@@ -140,7 +140,7 @@ class Trainer:
     def validate(self, train_error: Tensor, epoch: int) -> tuple[float, Tensor]:
         """The early-stopping criterion, and the factors of the outputs that it assumes."""
         network, objectives = self.network.eval(), self.objectives
-        y = dense(self.y[self.loader.val_rows], self.device)
+        y = dense(self.y[self.loader.val.rows], self.device)
         outputs = [y.new_zeros(0, objectives.width)]
         for batch in self.loader.validation():
             outputs.append(batch.picked(whole := network(*batch.inputs)))
