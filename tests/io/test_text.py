@@ -114,7 +114,7 @@ def test_ids_may_start_with_a_hash(tables):
 
 @pytest.mark.parametrize("gap", ["\t", " ", "   "])
 def test_an_edge_list_as_snap_ships_it(tables, monkeypatch, gap):
-    monkeypatch.setattr("gkat.io.tables.delimited._BLOCK", 7)
+    monkeypatch.setattr("gkat.io.tables.decode._BLOCK", 7)
     top = "# Undirected graph: a.txt\n# Nodes: 4 Edges: 3\n# FromNodeId\tToNodeId\n"
     text = top + "0 1\n1 20\n\n# more\n20 007\n".replace(" ", gap).replace(f"#{gap}", "# ")
     data = tables(edges=gzip.compress(text.encode()))

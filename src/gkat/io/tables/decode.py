@@ -25,7 +25,11 @@ _NOT_TEXT = {
     rb"(?s).{99}\0.{157}ustar": "a tar archive",
 }
 # Damaged Unicode and other code pages also decode as Windows-1252, but garbled.
-_NOT_WESTERN = rb"^\xff\xfe|^\xfe\xff|[\xc2-\xc5][\x80-\xbf]|[\x80-\xff]{4}|[a-z][\x80-\x8f][a-z]"
+_NOT_WESTERN = rb"""(?x) [\x80-\xff] (?:
+      (?<=^[\xfe\xff]) [\xfe\xff]      # a byte-order mark
+    | (?<=[\xc2-\xc5]) [\x80-\xbf]     # a letter in UTF-8
+    | [\x80-\xff]{3}                   # a word in another script
+    | (?<=[a-z][\x80-\x8f]) [a-z] )    # a letter of DOS or the old Mac"""
 
 
 def decode(raw: bytes, name: str) -> bytes:

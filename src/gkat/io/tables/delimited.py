@@ -7,13 +7,14 @@ import numpy as np
 import polars as pl
 
 from gkat.data.limits import check_table_size
-from gkat.data.origin import Origin, counted, shown
+from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.parse.numbers import decimal_mark
 from gkat.errors import InputError
 from gkat.io.source import Source
-from gkat.io.tables.decode import decode
+from gkat.io.tables.decode import blocks, decode
 from gkat.io.tables.layout import (
     WHITESPACE,
+    WORD,
     IsHeader,
     Layout,
     QuoteError,
@@ -50,10 +51,12 @@ def read_delimited(
         layout = replace(layout, cells=[layout.cells[0].lstrip("# "), *layout.cells[1:]])
     check_table_size(_count(raw, "\n"), len(layout.cells), name, source.role)
     empty = _empty_cells(raw, layout) if blanks and len(layout.cells) == 1 else []
-    if b'"' not in raw:  # Within quotes, a line that starts with # is text, and spaces count.
+    if b'"' not in raw:  # Within quotes, a line that starts with # is text.
         raw = _comments(layout).sub(b"\n", raw) if _may_have_comments(raw) else raw
-        raw = _single_spaced(raw) if layout.separator == WHITESPACE else raw
-    frame, lines = _split_blocks(raw, layout) or _split_irregular(raw, layout, name)
+    if layout.separator == WHITESPACE:
+        frame, lines = _split_words(raw, layout, name)
+    else:
+        frame, lines = _split_blocks(raw, layout) or _split_irregular(raw, layout, name)
     del raw
 
     used = [c.alias(f"column_{i + 1}") for i, c in enumerate(frame) if c.null_count() < len(c)]
@@ -73,13 +76,6 @@ def _may_have_comments(raw: bytes) -> bool:
 
 def _comments(layout: Layout) -> re.Pattern[bytes]:
     return re.compile(b"\n" + comment_pattern(layout.separator).encode(), re.MULTILINE)
-
-
-def _single_spaced(raw: bytes) -> bytes:
-    raw = raw.replace(b"\t", b" ").strip(b" ")
-    while b"  " in raw:
-        raw = raw.replace(b"  ", b" ")
-    return raw.replace(b" \n", b"\n").replace(b"\n ", b"\n")
 
 
 def _empty_cells(raw: bytes, layout: Layout) -> list[int]:
@@ -133,9 +129,6 @@ def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
     except (pl.exceptions.PolarsError, ValueError):
         return None
 
-    if separator == WHITESPACE and not _only_words(frame, raw, layout):
-        return None
-
     def within_cells(text: str) -> np.ndarray:
         counts = pl.all().str.count_matches(text, literal=True)
         return frame.select(pl.sum_horizontal(counts)).to_series().to_numpy().astype(np.int64)
@@ -153,13 +146,6 @@ def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
         return None
     spaces = (sign.encode() for sign in ' \t\v\f"' if sign != separator)
     return trimmed(frame) if any(s in raw for s in spaces) or not raw.isascii() else frame, lines
-
-
-def _only_words(frame: pl.DataFrame, raw: bytes, layout: Layout) -> bool:
-    """polars takes each space for a separator, and a tab for none. Only blank lines have nulls."""
-    rows = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
-    full = not any(column.has_nulls() for column in rows)
-    return full and frame.width == len(layout.cells) and b"\t" not in raw
 
 
 def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
@@ -180,6 +166,42 @@ def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
         ) from None
     schema = {str(i): pl.String for i in range(width)}
     return trimmed(pl.DataFrame(rows, schema=schema, orient="row")), np.array(lines, np.int64)
+
+
+def _split_words(raw: bytes, layout: Layout, name: str) -> Rows:
+    width, frames, lines, line = len(layout.cells), [], [], layout.line
+    for _, block in blocks(raw):
+        rows = _single_spaced(block, replace(layout, line=line))
+        frame, numbers = rows or _spaced(block, line, layout, name)
+        frame.columns = [str(i) for i in range(width)]
+        frames.append(frame)
+        lines.append(numbers)
+        line += _count(block, "\n") + 1
+    return pl.concat(frames), np.concatenate(lines)
+
+
+def _single_spaced(raw: bytes, layout: Layout) -> Rows | None:
+    """Most such files have one space between words, which polars reads far faster."""
+    plain = b'"' not in raw and b"\t" not in raw and raw.isascii()
+    if not plain or not (rows := _split_regular(raw, layout)):
+        return None
+    missing = {column.null_count() for column in rows[0]}
+    blank = rows[0].to_series().is_null()
+    even = len(missing) == 1 and all(c.null_count() == len(c) for c in rows[0].filter(blank))
+    return rows if even and rows[0].width == len(layout.cells) else None
+
+
+def _spaced(raw: bytes, line: int, layout: Layout, name: str) -> Rows:
+    text = pl.Series([raw.decode()]).str.split("\n")[0]
+    keep = ~text.str.contains(rf"^(?:\s*$|{comment_pattern(WHITESPACE)})")
+    lines = keep.arg_true().to_numpy().astype(np.int64) + line
+    words = text.filter(keep).str.extract_all(WORD)
+    width = len(layout.cells)
+    if (row := first(words.list.len() != width)) is not None:
+        raise _ragged(name, lines[row], len(words[row]), layout)
+    cells = words.explode().drop_nulls().str.strip_chars('"')
+    frame = pl.DataFrame({str(i): cells.gather_every(width, i) for i in range(width)})
+    return trimmed(frame), lines
 
 
 def _ragged(name: str, line: int, count: int, layout: Layout) -> InputError:

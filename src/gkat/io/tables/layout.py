@@ -11,7 +11,7 @@ from gkat.data.limits import COLUMNS, check_columns
 from gkat.data.origin import counted
 
 WHITESPACE = " "
-_WORD = r'"[^"]*"|\S+'
+WORD = r'"[^"]*"|\S+'
 IsHeader = Callable[[Sequence[str]], bool]
 Record = tuple[int, list[str]]
 
@@ -62,7 +62,7 @@ def records(lines: Sequence[str], separator: str, start: int = 1) -> Iterator[Re
             position += 1
             continue
         if separator == WHITESPACE:
-            cells = [word.strip('"') for word in re.findall(_WORD, text)]
+            cells = [word.strip('"') for word in re.findall(WORD, text)]
             position += 1
         else:
             try:
