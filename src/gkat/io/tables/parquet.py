@@ -1,5 +1,6 @@
 """The columns of a Parquet file, or of a folder of them as Spark, Dask and DuckDB write a table."""
 
+import io
 import json
 from pathlib import Path
 from urllib.parse import unquote
@@ -62,7 +63,7 @@ def _read(raw: bytes, name: str, role: str) -> tuple[pl.DataFrame, list[str]]:
         # A text that the file stores once may stand in every row.
         text = (c.str.len_bytes().cast(pl.UInt64).sum() for c in frame if c.dtype == pl.String)
         limits.check_memory(int(sum(text)), f"{name} holds much text")
-        pandas = json.loads(pl.read_parquet_metadata(raw).get("pandas", "{}"))
+        pandas = json.loads(pl.read_parquet_metadata(io.BytesIO(raw)).get("pandas", "{}"))
         for level in pandas.get("index_columns", []):
             if isinstance(level, dict):  # A range is stored as its bounds alone.
                 numbers = range(level["start"], level["stop"], level["step"])
