@@ -228,6 +228,5 @@ def test_damaged_json_is_refused():
             with pytest.raises(InputError, match="damaged"):
                 Encoder.from_json(state, schema)
         node[key] = kept
-    for damaged, message in (None, "damaged"), (state | {"version": 2}, "later release"):
-        with pytest.raises(InputError, match=message):
-            Encoder.from_json(damaged, schema)
+    with pytest.raises(InputError, match="damaged"):
+        Encoder.from_json(None, schema)

@@ -48,10 +48,10 @@ class Dataset:
         graphs: GraphTable | None = None,
         **fields: Any,
     ) -> "Dataset":
-        """With the schema's level, target columns and id name taken from the tables."""
+        """With the schema's target and id name taken from the tables."""
         data = cls(schema, nodes, edges, graphs, **fields)
-        level: Any = "node" if graphs is None else "graph"
-        target = replace(schema.target, level=level, columns=data.targets.columns)
+        table: Any = "node" if graphs is None else "graph"
+        target = replace(schema.target, level=table, table=table, columns=data.targets.columns)
         return replace(data, schema=replace(schema, target=target, id_name=data.ids.name))
 
     def as_of(self, rows: np.ndarray) -> "Dataset":

@@ -13,11 +13,13 @@ def upgrade(encoder: Json, reading: Json) -> tuple[Json, Json]:
     relations = tables["edges"]
     if len(relations) == 1:  # Only `edge_roles` says whether training had edges and weights.
         relations = [relations[0] | {"roles": roles or {}}]
+    table = "graph" if per_graph else "node"
     schema = {
         "nodes": {t["name"]: {"columns": t["columns"], "id": t["id"]} for t in tables["nodes"]},
         "edges": {t["name"]: {"columns": t["columns"], **t["roles"]} for t in relations},
         "target": {
-            "level": "graph" if per_graph else "node",
+            "level": table,
+            "table": table,
             "columns": [target["name"] for target in encoder["targets"]],
             "named": reading.get("target", []),
         },
@@ -29,4 +31,5 @@ def upgrade(encoder: Json, reading: Json) -> tuple[Json, Json]:
         "ignore": reading.get("ignore", []),
         "unknown_nodes": reading.get("unknown_nodes", "error"),
     }
-    return schema, {key: value for key, value in encoder.items() if key not in _MOVED}
+    gone = (*_MOVED, "version")
+    return schema, {key: value for key, value in encoder.items() if key not in gone}

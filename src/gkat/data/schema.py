@@ -34,6 +34,8 @@ class EdgeSpec:
 @dataclass(frozen=True)
 class TargetSpec:
     level: Literal["node", "graph"] = "node"
+    table: Literal["node", "graph"] = "node"
+    """The table that holds the targets. Tasks of several levels may share one."""
     columns: list[str] = field(default_factory=list)
     kind: TargetKind | None = None
     """None leaves it to the values."""

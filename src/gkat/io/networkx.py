@@ -52,7 +52,7 @@ def read(
     if schema is None:
         per_graph, labels = _take_labels(graphs, collection, nodes, edges, options)
     else:
-        per_graph, labels = schema.target.level == "graph", {}
+        per_graph, labels = schema.target.table == "graph", {}
         _drop(schema.ignore, nodes, edges)
         if not per_graph:  # A vector of labels must not join the features.
             narrow += found(schema.target.named, list(nodes)) or found(_USUAL, list(nodes))[:1]

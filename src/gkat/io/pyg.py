@@ -94,7 +94,7 @@ def read(
             raise InputError(f"Edge {bad[0]} joins two graphs of the batch.")
         num_graphs = int(getattr(graphs[0], "num_graphs", batch[-1] + 1))
 
-    per_graph = collection if schema is None else schema.target.level == "graph"
+    per_graph = collection if schema is None else schema.target.table == "graph"
     targets = pl.DataFrame()
     if (ys := gather("y")) is not None:
         ys = [np.atleast_1d(y) for y in ys]

@@ -23,9 +23,6 @@ from gkat.data.splits import assign_split
 from gkat.errors import InputError
 from gkat.notes import collect_notes, note
 
-# Raise this when a stored encoder would mean something else to an earlier release.
-VERSION = 1
-
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
@@ -59,7 +56,6 @@ class Encoder:
     weighted: bool
     graph_columns: list[Column] = field(default_factory=list)
     edge_matrix_width: int = 0
-    version: int = VERSION
 
     @property
     def node_width(self) -> int:
@@ -174,10 +170,6 @@ class Encoder:
     @classmethod
     def from_json(cls, state: Any, schema: Schema) -> "Encoder":
         if isinstance(state, dict):
-            if isinstance(version := state.get("version"), int) and version > VERSION:
-                raise InputError(
-                    "The model was saved by a later release of gkat. Upgrade gkat to use it."
-                )
             state = state | {"schema": schema.to_json()}
         return stored.load(cls, state, "encoder")
 

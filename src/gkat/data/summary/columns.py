@@ -76,14 +76,14 @@ def describe_matrices(data: Dataset) -> list[dict[str, Any]]:
 
 def _named(data: Dataset) -> Iterator[dict[str, Any]]:
     """The columns to which the reader gave a role."""
-    schema, level = data.schema, data.schema.target.level
+    schema, table = data.schema, data.schema.target.table
     ids = [_entry("node", spec.id, "id") for spec in schema.nodes.values()]
     # Node tables whose ids have different names are stacked under a made-up one.
-    yield from [_entry(level, data.ids.name, "id")] if data.graphs or not ids else ids
+    yield from [_entry(table, data.ids.name, "id")] if data.graphs or not ids else ids
     if schema.molecules:
-        yield _entry(level, schema.molecules.smiles, "smiles")
+        yield _entry(table, schema.molecules.smiles, "smiles")
     for name in data.targets.columns:
-        yield _entry(level, name, "target")
+        yield _entry(table, name, "target")
     yield from ids
     for spec in schema.edges.values():
         for role, column in (("from", spec.source), ("to", spec.target), ("weight", spec.weight)):

@@ -34,7 +34,7 @@ def try_targets(data: Dataset) -> list[Target]:
 def possible_targets(data: Dataset) -> list[dict[str, Any]]:
     """The columns that --target would take, without those that look like ids or dates."""
     origin, found = data.row_origin, []
-    chooser = Chooser(data.schema.target.level, data.row_columns, origin)
+    chooser = Chooser(data.schema.target.table, data.row_columns, origin)
     for column in chooser.frame:
         with suppress(InputError), collect_notes():
             parsed = parse_column(column, origin)
