@@ -18,6 +18,7 @@ from gkat.data.origin import Origin
 from gkat.data.parse.dates import parse_dates
 from gkat.data.parse.numbers import require_numbers
 from gkat.errors import InputError
+from gkat.io import read
 from gkat.io.source import table_source
 from gkat.io.tables.decode import decode
 from gkat.io.tables.table import read_table
@@ -210,3 +211,8 @@ def test_blocks_read_like_the_whole(tmp_path_factory, rows):
     whole, parts = ((table.frame.rows(), table.origin.lines.tolist()) for table in tables)
     assert parts == whole
     assert len(whole[0]) == 1 + sum(map(bool, rows))
+
+
+def test_an_id_that_starts_like_bzip2_is_text(tmp_path):
+    (tmp_path / "edges.txt").write_text("BZh9x b\nb c\nc BZh9x\n")
+    assert read(edges=tmp_path / "edges.txt").ids.to_list() == ["BZh9x", "b", "c"]

@@ -105,7 +105,7 @@ def _decompressed(raw: bytes, packed: int, name: str) -> bytes:
     """A stream declares no size, so the limit applies to the part that has been read."""
     source, whole = io.BytesIO(raw), io.BytesIO()
     with xopen(source, "rb", threads=0) as file:
-        if file is source:
+        if file is source or re.match(rb"BZh(?![1-9]1AY)", raw):  # An id may start like bzip2.
             return raw
         while whole.write(file.read(1 << 20)):
             limits.check_unpacked(whole.tell(), source.tell() * packed // len(raw), name, _ADVICE)
