@@ -74,7 +74,7 @@ class Memory:
 
 
 def _bytes(given: Any) -> int:
-    text = re.sub(r"(?<=[kmgti])$", "b", str(given).strip().lower())  # 2G is 2GB
+    text = re.sub(r"(?<=[kmgti])$", "b", str(given).replace(" ", "").lower())  # 2G is 2GB
     with suppress(ValidationError, OverflowError):
         size = TypeAdapter(ByteSize).validate_python(text if isinstance(given, str) else given)
         if 1e6 <= size < 2**62:  # A small bare number was meant in some other unit.
