@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from gkat.data import Dataset, Encoder, Schema
-from gkat.data.edges import Edges
+from gkat.data.dataset import GraphTable, NodeTable, row_numbers
+from gkat.data.edges import Edges, EdgeTable
 from gkat.data.schema import TargetSpec
-from gkat.data.tables import EdgeTable, GraphTable, NodeTable, row_numbers
 
 
 def from_arrays(

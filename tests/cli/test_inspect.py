@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gkat.data import TEST, TRAIN, Encoder
-from gkat.data.coalesce import merge_edges
-from gkat.data.summary.shape import describe_shape
-from gkat.data.tables import EdgeTable
+from gkat.data.edges import EdgeTable, merge_edges
+from gkat.data.summary import describe_shape
 from gkat.io import read
 from tests.datasets import from_arrays
 from tests.noting import noted

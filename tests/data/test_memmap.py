@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 import gkat
 from gkat.data import Encoder, limits, memmap
-from gkat.data.coalesce import merge_edges, merge_mapped
+from gkat.data.edges import EdgeTable, merge_edges, merge_mapped
 from gkat.data.summary import summarise
-from gkat.data.tables import EdgeTable
 from gkat.io import npz
 
 

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gkat.data import TEST, TRAIN, UNUSED, VAL
-from gkat.data.coalesce import merge_edges
-from gkat.data.tables import EdgeTable
+from gkat.data.edges import EdgeTable, merge_edges
 from gkat.errors import InputError
 from gkat.io import read
 

@@ -1,21 +1,74 @@
 """What every reader returns: a graph with its columns as the user gave them."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 from gkat.data.edges import Edges
 from gkat.data.memmap import chunks
 from gkat.data.origin import Origin
 from gkat.data.schema import Schema
-from gkat.data.split_by import Timeline
-from gkat.data.tables import GraphTable, NodeTable
 from gkat.notes import Note
 
 UNUSED, TRAIN, VAL, TEST = -1, 0, 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class NodeTable:
+    """The nodes of all types. Where there are several, a type's columns are named `type.column`."""
+
+    ids: pl.Series
+    columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    origin: Origin = field(default_factory=Origin)
+    matrix: np.ndarray | csr_array | None = None
+    """[N, F] features that are numbers already."""
+    feature_ids: tuple[str, ...] | None = None
+    """What each column of `matrix` stands for, if it was read from lists of ids."""
+    types: pl.Series | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class GraphTable:
+    ids: pl.Series
+    batch: np.ndarray
+    """[N] sorted int64: the row of each node's graph."""
+    columns: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """Inputs. The encoder hands each graph's to all its nodes."""
+    origin: Origin = field(default_factory=Origin)
+    spare: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """Other columns: never learnt from, but a model may find its inputs among them."""
+    unreadable: np.ndarray | None = None
+    """[rows] bool: rows that gave no graph. They have no nodes, null targets and no prediction."""
+    smiles: pl.Series | None = None
+
+
+def row_numbers(count: int) -> pl.Series:
+    """The ids of rows that have none."""
+    return pl.Series("id", np.arange(count))
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    name: str
+    times: np.ndarray
+    """One a row, NaN where unknown."""
+    dated: bool
+    """Whether times are days since 1970, or else numbers in a unit of the user's."""
+
+    def end(self, rows: np.ndarray) -> float:
+        """The time of the last of these rows."""
+        return float(np.nanmax(self.times[rows]))
+
+    def shown(self, time: float) -> str:
+        if not self.dated:
+            return f"{time:.15g}"
+        moment = datetime(1970, 1, 1) + timedelta(seconds=round(time * 86_400))
+        return moment.isoformat(" ").removesuffix(" 00:00:00")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

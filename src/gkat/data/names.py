@@ -1,14 +1,16 @@
-"""Finding a column by its name, whatever its case and padding."""
+"""Finding, picking and stacking columns by name, whatever its case and padding."""
 
 import difflib
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
 from gkat.data.origin import shown
+from gkat.data.parse.text import spell
 from gkat.errors import InputError
 
 IDS = ("id", "nodeid", "node", "vertexid", "vertex")
@@ -153,3 +155,24 @@ def natural(text: str) -> tuple[list[str | tuple[int, str]], str]:
     """A sort key that puts `c2` before `c10`."""
     parts = re.split(r"([0-9]+)", text.casefold())
     return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else p for i, p in enumerate(parts)], text
+
+
+def stack(frames: Sequence[pl.DataFrame], parsed: bool = False) -> pl.DataFrame:
+    """Columns that differ only in spelling are one, and a table that lacks one has nulls there.
+
+    A column whose type differs between tables becomes text, in which `parsed` numbers keep `.0`.
+    """
+    types: dict[str, set[pl.DataType]] = defaultdict(set)
+    alike = []
+    for frame in frames:
+        seen = list(types)
+        spelt = {name: find(name, seen) or name for name in frame.columns}
+        alike.append(frame.rename(spelt) if len(set(spelt.values())) == frame.width else frame)
+        for name, dtype in alike[-1].schema.items():
+            types[name].add(dtype)
+    for i, frame in enumerate(alike):
+        mixed = (column for column in frame if len(types[column.name]) > 1)
+        alike[i] = frame.with_columns(
+            c.cast(pl.String) if parsed and c.dtype.is_float() else spell(c) for c in mixed
+        )
+    return pl.concat(alike, how="diagonal")

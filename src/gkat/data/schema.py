@@ -1,13 +1,19 @@
 """The role of each column: inferred by a reader, stored with a run, and applied at prediction."""
 
+import json
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
-from gkat.data import stored
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+
+from gkat.errors import InputError
 
 TargetKind = Literal["classification", "regression"]
 NODE_TABLE, EDGE_TABLE = "node table", "edge table"
 """The input columns that hold a node's type and an edge's relation, where there are several."""
+T = TypeVar("T")
+strict = with_config(ConfigDict(strict=True, allow_inf_nan=False))
+"""Marks a dataclass for `load`. It holds for the dataclasses inside it too."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class SmilesSpec:
     """Of the atom and bond features, whose scales are fixed and not fitted."""
 
 
-@stored.strict
+@strict
 @dataclass(frozen=True)
 class Schema:
     nodes: dict[str, NodeSpec] = field(default_factory=dict)
@@ -90,4 +96,19 @@ class Schema:
 
     @classmethod
     def from_json(cls, state: Any) -> "Schema":
-        return stored.load(cls, state, "schema")
+        return load(cls, state, "schema")
+
+
+def load(kind: type[T], state: Any, name: str) -> T:
+    """Stored state from JSON. Never rename a stored field, and give each new one a default."""
+    # A table is named after its file, whose name need not be Unicode.
+    text = json.dumps(state, ensure_ascii=False).encode(errors="replace")
+    try:
+        return TypeAdapter(kind).validate_json(text)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, [name, *fault["loc"]]))
+        raise InputError(
+            f"The stored {name} is damaged: {where}: {fault['msg']}. "
+            "Restore config.json, or train again."
+        ) from None

@@ -11,10 +11,9 @@ import networkx as nx
 import numpy as np
 import polars as pl
 
-from gkat.data.dataset import Dataset
+from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges
 from gkat.data.schema import Schema, TargetSpec
-from gkat.data.tables import GraphTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.graph import check_count
 

@@ -13,14 +13,13 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from gkat.data import limits
-from gkat.data.dataset import Dataset
-from gkat.data.edges import Edges
+from gkat.data.dataset import Dataset, NodeTable, row_numbers
+from gkat.data.edges import Edges, EdgeTable
 from gkat.data.memmap import in_file, is_mapped
 from gkat.data.names import listed
 from gkat.data.origin import Origin
 from gkat.data.schema import Schema
 from gkat.data.splits import MASKS, split_from_masks
-from gkat.data.tables import EdgeTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from gkat.data.origin import shown
 from gkat.data.schema import Schema, TargetKind, TargetSpec
-from gkat.data.split_by import SplitBy
+from gkat.data.splits import SplitBy
 from gkat.errors import InputError
 
 OF_ROWS = ("--target", "--id", "--ignore", "--split-column", "--split-by")

@@ -8,13 +8,11 @@ import numpy as np
 import polars as pl
 from scipy.sparse import coo_array, csr_array, issparse, vstack
 
-from gkat.data.coalesce import Merged
-from gkat.data.dataset import Dataset
-from gkat.data.edges import Edges
+from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
+from gkat.data.edges import Edges, EdgeTable, Merged
 from gkat.data.names import listed
 from gkat.data.schema import Schema
 from gkat.data.splits import MASKS, split_from_masks
-from gkat.data.tables import EdgeTable, GraphTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options

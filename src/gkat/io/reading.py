@@ -1,7 +1,7 @@
 """`read` infers a schema and `read_as` applies one. Both go through the table of formats."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -11,7 +11,7 @@ from gkat.data.dataset import Dataset
 from gkat.data.names import find, listed
 from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
-from gkat.io import npz, objects, smiles, tu
+from gkat.io import networkx, npz, pyg, smiles, tu
 from gkat.io.graph_files import is_matrix
 from gkat.io.options import Options, as_names
 from gkat.io.relational import from_file, from_tables
@@ -123,7 +123,7 @@ def as_dataset(
     """
     options = Options.of(path=obj, target=target, task=task, ignore=ignore)
     if not isinstance(obj, Dataset):
-        return _noted(_read_files if _is_file(obj) else objects.read, options, None)
+        return _noted(_read_files if _is_file(obj) else _read_objects, options, None)
     if options.target or options.ignore:
         option = "target" if options.target else "ignore"
         raise InputError(
@@ -144,7 +144,7 @@ def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
     elif data is None or _is_file(data):
         dataset = _noted(_read_files, _as_trained(schema, {"path": data, **flags}), schema)
     else:
-        dataset = _noted(objects.read, Options(data), schema)
+        dataset = _noted(_read_objects, Options(data), schema)
     nodes = dataset.nodes
     if dataset.rows is nodes:  # Read without the model, an input may have been named as a target.
         inputs = (c for c in dataset.targets if not find(c.name, schema.target.columns))
@@ -192,3 +192,22 @@ def _noted(
 def _is_file(given: Any) -> bool:
     """Whether it is for `read`: a path, or a frame or a matrix that stands in for a file."""
     return isinstance(given, str | os.PathLike) or is_frame(given) or is_matrix(given)
+
+
+def _read_objects(options: Options, schema: Schema | None) -> Dataset:
+    obj, graphs = options.path, [options.path]
+    alone = networkx.is_graph(obj) or hasattr(obj, "edge_types") or pyg.is_graph(obj)
+    if not alone and (isinstance(obj, Iterable) or hasattr(obj, "indices")):
+        graphs = pyg.unpack(obj)
+    if not graphs:
+        raise InputError("The data holds no graphs.")
+    if hasattr(graphs[0], "edge_types"):
+        raise InputError("A graph with several node types must first go through to_homogeneous().")
+    library: Any = networkx if networkx.is_graph(graphs[0]) else pyg
+    if strangers := [graph for graph in graphs if not library.is_graph(graph)]:
+        inside = "" if strangers[0] is obj else f" of {type(strangers[0]).__name__}"
+        raise InputError(
+            f"A {type(obj).__name__}{inside} cannot be read as a graph. Pass what gkat.read gives, "
+            "a path, a PyG Batch or data set, or a PyG or networkx graph or a list of either kind."
+        )
+    return library.read(graphs, graphs[0] is not obj, options, schema)

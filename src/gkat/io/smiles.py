@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gkat.data.dataset import Dataset
+from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges
 from gkat.data.names import ID_LIKE, blanked, find, find_any, listed, names_endpoints, only, require
 from gkat.data.origin import Origin, counted, shown
 from gkat.data.parse.text import spell
 from gkat.data.schema import Schema, SmilesSpec
 from gkat.data.splits import find_split_column, split_from_column
-from gkat.data.tables import GraphTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.io.options import OF_ROWS, Options
-from gkat.io.relational.headers import read_cells
-from gkat.io.relational.node_ids import coverage
+from gkat.io.relational.infer import coverage, read_cells
 from gkat.io.source import Source, is_table, table_source
 from gkat.io.tables.table import Table
 from gkat.notes import collect_notes, note

@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gkat.data.dataset import Dataset
-from gkat.data.edges import Edges
+from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
+from gkat.data.edges import Edges, EdgeTable
 from gkat.data.limits import check_graph_size, check_table_size
 from gkat.data.names import listed
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.schema import Schema, TargetKind
-from gkat.data.tables import EdgeTable, GraphTable, NodeTable, row_numbers
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options

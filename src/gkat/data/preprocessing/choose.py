@@ -13,8 +13,16 @@ from gkat.data.origin import Origin, shown
 from gkat.data.parse.dates import looks_like_dates, parse_dates
 from gkat.data.parse.numbers import infer_numbers, parse_booleans
 from gkat.data.parse.text import as_text
-from gkat.data.preprocessing.columns import Boolean, Category, Column, Date, Number
-from gkat.data.preprocessing.labels import by_frequency, in_natural_order, note_lookalikes
+from gkat.data.preprocessing.columns import (
+    Boolean,
+    Category,
+    Column,
+    Date,
+    Number,
+    by_frequency,
+    in_natural_order,
+    note_lookalikes,
+)
 from gkat.notes import note
 
 # With fewer rows than this, a pattern in a column may be chance.

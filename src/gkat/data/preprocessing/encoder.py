@@ -9,7 +9,6 @@ import polars as pl
 from pydantic import Discriminator, Field
 from scipy.sparse import csr_array, hstack, issparse
 
-from gkat.data import stored
 from gkat.data.dataset import TRAIN, Dataset
 from gkat.data.memmap import chunks
 from gkat.data.names import blanked, find, find_endpoints, found, listed, side, suggest
@@ -18,7 +17,7 @@ from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Column, Number
 from gkat.data.preprocessing.matrices import FeatureIds, Flags, Matrix
 from gkat.data.preprocessing.targets import Target, describe_target
-from gkat.data.schema import EdgeSpec, Schema
+from gkat.data.schema import EdgeSpec, Schema, load, strict
 from gkat.data.splits import assign_split
 from gkat.errors import InputError
 from gkat.notes import collect_notes, note
@@ -42,7 +41,7 @@ class Encoded:
     """How many of the first columns of `x` came as a matrix, and not as columns of a table."""
 
 
-@stored.strict
+@strict
 @dataclass(frozen=True)
 class Encoder:
     """How inputs and targets become numbers. Its fields are stored: never rename one."""
@@ -171,7 +170,7 @@ class Encoder:
     def from_json(cls, state: Any, schema: Schema) -> "Encoder":
         if isinstance(state, dict):
             state = state | {"schema": schema.to_json()}
-        return stored.load(cls, state, "encoder")
+        return load(cls, state, "encoder")
 
 
 def _fit_targets(data: Dataset, seed: int) -> tuple[list[Target], np.ndarray, dict[str, pl.Series]]:

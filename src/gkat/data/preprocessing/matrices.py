@@ -9,13 +9,12 @@ import polars as pl
 from pydantic import PositiveFloat, PositiveInt
 from scipy.sparse import csc_array, csr_array, issparse
 
-from gkat.data.dataset import Dataset
+from gkat.data.dataset import Dataset, NodeTable
 from gkat.data.memmap import chunks, zeros_beside
 from gkat.data.names import find, listed
 from gkat.data.origin import counted, first, shown
 from gkat.data.parse.numbers import parse_booleans
 from gkat.data.preprocessing.columns import CLIP
-from gkat.data.tables import NodeTable
 from gkat.errors import InputError
 from gkat.notes import note
 

@@ -14,7 +14,7 @@ from gkat.data.names import listed
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import as_text, as_written, is_missing
-from gkat.data.preprocessing.labels import (
+from gkat.data.preprocessing.columns import (
     by_frequency,
     in_natural_order,
     meaning,

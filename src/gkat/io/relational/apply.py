@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from gkat.data.dataset import Dataset
+from gkat.data.edges import EdgeTable
 from gkat.data.ids import rows_of
 from gkat.data.names import find, find_any, find_endpoints, fold, found, only
 from gkat.data.origin import shown
 from gkat.data.parse.text import spell
 from gkat.data.schema import NODE_TABLE, EdgeSpec, Schema
-from gkat.data.tables import EdgeTable
 from gkat.errors import InputError
 from gkat.io.options import Options
 from gkat.io.relational.edge_table import edge_weights

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from gkat.data.edges import EdgeTable
 from gkat.data.names import (
     ID_LIKE,
     WEIGHTS,
@@ -22,12 +23,16 @@ from gkat.data.origin import Origin, first, shown
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import spell
 from gkat.data.schema import EdgeSpec
-from gkat.data.tables import EdgeTable
 from gkat.errors import InputError
 from gkat.io.arrays import MAX_WEIGHT, WEIGHT_RANGE
-from gkat.io.relational.headers import edges_have_header, read_cells
-from gkat.io.relational.infer import Inference, Pair
-from gkat.io.relational.node_ids import coverage, with_text
+from gkat.io.relational.infer import (
+    Inference,
+    Pair,
+    coverage,
+    edges_have_header,
+    read_cells,
+    with_text,
+)
 from gkat.io.source import Source
 from gkat.io.tables.table import Table
 from gkat.notes import note

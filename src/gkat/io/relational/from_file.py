@@ -19,10 +19,8 @@ from gkat.io.relational.apply import roles_for
 from gkat.io.relational.assemble import Assembly
 from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.from_tables import named_sources
-from gkat.io.relational.headers import settle_header
-from gkat.io.relational.infer import Inference
-from gkat.io.relational.node_ids import check_ids, with_text
-from gkat.io.relational.node_table import Nodes, join, read_node_table, settle_id
+from gkat.io.relational.infer import Inference, settle_header, with_text
+from gkat.io.relational.node_table import Nodes, check_ids, join, read_node_table, settle_id
 from gkat.io.source import existing
 from gkat.io.tables.table import Table
 from gkat.notes import note

@@ -14,13 +14,10 @@ from gkat.errors import InputError
 from gkat.io.feature_ids import read_features
 from gkat.io.options import Options
 from gkat.io.relational.apply import roles_for
-from gkat.io.relational.assemble import Assembly
+from gkat.io.relational.assemble import Assembly, read_graph_table, require_graph_column
 from gkat.io.relational.edge_table import RawEdges, read_edge_table
-from gkat.io.relational.graph_table import read_graph_table, require_graph_column
-from gkat.io.relational.headers import settle_header
-from gkat.io.relational.infer import Inference
-from gkat.io.relational.node_ids import check_ids
-from gkat.io.relational.node_table import Nodes, read_node_table, settle_id
+from gkat.io.relational.infer import Inference, settle_header
+from gkat.io.relational.node_table import Nodes, check_ids, read_node_table, settle_id
 from gkat.io.relational.node_types import combine
 from gkat.io.source import Source, is_frame, table_source
 from gkat.io.tables.table import Table

@@ -1,20 +1,21 @@
-"""One table with a row for each node: its header, its id column, and what is joined to it."""
+"""A table with a row for each node: its ids, and the edges, features and tables that name them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
-from gkat.data.ids import locate
-from gkat.data.names import IDS, find, found, require
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.ids import in_order_of_appearance, locate, rows_of
+from gkat.data.names import ID_LIKE, IDS, find, find_any, found, require
+from gkat.data.origin import Origin, counted, first, names_of, shown
 from gkat.data.parse.numbers import infer_numbers
-from gkat.data.stacking import names_of
 from gkat.errors import InputError
+from gkat.io.feature_ids import FeatureIds
 from gkat.io.options import Options
-from gkat.io.relational import node_ids
-from gkat.io.relational.headers import read_cells
-from gkat.io.relational.infer import Inference
+from gkat.io.relational.edge_table import RawEdges
+from gkat.io.relational.infer import Inference, coverage, read_cells, with_text
 from gkat.io.source import Source
 from gkat.io.tables.table import Table
 from gkat.notes import note
@@ -69,13 +70,13 @@ def settle_id(
     if column is None:
         taken = [*found(roles.labels, columns), graph or ""]
         as_in_edges = [] if alone else [side.name for side in endpoints]
-        column = node_ids.choose_id(table, named, taken, as_in_edges)
-    if alone and (advice := node_ids.better_id(table, column, named)):
+        column = choose_id(table, named, taken, as_in_edges)
+    if alone and (advice := better_id(table, column, named)):
         if given is None:
             raise InputError(advice)
         note(advice)
 
-    table = node_ids.with_text(table, column, graph)
+    table = with_text(table, column, graph)
     last = table.frame[column][-1] or ""
     is_total = last.casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
     if is_total and not any((side == last).any() for side in endpoints):
@@ -128,9 +129,153 @@ def unknown(key: str, nodes: Nodes, things: str, count: str = "") -> str:
     """The message about an id that no node has."""
     scope, _, id = key.rpartition(SCOPED)
     within = f" of {shown(scope)}" if scope else ""
-    hint = "" if scope else node_ids.near_miss(id, nodes.ids)
+    hint = "" if scope else near_miss(id, nodes.ids)
     return (
         f"node {shown(id)}{within} is not in column {shown(nodes.id)} of {nodes.origin.name}"
         f"{count}.{hint} Pass --unknown-nodes drop to leave such {things} out, or "
         "--unknown-nodes add to add the nodes."
     )
+
+
+def choose_id(
+    table: Table,
+    named: pl.Series,
+    taken: list[str],
+    likely: list[str],
+    noun: str = "node",
+) -> str:
+    """The id column: by a usual or a `likely` name, or else the one that the `named` ids fit."""
+    free = [name for name in table.frame.columns if name not in taken]
+    if usual := find_any(IDS, free):
+        return usual
+    if not free:
+        raise InputError(f"{table.origin.name} has no column left for the {noun} ids. Add one.")
+    if likely:  # One of several tables: a column of other values may hold more of the ids.
+        free = [name for name in free if table.frame[name].is_unique().all()] or free
+        free = found(likely, free) or [name for name in free if ID_LIKE.search(name)] or free
+    name = max(free, key=lambda n: (coverage(table.frame[n], named), table.frame[n].n_unique()))
+    note(f"Column {shown(name)} is taken as the {noun} id. Pass --id to name another.")
+    return name
+
+
+def better_id(table: Table, name: str, named: pl.Series) -> str | None:
+    """Advice, if the edges fit another column of distinct values better than the id column."""
+    own = coverage(table.frame[name], named)
+    if own == 1:
+        return None
+    fits = {
+        column.name: coverage(column, named)
+        for column in table.frame
+        if column.name != name and column.n_unique() >= 0.95 * len(column)
+    }
+    best = max(fits, key=lambda n: fits[n], default=None)
+    if best is None or fits[best] <= max(own, 0.5):
+        return None
+    return (
+        f"The edges fit column {shown(best)} of {table.origin.name} ({fits[best]:.0%} of their "
+        f"ids) better than {shown(name)} ({own:.0%}): pass --id {best}."
+    )
+
+
+def check_ids(
+    table: Table, name: str, keys: pl.Series | None = None, advice: str = "", noun: str = "node"
+) -> None:
+    """No id is empty, and no id, or else none of the `keys`, stands twice."""
+    ids, origin = table.frame[name], table.origin
+    keys = ids if keys is None else keys
+    if (row := first(ids.is_null())) is not None:
+        raise origin.error(
+            row, f"the id in column {shown(name)} is empty. Fill it in, or remove the row."
+        )
+    if (row := first(~keys.is_first_distinct())) is not None:
+        lines = origin.lines
+        earlier = "" if lines is None else f" on {origin.unit} {lines[keys.index_of(keys[row])]}"
+        raise origin.error(
+            row,
+            f"the id {shown(ids[row])} in column {shown(name)} is already{earlier or ' taken'}. "
+            + (advice or f"Keep one row a {noun}, or pass --id to name another column."),
+        )
+
+
+def near_miss(value: str, ids: pl.Series) -> str:
+    """A hint at an id that a spreadsheet or a typist has spelt another way."""
+
+    def loose(text: pl.Series) -> pl.Series:
+        return text.str.to_lowercase().str.replace(r"\.0+$", "").str.strip_chars_start("0")
+
+    row = first(loose(ids) == loose(pl.Series([value]))[0])
+    return "" if row is None else f" It has {shown(ids[row])}, but ids must match exactly."
+
+
+def link(
+    nodes: Nodes, edges: Sequence[RawEdges], unknown_nodes: str
+) -> tuple[Nodes, list[RawEdges]]:
+    """The edge tables with node rows for ids, after dealing with ids that have no row."""
+    linked, given = [], not nodes.frame.is_empty()
+    for table in edges:
+        keys = _keys(table)
+        if nodes.frame.is_empty():
+            nodes = add(nodes, in_order_of_appearance(*keys))
+        index = rows_of(keys, nodes.keys)
+        lost = (index[0] < 0) | (index[1] < 0)
+        if lost.any() and unknown_nodes == "add":
+            unseen = (k.set(pl.Series(at >= 0), None) for k, at in zip(keys, index, strict=True))
+            nodes = add(nodes, in_order_of_appearance(*unseen), given)
+            index, lost = rows_of(keys, nodes.keys), np.zeros_like(lost)
+        elif lost.any() and unknown_nodes == "drop":
+            dropped = counted(int(lost.sum()), "edge")
+            note(f"Dropped {dropped} to nodes that {nodes.origin.name} lacks.")
+        elif lost.any():
+            row = int(lost.argmax())
+            key = keys[0 if index[0][row] < 0 else 1][row]
+            count = f" ({lost.sum():,} of {counted(len(lost), 'edge')} name such a node)"
+            raise table.table.origin.error(row, unknown(key, nodes, "edges", count))
+        rows = map(pl.Series, (table.source, table.target), index)
+        numbered = replace(table.table, frame=table.table.frame.with_columns(rows))
+        linked.append(replace(table, table=numbered.filter(pl.Series(~lost))))
+    return nodes, linked
+
+
+def add(nodes: Nodes, keys: pl.Series, noted: bool = False) -> Nodes:
+    if keys.is_empty():
+        return nodes
+    new = keys.to_frame(nodes.id)
+    if nodes.scope is not None:
+        new = keys.str.splitn(SCOPED, 2).struct.unnest()
+        new.columns = [nodes.scope, nodes.id]
+    if noted:
+        note(f"Added {counted(len(new), 'node')} that {nodes.origin.name} lacks, with empty cells.")
+    return nodes.holding(pl.concat([nodes.frame, new], how="diagonal"))
+
+
+def link_features(
+    nodes: Nodes, lists: FeatureIds, unknown_nodes: str
+) -> tuple[Nodes, csr_array, tuple[str, ...]]:
+    """Where ids are distinct only within a table or a graph, a key reads `table:id`."""
+    keys = lists.nodes if nodes.scope is None else lists.nodes.str.replace(":", SCOPED)
+    rows = locate(keys, nodes.keys)
+    if (row := first(rows.is_null())) is not None:
+        if nodes.scope is not None and SCOPED not in keys[row]:
+            example = nodes.keys[0].replace(SCOPED, ":")
+            raise lists.error(row, f"ids repeat here, so a key must read like {example!r}.")
+        if unknown_nodes == "error":
+            raise lists.error(row, unknown(keys[row], nodes, "entries"))
+        if unknown_nodes == "add":
+            nodes = add(nodes, keys.filter(rows.is_null()), noted=True)
+            rows = locate(keys, nodes.keys)
+        else:
+            lost = counted(rows.null_count(), "node")
+            note(f"Dropped the features of {lost} that {nodes.origin.name} lacks.")
+    if missing := len(nodes.ids) - rows.drop_nulls().n_unique():
+        note(f"{lists.name} lists no features for {counted(missing, 'node')}.")
+    return nodes, *lists.matrix(rows, len(nodes.ids))
+
+
+def _keys(table: RawEdges) -> list[pl.Series]:
+    if table.graph is not None:
+        return [table.table.frame[table.graph] + SCOPED + side for side in table.endpoints]
+    if table.scopes is not None:
+        return [
+            scope + SCOPED + ids for scope, ids in zip(table.scopes, table.endpoints, strict=True)
+        ]
+    return list(table.endpoints)

@@ -5,14 +5,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from gkat.data.names import GRAPHS, find, find_any, fold, words
-from gkat.data.origin import first, shown
+from gkat.data.names import GRAPHS, find, find_any, fold, stack, words
+from gkat.data.origin import first, shown, stacked_origin
 from gkat.data.schema import NODE_TABLE, NodeSpec
-from gkat.data.stacking import stack, stacked_origin
 from gkat.errors import InputError
 from gkat.io.relational.edge_table import RawEdges
-from gkat.io.relational.infer import Inference
-from gkat.io.relational.node_ids import coverage
+from gkat.io.relational.infer import Inference, coverage
 from gkat.io.relational.node_table import Nodes, join, with_plain_numbers
 from gkat.io.tables.table import Table
 from gkat.notes import note
