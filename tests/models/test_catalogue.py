@@ -4,7 +4,7 @@ import networkx as nx
 import pytest
 
 import gkat
-from gkat.cli.training_options import KERNEL_HELP, assigned
+from gkat.cli.training import KERNEL_HELP, assigned
 from gkat.kernels.catalogue import KERNELS
 from tests.reference import random_forest
 

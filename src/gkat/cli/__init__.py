@@ -7,12 +7,9 @@ import typer
 
 from gkat import __version__
 from gkat.cli.demo import demo
-from gkat.cli.embed import embed
-from gkat.cli.explain import explain
+from gkat.cli.inference import embed, explain, predict
 from gkat.cli.inspect import inspect
-from gkat.cli.predict import predict
-from gkat.cli.train import train
-from gkat.cli.tune import tune
+from gkat.cli.training import train, tune
 from gkat.errors import InputError
 from gkat.report.terminal import compile_notice, say
 

@@ -4,26 +4,14 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
-from enum import Enum, StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
     from gkat.api import Files
     from gkat.data import Dataset
-
-
-class Task(StrEnum):
-    classification = "classification"
-    regression = "regression"
-
-
-class UnknownNodes(StrEnum):
-    error = "error"
-    drop = "drop"
-    add = "add"
 
 
 Device = Annotated[
@@ -96,7 +84,10 @@ class DataFlags:
     directed: Annotated[
         bool | None, Option("--directed", help="Edges run from source to target only.")
     ] = None
-    task: Annotated[Task | None, Option(help="Default: the target's values decide.")] = None
+    task: Annotated[
+        Literal["classification", "regression"] | None,
+        Option(help="Default: the target's values decide."),
+    ] = None
     split_column: Annotated[
         str | None, Option(metavar="COLUMN", help="Column that holds train, val or test.")
     ] = None
@@ -108,7 +99,7 @@ class DataFlags:
         Option(metavar="COLUMN", help="A column of times or of groups, or scaffold, to split by."),
     ] = None
     unknown_nodes: Annotated[
-        UnknownNodes | None,
+        Literal["error", "drop", "add"] | None,
         Option(help="What to do about an edge to an id that the node table lacks. Default: error."),
     ] = None
 
@@ -117,7 +108,7 @@ class DataFlags:
         typed = {name: value for name, value in vars(self).items() if value not in (None, [])}
         if len(self.edges or ()) == 1:  # It may be a graph file, and no table.
             typed["edges"] = typed["edges"][0]
-        return {k: v.value if isinstance(v, Enum) else v for k, v in typed.items()}
+        return typed
 
     def read(self) -> "Dataset":
         from gkat.io import read

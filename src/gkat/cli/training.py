@@ -1,4 +1,4 @@
-"""The flags that `train` and `tune` share."""
+"""The commands `train` and `tune`, and the flags that they share."""
 
 import ast
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from gkat.cli.options import Device, MemorySize
+from gkat.cli.options import DataFlags, Device, MemorySize, with_flags
 from gkat.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,6 +64,51 @@ class TrainingFlags:
             "kernel_options": assigned(self.kernel_options or (), "--kernel-option", "steps=5"),
         }
         return Options(**vars(self) | parsed)
+
+
+@with_flags
+def train(
+    data: DataFlags,
+    out: Out,
+    flags: TrainingFlags,
+    resume: Annotated[
+        bool, Option("--resume", help="Continue from the checkpoint in RUN, if any.")
+    ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in RUN.")] = False,
+) -> None:
+    """Train a model, score it and save it.
+
+    Under torchrun, the processes train it together.
+    """
+    from gkat import api
+
+    api.train(data.read, flags.options(), None, out, resume, overwrite, as_command=True)
+
+
+@with_flags
+def tune(
+    data: DataFlags,
+    out: Out,
+    flags: TrainingFlags,
+    time: Annotated[
+        str | None, Option(metavar="DURATION", help="Search for this long, such as 10m or 2h.")
+    ] = None,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="The most trials. Default: 20, unless --time is set.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the search in RUN, if any.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the run and the search in RUN.")
+    ] = False,
+) -> None:
+    """Search for better hyperparameters, and save the best model.
+
+    Trials are compared on the validation rows. The test rows are scored once, at the end.
+    """
+    from gkat import api
+
+    options, budget = flags.options(), api.Budget(trials, time)
+    api.train(data.read, options, budget, out, resume, overwrite, as_command=True)
 
 
 def assigned(texts: Iterable[str], flag: str, example: str) -> dict[str, Any]:

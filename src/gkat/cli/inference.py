@@ -1,0 +1,129 @@
+"""The commands that use a saved model: `predict`, `explain` and `embed`."""
+
+import json
+from io import BytesIO
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from gkat.atomic import write_file
+from gkat.cli.options import DataFlags, Device, MemorySize, with_flags
+from gkat.errors import InputError
+from gkat.report.picture_files import free_picture, picture_format
+from gkat.report.terminal import say
+from gkat.words import count
+
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that train or tune wrote.")]
+Labels = Annotated[
+    Literal["auto", "stored", "none"],
+    Option(help="Whether training labels are inputs. With auto, only on the training graph."),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace FILE if it exists.")]
+
+
+@with_flags
+def predict(
+    run: RunFolder,
+    data: DataFlags,
+    out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
+    known_labels: Labels = "auto",
+    memory: MemorySize = None,
+    device: Device = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Predict with a saved model, on the same graph or a new one.
+
+    The data is read as it was in training, so those flags need not be repeated.
+    """
+    from gkat import api
+    from gkat.tasks.base import csv_bytes
+
+    out, files = out.expanduser(), data.files()
+    model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
+    table = model.predict(files, known_labels)
+    write_file(out, csv_bytes(table))
+    say(f"Saved   {out}: {count(len(table), 'row')}")
+
+
+@with_flags
+def explain(
+    run: RunFolder,
+    data: DataFlags,
+    node: Annotated[
+        str,
+        Option(
+            "--node", "--graph", metavar="ID", help="The node, graph or molecule: its id or SMILES."
+        ),
+    ],
+    top: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="How many nodes to list. Default: 15, or all in JSON."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The .png, .svg or .pdf to draw. Default: explain-ID.png."),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, with each head's weight.")] = False,
+    known_labels: Labels = "auto",
+    device: Device = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """List and draw the nodes, or the atoms, that one prediction attended to.
+
+    The data is read as it was in training, so those flags need not be repeated.
+    """
+    out = free_picture(node) if out is None else out.expanduser()
+    form = picture_format(out)
+
+    from gkat import api
+    from gkat.report.explanation_plot import draw
+    from gkat.report.explanation_text import as_lines, as_record
+    from gkat.report.progress import NoteKeeper
+
+    files, keeper = data.files(), NoteKeeper() if as_json else None
+    model = api.load_for_command(
+        run, files, out, overwrite=overwrite, device=device, callbacks=keeper
+    )
+    found = api.explanation(model, files, node, known_labels)
+    write_file(out, draw(found, top, form))
+    if keeper:
+        more = {"notes": keeper.notes, "picture": str(out)}
+        print(json.dumps(as_record(found, top) | more, indent=2))
+        return
+    for line in as_lines(found, top):
+        say(line)
+    say(f"Saved   {out}")
+
+
+@with_flags
+def embed(
+    run: RunFolder,
+    data: DataFlags,
+    out: Annotated[Path, Option(metavar="FILE", help="The .csv or .parquet file to write.")],
+    level: Annotated[
+        Literal["node", "graph"] | None,
+        Option(help="With node, a model of graphs embeds their nodes or atoms instead."),
+    ] = None,
+    known_labels: Labels = "auto",
+    memory: MemorySize = None,
+    device: Device = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Export a saved model's embeddings: a vector for each node, or for each graph.
+
+    The data is read as it was in training, so those flags need not be repeated.
+    """
+    out, suffix = out.expanduser(), out.suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise InputError(f"Cannot tell the format of {out}. End --out with .csv or .parquet.")
+
+    from gkat import api
+
+    files, content = data.files(), BytesIO()
+    model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
+    table = model.embed(files, level=level, known_labels=known_labels)
+    (table.write_csv if suffix == ".csv" else table.write_parquet)(content)
+    write_file(out, content.getvalue())
+    width = int(table.columns[-1].removeprefix("embedding_")) + 1
+    say(f"Saved   {out}: {count(len(table), 'row')} of {count(width, 'value')}")
