@@ -2,7 +2,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from gkat.data import TEST, TRAIN, VAL, Target
-from gkat.report.scoreboard import score_lines
+from gkat.report.scores import score_lines
 from gkat.tasks import objectives_of
 from gkat.tasks.metrics import evaluate
 

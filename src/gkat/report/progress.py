@@ -11,7 +11,7 @@ from rich import progress
 from rich.console import Console
 
 from gkat.data import Dataset
-from gkat.report.scoreboard import score_lines
+from gkat.report.scores import score_lines
 from gkat.report.terminal import say
 from gkat.training.callbacks import Callbacks, OnEpoch
 from gkat.training.state import Epoch

@@ -1,9 +1,12 @@
-"""The report's first statement, and its tables of scores."""
+"""The model beside its baselines, in the table that ends a run and in the report."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gkat.report.scoreboard import baselines_of, contests, pick, score_rows, score_text
+from gkat.data.origin import shown
+from gkat.report.terminal import aligned
+from gkat.tasks.objective import Scores
 from gkat.words import count
 
 NAMES = {
@@ -16,14 +19,25 @@ NAMES = {
     "mae": "MAE",
     "r2": "R²",
 }
+_ERRORS = "rmse", "mae"
 PARTS = {"test": "test", "val": "validation"}
-_MOST_ROWS = 60
-_FEW_ROWS = 100
+_MOST_ROWS, _FEW_ROWS, _NAMED_LOSSES = 60, 100, 3
 _OUTCOMES = {
     1: ("good", "The model beats the best baseline."),
     0: ("even", "The model does no better than the best baseline."),
     -1: ("bad", "A baseline beats the model."),
 }
+
+
+@dataclass(frozen=True)
+class Contest:
+    target: str
+    score: str
+    ours: str
+    baseline: str
+    theirs: str
+    lead: int
+    """1 if the model is better, -1 if the baseline is, and 0 for a tie."""
 
 
 @dataclass(frozen=True)
@@ -36,24 +50,32 @@ class Verdict:
     """Whose score it is, the score, and the bar's length from 0 to 1."""
 
 
-@dataclass(frozen=True)
-class Row:
-    target: str | None
-    score: str
-    cells: list[tuple[str, bool]]
-    """The text, and whether it is the row's best."""
+def score_lines(metrics: dict[str, Any]) -> list[str]:
+    """Plain text for the contents of metrics.json. Targets' names are quoted and escaped."""
+    table, columns = [], _columns(metrics)
+    for part in ("val", "test"):
+        if metrics[part] is None:
+            table.append([f"{part.title()}: no labelled rows"])
+            continue
+        table.append([f"{part.title()}, {count(metrics[part]['rows'], 'row')}", *columns])
+        mean = "mean " if len(metrics[part]["targets"]) > 1 else ""
+        for target, name in _rows(metrics[part]):
+            label = mean + name if target is None else f"{shown(target)} {name}"
+            values = _values(metrics, part, target, name)
+            table.append([f"  {label}", *(_text(name, values.get(who)) for who in columns)])
+    return aligned(table, "<" + ">" * len(columns)) + _losses(metrics)
 
 
 def verdict(metrics: dict[str, Any]) -> Verdict:
     """Goes by the test rows, and by the validation rows only for want of them."""
-    part = next((part for part in PARTS if contests(metrics, part)), None)
+    part = next((part for part in PARTS if any(_contests(metrics, part))), None)
     if part is None:
         sentences = [
             "No validation or test row could be scored, so nothing here says how the model does "
             "on new rows. Label more rows, or give it a split that holds some out."
         ]
         return Verdict("even", "The model has not been tested.", sentences)
-    found, rows = contests(metrics, part), metrics[part]["rows"]
+    found, rows = list(_contests(metrics, part)), metrics[part]["rows"]
     where = count(rows, f"{PARTS[part]} row")
     cautions = []
     if part == "val":
@@ -72,35 +94,103 @@ def verdict(metrics: dict[str, Any]) -> Verdict:
         return Verdict(tone, headline, sentences + cautions, *_bars(metrics, part, mean, "mean "))
 
     own = found[0]
-    ours, theirs = score_text(own.score, own.ours), score_text(own.score, own.theirs)
     sentences = [
-        f"On the {where}, the model's {NAMES[own.score]} is {ours}, against {theirs} for the "
+        f"On the {where}, the model's {NAMES[own.score]} is {own.ours}, against {own.theirs} for the "
         f"{own.baseline} baseline."
     ]
-    if part == "test" and any(val.lead * own.lead < 0 for val in contests(metrics, "val")):
+    if part == "test" and any(val.lead * own.lead < 0 for val in _contests(metrics, "val")):
         sentences.append("On the validation rows it is the other way round.")
     return Verdict(*_OUTCOMES[own.lead], sentences + cautions, *_bars(metrics, part, own.score))
 
 
 def score_table(metrics: dict[str, Any], part: str) -> dict[str, Any]:
-    columns = _columns(metrics, part)
-    lines = [(target, name) for _, target, name in score_rows(metrics[part])]
+    """Each line has a target or None, a score's name, and cells that know if they are the best."""
+    columns, rows, lines = list(_columns(metrics)), list(_rows(metrics[part])), []
     if single := len(metrics[part]["targets"]) == 1:
-        lines = [(None, name) for name in NAMES if name in metrics[part]]
-    rows = []
-    for target, name in lines[:_MOST_ROWS]:
-        values = [pick(scores, target, name) for scores in columns.values()]
-        known = [value for value in values if value is not None]
-        best = score_text(name, (min if name in ("rmse", "mae") else max)(known)) if known else None
-        cells = [(text := score_text(name, value), text == best) for value in values]
+        rows = [(None, name) for name in NAMES if name in metrics[part]]
+    for target, name in rows[:_MOST_ROWS]:
+        values = _values(metrics, part, target, name)
+        best = _text(name, values[_best(values, name)]) if values else None
+        cells = [(text := _text(name, values.get(who)), text == best) for who in columns]
         label = f"mean {NAMES[name]}" if target is None and not single else NAMES[name]
-        rows.append(Row(target, label, cells))
-    hidden = len(lines) - len(rows)
-    return {"rows": metrics[part]["rows"], "columns": [*columns], "lines": rows, "hidden": hidden}
+        lines.append((target, label, cells))
+    hidden = len(rows) - len(lines)
+    return {"rows": metrics[part]["rows"], "columns": columns, "lines": lines, "hidden": hidden}
 
 
-def _columns(metrics: dict[str, Any], part: str) -> dict[str, Any]:
-    return {name: own[part] for name, own in {"model": metrics, **baselines_of(metrics)}.items()}
+def _columns(metrics: dict[str, Any]) -> dict[str, Any]:
+    baselines = {name.replace("_", " "): own for name, own in metrics["baselines"].items()}
+    return {"model": metrics, **baselines}
+
+
+def _values(metrics: dict[str, Any], part: str, target: str | None, name: str) -> dict[str, float]:
+    """One score of the model and of each baseline, leaving out those that lack it."""
+    scores = {who: own[part] for who, own in _columns(metrics).items()}
+    if target is not None:
+        scores = {who: own["targets"][target] for who, own in scores.items()}
+    return {who: own[name] for who, own in scores.items() if own[name] is not None}
+
+
+def _best(values: dict[str, float], name: str) -> str:
+    return (min if name in _ERRORS else max)(values, key=lambda who: values[who])
+
+
+def _rows(scores: Scores) -> Iterator[tuple[str | None, str]]:
+    """Each row's target (None for the mean over targets) and its score."""
+    each = scores["targets"]
+    rare = any(own.get("rare_class") is not None for own in each.values())
+    # The targets' units differ, so a mean of their errors would say nothing.
+    numbers = ["rmse", "mae", "r2"] if len(each) == 1 else ["r2"]
+    for name in ["accuracy", "auc", *(["pr_auc"] if rare else []), *numbers]:
+        if scores.get(name) is not None:
+            yield None, name
+    if len(each) > 1:
+        for target, own in each.items():
+            extra = ["pr_auc"] if own.get("rare_class") is not None else []
+            for name in dict.fromkeys([_deciding(own), *extra]):
+                yield target, name
+
+
+def _deciding(own: Scores) -> str:
+    """The one score by which a target is judged."""
+    if "rmse" in own:
+        return "rmse"
+    if own["classes"] > 2 or own["auc"] is None:
+        return "accuracy"
+    return "auc" if own["rare_class"] is None else "pr_auc"
+
+
+def _contests(metrics: dict[str, Any], part: str) -> Iterator[Contest]:
+    """For each target that `part` can score, the model against the best baseline on those rows."""
+    for target, own in metrics[part]["targets"].items() if metrics[part] else ():
+        name = _deciding(own)
+        values = _values(metrics, part, target, name)
+        rivals = {who: value for who, value in values.items() if who != "model"}
+        if "model" in values and rivals:
+            rival = _best(rivals, name)
+            ours, theirs = _text(name, values["model"]), _text(name, values[rival])
+            # A lead too small to show in the table is none.
+            lead = 0 if ours == theirs else 1 if _best(values, name) == "model" else -1
+            yield Contest(target, name, ours, rival, theirs, lead)
+
+
+def _losses(metrics: dict[str, Any]) -> list[str]:
+    losses = [contest for contest in _contests(metrics, "val") if contest.lead < 0]
+    if not losses:
+        return []
+    targets = len(metrics["val"]["targets"])
+    if targets == 1:
+        lost = losses[0]
+        return [
+            f"On validation the {lost.baseline} baseline beats the model: "
+            f"{lost.score} {lost.theirs} against {lost.ours}."
+        ]
+    named = [f"{shown(lost.target)} ({lost.baseline})" for lost in losses[:_NAMED_LOSSES]]
+    more = f" and {len(losses) - len(named):,} more" if len(losses) > len(named) else ""
+    return [
+        f"On validation a baseline beats the model on {len(losses):,} of "
+        f"{targets:,} targets: {', '.join(named)}{more}."
+    ]
 
 
 def _bars(
@@ -108,9 +198,16 @@ def _bars(
 ) -> tuple[str, tuple[tuple[str, str, float], ...]]:
     if name is None:
         return "", ()
-    values = {who: scores[name] for who, scores in _columns(metrics, part).items()}
-    known = {who: value for who, value in values.items() if value is not None}
+    known = _values(metrics, part, None, name)
     longest = (max(known.values()) or 1) if name == "rmse" else 1
-    bars = tuple((who, score_text(name, v), max(v, 0) / longest) for who, v in known.items())
+    bars = tuple((who, _text(name, v), max(v, 0) / longest) for who, v in known.items())
     better = "lower" if name == "rmse" else "higher"
     return f"{PARTS[part].capitalize()} {prefix}{NAMES[name]}, {better} is better", bars
+
+
+def _text(name: str, value: float | None) -> str:
+    if value is None:
+        return "-"
+    if name not in _ERRORS and abs(value) < 1000:
+        return f"{value:.4f}"
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:#.4g}"
