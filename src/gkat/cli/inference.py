@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from gkat.atomic import write_file
 from gkat.cli.options import DataFlags, Device, MemorySize, with_flags
 from gkat.errors import InputError
 from gkat.report.picture_files import free_picture, picture_format
@@ -37,6 +36,7 @@ def predict(
     The data is read as it was in training, so those flags need not be repeated.
     """
     from gkat import api
+    from gkat.atomic import write_file
     from gkat.tasks.base import csv_bytes
 
     out, files = out.expanduser(), data.files()
@@ -77,6 +77,7 @@ def explain(
     form = picture_format(out)
 
     from gkat import api
+    from gkat.atomic import write_file
     from gkat.report.explanation_plot import draw
     from gkat.report.explanation_text import as_lines, as_record
     from gkat.report.progress import NoteKeeper
@@ -119,6 +120,7 @@ def embed(
         raise InputError(f"Cannot tell the format of {out}. End --out with .csv or .parquet.")
 
     from gkat import api
+    from gkat.atomic import write_file
 
     files, content = data.files(), BytesIO()
     model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)

@@ -24,6 +24,14 @@ MemorySize = Annotated[
 ]
 
 
+def _file(text: str) -> Any:
+    return Option(metavar="FILE", help=text)
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COLUMN", help=text)
+
+
 @dataclass(frozen=True)
 class DataFlags:
     """One field for each argument of `gkat.read`."""
@@ -36,51 +44,32 @@ class DataFlags:
         ),
     ] = None
     edges: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="Edge table: source, target, other columns. Repeatable."),
+        list[Path] | None, _file("Edge table: source, target, other columns. Repeatable.")
     ] = None
     nodes: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="Node table: id, features and targets. Repeatable."),
+        list[Path] | None, _file("Node table: id, features and targets. Repeatable.")
     ] = None
-    graphs: Annotated[
-        Path | None, Option(metavar="FILE", help="For many graphs: a row for each, with targets.")
-    ] = None
-    features: Annotated[
-        Path | None, Option(metavar="FILE", help="JSON from each node id to its feature ids.")
-    ] = None
-    target: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Column to predict. Repeat for several.")
-    ] = None
+    graphs: Annotated[Path | None, _file("For many graphs: a row for each, with targets.")] = None
+    features: Annotated[Path | None, _file("JSON from each node id to its feature ids.")] = None
+    target: Annotated[list[str] | None, _column("Column to predict. Repeat for several.")] = None
     id: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="The column of ids. Repeat for several node tables."),
+        list[str] | None, _column("The column of ids. Repeat for several node tables.")
     ] = None
-    smiles: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of SMILES. Default: smiles.")
-    ] = None
+    smiles: Annotated[str | None, _column("The column of SMILES. Default: smiles.")] = None
     inputs: Annotated[
         list[str] | None,
         Option("--input", metavar="COLUMN", help="Column to use beside the SMILES. Repeatable."),
     ] = None
-    ignore: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Column to leave out. Repeat for several.")
-    ] = None
-    edge_source: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column that an edge runs from.")
-    ] = None
-    edge_target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column that an edge runs to.")
-    ] = None
-    edge_weight: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of edge weights. Default: weight.")
-    ] = None
-    edge_time: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column of edge times, for a split by time.")
-    ] = None
-    graph_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="Names a node's graph. Default: graph.")
-    ] = None
+    ignore: Annotated[list[str] | None, _column("Column to leave out. Repeat for several.")] = None
+    edge_source: Annotated[str | None, _column("The column that an edge runs from.")] = None
+    edge_target: Annotated[str | None, _column("The column that an edge runs to.")] = None
+    edge_weight: Annotated[str | None, _column("The column of edge weights. Default: weight.")] = (
+        None
+    )
+    edge_time: Annotated[str | None, _column("The column of edge times, for a split by time.")] = (
+        None
+    )
+    graph_column: Annotated[str | None, _column("Names a node's graph. Default: graph.")] = None
     directed: Annotated[
         bool | None, Option("--directed", help="Edges run from source to target only.")
     ] = None
@@ -88,15 +77,12 @@ class DataFlags:
         Literal["classification", "regression"] | None,
         Option(help="Default: the target's values decide."),
     ] = None
-    split_column: Annotated[
-        str | None, Option(metavar="COLUMN", help="Column that holds train, val or test.")
-    ] = None
+    split_column: Annotated[str | None, _column("Column that holds train, val or test.")] = None
     split: Annotated[
         int | None, Option(metavar="N", help="Which stored split to use, counted from 0.")
     ] = None
     split_by: Annotated[
-        str | None,
-        Option(metavar="COLUMN", help="A column of times or of groups, or scaffold, to split by."),
+        str | None, _column("A column of times or of groups, or scaffold, to split by.")
     ] = None
     unknown_nodes: Annotated[
         Literal["error", "drop", "add"] | None,
