@@ -58,9 +58,10 @@ def score_lines(metrics: dict[str, Any]) -> list[str]:
             table.append([f"{part.title()}: no labelled rows"])
             continue
         table.append([f"{part.title()}, {count(metrics[part]['rows'], 'row')}", *columns])
-        mean = "mean " if len(metrics[part]["targets"]) > 1 else ""
         for target, name in _rows(metrics[part]):
-            label = mean + name if target is None else f"{shown(target)} {name}"
+            label = (
+                _label(metrics[part], None, name) if target is None else f"{shown(target)} {name}"
+            )
             values = _values(metrics, part, target, name)
             table.append([f"  {label}", *(_text(name, values.get(who)) for who in columns)])
     return aligned(table, "<" + ">" * len(columns)) + _losses(metrics)
@@ -75,45 +76,50 @@ def verdict(metrics: dict[str, Any]) -> Verdict:
             "on new rows. Label more rows, or give it a split that holds some out."
         ]
         return Verdict("even", "The model has not been tested.", sentences)
-    found, rows = list(_contests(metrics, part)), metrics[part]["rows"]
-    where = count(rows, f"{PARTS[part]} row")
-    cautions = []
-    if part == "val":
-        cautions.append("There is no test score. These rows chose the model, so they flatter it.")
-    if rows < _FEW_ROWS:
-        cautions.append("With so few rows, a difference may be chance.")
-    if len(metrics[part]["targets"]) > 1:
+    found, scores = list(_contests(metrics, part)), metrics[part]
+    where = count(scores["rows"], f"{PARTS[part]} row")
+    if len(scores["targets"]) > 1:
         won, lost = (sum(own.lead == lead for own in found) for lead in (1, -1))
         tone = "good" if won == len(found) else "bad" if lost > won else "even"
         headline = f"The model beats the best baseline on {won:,} of {count(len(found), 'target')}."
         ties = f" and as good on {len(found) - won - lost:,}" if won + lost < len(found) else ""
         sentences = [f"On the {where}, a baseline is better on {count(lost, 'target')}{ties}."]
-        if unscored := len(metrics[part]["targets"]) - len(found):
+        if unscored := len(scores["targets"]) - len(found):
             sentences.append(f"{count(unscored, 'more target')} could not be scored.")
-        mean = next((name for name in ("auc", "r2") if metrics[part].get(name) is not None), None)
-        return Verdict(tone, headline, sentences + cautions, *_bars(metrics, part, mean, "mean "))
-
-    own = found[0]
-    sentences = [
-        f"On the {where}, the model's {NAMES[own.score]} is {own.ours}, against {own.theirs} for the "
-        f"{own.baseline} baseline."
-    ]
-    if part == "test" and any(val.lead * own.lead < 0 for val in _contests(metrics, "val")):
-        sentences.append("On the validation rows it is the other way round.")
-    return Verdict(*_OUTCOMES[own.lead], sentences + cautions, *_bars(metrics, part, own.score))
+        name = next((name for name in ("auc", "r2") if scores.get(name) is not None), None)
+    else:
+        own = found[0]
+        name, (tone, headline) = own.score, _OUTCOMES[own.lead]
+        sentences = [
+            f"On the {where}, the model's {NAMES[name]} is {own.ours}, against {own.theirs} for "
+            f"the {own.baseline} baseline."
+        ]
+        if part == "test" and any(val.lead * own.lead < 0 for val in _contests(metrics, "val")):
+            sentences.append("On the validation rows it is the other way round.")
+    if part == "val":
+        sentences.append("There is no test score. These rows chose the model, so they flatter it.")
+    if scores["rows"] < _FEW_ROWS:
+        sentences.append("With so few rows, a difference may be chance.")
+    if name is None:
+        return Verdict(tone, headline, sentences)
+    values = _values(metrics, part, None, name)
+    longest = (max(values.values()) or 1) if name in _ERRORS else 1
+    bars = tuple((who, _text(name, v), max(v, 0) / longest) for who, v in values.items())
+    better = "lower" if name in _ERRORS else "higher"
+    caption = f"{PARTS[part].capitalize()} {_label(scores, None, NAMES[name])}, {better} is better"
+    return Verdict(tone, headline, sentences, caption, bars)
 
 
 def score_table(metrics: dict[str, Any], part: str) -> dict[str, Any]:
     """Each line has a target or None, a score's name, and cells that know if they are the best."""
     columns, rows, lines = list(_columns(metrics)), list(_rows(metrics[part])), []
-    if single := len(metrics[part]["targets"]) == 1:
+    if len(metrics[part]["targets"]) == 1:
         rows = [(None, name) for name in NAMES if name in metrics[part]]
     for target, name in rows[:_MOST_ROWS]:
         values = _values(metrics, part, target, name)
         best = _text(name, values[_best(values, name)]) if values else None
         cells = [(text := _text(name, values.get(who)), text == best) for who in columns]
-        label = f"mean {NAMES[name]}" if target is None and not single else NAMES[name]
-        lines.append((target, label, cells))
+        lines.append((target, _label(metrics[part], target, NAMES[name]), cells))
     hidden = len(rows) - len(lines)
     return {"rows": metrics[part]["rows"], "columns": columns, "lines": lines, "hidden": hidden}
 
@@ -193,16 +199,8 @@ def _losses(metrics: dict[str, Any]) -> list[str]:
     ]
 
 
-def _bars(
-    metrics: dict[str, Any], part: str, name: str | None, prefix: str = ""
-) -> tuple[str, tuple[tuple[str, str, float], ...]]:
-    if name is None:
-        return "", ()
-    known = _values(metrics, part, None, name)
-    longest = (max(known.values()) or 1) if name == "rmse" else 1
-    bars = tuple((who, _text(name, v), max(v, 0) / longest) for who, v in known.items())
-    better = "lower" if name == "rmse" else "higher"
-    return f"{PARTS[part].capitalize()} {prefix}{NAMES[name]}, {better} is better", bars
+def _label(scores: Scores, target: str | None, name: str) -> str:
+    return f"mean {name}" if target is None and len(scores["targets"]) > 1 else name
 
 
 def _text(name: str, value: float | None) -> str:
