@@ -17,7 +17,7 @@ def inspect(
 ) -> None:
     """Show how the data is read, without training."""
     from gkat.data.summary import summarise
-    from gkat.report.summary_text import summary_lines
+    from gkat.report.wording import summary_lines
 
     summary = summarise(data.read(), seed)
     if as_json:

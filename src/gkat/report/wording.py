@@ -1,10 +1,14 @@
-"""A summary of the data in words, shared by `gkat inspect` and the report."""
+"""A summary of the data in words: what `gkat inspect` prints, and the report repeats."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gkat.data.summary import Summary
+from gkat.report.terminal import aligned, printable
 from gkat.words import count
+
+_COLUMNS, _TARGETS, _CLASSES, _NAME = 60, 30, 20, 40
+_INDENT = " " * 8
 
 
 def number(value: float) -> str:
@@ -51,12 +55,9 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     for matrix in summary["matrices"]:
         kind = matrix["kind"].removesuffix("s")
         each = "a node" if matrix["table"] == "node" else "an edge"
-        parts = [
-            f"{count(matrix['width'], kind)} {each}",
-            f"{percent(matrix['nonzero'])} not zero",
-            count(matrix["gaps"], "missing value") if matrix["gaps"] else "",
-        ]
-        yield "Matrix", ", ".join(filter(None, parts))
+        line = f"{count(matrix['width'], kind)} {each}, {percent(matrix['nonzero'])} not zero"
+        missing = f", {count(matrix['gaps'], 'missing value')}" if matrix["gaps"] else ""
+        yield "Matrix", line + missing
     if inputs := summary["inputs"]:
         yield "Inputs", f"{count(inputs['node'], 'value')} a node, {inputs['edge']:,} an edge"
     if split := summary["split"]:
@@ -64,12 +65,12 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Split", ", ".join(parts)
 
 
-def task(classes: int | None) -> str:
+def _task(classes: int | None) -> str:
     return "regression" if classes is None else f"classification, {count(classes, 'class')}"
 
 
 def target_line(target: dict[str, Any]) -> str:
-    line = task(target["classes"] and len(target["classes"]))
+    line = _task(target["classes"] and len(target["classes"]))
     line += f"; {count(target['labelled'], 'label')}"
     line += f", {target['gaps']:,} missing" if target["gaps"] else ""
     if values := target["spread"]:
@@ -92,9 +93,65 @@ def some_columns(columns: Sequence[dict[str, Any]], most: int) -> list[dict[str,
     return [columns[i] for i in sorted(kept)]
 
 
-def remark(column: dict[str, Any]) -> str:
-    """Why a column is left out, or what it becomes."""
-    return column["reason"] or (f"as {count(column['width'], 'value')}" if column["width"] else "")
+def summary_lines(summary: Summary) -> Iterator[str]:
+    for label, text in facts(summary):
+        yield f"{label:<7} {text}"
+    yield ""
+    yield from _columns(summary["columns"])
+    for target in summary["targets"][:_TARGETS]:
+        yield ""
+        yield f"Target  {_name(target)}: {target_line(target)}"
+        if target["classes"]:
+            yield from _classes(target)
+    yield from _rest(summary["targets"], _TARGETS, "target")
+    if possible := summary["possible_targets"]:
+        yield ""
+        yield "Target  none is named. These columns could be one:"
+        rows = [[_name(own), _task(own["classes"])] for own in possible[:_TARGETS]]
+        yield from _table(rows, "<<")
+        yield from _rest(possible, _TARGETS, "column")
+    if summary["notes"] or summary["warnings"]:
+        yield ""
+    yield from (f"Note    {note}" for note in summary["notes"])
+    yield from (f"Warning {warning}" for warning in summary["warnings"])
+
+
+def _columns(columns: list[dict[str, Any]]) -> Iterator[str]:
+    rows = [["name", "of", "role", "type", "missing", ""]]
+    for own in some_columns(columns, _COLUMNS):
+        missing = "" if own["gaps"] is None else f"{own['gaps']:,}"
+        remark = own["reason"] or (f"as {count(own['width'], 'value')}" if own["width"] else "")
+        rows.append([_name(own), own["table"], own["role"], own["type"] or "", missing, remark])
+    head, *lines = _table(rows, "<<<<><")
+    yield f"Columns {head.lstrip()}"
+    yield from lines
+    yield from _rest(columns, _COLUMNS, "column")
+
+
+def _classes(target: dict[str, Any]) -> list[str]:
+    parts = [part for part in ("train", "val", "test") if part in target["classes"][0]]
+    rows = [["class", "rows", "share", *parts]]
+    for own in some_classes(target["classes"], _CLASSES):
+        if isinstance(own, int):
+            rows.append([f"({own:,} more)", *[""] * (2 + len(parts))])
+        else:
+            share = percent(own["rows"] / max(target["labelled"], 1))
+            rows.append([_name(own), f"{own['rows']:,}", share, *(f"{own[p]:,}" for p in parts)])
+    return _table(rows, "<>>" + ">" * len(parts))
+
+
+def _rest(entries: list[Any], shown: int, noun: str) -> Iterator[str]:
+    if len(entries) > shown:
+        yield f"{_INDENT}and {count(len(entries) - shown, f'more {noun}')}: --json lists them all"
+
+
+def _name(entry: dict[str, Any]) -> str:
+    # Escaped before it is measured, so that the columns stay in line.
+    return printable(cut(entry["name"], _NAME))
+
+
+def _table(rows: list[list[str]], sides: str) -> list[str]:
+    return [_INDENT + line for line in aligned(rows, sides)]
 
 
 def _range(values: dict[str, float], unit: str = "") -> str:
