@@ -18,7 +18,7 @@ from gkat.models import MODELS as FAMILIES
 from gkat.models.ensemble import Ensemble
 from gkat.models.known_labels import KnownLabels
 from gkat.nn import GKATConv
-from gkat.report import explanation_layout as layout
+from gkat.report import explanation_graph as layout
 from gkat.runs.run import Run
 from gkat.tasks import objectives_of
 from gkat.training.callbacks import Callbacks

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import gkat as library
-from gkat.report.lettering import Lettering
+from gkat.report.lettering import drawable
 from gkat.report.picture_files import free_picture
 
 IDS = ["007", "$\\bad{x}$", "../a/b", "\x1b[31m<b>", "漢字\U0010fffd", "long" * 80, "Zoë", "alpha"]
@@ -102,8 +102,8 @@ def test_any_id_gives_a_plain_file_name(gkat, name):
 
 
 def test_lettering_shortens_in_the_middle_and_escapes_what_no_font_has():
-    assert Lettering()("account-000000123", 9) == "acco…0123"
-    assert Lettering()("Zoë\n\U0010fffd", 9) == "Zoë\\n\\U0010fffd"
+    assert drawable("account-000000123", 9) == "acco…0123"
+    assert drawable("Zoë\n\U0010fffd", 9) == "Zoë\\n\\U0010fffd"
 
 
 def test_atoms_are_numbered_as_the_user_wrote_them(molecules, tmp_path):

@@ -1,8 +1,10 @@
-"""The graph in the picture of an explanation."""
+"""The graph in the picture of an explanation, laid out in inches and drawn."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+import networkx as nx
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -11,20 +13,124 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.lines import Line2D
 from matplotlib.patches import Circle
 from matplotlib.textpath import text_to_path
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from gkat.explain.explanation import Explanation
-from gkat.report.explanation_layout import DISC, DOT, Layout
+from gkat.words import count
 
-_MARGIN = 0.35
+DISC, DOT = 0.25, 0.08
+"""The radius of a listed node, and of any other."""
+MOST_NODES = 150
+_SPACE, _RING_SPACE, _MARGIN = 0.1, 0.76, 0.35
+_NEAR = 5  # Farther nodes share one ring.
 _CENTRE = "#5b2a86"
 _PATH, _OTHER, _RING = "0.3", "0.78", "#6f8fa6"
 
 
-def extent(layout: Layout) -> np.ndarray:
-    """[2, 2] the lower and upper corner of the drawing."""
-    reach = max((radius for radius, _ in layout.rings), default=0.0)
-    points = np.vstack([layout.points, [[-reach, -reach], [reach, reach]]])
-    return np.stack([points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN])
+@dataclass(frozen=True, eq=False)
+class Layout:
+    nodes: np.ndarray
+    points: np.ndarray
+    rings: list[tuple[float, str]] = field(default_factory=list)
+    """The radius and the name of each."""
+    parents: dict[int, int] = field(default_factory=dict)
+    """For each node, the next on its way to the centre."""
+
+    @property
+    def corners(self) -> np.ndarray:
+        """[2, 2] the lower and upper corner of the drawing."""
+        reach = max((radius for radius, _ in self.rings), default=0.0)
+        points = np.vstack([self.points, [[-reach, -reach], [reach, reach]]])
+        return np.stack([points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN])
+
+
+def around(links: csr_array, hops: np.ndarray, weights: np.ndarray, listed: list[int]) -> Layout:
+    """The explained node in the centre, and a ring for each distance.
+
+    Each listed node hangs on a shortest path through the weightiest nodes.
+    """
+    both, centre, parents = csr_array(links + links.T), int(hops.argmin()), {}
+    for node in listed:
+        while _NEAR >= hops[node] > 0 and node not in parents:
+            others = both.indices[both.indptr[node] : both.indptr[node + 1]]
+            others = others[hops[others] == hops[node] - 1]
+            parents[node] = node = int(others[np.abs(weights[others]).argmax()])
+    far = [node for node in listed if hops[node] > _NEAR]
+    angles = _angles(centre, parents, far)
+
+    level = {n: hops[n] if np.isinf(hops[n]) else min(hops[n], _NEAR + 1) for n in angles}
+    radius, rings = {0.0: 0.0}, []
+    for hop in sorted(set(level.values()) - {0}):
+        own = np.sort([angles[node] for node in angles if level[node] == hop])
+        # The ring's name takes the angle 0.
+        tightest = min(np.diff([*own, own[0] + 2 * np.pi]).min(), 2 * own[0], np.pi)
+        tightest = min(tightest, 2 * (2 * np.pi - own[-1]))
+        needed = (DISC + _SPACE / 2) / np.sin(tightest / 2)
+        radius[hop] = max(max(radius.values()) + _RING_SPACE, needed, 1.1)
+        rings.append((radius[hop], _ring_name(hop)))
+    nodes = np.array(list(angles))
+    angle, length = np.array(list(angles.values())), np.array([radius[level[n]] for n in angles])
+    return Layout(nodes, (length * [np.sin(angle), np.cos(angle)]).T, rings, parents)
+
+
+def whole(links: csr_array, listed: list[int]) -> Layout:
+    """A graph; of a large one, the listed nodes and those nearest to them."""
+    size = links.shape[0]
+    nodes = np.arange(size)
+    if size > MOST_NODES:
+        near = dijkstra(links, directed=False, indices=listed, unweighted=True, min_only=True)
+        nodes = np.argsort(near, kind="stable")[:MOST_NODES]
+        nodes = np.sort(nodes[np.isfinite(near[nodes])])
+    if len(nodes) == 1:
+        return Layout(nodes, np.zeros((1, 2)))
+    apart = dijkstra(links[nodes][:, nodes], directed=False, unweighted=True)
+    longest = apart[np.isfinite(apart)].max()
+    apart[np.isinf(apart)] = longest / 2 + 2
+    lengths = {i: dict(enumerate(row)) for i, row in enumerate(apart)}
+    spots = nx.kamada_kawai_layout(nx.empty_graph(len(nodes)), dist=lengths)
+    points = np.array(list(spots.values()))
+    points = points @ np.linalg.svd(points, full_matrices=False)[2].T  # The long side lies flat.
+    points *= np.clip(0.65 * len(nodes) ** 0.5, 1.0, 4.5) / np.abs(points).max()
+    return Layout(nodes, _parted(points, np.where(np.isin(nodes, listed), DISC, DOT)))
+
+
+def _angles(centre: int, parents: dict[int, int], far: list[int]) -> dict[int, float]:
+    """Clockwise from the top. The tree's leaves stand evenly, and a node amid its own."""
+    children: dict[int, list[int]] = {centre: []}
+    for node, parent in [*parents.items(), *((node, centre) for node in far)]:
+        children.setdefault(parent, []).append(node)
+    leaves = sum(node not in children for node in [*parents, *far])
+    slots, angles = iter(np.linspace(0, 2 * np.pi, leaves + 2)[1:]), {}
+
+    def place(node: int) -> float:
+        below = [place(child) for child in children.get(node, [])]
+        angles[node] = (below[0] + below[-1]) / 2 if below else next(slots)
+        return angles[node]
+
+    place(centre)
+    return angles
+
+
+def _ring_name(hop: float) -> str:
+    if np.isinf(hop):
+        return "no path"
+    return f"{int(hop)}+ hops" if hop > _NEAR else count(int(hop), "hop")
+
+
+def _parted(points: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """Push overlapping discs apart."""
+    points = points + np.random.default_rng(0).normal(0, 1e-3, points.shape)
+    wanted = radii[:, None] + radii + _SPACE
+    np.fill_diagonal(wanted, 0)
+    for _ in range(300):
+        offsets = points[:, None] - points
+        distance = np.linalg.norm(offsets, axis=2)
+        overlap = (wanted - distance).clip(min=0)
+        if overlap.max() < _SPACE / 4:
+            break
+        points += 0.4 * (offsets * (overlap / distance.clip(min=1e-9))[..., None]).sum(axis=1)
+    return points
 
 
 def text_size(texts: Iterable[str]) -> float:
@@ -45,22 +151,20 @@ def draw_graph(
     radii = np.array([DISC if node in marks else DOT for node in layout.nodes])
     size = text_size(marks.values())
     legend = _draw_edges(axes, found, layout, radii)
-    for node, point, radius, colour in zip(
+    for node, (x, y), radius, colour in zip(
         layout.nodes, layout.points, radii, colours, strict=True
     ):
         centre = found.hops is not None and found.hops[node] == 0
         rim: dict[str, Any] = {"ec": _CENTRE, "lw": 2.4} if centre else {"ec": "0.3", "lw": 0.7}
-        axes.add_patch(Circle(point, radius, fc=colour, zorder=3, **rim))
+        axes.add_patch(Circle((x, y), radius, fc=colour, zorder=3, **rim))
         if text := marks.get(node):
-            axes.text(
-                point[0], point[1], text, ha="center", va="center_baseline", size=size, zorder=4
-            )
+            axes.text(x, y, text, ha="center", va="center_baseline", size=size, zorder=4)
     if (radii == DOT).any():
         name = "other node" if found.hops is None else "node on the way"
         legend.insert(0, _dot(name, 7, "0.3", 0.7))
     if found.hops is not None:
         legend.insert(0, _dot("explained node", 11, _CENTRE, 2))
-    (left, bottom), (right, top) = extent(layout)
+    (left, bottom), (right, top) = layout.corners
     axes.set(xlim=(left, right), ylim=(bottom, top))
     return legend
 

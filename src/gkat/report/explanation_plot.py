@@ -20,10 +20,9 @@ from matplotlib.image import imread
 from matplotlib.text import Text
 
 from gkat.explain.explanation import VIRTUAL, Explanation
-from gkat.report.explanation_graph import draw_graph, extent, text_size
-from gkat.report.explanation_layout import around, whole
+from gkat.report.explanation_graph import around, draw_graph, text_size, whole
 from gkat.report.explanation_text import TOP, VIRTUAL_NODE, decimals, predictions
-from gkat.report.lettering import Lettering
+from gkat.report.lettering import drawable, fonts_for
 
 _DPI, _MOLECULE_DPI = 140, 280
 _SMALLEST_TEXT = 7  # Ids that would have to be smaller in their discs give way to letters.
@@ -37,12 +36,12 @@ _NAMES = {"attention": "attention", "smoothing": "smoothing weight", "influence"
 
 def draw(found: Explanation, top: int | None, form: str) -> bytes:
     """The picture, as the contents of a png, svg or pdf file."""
-    content, lettering = BytesIO(), Lettering()
+    content = BytesIO()
     # The user's own style may send text through LaTeX.
     with matplotlib.style.context(["default", {"text.parse_math": False, "svg.hashsalt": "gkat"}]):
-        figure = _figure(found, min(top or TOP, len(ascii_uppercase)), lettering)
+        figure = _figure(found, min(top or TOP, len(ascii_uppercase)))
         for text in figure.findobj(Text):
-            text.set_fontfamily(lettering.fonts)
+            text.set_fontfamily(fonts_for(text.get_text()))
         undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(form)
         figure.savefig(
             content, format=form, dpi=_DPI, bbox_inches="tight", pad_inches=0.25, metadata=undated
@@ -50,7 +49,7 @@ def draw(found: Explanation, top: int | None, form: str) -> bytes:
     return content.getvalue()
 
 
-def _figure(found: Explanation, top: int, lettering: Lettering) -> Figure:
+def _figure(found: Explanation, top: int) -> Figure:
     # One unit of this figure is an inch. Saving crops the page to whatever was drawn.
     figure, weights = Figure(figsize=(1, 1)), found.table["weight"].to_numpy()
     scale = _scale(weights[found.places != VIRTUAL], stretch=found.hops is None)
@@ -59,7 +58,7 @@ def _figure(found: Explanation, top: int, lettering: Lettering) -> Figure:
         axes = _molecule(figure, found, scale)
         labels = [f"{e} {n}" for n, e in found.table.head(top).select("atom", "element").rows()]
     else:
-        axes, legend, labels = _graph(figure, found, top, scale, lettering)
+        axes, legend, labels = _graph(figure, found, top, scale)
     axes.set_axis_off()
     labels = [
         VIRTUAL_NODE if p == VIRTUAL else t for p, t in zip(found.places, labels, strict=False)
@@ -70,8 +69,6 @@ def _figure(found: Explanation, top: int, lettering: Lettering) -> Figure:
     axes.set_position((0, (tall - height) / 2, width, height))
     bars = figure.add_axes((0, 0, 1, 1))
     _draw_bars(bars, found, labels, scale)
-    for text in bars.get_yticklabels():
-        text.set_fontfamily(lettering.fonts)
     room = max((t.get_window_extent().width for t in bars.get_yticklabels()), default=0)
     left, high = width + 0.45 + room / figure.dpi, _BAR * max(len(labels), 1)
     bottom = (tall - high) / 2 + 0.25
@@ -83,7 +80,7 @@ def _figure(found: Explanation, top: int, lettering: Lettering) -> Figure:
     if legend:
         place: Any = {"loc": "upper left", "bbox_to_anchor": (0, 0), "frameon": False}
         figure.legend(handles=legend, ncols=len(legend), fontsize=9, columnspacing=1.2, **place)
-    _write_headings(figure, found, lettering, tall, left + _BARS_WIDTH, -0.5 if legend else -0.15)
+    _write_headings(figure, found, tall, left + _BARS_WIDTH, -0.5 if legend else -0.15)
     return figure
 
 
@@ -111,12 +108,12 @@ def _molecule(figure: Figure, found: Explanation, scale: ScalarMappable) -> Axes
 
 
 def _graph(
-    figure: Figure, found: Explanation, top: int, scale: ScalarMappable, lettering: Lettering
+    figure: Figure, found: Explanation, top: int, scale: ScalarMappable
 ) -> tuple[Axes, list[Artist], list[str]]:
     """The drawing, the entries of its legend, and a label for each bar."""
     real, weights = found.places != VIRTUAL, np.zeros(found.links.shape[0])
     weights[found.places[real]] = found.table["weight"].to_numpy()[real]
-    labels = [lettering(name, 28) for name in found.table["node"].head(top)]
+    labels = [drawable(name, 28) for name in found.table["node"].head(top)]
     marks = dict(zip(found.places[:top].tolist(), labels, strict=True))
     marks.pop(VIRTUAL, None)
     if not all(map(str.isascii, marks.values())) or text_size(marks.values()) < _SMALLEST_TEXT:
@@ -128,7 +125,7 @@ def _graph(
     else:
         layout = around(found.links, found.hops, weights, list(marks))
         marks.setdefault(int(found.hops.argmin()), "")
-    width, height = np.ptp(extent(layout), axis=0)
+    width, height = np.ptp(layout.corners, axis=0)
     axes = figure.add_axes((0, 0, width, height))
     legend = draw_graph(axes, found, layout, marks, scale.to_rgba(weights[layout.nodes]))
     if found.hops is None and len(layout.nodes) < len(weights):
@@ -143,7 +140,7 @@ def _draw_bars(
     table, rows = found.table.head(len(labels)), range(len(labels))
     weights = table["weight"].to_numpy()
     axes.barh(rows, weights, 0.72, color=scale.to_rgba(weights), ec="0.3", lw=0.5)
-    axes.set_yticks(rows, labels, size=9)
+    axes.set_yticks(rows, labels, size=9, family=fonts_for("".join(labels)))
     # The key of colours is the bars' axis too. Only a virtual node's bar can run past its end.
     axes.set(xlim=1.005 * np.array(scale.get_clim()), xticks=[])
     axes.set_ylim(max(len(labels), 1) - 0.5, -0.5)
@@ -164,16 +161,16 @@ def _draw_bars(
 
 
 def _write_headings(
-    figure: Figure, found: Explanation, lettering: Lettering, top: float, width: float, foot: float
+    figure: Figure, found: Explanation, top: float, width: float, foot: float
 ) -> None:
-    lines = [lettering(line, 90) for line in predictions(found)]
+    lines = [drawable(line, 90) for line in predictions(found)]
     if len(lines) > _MOST_TARGETS + 1:
         lines[_MOST_TARGETS:] = [f"and {len(lines) - _MOST_TARGETS} more targets"]
     figure.text(0, top + 0.1, "\n".join(lines), size=11, va="bottom", linespacing=1.4)
-    title = f"{found.subject.title()} {lettering(found.name, 60)}"
+    title = f"{found.subject.title()} {drawable(found.name, 60)}"
     figure.text(0, top + 0.2 + 0.215 * len(lines), title, size=15, va="bottom")
     meaning = " ".join(found.meaning)
     if found.smiles:
-        meaning += f" Atoms are numbered from 0, as written in {lettering(found.smiles, 80)}"
+        meaning += f" Atoms are numbered from 0, as written in {drawable(found.smiles, 80)}"
     wrapped = textwrap.fill(meaning, int(16 * width), break_on_hyphens=False)
     figure.text(0, foot, wrapped, size=9, color="0.35", va="top", linespacing=1.4)

@@ -10,27 +10,20 @@ _FONT = "DejaVu Sans"  # It comes with matplotlib.
 _REGULAR = "normal", 400
 
 
-class Lettering:
-    """Prepares texts, and collects the installed fonts that they need."""
+def drawable(text: object, most: int) -> str:
+    """At most `most` characters. One that no font has is written as its escape."""
+    whole = str(text)
+    # Ids differ at their ends more often than in the middle.
+    if len(whole) > most:
+        whole = f"{whole[: most // 2]}…{whole[len(whole) - (most - 1) // 2 :]}"
+    shown = printable(whole)
+    return "".join(c if _font_with(c) else c.encode("unicode_escape").decode() for c in shown)
 
-    def __init__(self) -> None:
-        self.fonts = [_FONT]
 
-    def __call__(self, text: object, most: int) -> str:
-        """At most `most` characters. One that no font has is written as its escape."""
-        whole = str(text)
-        # Ids differ at their ends more often than in the middle.
-        if len(whole) > most:
-            whole = f"{whole[: most // 2]}…{whole[len(whole) - (most - 1) // 2 :]}"
-        return "".join(map(self._drawable, printable(whole)))
-
-    def _drawable(self, character: str) -> str:
-        font = _font_with(character)
-        if font is None:
-            return character.encode("unicode_escape").decode()
-        if font not in self.fonts:
-            self.fonts.append(font)
-        return character
+def fonts_for(text: str) -> list[str]:
+    """The installed fonts that a text needs."""
+    needed = filter(None, map(_font_with, text.replace("\n", "")))
+    return list(dict.fromkeys([_FONT, *needed]))
 
 
 @cache

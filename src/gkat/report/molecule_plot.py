@@ -48,7 +48,7 @@ def draw_molecule(smiles: str, colours: Mapping[int, Colour], dpi: int) -> bytes
 
 
 def _line_up(molecule: Chem.Mol) -> None:
-    """RDKit sets the pieces of a salt so close that their labels touch."""
+    """RDKit sets the components of a salt so close that their labels touch."""
     conformer, left = molecule.GetConformer(), 0.0
     for atoms in Chem.GetMolFrags(molecule):
         points = conformer.GetPositions()[list(atoms)]
