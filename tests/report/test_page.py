@@ -178,7 +178,8 @@ def test_a_browser_renders_it_and_users_text_stays_text(text, tmp_path):
     (tmp_path / "frame.html").write_text(frame + probe, "utf-8")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
     flags += " --disable-background-networking --disable-component-update"
-    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags += " --no-sandbox"
     places = f"--user-data-dir={tmp_path / 'profile'}", (tmp_path / "frame.html").as_uri()
     command = ["chromium", *flags.split(), *places]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)

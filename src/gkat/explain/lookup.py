@@ -31,9 +31,10 @@ def find_row(task: Task, name: object) -> tuple[int, str | None]:
 
 
 def _with_id(data: Dataset, text: str) -> list[int]:
-    ids = data.ids.cast(pl.String)
-    if not _encodable(text):
+    # Bytes of another encoding reach the command line as lone surrogates.
+    if text.encode(errors="replace").decode() != text:
         return []
+    ids = data.ids.cast(pl.String)
     rows = (ids == text).arg_true()
     if rows.is_empty() and data.row_tables is not None:
         rows = (data.row_tables + ":" + ids == text).arg_true()
@@ -134,8 +135,3 @@ def _suggestion(data: Dataset, text: str) -> str:
     if near := difflib.get_close_matches(wanted, candidates, n=1, cutoff=0.4):
         return f"Did you mean {shown(candidates[near[0]])}?"
     return f"The ids begin with {listed(ids.head(3).to_list())}." if len(ids) else "It has no ids."
-
-
-def _encodable(text: str) -> bool:
-    """Bytes of another encoding reach the command line as lone surrogates."""
-    return text.encode(errors="replace").decode() == text

@@ -47,6 +47,11 @@ class ClassErrors:
     worst: list[tuple[str, str, str, float]]
     """The id, the true class, the predicted one, and the probability given to the true one."""
 
+    @property
+    def miscalibration(self) -> float:
+        """The expected calibration error."""
+        return sum(own.rows * abs(own.predicted - own.observed) for own in self.bins) / self.rows
+
 
 @dataclass(frozen=True, eq=False)
 class NumberErrors:

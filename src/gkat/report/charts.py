@@ -129,8 +129,8 @@ def calibration(errors: ClassErrors | NumberErrors) -> Chart:
 
 def residuals(errors: NumberErrors) -> Chart:
     predicted, missed = zip(*errors.points, strict=True)
-    axes = axis("prediction", predicted), axis("true − predicted", [0, *missed])
-    chart = Chart("Residuals against predictions", *axes)
+    across, up = axis("prediction", predicted), axis("true − predicted", [0, *missed])
+    chart = Chart("Residuals against predictions", across, up)
     chart.line("guide", [chart.x.values[0], chart.x.values[-1]], [0, 0])
     chart.cloud = [(chart.x(x), chart.y(y)) for x, y in errors.points]
     return chart

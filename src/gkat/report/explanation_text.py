@@ -39,7 +39,7 @@ def as_lines(found: Explanation, top: int | None) -> list[str]:
         lines += _labelled("Atoms", [f"numbered from 0, as they are written in {found.smiles}"])
     if found.table.is_empty():
         return [*lines, "", "  No node's inputs move this prediction.", ""]
-    lines += ["", *_aligned(_cells(found, top or TOP)), ""]
+    lines += ["", *_table(found, top or TOP), ""]
     return lines if found.hops is None else lines + _labelled("By hops", [_by_hops(found.table)])
 
 
@@ -59,7 +59,7 @@ def _labelled(label: str, texts: list[str]) -> list[str]:
     return [f"{'' if i else label:<7} {text}" for i, text in enumerate(texts)]
 
 
-def _cells(found: Explanation, top: int) -> list[list[str]]:
+def _table(found: Explanation, top: int) -> list[str]:
     names = found.table.columns[: found.table.columns.index("kind")]
     names += found.details[:_MOST_DETAILS] if found.kind == "smoothing" else []
     cells = [[found.kind if name == "weight" else name for name in names]]
@@ -74,12 +74,7 @@ def _cells(found: Explanation, top: int) -> list[list[str]]:
     if len(rest := found.table["weight"].slice(top)):
         texts = {names[0]: f"({len(rest):,} more)", "weight": f"{rest.sum():.{digits}f}"}
         cells.append([texts.get(name, "") for name in names])
-    return cells
-
-
-def _aligned(cells: list[list[str]]) -> list[str]:
-    numbers = ("attention", "smoothing", "influence", "hops")
-    sides = "<" + "".join(">" if name in numbers else "<" for name in cells[0][1:])
+    sides = "<" + "".join(">" if name in ("weight", "hops") else "<" for name in names[1:])
     rows = [[printable(text) for text in row] for row in cells]
     return [f"  {line}" for line in aligned(rows, sides, "   ")]
 

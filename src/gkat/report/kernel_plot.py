@@ -91,9 +91,9 @@ def _rows(graph: Graph, node: int, kernels: Any) -> list[tuple[str, np.ndarray]]
     chosen = _defaults() if kernels is None else kernels
     if not isinstance(chosen, Mapping | Sequence) or not chosen:
         raise TypeError("kernels must be a list or a dict with at least one kernel")
-    titled = chosen.items() if isinstance(chosen, Mapping) else ((_name(k), k) for k in chosen)
+    named = ((getattr(kernel, "__name__", type(kernel).__name__), kernel) for kernel in chosen)
     rows = []
-    for title, kernel in titled:
+    for title, kernel in chosen.items() if isinstance(chosen, Mapping) else named:
         try:
             row = kernel(graph).rows([node]).to_dense().reshape(-1, graph.num_nodes).double()
         except InputError:
@@ -118,10 +118,6 @@ def _defaults() -> list[Kernel]:
         built_in.Tree(),
         built_in.Complete(),
     ]
-
-
-def _name(kernel: Kernel) -> str:
-    return getattr(kernel, "__name__", type(kernel).__name__)
 
 
 def _draw(axes: Axes, points: np.ndarray, row: np.ndarray, centre: np.ndarray) -> Any:

@@ -60,7 +60,6 @@ def _template() -> jinja2.Template:
         "commas": "{:,}".format,
         "number": wording.number,
         "percent": wording.percent,
-        "miscalibration": _miscalibration,
     }
     environment.tests["classes"] = lambda errors: isinstance(errors, ClassErrors)
     return environment.get_template("report.html")
@@ -69,11 +68,6 @@ def _template() -> jinja2.Template:
 def _seen(text: object, most: int = 1000) -> str:
     """A user's text: short, and with nothing invisible. The template escapes the markup."""
     return _UNSEEN.sub(lambda match: printable(match[0]), wording.cut(text, most))
-
-
-def _miscalibration(errors: ClassErrors) -> float:
-    """The expected calibration error."""
-    return sum(own.rows * abs(own.predicted - own.observed) for own in errors.bins) / errors.rows
 
 
 def _trials(table: bytes) -> dict[str, Any]:

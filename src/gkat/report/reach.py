@@ -24,19 +24,11 @@ _DISTANCES = (
 
 
 @dataclass(frozen=True)
-class Head:
-    weights: list[float]
-    mean: float
-    """Of the steps, under the weights."""
-    first_mean: float
-    """The same before training."""
-
-
-@dataclass(frozen=True)
 class Table:
     title: str
     unit: str
-    heads: list[Head]
+    heads: list[tuple[list[float], float, float]]
+    """The weights of each, the mean step under them, and that mean before training."""
 
 
 def reach(run: Run) -> tuple[str, list[Table]]:
@@ -53,11 +45,8 @@ def reach(run: Run) -> tuple[str, list[Table]]:
             tables += _tables(f"Layer {int(layer[1]) + 1}" if layer else "All layers", kernel)
     if not tables:
         fixed = next(name for name, kind in KERNELS.items() if type(kernel) is kind)
-        return (
-            f"The {fixed} kernel is fixed: every head has the same reach, and training "
-            "does not change it.",
-            [],
-        )
+        about = "every head has the same reach, and training does not change it"
+        return f"The {fixed} kernel is fixed: {about}.", []
     about = _WALKS if tables[0].unit == "steps" else _DISTANCES
     if len(members) > 1:
         about += " They are those of the ensemble's first model."
@@ -75,7 +64,7 @@ def _tables(title: str, kernel: LearnedWalk | ShortestPath) -> list[Table]:
     sides = [""] if len(now) == 1 else [", walks from the query", ", walks from the key"]
     tables = []
     for side, own, old in zip(sides, now, first, strict=True):
-        heads = map(Head, own.tolist(), (own @ steps).tolist(), (old @ steps).tolist())
+        heads = zip(own.tolist(), (own @ steps).tolist(), (old @ steps).tolist(), strict=True)
         tables.append(Table(title + side, unit, list(heads)))
     return tables
 
