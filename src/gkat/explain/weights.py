@@ -1,6 +1,5 @@
 """The weights of an explanation: what a run's models attribute, merged and put into words."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -33,7 +32,8 @@ class Weights:
 
 
 def merge(members: list[Attribution], task: Task) -> Weights:
-    return _MERGERS[type(members[0])](members, task)
+    mergers: Any = {Attention: _attention, Propagation: _propagation, Influence: _influence}
+    return mergers[type(members[0])](members, task)
 
 
 def _attention(members: list[Attention], task: Task) -> Weights:
@@ -87,10 +87,3 @@ def _influence(members: list[Influence], task: Task) -> Weights:
     details = [pl.Series(f"{own.name}_influence", each[:, i]) for i, own in enumerate(objectives)]
     meaning = [f"{_NO_ATTENTION} {what}", f"Each is the mean size over the {len(details)} targets."]
     return Weights("influence", np.abs(each).mean(axis=1), details, meaning)
-
-
-_MERGERS: dict[type, Callable[[Any, Task], Weights]] = {
-    Attention: _attention,
-    Propagation: _propagation,
-    Influence: _influence,
-}

@@ -84,7 +84,8 @@ class ErrorAnalysis:
         }
         for objective, y, predicted in zip(objectives, task.y.T, predictions, strict=False):
             part, rows = _fairest_rows(y, split)
-            ids, analyse = data.keys.gather(rows), by_kind[objective.kind]
+            ids = data.keys.gather(rows).cast(pl.String).fill_null("")
+            analyse = by_kind[objective.kind]
             errors.append(analyse(objective.target, part, ids, y[rows], predicted[rows]))
         # Data from Python has no file's name.
         origins = data.row_origin, data.node_origin, data.edge_origin
@@ -127,7 +128,7 @@ def class_errors(
         calibrated=None if rarer is None else names[rarer],
         bins=_bins(np.minimum(claimed * BINS, BINS - 1).astype(np.int64), claimed, happened),
         worst=[
-            (_id(ids, row), names[truth[row]], names[chosen[row]], float(given[row]))
+            (ids[int(row)], names[truth[row]], names[chosen[row]], float(given[row]))
             for row in wrong[_largest(-given[wrong], WORST)]
         ],
     )
@@ -147,7 +148,7 @@ def number_errors(
         rows,
         points=[(float(predicted[i]), float(residuals[i])) for i in np.union1d(sample, worst)],
         bins=_bins(groups, predicted[order], truth[order]),
-        worst=[(_id(ids, row), float(truth[row]), float(predicted[row])) for row in worst],
+        worst=[(ids[int(row)], float(truth[row]), float(predicted[row])) for row in worst],
     )
 
 
@@ -166,7 +167,3 @@ def _bins(groups: np.ndarray, predicted: np.ndarray, observed: np.ndarray) -> li
 
 def _largest(values: np.ndarray, most: int) -> np.ndarray:
     return np.argsort(-values, kind="stable")[:most]
-
-
-def _id(ids: pl.Series, row: int) -> str:
-    return "" if (value := ids[int(row)]) is None else str(value)

@@ -39,18 +39,22 @@ class Terminal(Callbacks):
         """A live bar on a terminal, and a line now and then in a pipe."""
         console, last = Console(), time.monotonic() if brief else -math.inf
 
+        def status(epoch: Epoch) -> str:
+            part = "val" if validated else "train"
+            return f"loss {epoch.loss:.3f}  {part} error {epoch.error:.3f}  best at {epoch.best}"
+
         def line(epoch: Epoch) -> None:
             nonlocal last
             if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
                 last = time.monotonic()
-                self.on_stage("", f"epoch {epoch.number}/{epochs}  {_status(epoch, validated)}")
+                self.on_stage("", f"epoch {epoch.number}/{epochs}  {status(epoch)}")
 
         if not (sys.stdout.isatty() and console.is_interactive):
             yield line
             return
         with _bar(console, transient=brief) as bar:
             task = bar.add_task("starting", total=epochs)
-            yield lambda e: bar.update(task, completed=e.number, description=_status(e, validated))
+            yield lambda e: bar.update(task, completed=e.number, description=status(e))
 
     def on_scores(self, metrics: dict[str, Any]) -> None:
         for text in ("", *score_lines(metrics), ""):
@@ -81,8 +85,3 @@ def _bar(console: Console, transient: bool) -> progress.Progress:
         transient=transient,
         refresh_per_second=4,
     )
-
-
-def _status(epoch: Epoch, validated: bool) -> str:
-    part = "val" if validated else "train"
-    return f"loss {epoch.loss:.3f}  {part} error {epoch.error:.3f}  best at {epoch.best}"
