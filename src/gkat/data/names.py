@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -79,6 +79,10 @@ def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame([frame[name] for name in names])
 
 
+def without(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
+    return pl.DataFrame([column for column in frame if column.name not in names])
+
+
 def blanked(column: pl.Series, rows: np.ndarray) -> pl.Series:
     """Null where `rows` is true."""
     return column.zip_with(pl.Series(~rows), column.clear(len(column)))
@@ -137,6 +141,12 @@ def require(name: str, columns: Sequence[str], option: str, where: str) -> str:
     if (column := find(name, columns)) is not None:
         return column
     raise InputError(f"{where} has no column {shown(name)} for {option}. {suggest(name, columns)}")
+
+
+def check_roles(columns: Sequence[str], where: str, roles: str) -> None:
+    """No column is given two of the `roles`."""
+    if twice := [name for name in columns if columns.count(name) > 1]:
+        raise InputError(f"{where}: column {shown(twice[0])} can be only one of {roles}.")
 
 
 def suggest(name: str, columns: Sequence[str]) -> str:

@@ -10,7 +10,18 @@ import polars as pl
 
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges
-from gkat.data.names import ID_LIKE, blanked, find, find_any, listed, names_endpoints, only, require
+from gkat.data.names import (
+    ID_LIKE,
+    blanked,
+    check_roles,
+    find,
+    find_any,
+    listed,
+    names_endpoints,
+    only,
+    require,
+    without,
+)
 from gkat.data.origin import Origin, counted, shown
 from gkat.data.parse.text import spell
 from gkat.data.schema import Schema, SmilesSpec
@@ -91,11 +102,8 @@ def _infer(source: Source, options: Options) -> tuple[Table, _Roles]:
     id = _choose_id(table, smiles, taken, options)
     roles = [*taken, *(name for name in ignored if name != id)]
     roles += [id] if id not in (None, smiles) else []
-    if twice := [name for name in roles if roles.count(name) > 1]:
-        raise InputError(
-            f"{origin.name}: column {shown(twice[0])} can be only one of the SMILES, the id, "
-            "a target, an input, the split column and an ignored column."
-        )
+    kinds = "the SMILES, the id, a target, an input, the split column and an ignored column"
+    check_roles(roles, origin.name, kinds)
     spare = [name for name in frame.columns if name not in roles]
     if not (split or by):
         split = list(filter(None, [find_split_column(only(frame, spare))]))
@@ -148,7 +156,7 @@ def _assemble(table: Table, roles: _Roles, options: Options) -> Dataset:
         batch=np.repeat(np.flatnonzero(~unreadable), features.sizes),
         columns=only(kept, roles.inputs),
         origin=origin,
-        spare=only(kept, [name for name in frame.columns if name not in taken]),
+        spare=without(kept, taken),
         unreadable=unreadable if rows.faults else None,
         smiles=rows.cells,
     )

@@ -11,7 +11,7 @@ from scipy.sparse import csc_array, csr_array, issparse
 
 from gkat.data.dataset import Dataset, NodeTable
 from gkat.data.memmap import chunks, zeros_beside
-from gkat.data.names import find, listed
+from gkat.data.names import find, listed, without
 from gkat.data.origin import counted, first, shown
 from gkat.data.parse.numbers import parse_booleans
 from gkat.data.preprocessing.columns import CLIP
@@ -152,8 +152,7 @@ class Flags:
 
     def taken_from(self, data: Dataset) -> Dataset:
         """The data without these columns."""
-        own = set(self.names)
-        others = pl.DataFrame([column for column in data.nodes.columns if column.name not in own])
+        others = without(data.nodes.columns, set(self.names))
         return replace(data, nodes=replace(data.nodes, columns=others))
 
     def encode(self, nodes: NodeTable) -> csr_array:

@@ -1,6 +1,6 @@
 """A `Dataset` from tables whose roles are settled, by inference or by a stored schema."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,9 +19,9 @@ from gkat.data.names import (
     find_any,
     found,
     listed,
-    only,
     require,
     says_time,
+    without,
 )
 from gkat.data.origin import Origin, counted, first, shown
 from gkat.data.parse.dates import looks_like_dates
@@ -32,7 +32,7 @@ from gkat.io.arrays import feature_matrix
 from gkat.io.feature_ids import FeatureIds
 from gkat.io.options import Options
 from gkat.io.relational.edge_table import RawEdges
-from gkat.io.relational.infer import Inference, read_cells, settle_header, with_text
+from gkat.io.relational.infer import Roles, read_cells, settle_header, with_text
 from gkat.io.relational.node_table import (
     Nodes,
     check_ids,
@@ -59,7 +59,7 @@ class Assembly:
         edges: Sequence[RawEdges],
         features: Any,
         given: Sequence[Table],
-        roles: Inference,
+        roles: Roles,
         unknown_nodes: str,
     ) -> None:
         self.types, self.roles, self.options = types, roles, roles.options
@@ -73,14 +73,14 @@ class Assembly:
             self.matrix = feature_matrix(features, len(nodes.ids), "features")
         if nodes.frame.is_empty():
             raise InputError(f"{nodes.origin.name} has a header and no rows.")
-        rows = sum(raw.table.frame.height for raw in self.edges)
+        rows = sum(raw.frame.height for raw in self.edges)
         check_graph_size(len(nodes.ids), rows, nodes.origin.name)
         self.nodes = nodes
 
     def one_graph(self) -> Dataset:
         options, nodes, by = self.options, self.nodes, self.options.split_by
-        self._check_names([nodes.table])
-        columns = self.roles.row_columns(nodes.table, nodes.id)
+        self._check_names([nodes])
+        columns = self.roles.row_columns(nodes, nodes.id)
         fields = columns.fields
         if by and by.kind == "group":
             require(by.column, nodes.frame.columns, "--split-by", nodes.origin.name)
@@ -106,7 +106,7 @@ class Assembly:
         options.refuse(["--edge-time"], "--graphs, where each graph has one time")
         graphs, id = graph_rows(given, nodes.frame[column], self.roles)
         ids, origin = graphs.frame[id], graphs.origin
-        self._check_names([nodes.table, graphs])
+        self._check_names([nodes, graphs])
         if options.split_by:
             require(options.split_by.column, graphs.frame.columns, "--split-by", origin.name)
         columns = self.roles.row_columns(graphs, id)
@@ -130,7 +130,7 @@ class Assembly:
         place = np.argsort(order).astype(np.int32)
         return Dataset.of(
             replace(schema, graph_column=column),
-            self._nodes_in(order, [name for name in nodes.frame.columns if name not in left_out]),
+            self._nodes_in(order, left_out),
             replace(edges, tables=[replace(t, index=place[t.index]) for t in edges.tables]),
             GraphTable(
                 ids, owner[order], columns.inputs, origin, unreadable=empty if empty.any() else None
@@ -138,15 +138,14 @@ class Assembly:
             **fields,
         )
 
-    def _nodes_in(self, order: np.ndarray, columns: Sequence[str]) -> NodeTable:
-        frame, id = only(self.nodes.frame, columns)[order], self.nodes.id
+    def _nodes_in(self, order: np.ndarray, left_out: Container[str]) -> NodeTable:
+        frame, id = without(self.nodes.frame, left_out)[order], self.nodes.id
         try:
             origin = self.nodes.origin.take(order)
         except IndexError:  # Added nodes have no line.
             origin = Origin(self.nodes.origin.name)
-        inputs = only(frame, [name for name in columns if name != id])
         matrix = None if self.matrix is None else self.matrix[order]
-        return NodeTable(frame[id], inputs, origin, matrix, self.feature_ids)
+        return NodeTable(frame[id], without(frame, [id]), origin, matrix, self.feature_ids)
 
     def _edges(
         self, left_out: Mapping[str, dict[str, str]], times: Sequence[pl.Series | None]
@@ -155,9 +154,9 @@ class Assembly:
         unread = [column.name for column in times if column is not None]
         tables, specs = [], {}
         for raw in self.edges:
-            if raw.table.frame.is_empty():
+            if raw.frame.is_empty():
                 alone = ", so each node is seen alone" if len(self.edges) == 1 else ""
-                note(f"{raw.table.origin.name} has no edges{alone}.")
+                note(f"{raw.origin.name} has no edges{alone}.")
             table, specs[raw.name] = raw.parsed(unread, self.roles)
             tables.append(table)
         relations, several = self.roles.relations(specs)
@@ -175,8 +174,8 @@ class Assembly:
         """A column that an option names must be in one table at least."""
         options, by, required = self.options, self.options.split_by, self.roles.required
         own = [name for table in tables for name in table.frame.columns]
-        of_edges = [name for raw in self.edges for name in raw.table.frame.columns]
-        names = [t.origin.name for t in (*tables, *(raw.table for raw in self.edges))]
+        of_edges = [name for raw in self.edges for name in raw.frame.columns]
+        names = [t.origin.name for t in (*tables, *self.edges)]
         where, *others = dict.fromkeys(names)
         where += f" (with {', '.join(others)})" if others else ""
         if by and by.scaffold and not find(by.column, own):
@@ -195,7 +194,7 @@ class Assembly:
                     require(name, list(dict.fromkeys(columns)), flag, where)
 
 
-def read_graph_table(source: Source, roles: Inference) -> Table:
+def read_graph_table(source: Source, roles: Roles) -> Table:
     known = [*roles.graph_names(), *IDS, *roles.labels, *roles.options.id]
     return settle_header(read_cells(source, known), [])
 
@@ -213,7 +212,7 @@ def require_graph_column(table: Table, names: Sequence[str]) -> str:
     return column
 
 
-def graph_rows(graphs: Table | None, members: pl.Series, roles: Inference) -> tuple[Table, str]:
+def graph_rows(graphs: Table | None, members: pl.Series, roles: Roles) -> tuple[Table, str]:
     """The table of graphs and its id column. A model needs none: the nodes name the graphs."""
     if graphs is None:
         id = roles.graph_id or members.name
@@ -250,7 +249,7 @@ def check_within_graphs(edges: RawEdges, owner: np.ndarray, names: pl.Series) ->
     source, target = (owner[rows.to_numpy()] for rows in edges.endpoints)
     if len(across := np.flatnonzero(source != target)):
         one, other = (shown(names[int(side[across[0]])]) for side in (source, target))
-        raise edges.table.origin.error(
+        raise edges.origin.error(
             int(across[0]),
             f"the edge joins graph {one} to graph {other}. Remove it, or correct its nodes.",
         )
@@ -259,16 +258,16 @@ def check_within_graphs(edges: RawEdges, owner: np.ndarray, names: pl.Series) ->
 def time_column(raw: RawEdges, name: str, options: Options) -> pl.Series | None:
     """The column of `--edge-time`, the one called `name`, or else the only one with times."""
     if column := find(options.edge_time or name, raw.others):
-        return raw.table.frame[column]
+        return raw.frame[column]
     free = [c for c in raw.others if c not in found(options.ignore, raw.others)]
-    times = [c for c in free if looks_like_dates(raw.table.frame[c])]
+    times = [c for c in free if looks_like_dates(raw.frame[c])]
     times = times or [c for c in free if says_time(c) and c != raw.weight]
     if len(times) > 1:
         raise InputError(
-            f"{raw.table.origin.name}: any of the columns {listed(times)} may say when an edge "
+            f"{raw.origin.name}: any of the columns {listed(times)} may say when an edge "
             "came, and a split by time hides later edges. Name one with --edge-time."
         )
-    return raw.table.frame[times[0]] if times else None
+    return raw.frame[times[0]] if times else None
 
 
 def add_times(

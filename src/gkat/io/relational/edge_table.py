@@ -10,6 +10,7 @@ from gkat.data.edges import EdgeTable
 from gkat.data.names import (
     ID_LIKE,
     WEIGHTS,
+    check_roles,
     find,
     find_any,
     found,
@@ -25,26 +26,23 @@ from gkat.data.parse.text import spell
 from gkat.data.schema import EdgeSpec
 from gkat.errors import InputError
 from gkat.io.arrays import MAX_WEIGHT, WEIGHT_RANGE
-from gkat.io.relational.infer import (
-    Inference,
-    Pair,
-    coverage,
-    edges_have_header,
-    read_cells,
-    with_text,
-)
+from gkat.io.relational.infer import Pair, Roles, all_text, coverage, read_cells, with_text
 from gkat.io.source import Source
 from gkat.io.tables.table import Table
 from gkat.notes import note
 
+_NAME_THEM = (
+    "Give the file a header that names the columns source and target, "
+    "or pass --edge-source and --edge-target."
+)
 
-@dataclass(frozen=True, eq=False)
-class RawEdges:
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RawEdges(Table):
     """An edge table as it was read. Linking turns the ids of its `endpoints` into node rows."""
 
-    table: Table
-    source: str
-    target: str
+    source: str = "source"
+    target: str = "target"
     weight: str | None
     """The column of weights, if the user, the model or the file names one."""
     graph: str | None = None
@@ -55,17 +53,15 @@ class RawEdges:
 
     @property
     def endpoints(self) -> tuple[pl.Series, pl.Series]:
-        return self.table.frame[self.source], self.table.frame[self.target]
+        return self.frame[self.source], self.frame[self.target]
 
     @property
     def others(self) -> list[str]:
-        return [
-            c for c in self.table.frame.columns if c not in (self.source, self.target, self.graph)
-        ]
+        return [c for c in self.frame.columns if c not in (self.source, self.target, self.graph)]
 
-    def parsed(self, unread: Sequence[str], roles: Inference) -> tuple[EdgeTable, EdgeSpec]:
+    def parsed(self, unread: Sequence[str], roles: Roles) -> tuple[EdgeTable, EdgeSpec]:
         """Of linked edges, with numbers parsed so that rows can merge."""
-        frame, origin, options = self.table.frame, self.table.origin, roles.options
+        frame, origin, options = self.frame, self.origin, roles.options
         given = filter(None, [options.edge_source, options.edge_target, options.edge_weight])
         named, ignored = found(given, frame.columns), found(options.ignore, self.others)
         if self.weight in ignored and self.weight in named:
@@ -76,7 +72,7 @@ class RawEdges:
             name for name in self.others if name not in (*ignored, *found(unread, self.others))
         ]
         name = self.weight if self.weight in names else find_any(WEIGHTS, names)
-        if name is None and not self.table.has_header and names[:1] == ["column_3"]:
+        if name is None and not self.has_header and names[:1] == ["column_3"]:
             values = infer_numbers(frame[names[0]], origin)
             if values is not None and (values >= 0).fill_null(False).all():
                 name = names[0]
@@ -122,7 +118,7 @@ def read_edge_table(
     file: Source,
     nodes: Sequence[Table],
     graph_names: Sequence[str],
-    roles: Inference,
+    roles: Roles,
     alone: bool,
 ) -> RawEdges:
     """A table that is `alone` must have the columns that the options name."""
@@ -151,11 +147,9 @@ def read_edge_table(
         column and (require(column, columns, flag, file.name) if alone else find(column, columns))
         for flag, column in flags.items()
     ]
-    if twice := [column for column in given if column and given.count(column) > 1]:
-        raise InputError(
-            f"{table.origin.name}: column {shown(twice[0])} can be only one of the source, "
-            "the target and the weight."
-        )
+    check_roles(
+        list(filter(None, given)), table.origin.name, "the source, the target and the weight"
+    )
     if weight is None and roles.weight(columns) not in given:
         weight = roles.weight(columns)
     if source is None or target is None:
@@ -166,7 +160,9 @@ def read_edge_table(
         if (row := first(table.frame[column].is_null())) is not None:
             cause = f"the edge has no node in column {shown(column)}."
             raise table.origin.error(row, f"{cause} Fill it in, or remove the row.")
-    return RawEdges(table, source, target, weight, graph, name)
+    return RawEdges(
+        **vars(table), source=source, target=target, weight=weight, graph=graph, name=name
+    )
 
 
 def _find_pair(
@@ -175,7 +171,7 @@ def _find_pair(
     columns: list[str],
     source: str | None,
     target: str | None,
-    roles: Inference,
+    roles: Roles,
 ) -> Pair:
     """The user has named one of the source and the target at most."""
     one = source or target
@@ -225,3 +221,45 @@ def _guess_pair(table: Table, nodes: Sequence[Table], columns: list[str], one: s
         f"{listed(table.frame.columns)} hold an edge's source and target. Name them source and "
         "target, or pass --edge-source and --edge-target."
     )
+
+
+def edges_have_header(table: Table, nodes: Sequence[Table]) -> bool:
+    """Whether a first row without any of the usual names is a header or an edge."""
+    frame, nodes = table.frame, [all_text(other) for other in nodes]
+    top = pl.Series(frame.row(0), dtype=pl.String)
+    ids = top.head(2).drop_nulls()
+    if len(ids) < 2:
+        return True
+    holders = [[t for t in nodes if any((column == id).any() for column in t.frame)] for id in ids]
+    # A node table's first row may be a header too, with the same names: `account_id,shop_id`.
+    below = any(
+        (column.slice(not t.has_header) == id).any()
+        for id, tables in zip(ids, holders, strict=True)
+        for t in tables
+        for column in t.frame
+    )
+    if all(holders) and below:
+        return False
+    if ids.cast(pl.Float64, strict=False).is_not_null().any():
+        return False
+    if any(coverage(frame.to_series(i).slice(1), ids) > 0 for i in (0, 1)):
+        return False
+    for other in table, *(t for tables in holders for t in tables if all(holders)):
+        if (shown_by_types := _header_by_types(other.frame)) is not None:
+            return shown_by_types
+    if all(holders):
+        if any(map(ID_LIKE.search, ids)) != ids.str.contains(r"\d").any():
+            return any(map(ID_LIKE.search, ids))
+    elif nodes:
+        # With one known id it is an edge, and the other is reported later.
+        return not any(coverage(c.slice(not t.has_header), ids) for t in nodes for c in t.frame)
+    raise table.origin.error(0, f"{listed(list(ids))} may be a header or an edge. {_NAME_THEM}")
+
+
+def _header_by_types(frame: pl.DataFrame) -> bool | None:
+    """A word above numbers shows a header, and else a number shows that there is none."""
+    top = pl.Series(frame.row(0), dtype=pl.String)
+    for word, column in zip(top.str.contains(r"^\D*\pL"), frame.slice(1, 1000), strict=True):
+        if word and column.null_count() < len(column) and not column.str.contains(r"\pL").any():
+            return True
+    return False if top.cast(pl.Float64, strict=False).is_not_null().any() else None

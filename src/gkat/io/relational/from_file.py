@@ -15,11 +15,10 @@ from gkat.data.schema import Schema
 from gkat.io.feature_ids import read_features
 from gkat.io.graph_files import GraphFile, is_graph_file, is_matrix, read_graph_file, read_matrix
 from gkat.io.options import OF_ROWS, Options
-from gkat.io.relational.apply import roles_for
 from gkat.io.relational.assemble import Assembly
 from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.from_tables import named_sources
-from gkat.io.relational.infer import Inference, settle_header, with_text
+from gkat.io.relational.infer import Roles, settle_header, with_text
 from gkat.io.relational.node_table import Nodes, check_ids, join, read_node_table, settle_id
 from gkat.io.source import existing
 from gkat.io.tables.table import Table
@@ -34,7 +33,7 @@ def accepts(options: Options, schema: Schema | None) -> bool:
 
 
 def read(options: Options, schema: Schema | None) -> Dataset:
-    given, roles = options.graph, roles_for(options, schema)
+    given, roles = options.graph, Roles(options, schema)
     name = "a matrix" if is_matrix(given) else str(given)
     options.refuse(["--graphs"], f"{name}, only to tables")
     options.allow([*OF_ROWS, *_FLAGS], name)
@@ -45,16 +44,16 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     return Assembly(nodes, {}, [edges], features, tables, roles, options.unknown_nodes).one_graph()
 
 
-def _unpack(file: GraphFile, tables: Sequence[Table], roles: Inference) -> tuple[Nodes, RawEdges]:
-    options, nodes = roles.options, Nodes(with_text(file.nodes, "id"), "id")
+def _unpack(file: GraphFile, tables: Sequence[Table], roles: Roles) -> tuple[Nodes, RawEdges]:
+    options, nodes = roles.options, Nodes.of(file.nodes, "id")
     table = with_text(_directed(file, options), "source", "target")
     weight = roles.weight(others := table.frame.columns[2:])
     if options.edge_weight is not None:
         weight = require(options.edge_weight, others, "--edge-weight", table.origin.name)
-    edges = RawEdges(table, "source", "target", weight or file.weight)
+    edges = RawEdges(**vars(table), weight=weight or file.weight)
     if (id := find_any(roles.id_names, nodes.frame.columns)) and id != "id":
-        nodes, edges = _named_by(nodes, edges, nodes.table, id)
-        nodes = nodes.holding(nodes.frame.drop("id"))
+        nodes, edges = _named_by(nodes, edges, nodes, id)
+        nodes = replace(nodes, frame=nodes.frame.drop("id"))
     for table in tables:
         if file.numbered and not table.has_header and table.frame.height == len(nodes.ids):
             note(f"{table.origin.name} has no header: its columns are column_1, ...")
@@ -66,9 +65,9 @@ def _unpack(file: GraphFile, tables: Sequence[Table], roles: Inference) -> tuple
             frame = table.frame if id else table.frame.clone().insert_column(0, nodes.ids)
             nodes, edges = _named_by(nodes, edges, replace(table, frame=frame), id or "id")
         else:
-            table, id = settle_id(table, edges.endpoints, None, False, roles)
-            check_ids(table, id)
-            nodes = join(nodes, Nodes(table, id), options)
+            more = settle_id(table, edges.endpoints, None, False, roles)
+            check_ids(more, more.id)
+            nodes = join(nodes, more, options)
     return nodes, edges
 
 
@@ -97,8 +96,7 @@ def _in_order(table: Table, id: str | None, count: int) -> bool:
 
 def _named_by(nodes: Nodes, edges: RawEdges, table: Table, id: str) -> tuple[Nodes, RawEdges]:
     """The same nodes under the ids of `table`, and the edges between those."""
-    named = Nodes(with_text(table, id), id)
-    check_ids(named.table, id)
+    named = Nodes.of(table, id)
+    check_ids(named, id)
     pair = [named.ids.gather(locate(ids, nodes.ids)).alias(ids.name) for ids in edges.endpoints]
-    frame = edges.table.frame.with_columns(pair)
-    return named, replace(edges, table=replace(edges.table, frame=frame))
+    return named, replace(edges, frame=edges.frame.with_columns(pair))

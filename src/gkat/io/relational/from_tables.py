@@ -13,10 +13,9 @@ from gkat.data.schema import NodeSpec, Schema
 from gkat.errors import InputError
 from gkat.io.feature_ids import read_features
 from gkat.io.options import Options
-from gkat.io.relational.apply import roles_for
 from gkat.io.relational.assemble import Assembly, read_graph_table, require_graph_column
 from gkat.io.relational.edge_table import RawEdges, read_edge_table
-from gkat.io.relational.infer import Inference, settle_header
+from gkat.io.relational.infer import Roles, settle_header
 from gkat.io.relational.node_table import Nodes, check_ids, read_node_table, settle_id
 from gkat.io.relational.node_types import combine
 from gkat.io.source import Source, is_frame, table_source
@@ -30,7 +29,7 @@ def accepts(options: Options, schema: Schema | None) -> bool:
 
 
 def read(options: Options, schema: Schema | None) -> Dataset:
-    roles, node_files = roles_for(options, schema), named_sources(options.nodes, "nodes")
+    roles, node_files = Roles(options, schema), named_sources(options.nodes, "nodes")
     options.refuse(["--smiles", "--input"], "the tables of a graph, only to a table of SMILES")
     options.refuse(["--split"], "tables, whose split is named by --split-column")
     if options.graphs is None and schema is None:
@@ -43,7 +42,7 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     source = None if options.graphs is None else table_source(options.graphs, "graphs")
     features = read_features(options.features)
     graphs = None if source is None else read_graph_table(source, roles)
-    graph_names = roles.graph_names(graphs) if roles.has_graphs else []
+    graph_names = roles.graph_names(graphs) if graphs or roles.schema.graph_column else []
     tables = {name: read_node_table(file, roles) for name, file in node_files.items()}
     given, alone = list(tables.values()), len(edge_files) == 1
     edges = [
@@ -51,7 +50,7 @@ def read(options: Options, schema: Schema | None) -> Dataset:
         for name, file in edge_files.items()
     ]
     nodes, types, edges = _nodes(tables, edges, graph_names, roles)
-    column = require_graph_column(nodes.table, graph_names) if graph_names else None
+    column = require_graph_column(nodes, graph_names) if graph_names else None
     unknown_nodes = options.unknown_nodes if tables else "add"
     whole = Assembly(nodes, types, edges, features, given, roles, unknown_nodes)
     del edges  # Their ids take most of the memory.
@@ -73,24 +72,25 @@ def named_sources(given: Any, role: str) -> dict[str, Source]:
 
 
 def _nodes(
-    tables: Mapping[str, Table], edges: list[RawEdges], graph_names: Sequence[str], roles: Inference
+    tables: Mapping[str, Table], edges: list[RawEdges], graph_names: Sequence[str], roles: Roles
 ) -> tuple[Nodes, dict[str, NodeSpec], list[RawEdges]]:
     """`graph_names` are what a column that names each row's graph may be called, if any does."""
     if scoped := any(raw.graph for raw in edges) or (graph_names and not tables):
         for raw in edges:
-            require_graph_column(raw.table, graph_names)
+            require_graph_column(raw, graph_names)
     if not tables:
-        origin, graph = Origin(edges[0].table.origin.name), edges[0].graph
+        origin, graph = Origin(edges[0].origin.name), edges[0].graph
         frame = pl.DataFrame(schema=dict.fromkeys(filter(None, ["id", graph]), pl.String))
-        return Nodes(Table(frame, origin, True), "id", scope=graph), {}, edges
+        return Nodes(frame, origin, id="id", scope=graph), {}, edges
 
     parts, endpoints = [], [ids for raw in edges for ids in raw.endpoints]
     for name, table in tables.items():
         table = settle_header(table, endpoints)
         graph = require_graph_column(table, graph_names) if graph_names else None
-        table, id = settle_id(table, endpoints, graph, len(tables) == 1, roles)
-        parts.append(Nodes(table, id, name, graph if scoped else None))
-        check_ids(table, id, parts[-1].keys, _NUMBERED_IN_EACH if graph and not scoped else "")
+        part = settle_id(table, endpoints, graph, len(tables) == 1, roles)
+        part = replace(part, name=name, scope=graph if scoped else None)
+        check_ids(part, part.id, part.keys, _NUMBERED_IN_EACH if graph and not scoped else "")
+        parts.append(part)
     whole, types, edges = combine(parts, edges, roles)
     if scoped:
         whole = replace(whole, scope=find_any(graph_names, whole.frame.columns))

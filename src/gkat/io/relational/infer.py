@@ -10,18 +10,18 @@ from gkat.data.names import (
     GRAPHS,
     ID_LIKE,
     IDS,
+    check_roles,
     find,
     find_any,
     find_endpoints,
     fold,
     found,
-    listed,
     only,
     require,
+    without,
 )
-from gkat.data.origin import shown
 from gkat.data.parse.text import as_written, spell
-from gkat.data.schema import EdgeSpec, NodeSpec
+from gkat.data.schema import EdgeSpec, NodeSpec, Schema
 from gkat.data.splits import find_split_column, split_from_column
 from gkat.errors import InputError
 from gkat.io.options import Options
@@ -32,10 +32,6 @@ from gkat.notes import collect_notes, note, pass_on
 Pair = tuple[str, str]
 """The columns of an edge's source and of its target."""
 Specs = Mapping[str, NodeSpec] | Mapping[str, EdgeSpec]
-_NAME_THEM = (
-    "Give the file a header that names the columns source and target, "
-    "or pass --edge-source and --edge-target."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +45,28 @@ class RowColumns:
     """Of the `Dataset`: the targets, and what gives the split."""
 
 
-class Inference:
-    """Answers all that the assembly of a graph asks. At prediction, `Application` does."""
+class Roles:
+    """Answers all that the assembly of a graph asks.
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
-        self.labels = options.label_columns
+    Given a model's `schema`, it infers only what the new tables name differently.
+    """
+
+    def __init__(self, options: Options, schema: Schema | None) -> None:
+        self.options, self.labels = options, options.label_columns
+        self.schema, self.predicting = schema or Schema(), schema is not None
         self.ids: list[Sequence[str]] = [options.id]
         """Names for an id column. Those of the first list that has a match are candidates."""
         self.required = {"--id": options.id, "--ignore": options.ignore}
         """Columns that one of the tables must have."""
-        self.has_graphs = options.graphs is not None
-        self.graph_id: str | None = None
+        self.graph_id = schema.id_name if schema else None
         """What the ids of the graphs are called, if that is known."""
+        if schema is not None:
+            self.options = replace(options, ignore=(*schema.ignore, *options.ignore))
+            self.labels = schema.target.columns
+            stored = [spec.id for spec in schema.nodes.values()] or [schema.id_name]
+            self.ids += [schema.id, stored]
+            # New tables need not have the columns that training left out.
+            self.required = {"--id": tuple(n for n in options.id if not find_any(stored, [n]))}
 
     @property
     def id_names(self) -> list[str]:
@@ -72,43 +77,51 @@ class Inference:
         if self.options.graph_column:
             return [self.options.graph_column]
         columns = graphs.frame.columns if graphs else []
-        return [*GRAPHS, *(c for c in columns if ID_LIKE.search(c) and not find_any(IDS, [c]))]
+        linking = (c for c in columns if ID_LIKE.search(c) and not find_any(IDS, [c]))
+        return [*filter(None, [self.schema.graph_column]), *GRAPHS, *linking]
 
     def known_pairs(self, columns: Sequence[str]) -> list[Pair]:
         """The sources and targets that names alone show, the likeliest first."""
-        return list(filter(None, [find_endpoints(columns)]))
+        return list(filter(None, [self.stored_pair(columns), find_endpoints(columns)]))
+
+    def stored_pair(self, columns: Sequence[str]) -> Pair | None:
+        return _pair(self._relation(columns), columns)
 
     def oriented(self, pair: Pair, columns: Sequence[str]) -> Pair:
-        """A pair that was guessed from its values, with the source first."""
-        return pair
+        """A guessed pair with the source first. One name from training is enough to tell."""
+        spec, (source, target) = self._relation(columns), pair
+        crossed = (spec.target, source), (spec.source, target)
+        return (target, source) if any(old and find(old, [new]) for old, new in crossed) else pair
 
     def weight(self, columns: Sequence[str]) -> str | None:
-        """A column of weights that neither an option nor a usual name shows."""
-        return None
+        """The column that held the weights in training."""
+        name = self._relation(columns).weight
+        return name and find(name, columns)
 
     def is_edge_input(self, name: str) -> bool:
-        return True
+        inputs = self.schema.edge_inputs
+        return inputs is None or find_any(inputs, [name]) is not None
+
+    def _relation(self, columns: Sequence[str]) -> EdgeSpec:
+        """The first of training whose source and target are among the columns, or the first."""
+        specs = [*self.schema.edges.values(), EdgeSpec([])]
+        return next((spec for spec in specs if _pair(spec, columns)), specs[0])
 
     def node_types(self, tables: Specs, apart: bool) -> tuple[list[str], bool]:
-        """The type of each table, and whether the model tells types apart.
-
-        Tables with the same columns are parts of one, unless they are known to be `apart`.
-        """
-        firsts: dict[frozenset[str], str] = {}
-        names = [
-            name if apart else firsts.setdefault(frozenset(map(fold, spec.columns)), name)
-            for name, spec in tables.items()
-        ]
-        return names, len(set(names)) > 1
+        """The type of each table, and whether the model tells types apart."""
+        return _closest(tables, self.schema.nodes) if self.predicting else _alike(tables, apart)
 
     def relations(self, tables: Specs) -> tuple[list[str], bool]:
         """As `node_types`, for edge tables."""
-        return self.node_types(tables, apart=False)
+        return _closest(tables, self.schema.edges) if self.predicting else _alike(tables, False)
 
     def row_columns(self, table: Table, id: str) -> RowColumns:
         """A column of `--split-by` that is not here is left for the caller to look for."""
         options = self.options
         frame, origin, where = table.frame, table.origin, table.origin.name
+        if self.predicting:  # No label is read, so no fault in one stops a prediction.
+            ignored = found(options.ignore, frame.columns, [id])
+            return RowColumns(without(frame, [id, *ignored]), dict.fromkeys(ignored, "ignored"))
         targets = [require(name, frame.columns, "--target", where) for name in options.target]
         targets = list(dict.fromkeys(targets))
         split = options.split_column
@@ -117,26 +130,51 @@ class Inference:
         by = find(options.split_by.column, frame.columns) if options.split_by else None
         left_out = dict.fromkeys(found(options.ignore, frame.columns, [id, by or ""]), "ignored")
         roles = [id, *targets, *filter(None, [split, by]), *left_out]
-        if twice := [name for name in roles if roles.count(name) > 1]:
-            raise InputError(
-                f"{where}: column {shown(twice[0])} can be only one of the id, a target, "
-                "the split column and an ignored column."
-            )
+        check_roles(roles, where, "the id, a target, the split column and an ignored column")
 
         fields: dict[str, Any] = {"targets": only(frame, targets)}
-        inputs = only(frame, [name for name in frame.columns if name not in roles])
+        inputs = without(frame, roles)
         if options.split_by and by:
             fields |= options.split_by.fields(frame[by], origin)
             left_out[by] = "time" if "timeline" in fields else "group"
         with collect_notes() as notes:
             stored = split or find_split_column(inputs)
         if stored:
-            inputs = only(inputs, [name for name in inputs.columns if name != stored])
+            inputs = without(inputs, [stored])
             left_out[stored] = "ignored" if options.split_by else "split"
             if not options.split_by:
                 pass_on(notes)
                 fields["split"] = split_from_column(frame[stored], origin)
         return RowColumns(inputs, left_out, fields)
+
+
+def _alike(tables: Specs, apart: bool) -> tuple[list[str], bool]:
+    """Tables with the same columns are parts of one, unless they are known to be `apart`."""
+    firsts: dict[frozenset[str], str] = {}
+    types = [
+        name if apart else firsts.setdefault(frozenset(map(fold, spec.columns)), name)
+        for name, spec in tables.items()
+    ]
+    return types, len(set(types)) > 1
+
+
+def _pair(spec: EdgeSpec, columns: Sequence[str]) -> Pair | None:
+    source, target = (name and find(name, columns) for name in (spec.source, spec.target))
+    return (source, target) if source and target and source != target else None
+
+
+def _closest(tables: Specs, stored: Specs) -> tuple[list[str], bool]:
+    """The table of training that each new one is, whatever its file is called now."""
+    types = list(stored or tables)
+
+    def fit(old: str, new: str) -> tuple[float, bool, bool]:
+        a, b = (set(map(fold, spec.columns)) for spec in (stored[old], tables[new]))
+        same_place = types.index(old) == list(tables).index(new)
+        return len(a & b) / len(a | b), fold(old) in fold(new), same_place
+
+    if len(stored) < 2:
+        return types[:1] * len(tables), False
+    return [max(types, key=lambda old: fit(old, new)) for new in tables], True
 
 
 def read_cells(
@@ -147,7 +185,7 @@ def read_cells(
 ) -> Table:
     """With a header if the first row has a `known` name. Otherwise all is text, as names are."""
     table = read_table(source, lambda row: bool(find_any(known, row)) or is_header(row), blanks)
-    return table if table.has_header else _as_text(table)
+    return table if table.has_header else all_text(table)
 
 
 def settle_header(table: Table, ids: Sequence[pl.Series]) -> Table:
@@ -165,49 +203,7 @@ def settle_header(table: Table, ids: Sequence[pl.Series]) -> Table:
     return table
 
 
-def edges_have_header(table: Table, nodes: Sequence[Table]) -> bool:
-    """Whether a first row without any of the usual names is a header or an edge."""
-    frame, nodes = table.frame, [_as_text(other) for other in nodes]
-    top = pl.Series(frame.row(0), dtype=pl.String)
-    ids = top.head(2).drop_nulls()
-    if len(ids) < 2:
-        return True
-    holders = [[t for t in nodes if any((column == id).any() for column in t.frame)] for id in ids]
-    # A node table's first row may be a header too, with the same names: `account_id,shop_id`.
-    below = any(
-        (column.slice(not t.has_header) == id).any()
-        for id, tables in zip(ids, holders, strict=True)
-        for t in tables
-        for column in t.frame
-    )
-    if all(holders) and below:
-        return False
-    if ids.cast(pl.Float64, strict=False).is_not_null().any():
-        return False
-    if any(coverage(frame.to_series(i).slice(1), ids) > 0 for i in (0, 1)):
-        return False
-    for other in table, *(t for tables in holders for t in tables if all(holders)):
-        if (shown_by_types := _header_by_types(other.frame)) is not None:
-            return shown_by_types
-    if all(holders):
-        if any(map(ID_LIKE.search, ids)) != ids.str.contains(r"\d").any():
-            return any(map(ID_LIKE.search, ids))
-    elif nodes:
-        # With one known id it is an edge, and the other is reported later.
-        return not any(coverage(c.slice(not t.has_header), ids) for t in nodes for c in t.frame)
-    raise table.origin.error(0, f"{listed(list(ids))} may be a header or an edge. {_NAME_THEM}")
-
-
-def _header_by_types(frame: pl.DataFrame) -> bool | None:
-    """A word above numbers shows a header, and else a number shows that there is none."""
-    top = pl.Series(frame.row(0), dtype=pl.String)
-    for word, column in zip(top.str.contains(r"^\D*\pL"), frame.slice(1, 1000), strict=True):
-        if word and column.null_count() < len(column) and not column.str.contains(r"\pL").any():
-            return True
-    return False if top.cast(pl.Float64, strict=False).is_not_null().any() else None
-
-
-def _as_text(table: Table) -> Table:
+def all_text(table: Table) -> Table:
     return replace(table, frame=pl.DataFrame([as_written(c, table.origin) for c in table.frame]))
 
 

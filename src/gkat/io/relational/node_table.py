@@ -15,7 +15,7 @@ from gkat.errors import InputError
 from gkat.io.feature_ids import FeatureIds
 from gkat.io.options import Options
 from gkat.io.relational.edge_table import RawEdges
-from gkat.io.relational.infer import Inference, coverage, read_cells, with_text
+from gkat.io.relational.infer import Roles, coverage, read_cells, with_text
 from gkat.io.source import Source
 from gkat.io.tables.table import Table
 from gkat.notes import note
@@ -23,21 +23,16 @@ from gkat.notes import note
 SCOPED = "\x1f"
 
 
-@dataclass(frozen=True, eq=False)
-class Nodes:
-    table: Table
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Nodes(Table):
     id: str
     name: str = "nodes"
     scope: str | None = None
     """The column within whose values the ids are distinct, if they are not so overall."""
 
-    @property
-    def frame(self) -> pl.DataFrame:
-        return self.table.frame
-
-    @property
-    def origin(self) -> Origin:
-        return self.table.origin
+    @classmethod
+    def of(cls, table: Table, id: str, graph: str | None = None) -> "Nodes":
+        return cls(with_text(table, id, graph).frame, table.origin, id=id)
 
     @property
     def ids(self) -> pl.Series:
@@ -47,18 +42,15 @@ class Nodes:
     def keys(self) -> pl.Series:
         return self.ids if self.scope is None else self.frame[self.scope] + SCOPED + self.ids
 
-    def holding(self, frame: pl.DataFrame) -> "Nodes":
-        return replace(self, table=replace(self.table, frame=frame))
 
-
-def read_node_table(source: Source, roles: Inference) -> Table:
+def read_node_table(source: Source, roles: Roles) -> Table:
     return read_cells(source, [*IDS, *roles.labels, *roles.id_names])
 
 
 def settle_id(
-    table: Table, endpoints: Sequence[pl.Series], graph: str | None, alone: bool, roles: Inference
-) -> tuple[Table, str]:
-    """The table with text for ids, and their column. Only one `alone` must fit all `endpoints`."""
+    table: Table, endpoints: Sequence[pl.Series], graph: str | None, alone: bool, roles: Roles
+) -> Nodes:
+    """With the column of ids chosen. Only a table that is `alone` must fit all `endpoints`."""
     named = pl.concat([side.gather_every(len(side) // 10_000 + 1) for side in endpoints]).unique()
     columns = [name for name in table.frame.columns if name != graph]
     if alone and roles.options.id and graph is None:
@@ -76,14 +68,14 @@ def settle_id(
             raise InputError(advice)
         note(advice)
 
-    table = with_text(table, column, graph)
-    last = table.frame[column][-1] or ""
+    nodes = Nodes.of(table, column, graph)
+    last = nodes.ids[-1] or ""
     is_total = last.casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
     if is_total and not any((side == last).any() for side in endpoints):
         raise table.origin.error(
             table.frame.height - 1, f"{shown(last)} is a row of totals, not a node. Remove it."
         )
-    return table, column
+    return nodes
 
 
 def join(base: Nodes, other: Nodes, options: Options) -> Nodes:
@@ -95,7 +87,7 @@ def join(base: Nodes, other: Nodes, options: Options) -> Nodes:
             "nodes. Remove or rename one."
         )
     lost = locate(other.ids, base.ids).is_null()
-    frame = with_plain_numbers(base.table, [base.id, *options.ignore])
+    frame = with_plain_numbers(base, [base.id, *options.ignore])
     if (row := first(lost)) is not None:
         if options.unknown_nodes == "error":
             raise other.origin.error(row, unknown(other.ids[row], base, "rows"))
@@ -105,10 +97,10 @@ def join(base: Nodes, other: Nodes, options: Options) -> Nodes:
         if options.unknown_nodes == "add":
             frame = pl.concat([frame, other.ids.filter(lost).to_frame(base.id)], how="diagonal")
     rows = locate(frame[base.id], other.ids)
-    cells = with_plain_numbers(other.table, [other.id, *options.ignore])
+    cells = with_plain_numbers(other, [other.id, *options.ignore])
     frame = frame.hstack([cells[name].gather(rows) for name in added])
     note(f"{where} is joined to {base.origin.name} by id.")
-    return replace(base, table=Table(frame, Origin(names_of([base.origin, other.origin])), True))
+    return replace(base, frame=frame, origin=Origin(names_of([base.origin, other.origin])))
 
 
 def with_plain_numbers(table: Table, skip: Sequence[str]) -> pl.DataFrame:
@@ -138,11 +130,7 @@ def unknown(key: str, nodes: Nodes, things: str, count: str = "") -> str:
 
 
 def choose_id(
-    table: Table,
-    named: pl.Series,
-    taken: list[str],
-    likely: list[str],
-    noun: str = "node",
+    table: Table, named: pl.Series, taken: list[str], likely: list[str], noun: str = "node"
 ) -> str:
     """The id column: by a usual or a `likely` name, or else the one that the `named` ids fit."""
     free = [name for name in table.frame.columns if name not in taken]
@@ -229,10 +217,10 @@ def link(
             row = int(lost.argmax())
             key = keys[0 if index[0][row] < 0 else 1][row]
             count = f" ({lost.sum():,} of {counted(len(lost), 'edge')} name such a node)"
-            raise table.table.origin.error(row, unknown(key, nodes, "edges", count))
+            raise table.origin.error(row, unknown(key, nodes, "edges", count))
         rows = map(pl.Series, (table.source, table.target), index)
-        numbered = replace(table.table, frame=table.table.frame.with_columns(rows))
-        linked.append(replace(table, table=numbered.filter(pl.Series(~lost))))
+        kept = replace(table, frame=table.frame.with_columns(rows)).filter(pl.Series(~lost))
+        linked.append(replace(table, frame=kept.frame, origin=kept.origin))
     return nodes, linked
 
 
@@ -245,7 +233,7 @@ def add(nodes: Nodes, keys: pl.Series, noted: bool = False) -> Nodes:
         new.columns = [nodes.scope, nodes.id]
     if noted:
         note(f"Added {counted(len(new), 'node')} that {nodes.origin.name} lacks, with empty cells.")
-    return nodes.holding(pl.concat([nodes.frame, new], how="diagonal"))
+    return replace(nodes, frame=pl.concat([nodes.frame, new], how="diagonal"))
 
 
 def link_features(
@@ -273,7 +261,7 @@ def link_features(
 
 def _keys(table: RawEdges) -> list[pl.Series]:
     if table.graph is not None:
-        return [table.table.frame[table.graph] + SCOPED + side for side in table.endpoints]
+        return [table.frame[table.graph] + SCOPED + side for side in table.endpoints]
     if table.scopes is not None:
         return [
             scope + SCOPED + ids for scope, ids in zip(table.scopes, table.endpoints, strict=True)

@@ -10,14 +10,13 @@ from gkat.data.origin import first, shown, stacked_origin
 from gkat.data.schema import NODE_TABLE, NodeSpec
 from gkat.errors import InputError
 from gkat.io.relational.edge_table import RawEdges
-from gkat.io.relational.infer import Inference, coverage
+from gkat.io.relational.infer import Roles, coverage
 from gkat.io.relational.node_table import Nodes, join, with_plain_numbers
-from gkat.io.tables.table import Table
 from gkat.notes import note
 
 
 def combine(
-    tables: Sequence[Nodes], edges: list[RawEdges], roles: Inference
+    tables: Sequence[Nodes], edges: list[RawEdges], roles: Roles
 ) -> tuple[Nodes, dict[str, NodeSpec], list[RawEdges]]:
     """All nodes, their types, and the edge tables with what they need to tell equal ids apart."""
     owners = {_owner(name, tables) for raw in edges for name in (raw.source, raw.target)} - {None}
@@ -69,7 +68,7 @@ def _owner(column: str, tables: Sequence[Nodes]) -> int | None:
     return None
 
 
-def _only_labels(table: Nodes, tables: Sequence[Nodes], roles: Inference) -> bool:
+def _only_labels(table: Nodes, tables: Sequence[Nodes], roles: Roles) -> bool:
     columns = [name for name in table.frame.columns if name != table.id]
     labels = [*roles.labels, "split"]
     return (
@@ -93,19 +92,19 @@ def _first_clash(parts: Sequence[Nodes]) -> str | None:
     return None
 
 
-def _stacked(parts: Sequence[Nodes], types: list[str], several: bool, roles: Inference) -> Nodes:
+def _stacked(parts: Sequence[Nodes], types: list[str], several: bool, roles: Roles) -> Nodes:
     options = roles.options
     id = parts[0].id if len({fold(part.id) for part in parts}) == 1 else "id"
     shared = [*roles.labels, *options.ignore, options.graph_column or "", *GRAPHS, "split"]
     frames = []
     for part, node_type in zip(parts, types, strict=True):
-        frame = with_plain_numbers(part.table, [part.id, *options.ignore])
+        frame = with_plain_numbers(part, [part.id, *options.ignore])
         # An account's `level` and a merchant's need not mean the same, or have one type.
         own = [c for c in frame.columns if several and not find_any(shared, [c])]
         frame = frame.rename({name: f"{node_type}.{name}" for name in own} | {part.id: id})
         frames.append(frame.with_columns(pl.lit(node_type).alias(NODE_TABLE)) if several else frame)
     origin = stacked_origin([p.origin for p in parts], [len(p.ids) for p in parts])
-    return Nodes(Table(stack(frames), origin, True), id)
+    return Nodes(stack(frames), origin, id=id)
 
 
 def _scoped(raw: RawEdges, parts: Sequence[Nodes], types: list[str], clash: str) -> RawEdges:
@@ -114,7 +113,7 @@ def _scoped(raw: RawEdges, parts: Sequence[Nodes], types: list[str], clash: str)
         owner = _owner(column, parts)
         if owner is None or len(set(types)) < len(types):
             raise InputError(
-                f"{clash}, and column {shown(column)} of {raw.table.origin.name} does not say "
+                f"{clash}, and column {shown(column)} of {raw.origin.name} does not say "
                 "which is meant. Make the ids distinct, name the column after its table (such as "
                 f"{shown(parts[-1].name + '_id')}), or join tables about the same nodes into one."
             )
