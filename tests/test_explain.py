@@ -225,7 +225,7 @@ def test_a_graphs_nodes_keep_their_names():
     data = replace(GRAPHS, nodes=nodes, schema=replace(GRAPHS.schema, graph_column="graph"))
     model = gkat.Model(untrained(data))
     assert sorted(model.explain(data, 1)["node"]) == ["n3", "n4", "n5", "n6", "n7"]
-    assert model.embed(data, level="node")["node"].equals(data.node_ids)
+    assert model.embed(data, level="node")["node"].equals(data.nodes.ids)
 
 
 def test_no_pair_of_a_large_star_is_listed():

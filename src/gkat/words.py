@@ -1,13 +1,24 @@
 """Wording that messages share, and matching a name however a user spells it."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from gkat.errors import InputError
 
 
-def count(number: int, noun: str) -> str:
+def shown(value: object) -> str:
+    """A user's value in a message: quoted, escaped and short."""
+    text = str(value)
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(values: Sequence[object], most: int = 12) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(shown(value) for value in values[:most]) + more
+
+
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 

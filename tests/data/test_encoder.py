@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array, issparse
 
 from gkat.data import TRAIN, Encoder, Schema
-from gkat.data.format1 import upgrade
+from gkat.runs.format1 import schema_and_encoder
 from gkat.errors import InputError
 from tests.datasets import from_arrays, through_json
 from tests.noting import noted
@@ -40,7 +40,7 @@ STORED = """{"version": 1, "id_name": "id", "graph_level": false, "directed": fa
 
 
 def first_stored():
-    schema, state = upgrade(json.loads(STORED), {})
+    schema, state = schema_and_encoder(json.loads(STORED), {})
     return Encoder.from_json(state, Schema.from_json(schema))
 
 
@@ -221,7 +221,7 @@ def test_damaged_json_is_refused():
             if isinstance(node[key], dict | list):
                 yield from entries(node[key])
 
-    schema, state = first_stored().schema, upgrade(json.loads(STORED), {})[1]
+    schema, state = first_stored().schema, schema_and_encoder(json.loads(STORED), {})[1]
     for node, key in list(entries(state)):
         kept = node[key]
         for node[key] in float("nan"), [[]], {"kind": "new"}:

@@ -13,7 +13,7 @@ PAYMENTS = "source,target\na,x\nb,x\nc,y\n"
 
 
 def pairs(data):
-    keys = data.node_ids if data.graphs else data.keys
+    keys = data.nodes.ids if data.graphs else data.keys
     return sorted((keys[int(a)], keys[int(b)]) for a, b in data.edge_index.T if a < b)
 
 
@@ -109,7 +109,7 @@ def test_many_graphs(files, nodes, edges):
     assert (data.ids.to_list(), data.batch.tolist()) == (["g1", "g2", "g3"], [0, 0, 1, 1])
     assert data.edge_index.tolist() == [[0, 2, 1, 3], [1, 3, 0, 2]]
     assert data.nodes.columns.to_dict(as_series=False) == {"x": list("1234")}
-    assert data.graph_columns.columns == ["heat"]
+    assert data.graphs.columns.columns == ["heat"]
     assert data.targets["y"].to_list() == ["p", "q", None]
     assert "no nodes" in data.notes[-1]
 
@@ -117,7 +117,7 @@ def test_many_graphs(files, nodes, edges):
 def test_many_graphs_need_no_node_table(files):
     g, e = files(g="mol_id,y\nm,1\nn,0\n", e="mol_id,source,target\nn,0,1\nm,0,1\nm,1,2\n")
     data = read(graphs=g, edges=e, target="y")
-    assert (data.batch.tolist(), data.node_ids.to_list()) == ([0, 0, 0, 1, 1], list("01201"))
+    assert (data.batch.tolist(), data.nodes.ids.to_list()) == ([0, 0, 0, 1, 1], list("01201"))
 
 
 @pytest.mark.parametrize(

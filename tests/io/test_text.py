@@ -64,7 +64,7 @@ def test_a_saved_table_reads_like_the_clean_one(tables, save):
     assert data.ids.to_list() == ["a", "Zoë", "007", "7"]
     assert data.targets.to_series().to_list() == list("xyxy")
     (size,) = data.nodes.columns
-    assert require_numbers(size, data.node_origin).to_list() == [1.5, 2.25, 1200, -4]
+    assert require_numbers(size, data.nodes.origin).to_list() == [1.5, 2.25, 1200, -4]
     assert data.edge_index[:, :3].tolist() == [[0, 1, 2], [1, 2, 3]]
     assert data.edge_weight[:3].tolist() == [0.5, 2, 1200.25]
 

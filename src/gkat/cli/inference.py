@@ -11,7 +11,7 @@ from gkat.cli.options import DataFlags, Device, MemorySize, with_flags
 from gkat.errors import InputError
 from gkat.report.picture_files import free_picture, picture_format
 from gkat.report.terminal import say
-from gkat.words import count
+from gkat.words import counted
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that train or tune wrote.")]
 Labels = Annotated[
@@ -43,7 +43,7 @@ def predict(
     model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
     table = model.predict(files, known_labels)
     write_file(out, csv_bytes(table))
-    say(f"Saved   {out}: {count(len(table), 'row')}")
+    say(f"Saved   {out}: {counted(len(table), 'row')}")
 
 
 @with_flags
@@ -128,4 +128,4 @@ def embed(
     (table.write_csv if suffix == ".csv" else table.write_parquet)(content)
     write_file(out, content.getvalue())
     width = int(table.columns[-1].removeprefix("embedding_")) + 1
-    say(f"Saved   {out}: {count(len(table), 'row')} of {count(width, 'value')}")
+    say(f"Saved   {out}: {counted(len(table), 'row')} of {counted(width, 'value')}")

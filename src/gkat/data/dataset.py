@@ -114,19 +114,15 @@ class Dataset:
         return replace(self, edges=self.edges.until(self.timeline.end(rows)))
 
     @property
-    def note_records(self) -> tuple[Note, ...]:
-        if not self.schema.edges or self.edges.merged.count is None:
-            return self.reader_notes
-        repeats = (
-            f"{self.edge_origin.name} repeats pairs of nodes. Each pair became one edge, with "
-            "the number of its rows as a feature."
-        )
-        return *self.reader_notes, Note(repeats)
-
-    @property
     def notes(self) -> tuple[str, ...]:
         """What was decided on the user's behalf, one sentence each."""
-        return tuple(note.text for note in self.note_records)
+        notes = [note.text for note in self.reader_notes]
+        if self.schema.edges and self.edges.merged.count is not None:
+            notes.append(
+                f"{self.edge_origin.name} repeats pairs of nodes. Each pair became one edge, with "
+                "the number of its rows as a feature."
+            )
+        return tuple(notes)
 
     @property
     def rows(self) -> NodeTable | GraphTable:
@@ -159,21 +155,12 @@ class Dataset:
 
     @property
     def row_columns(self) -> pl.DataFrame:
-        """The columns that could be named as a target."""
-        return pl.DataFrame([*self.rows.columns, *self.spare_columns])
+        """The inputs and the spare columns: any of them could be named as a target."""
+        return pl.DataFrame([*self.rows.columns, *(self.graphs.spare if self.graphs else ())])
 
     @property
     def num_nodes(self) -> int:
         return len(self.nodes.ids)
-
-    @property
-    def node_ids(self) -> pl.Series | None:
-        """The nodes' ids, where rows are graphs that came from tables."""
-        return self.nodes.ids if self.schema.graph_column else None
-
-    @property
-    def node_origin(self) -> Origin:
-        return self.nodes.origin
 
     @property
     def directed(self) -> bool:
@@ -210,14 +197,6 @@ class Dataset:
     @property
     def smiles(self) -> pl.Series | None:
         return self.graphs.smiles if self.graphs else None
-
-    @property
-    def graph_columns(self) -> pl.DataFrame:
-        return self.graphs.columns if self.graphs else pl.DataFrame()
-
-    @property
-    def spare_columns(self) -> pl.DataFrame:
-        return self.graphs.spare if self.graphs else pl.DataFrame()
 
     def __repr__(self) -> str:
         graphs = f"graphs={self.num_rows}, " if self.graphs else ""

@@ -24,7 +24,8 @@ def digests_as_read(data: Dataset) -> dict[str, str]:
     nodes, edges = data.nodes, data.edges.merged
     x: Any = nodes.matrix
     features = [x.indptr, x.indices, x.data] if issparse(x) else [x]
-    features += [*cells(nodes.columns, nodes.origin), *cells(data.graph_columns, data.row_origin)]
+    for table in filter(None, [nodes, data.graphs]):
+        features += cells(table.columns, table.origin)
     features += _arrays(pl.Series("features", nodes.feature_ids or ()))
     of_edges = [data.edges.matrix, edges.count]
     for column in edges.columns:

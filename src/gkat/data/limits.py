@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
-from gkat.data.origin import counted
 from gkat.errors import InputError
+from gkat.words import amount, counted
 
 NODES = 500_000_000
 EDGES = 4_000_000_000
@@ -64,19 +64,19 @@ def check_unpacked(size: int, packed: int, where: str, advice: str, arrays: bool
     allowance = ARRAY_ALLOWANCE if arrays else ALLOWANCE
     if size > allowance + RATIO * packed:
         raise InputError(
-            f"{where} unpacks to more than the limit, which is {_bytes(allowance)} plus {RATIO} "
+            f"{where} unpacks to more than the limit, which is {amount(allowance)} plus {RATIO} "
             f"times its size. If the data is really that large, {advice}."
         )
     if size > UNPACKED:
-        raise InputError(f"{where} holds more than the limit of {_bytes(UNPACKED)}. Use a part.")
-    check_memory(size, f"{where} holds {_bytes(size)} or more")
+        raise InputError(f"{where} holds more than the limit of {amount(UNPACKED)}. Use a part.")
+    check_memory(size, f"{where} holds {amount(size)} or more")
 
 
 def check_memory(needed: int, subject: str) -> None:
     if (limit := memory()) is not None and needed > limit:
         raise InputError(
-            f"{subject}, which takes at least {_bytes(needed)} of memory, and this machine's limit "
-            f"is {_bytes(limit)}. Use a part of the data, or a larger machine."
+            f"{subject}, which takes at least {amount(needed)} of memory, and this machine's limit "
+            f"is {amount(limit)}. Use a part of the data, or a larger machine."
         )
 
 
@@ -109,7 +109,3 @@ def _check(
 ) -> None:
     if count > limit:
         raise InputError(f"{where} has {count:,} {noun}, and the limit is {limit:,}. {advice}")
-
-
-def _bytes(size: int) -> str:
-    return f"{size / 1e9:,.1f} GB".replace(".0 ", " ") if size >= 1e9 else f"{size / 1e6:.0f} MB"

@@ -9,9 +9,9 @@ from collections.abc import Container, Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from gkat.data.origin import shown
 from gkat.data.parse.text import spell
 from gkat.errors import InputError
+from gkat.words import listed, shown
 
 IDS = ("id", "nodeid", "node", "vertexid", "vertex")
 ID_LIKE = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$")
@@ -154,11 +154,6 @@ def suggest(name: str, columns: Sequence[str]) -> str:
     if near := difflib.get_close_matches(fold(name), folded, n=1):
         return f"Did you mean {shown(folded[near[0]])}?"
     return f"Its columns are {listed(columns)}." if columns else "It has no other columns."
-
-
-def listed(values: Sequence[object], most: int = 12) -> str:
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(shown(value) for value in values[:most]) + more
 
 
 def natural(text: str) -> tuple[list[str | tuple[int, str]], str]:

@@ -35,16 +35,6 @@ def first(flags: pl.Series) -> int | None:
     return int(rows[0]) if len(rows) else None
 
 
-def shown(value: object) -> str:
-    """A user's value in a message: quoted, escaped and short."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
-
-
 @dataclass(frozen=True, eq=False)
 class StackedOrigin(Origin):
     """Sends a message to the file that its row came from."""

@@ -9,12 +9,13 @@ import polars as pl
 
 from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset, Timeline
 from gkat.data.names import find, says_time
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.origin import Origin, first
 from gkat.data.parse.dates import looks_like_dates, parse_dates
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import as_text, is_missing
 from gkat.errors import InputError
 from gkat.notes import note
+from gkat.words import counted, shown
 
 MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
 _SHARES = {TRAIN: 0.6, VAL: 0.2, TEST: 0.2}

@@ -269,7 +269,7 @@ def describe_columns(
                 reason = reasons.get((table, column.name)) or chooser.useless(column, parsed)
                 entry |= {"role": "left out", "reason": reason}
             found[table, column.name] = entry
-    for column in data.spare_columns:
+    for column in data.graphs.spare if data.graphs else ():
         if ("graph", column.name) not in found:
             found["graph", column.name] = _unused(column, data)
     order = "graph", "node", "edge"
@@ -320,8 +320,8 @@ def _named(data: Dataset) -> Iterator[dict[str, Any]]:
         for role, column in (("from", spec.source), ("to", spec.target), ("weight", spec.weight)):
             if column is not None:
                 yield _entry("edge", column, role)
-    for table, roles in schema.left_out.items():
-        yield from (_entry(table, name, role) for name, role in roles.items())
+    for owner, roles in schema.left_out.items():
+        yield from (_entry(owner, name, role) for name, role in roles.items())
 
 
 def _own_rows(name: str, data: Dataset) -> pl.Series | None:

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from gkat.data import Dataset
-from gkat.data.names import find, listed
-from gkat.data.origin import shown
+from gkat.data.names import find
 from gkat.errors import InputError
 from gkat.tasks import Task
+from gkat.words import listed, shown
 
 _CANDIDATES = 500  # difflib takes seconds for a million ids.
 
@@ -88,7 +88,7 @@ def _only(task: Task, rows: list[int], text: str) -> int:
 
 def _interchangeable(task: Task, rows: list[int]) -> bool:
     """Rows with one molecule and the same inputs beside it have one explanation."""
-    frame = pl.DataFrame([*task.data.graph_columns, *task.data.spare_columns])
+    frame = task.data.row_columns
     used = filter(None, (find(column.name, frame.columns) for column in task.encoder.graph_columns))
     alike = all(frame[name].gather(rows).n_unique() == 1 for name in used)
     return alike and _one_molecule(task.data, rows)

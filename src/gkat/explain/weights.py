@@ -9,7 +9,7 @@ import torch
 
 from gkat.models.attribution import Attention, Attribution, Influence, Propagation
 from gkat.tasks import Task
-from gkat.words import count
+from gkat.words import counted
 
 Kind = Literal["attention", "smoothing", "influence"]
 _NO_ATTENTION = "This model has no attention."
@@ -51,7 +51,7 @@ def _attention(members: list[Attention], task: Task) -> Weights:
     if len(first) > 1:
         where = f"layers {min(first)} {'and' if len(first) == 2 else 'to'} {max(first)}"
     where += f", in {len(members)} models" if len(members) > 1 else ""
-    meaning = [f"{what}: the mean of {count(weights.shape[1], 'head')} in {where}."]
+    meaning = [f"{what}: the mean of {counted(weights.shape[1], 'head')} in {where}."]
     if (values < 0).any():
         meaning.append("The kernel is signed: the weights sum to 1 in absolute value.")
     if propagated:
@@ -68,7 +68,7 @@ def _propagation(members: list[Propagation], task: Task) -> Weights:
     ]
     meaning = [
         f"{_NO_ATTENTION} Its output is a weighted sum of the nodes' unsmoothed outputs.",
-        f"These are the exact weights, from {count(members[0].rounds, 'round')} of "
+        f"These are the exact weights, from {counted(members[0].rounds, 'round')} of "
         "personalised PageRank.",
         "They follow from the edges alone, and need not sum to 1.",
     ]

@@ -13,12 +13,13 @@ from scipy.sparse import csr_array
 
 from gkat.data.limits import check_features
 from gkat.data.names import natural
-from gkat.data.origin import first, shown
+from gkat.data.origin import first
 from gkat.data.parse.text import is_missing
 from gkat.errors import InputError
 from gkat.io.graph_files import is_matrix
 from gkat.io.source import existing
 from gkat.io.tables.decode import decode, read_bytes
+from gkat.words import shown
 
 _EXAMPLE = 'such as {"node": [3, 17]}'
 

@@ -12,12 +12,13 @@ import polars as pl
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges, EdgeTable
 from gkat.data.names import find, find_any, found, require
-from gkat.data.origin import Origin, shown
+from gkat.data.origin import Origin
 from gkat.data.schema import Schema
 from gkat.data.splits import MASKS, find_split_column, split_from_column, split_from_masks
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options
+from gkat.words import shown
 
 _GRAPH = "The graph"
 _USUAL = ("y", "label", "target")

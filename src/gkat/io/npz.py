@@ -16,7 +16,6 @@ from gkat.data import limits
 from gkat.data.dataset import Dataset, NodeTable, row_numbers
 from gkat.data.edges import Edges, EdgeTable
 from gkat.data.memmap import in_file, is_mapped
-from gkat.data.names import listed
 from gkat.data.origin import Origin
 from gkat.data.schema import Schema
 from gkat.data.splits import MASKS, split_from_masks
@@ -24,6 +23,7 @@ from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options
 from gkat.io.tables.unpack import DAMAGE
+from gkat.words import listed
 
 _DAMAGE = (*DAMAGE, TypeError, SyntaxError, tokenize.TokenError)
 LEAST_MAPPED = 1 << 26

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, get_args
 
-from gkat.data.origin import shown
 from gkat.data.schema import Schema, TargetKind, TargetSpec
 from gkat.data.splits import SplitBy
 from gkat.errors import InputError
+from gkat.words import shown
 
 OF_ROWS = ("--target", "--id", "--ignore", "--split-column", "--split-by")
 """The flags that name columns of the table whose rows are predicted."""

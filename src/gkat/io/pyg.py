@@ -10,13 +10,13 @@ from scipy.sparse import coo_array, csr_array, issparse, vstack
 
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges, EdgeTable, Merged
-from gkat.data.names import listed
 from gkat.data.schema import Schema
 from gkat.data.splits import MASKS, split_from_masks
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options
 from gkat.notes import note
+from gkat.words import listed
 
 _IGNORABLE = ("x", "pos", "edge_attr", "edge_weight")
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import polars as pl
 
 from gkat.data.dataset import Dataset
-from gkat.data.names import find, listed
+from gkat.data.names import find
 from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
 from gkat.io import networkx, npz, pyg, smiles, tu
@@ -18,6 +18,7 @@ from gkat.io.relational import from_file, from_tables
 from gkat.io.relational.apply import conform
 from gkat.io.source import is_frame
 from gkat.notes import collect_notes
+from gkat.words import listed
 
 
 class Format(Protocol):

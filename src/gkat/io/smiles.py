@@ -16,13 +16,12 @@ from gkat.data.names import (
     check_roles,
     find,
     find_any,
-    listed,
     names_endpoints,
     only,
     require,
     without,
 )
-from gkat.data.origin import Origin, counted, shown
+from gkat.data.origin import Origin
 from gkat.data.parse.text import spell
 from gkat.data.schema import Schema, SmilesSpec
 from gkat.data.splits import find_split_column, split_from_column
@@ -32,6 +31,7 @@ from gkat.io.relational.infer import coverage, read_cells
 from gkat.io.source import Source, is_table, table_source
 from gkat.io.tables.table import Table
 from gkat.notes import collect_notes, note
+from gkat.words import counted, listed, shown
 
 _SMILES = ("smiles", "canonicalsmiles", "isomericsmiles", "smilesstring", "smi")
 _IDS = ("id", "molid", "moleculeid", "compoundid", "cmpdid", "cid")

@@ -12,8 +12,7 @@ import polars as pl
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges, EdgeTable
 from gkat.data.limits import check_graph_size, check_table_size
-from gkat.data.names import listed
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.origin import Origin, first
 from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
 from gkat.io import arrays
@@ -22,6 +21,7 @@ from gkat.io.source import is_table
 from gkat.io.tables.decode import blocks, decode
 from gkat.io.tables.unpack import DAMAGE, check_members, read_bytes, read_member
 from gkat.notes import collect_notes
+from gkat.words import counted, listed, shown
 
 
 class _Files:

@@ -14,7 +14,7 @@ import polars as pl
 from gkat.data import Encoded
 from gkat.data.ids import locate
 from gkat.data.memmap import chunks, thinned
-from gkat.words import count
+from gkat.words import counted
 
 SAMPLE = 500
 FEWEST = 20
@@ -62,7 +62,7 @@ class KnownLabels:
         if edges.shape[1] < min(sampled, FEWEST):
             return "it has too few of that graph's ids"
         if (found := int(_linked(edges, data).sum())) < SAME * edges.shape[1]:
-            return f"it has {found:,} of {count(edges.shape[1], 'edge')} sampled from that graph"
+            return f"it has {found:,} of {counted(edges.shape[1], 'edge')} sampled from that graph"
         rows = _rows(pl.Series(list(self.inputs), dtype=pl.String), ids)
         pairs = zip(rows, self.inputs.values(), strict=True)
         same = [_digest(data, row) == digest for row, digest in pairs if row >= 0]

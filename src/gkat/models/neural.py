@@ -29,7 +29,7 @@ from gkat.training.device import device_of
 from gkat.training.problem import Problem
 from gkat.training.state import History
 from gkat.training.trainer import Trainer
-from gkat.words import count
+from gkat.words import counted
 
 IN_PARTS = "the gkat model, with the adjacency kernel or the default one with sampled walks"
 
@@ -52,7 +52,7 @@ class NeuralConfig(TrainConfig, frozen=True):
         kernel = f"the {self.kernel} kernel" + (f" ({options})" if options else "")
         parts = {
             f"{self.model} with {kernel if self.attends else 'no attention'}": True,
-            f"{count(self.layers, 'layer')} of {self.channels} channels": True,
+            f"{counted(self.layers, 'layer')} of {self.channels} channels": True,
             f"dropout {self.dropout:g}": self.dropout,
             **self._traits(),
             f"trained in {self.precision}": self.precision != "fp32",

@@ -88,7 +88,7 @@ class ErrorAnalysis:
             analyse = by_kind[objective.kind]
             errors.append(analyse(objective.target, part, ids, y[rows], predicted[rows]))
         # Data from Python has no file's name.
-        origins = data.row_origin, data.node_origin, data.edge_origin
+        origins = data.row_origin, data.nodes.origin, data.edge_origin
         files = dict.fromkeys(PurePath(origin.name).name for origin in origins)
         named = [name for name in files if PurePath(name).suffix]
         summary = summarise_fitted(data, task.encoder, split, job.notes)

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gkat.report.analysis import ClassErrors, NumberErrors
 from gkat.report.wording import number, percent
-from gkat.words import count
+from gkat.words import counted
 
 # Narrow, so that the text is still legible on a phone.
 WIDTH, HEIGHT = 360, 250
@@ -120,7 +120,7 @@ def calibration(errors: ClassErrors | NumberErrors) -> Chart:
     chart.line("guide", limits, limits)
     most = max(own.rows for own in errors.bins)
     for own in errors.bins:
-        tip = f"{count(own.rows, 'row')}: predicted {text(own.predicted)}, "
+        tip = f"{counted(own.rows, 'row')}: predicted {text(own.predicted)}, "
         tip += f"observed {text(own.observed)}"
         radius = 4 if isinstance(errors, NumberErrors) else max(3, 8 * (own.rows / most) ** 0.5)
         chart.dots.append((chart.x(own.predicted), chart.y(own.observed), round(radius, 1), tip))

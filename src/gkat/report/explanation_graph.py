@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from gkat.explain.explanation import Explanation
-from gkat.words import count
+from gkat.words import counted
 
 DISC, DOT = 0.25, 0.08
 """The radius of a listed node, and of any other."""
@@ -115,7 +115,7 @@ def _angles(centre: int, parents: dict[int, int], far: list[int]) -> dict[int, f
 def _ring_name(hop: float) -> str:
     if np.isinf(hop):
         return "no path"
-    return f"{int(hop)}+ hops" if hop > _NEAR else count(int(hop), "hop")
+    return f"{int(hop)}+ hops" if hop > _NEAR else counted(int(hop), "hop")
 
 
 def _parted(points: np.ndarray, radii: np.ndarray) -> np.ndarray:

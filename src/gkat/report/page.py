@@ -15,7 +15,7 @@ from gkat.report.reach import reach
 from gkat.report.terminal import printable
 from gkat.runs.folder import FORMAT
 from gkat.runs.run import Run
-from gkat.words import assignments, count
+from gkat.words import assignments, counted
 
 _MOST_TRIALS = 20
 # Control characters, halves of a pair, and the marks that turn the text after them around.
@@ -54,7 +54,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"charts": charts, "wording": wording, "count": count}
+    environment.globals |= {"charts": charts, "wording": wording, "counted": counted}
     environment.filters |= {
         "seen": _seen,
         "commas": "{:,}".format,

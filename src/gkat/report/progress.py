@@ -15,16 +15,16 @@ from gkat.report.scores import score_lines
 from gkat.report.terminal import say
 from gkat.training.callbacks import Callbacks, OnEpoch
 from gkat.training.state import Epoch
-from gkat.words import count
+from gkat.words import counted
 
 SECONDS_BETWEEN_LINES = 5.0
 
 
 class Terminal(Callbacks):
     def on_read(self, data: Dataset) -> None:
-        graphs = "" if data.batch is None else f"{count(data.num_rows, 'graph')}, "
-        edges = count(data.num_edges, "directed edge" if data.directed else "edge")
-        self.on_stage("Read", f"{graphs}{count(data.num_nodes, 'node')}, {edges}")
+        graphs = "" if data.batch is None else f"{counted(data.num_rows, 'graph')}, "
+        edges = counted(data.num_edges, "directed edge" if data.directed else "edge")
+        self.on_stage("Read", f"{graphs}{counted(data.num_nodes, 'node')}, {edges}")
         self.on_notes(data.notes)
 
     def on_notes(self, notes: Iterable[str]) -> None:

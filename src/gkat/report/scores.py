@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from gkat.data.origin import shown
 from gkat.report.terminal import aligned
 from gkat.tasks.objective import Scores
-from gkat.words import count
+from gkat.words import counted, shown
 
 NAMES = {
     "accuracy": "accuracy",
@@ -57,7 +56,7 @@ def score_lines(metrics: dict[str, Any]) -> list[str]:
         if metrics[part] is None:
             table.append([f"{part.title()}: no labelled rows"])
             continue
-        table.append([f"{part.title()}, {count(metrics[part]['rows'], 'row')}", *columns])
+        table.append([f"{part.title()}, {counted(metrics[part]['rows'], 'row')}", *columns])
         for target, name in _rows(metrics[part]):
             label = (
                 _label(metrics[part], None, name) if target is None else f"{shown(target)} {name}"
@@ -77,15 +76,17 @@ def verdict(metrics: dict[str, Any]) -> Verdict:
         ]
         return Verdict("even", "The model has not been tested.", sentences)
     found, scores = list(_contests(metrics, part)), metrics[part]
-    where = count(scores["rows"], f"{PARTS[part]} row")
+    where = counted(scores["rows"], f"{PARTS[part]} row")
     if len(scores["targets"]) > 1:
         won, lost = (sum(own.lead == lead for own in found) for lead in (1, -1))
         tone = "good" if won == len(found) else "bad" if lost > won else "even"
-        headline = f"The model beats the best baseline on {won:,} of {count(len(found), 'target')}."
+        headline = (
+            f"The model beats the best baseline on {won:,} of {counted(len(found), 'target')}."
+        )
         ties = f" and as good on {len(found) - won - lost:,}" if won + lost < len(found) else ""
-        sentences = [f"On the {where}, a baseline is better on {count(lost, 'target')}{ties}."]
+        sentences = [f"On the {where}, a baseline is better on {counted(lost, 'target')}{ties}."]
         if unscored := len(scores["targets"]) - len(found):
-            sentences.append(f"{count(unscored, 'more target')} could not be scored.")
+            sentences.append(f"{counted(unscored, 'more target')} could not be scored.")
         name = next((name for name in ("auc", "r2") if scores.get(name) is not None), None)
     else:
         own = found[0]

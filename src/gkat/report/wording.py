@@ -5,7 +5,7 @@ from typing import Any
 
 from gkat.data.summary import Summary
 from gkat.report.terminal import aligned, printable
-from gkat.words import count
+from gkat.words import counted
 
 _COLUMNS, _TARGETS, _CLASSES, _NAME = 60, 30, 20, 40
 _INDENT = " " * 8
@@ -30,48 +30,48 @@ def cut(text: object, most: int) -> str:
 
 
 def size(summary: Summary) -> str:
-    graphs = f"{count(summary['graphs'], 'graph')}, " if summary["graph_sizes"] else ""
-    return f"{graphs}{count(summary['nodes'], 'node')}, {count(summary['edges'], 'edge')}"
+    graphs = f"{counted(summary['graphs'], 'graph')}, " if summary["graph_sizes"] else ""
+    return f"{graphs}{counted(summary['nodes'], 'node')}, {counted(summary['edges'], 'edge')}"
 
 
 def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     """Labels with their lines. None holds a user's text."""
     lost = summary["unreadable_rows"]
-    yield "Read", size(summary) + (f"; {count(lost, 'graph')} could not be read" if lost else "")
+    yield "Read", size(summary) + (f"; {counted(lost, 'graph')} could not be read" if lost else "")
     directed = summary["directed_edges"]
     edges = [
-        "undirected" if directed is None else count(directed, "directed edge"),
-        count(summary["self_loops"], "self-loop"),
-        count(summary["repeated_pairs"], "repeated pair"),
+        "undirected" if directed is None else counted(directed, "directed edge"),
+        counted(summary["self_loops"], "self-loop"),
+        counted(summary["repeated_pairs"], "repeated pair"),
     ]
     yield "Edges", ", ".join(edges)
     if summary["degrees"]:
-        isolated = count(summary["isolated_nodes"], "isolated node")
+        isolated = counted(summary["isolated_nodes"], "isolated node")
         yield "Degree", f"{_range(summary['degrees'])}; {isolated}"
-        largest = count(summary["largest_component"], "node")
-        yield "Shape", f"{count(summary['components'], 'component')}, the largest of {largest}"
+        largest = counted(summary["largest_component"], "node")
+        yield "Shape", f"{counted(summary['components'], 'component')}, the largest of {largest}"
     if summary["graph_sizes"]:
         yield "Graphs", _range(summary["graph_sizes"], " nodes")
     for matrix in summary["matrices"]:
         kind = matrix["kind"].removesuffix("s")
         each = "a node" if matrix["table"] == "node" else "an edge"
-        line = f"{count(matrix['width'], kind)} {each}, {percent(matrix['nonzero'])} not zero"
-        missing = f", {count(matrix['gaps'], 'missing value')}" if matrix["gaps"] else ""
+        line = f"{counted(matrix['width'], kind)} {each}, {percent(matrix['nonzero'])} not zero"
+        missing = f", {counted(matrix['gaps'], 'missing value')}" if matrix["gaps"] else ""
         yield "Matrix", line + missing
     if inputs := summary["inputs"]:
-        yield "Inputs", f"{count(inputs['node'], 'value')} a node, {inputs['edge']:,} an edge"
+        yield "Inputs", f"{counted(inputs['node'], 'value')} a node, {inputs['edge']:,} an edge"
     if split := summary["split"]:
         parts = [f"{rows:,} {part}" for part, rows in split.items() if rows or part != "unused"]
         yield "Split", ", ".join(parts)
 
 
 def _task(classes: int | None) -> str:
-    return "regression" if classes is None else f"classification, {count(classes, 'class')}"
+    return "regression" if classes is None else f"classification, {counted(classes, 'class')}"
 
 
 def target_line(target: dict[str, Any]) -> str:
     line = _task(target["classes"] and len(target["classes"]))
-    line += f"; {count(target['labelled'], 'label')}"
+    line += f"; {counted(target['labelled'], 'label')}"
     line += f", {target['gaps']:,} missing" if target["gaps"] else ""
     if values := target["spread"]:
         line += f"; {_range(values)}, standard deviation {number(values['std'])}"
@@ -120,7 +120,7 @@ def _columns(columns: list[dict[str, Any]]) -> Iterator[str]:
     rows = [["name", "of", "role", "type", "missing", ""]]
     for own in some_columns(columns, _COLUMNS):
         missing = "" if own["gaps"] is None else f"{own['gaps']:,}"
-        remark = own["reason"] or (f"as {count(own['width'], 'value')}" if own["width"] else "")
+        remark = own["reason"] or (f"as {counted(own['width'], 'value')}" if own["width"] else "")
         rows.append([_name(own), own["table"], own["role"], own["type"] or "", missing, remark])
     head, *lines = _table(rows, "<<<<><")
     yield f"Columns {head.lstrip()}"
@@ -142,7 +142,7 @@ def _classes(target: dict[str, Any]) -> list[str]:
 
 def _rest(entries: list[Any], shown: int, noun: str) -> Iterator[str]:
     if len(entries) > shown:
-        yield f"{_INDENT}and {count(len(entries) - shown, f'more {noun}')}: --json lists them all"
+        yield f"{_INDENT}and {counted(len(entries) - shown, f'more {noun}')}: --json lists them all"
 
 
 def _name(entry: dict[str, Any]) -> str:

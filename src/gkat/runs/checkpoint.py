@@ -40,7 +40,7 @@ from gkat.training.device import CPU, seeded
 from gkat.training.distributed import ProcessGroup
 from gkat.training.state import Epoch, Progress, State, best_error, prefixed
 from gkat.training.trainer import Diverged
-from gkat.words import count
+from gkat.words import counted
 
 _TERMINATED = 128 + signal.SIGTERM
 _SHARE = 0.05  # of the time, at most, goes into writing
@@ -95,7 +95,7 @@ class Checkpoint(Output):
             job.callbacks.on_stage("Done", f"{self.folder} holds this run already, finished")
             return None
         if epochs := sum(len(state.history) for state in states):
-            job.callbacks.on_stage("Resume", f"after {count(epochs, 'epoch')} of training")
+            job.callbacks.on_stage("Resume", f"after {counted(epochs, 'epoch')} of training")
         self._stored, self._written, self.progress.states = b"", states, states
         problem = replace(job.problem, progress=self.progress)
         return replace(job, problem=problem, candidates=candidates, fingerprint=self.fingerprint)

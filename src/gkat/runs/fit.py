@@ -18,7 +18,7 @@ from gkat.tasks.baselines import predict_baselines
 from gkat.tasks.metrics import evaluate
 from gkat.training.config import Config
 from gkat.training.state import History, best_error
-from gkat.words import assignments, count, duration
+from gkat.words import assignments, counted, duration
 
 
 class Result(NamedTuple):
@@ -71,7 +71,7 @@ def _train_ensemble(job: Job, config: Config, first: Trained | None) -> list[Tra
     members, size = [first] if first else [], job.options.ensemble
     for index in range(len(members), size):
         text = f"model {index + 1:,} of {size:,}, " if size > 1 else ""
-        text += f"up to {count(config.most_epochs, 'epoch')} on {problem.device}"
+        text += f"up to {counted(config.most_epochs, 'epoch')} on {problem.device}"
         text += f", in {problem.group.size:,} processes" if problem.group.size > 1 else ""
         callbacks.on_stage("Train", text)
         start = monotonic()

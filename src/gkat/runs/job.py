@@ -23,7 +23,7 @@ from gkat.training.device import CPU, seeded
 from gkat.training.distributed import ProcessGroup
 from gkat.training.problem import Problem
 from gkat.training.state import History
-from gkat.words import amount, count
+from gkat.words import amount, counted
 
 
 class Trained(NamedTuple):
@@ -115,7 +115,7 @@ def _planned(config: Config, problem: Problem, options: Options) -> Config:
 
 def _announce(problem: Problem, callbacks: Callbacks) -> None:
     task, encoder = problem.task, problem.task.encoder
-    inputs = f"{count(encoder.node_width, 'value')} a node, {encoder.edge_width:,} an edge"
+    inputs = f"{counted(encoder.node_width, 'value')} a node, {encoder.edge_width:,} an edge"
     callbacks.on_stage("Inputs", inputs)
     for objective in task.objectives:
         callbacks.on_stage("Task", f"{objective.name}: {task.level} {objective.describe()}")

@@ -17,7 +17,7 @@ import polars as pl
 
 from gkat.errors import InputError
 from gkat.runs.options import whole_number
-from gkat.words import count, duration
+from gkat.words import counted, duration
 
 TRIALS_HEADER = b"trial,state,val_error,"
 RANDOM_TRIALS = 5
@@ -134,7 +134,7 @@ class Budget:
         self.seconds = math.inf if time is None else _seconds(time)
 
     def describe(self) -> str:
-        limits = [] if self.trials is None else [count(self.trials, "trial")]
+        limits = [] if self.trials is None else [counted(self.trials, "trial")]
         return " or ".join(limits + ([] if self.seconds == math.inf else [duration(self.seconds)]))
 
 

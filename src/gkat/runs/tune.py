@@ -13,7 +13,7 @@ from gkat.runs.journal import Journal
 from gkat.runs.trials import Budget, Trial, best_trial, propose, require_optuna, should_prune
 from gkat.training.config import Config
 from gkat.training.state import Epoch
-from gkat.words import assignments, count
+from gkat.words import assignments, counted
 
 MOST_FAILURES = 5
 """If this many trials fail before one completes, the settings are not to blame."""
@@ -47,7 +47,7 @@ class Search:
         limits = f"for up to {self.budget.describe()} on {job.problem.device}"
         say("Search", f"{', '.join(space)}, {limits}")
         if trials := self.trials:
-            say("", f"resumed after {count(len(trials), 'trial')}")
+            say("", f"resumed after {counted(len(trials), 'trial')}")
         trained = self._explore(job, default, space)
         if (best := best_trial(trials)) is None:
             raise InputError(f"Every trial failed. The first: {trials[0].reason}")
@@ -121,5 +121,5 @@ def search_space(job: Job, default: Config) -> Space:
 def _outcome(trial: Trial) -> str:
     if trial.state == "failed":
         return f"skipped: {trial.reason}"
-    scored = f"val error {trial.error:.4f} in {count(len(trial.errors), 'epoch')}"
+    scored = f"val error {trial.error:.4f} in {counted(len(trial.errors), 'epoch')}"
     return f"{scored}, pruned" if trial.state == "pruned" else scored

@@ -13,13 +13,13 @@ import polars as pl
 import torch
 
 from gkat.data import Dataset, Encoded, Encoder, Target
-from gkat.data.origin import shown
 from gkat.errors import InputError
 from gkat.notes import collect_notes
 from gkat.tasks.baselines import Baseline, Features, feature_models
 from gkat.tasks.classification import Classification
 from gkat.tasks.objective import Objectives
 from gkat.tasks.regression import Regression
+from gkat.words import shown
 
 ONE_GRAPH, MANY_GRAPHS = "one graph", "many graphs"
 """The layouts: all examples lie in one graph, or each is a graph of its own."""

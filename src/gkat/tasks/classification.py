@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from gkat.data import Target
 from gkat.tasks.objective import Objective, Scores, defined_mean
-from gkat.words import count
+from gkat.words import counted
 
 RARE = 0.5
 """A class is rare with less than this much of an even share of the training rows."""
@@ -31,7 +31,7 @@ class Classification(Objective):
         super().__init__(target, len(self.classes), len(self.classes))
 
     def describe(self) -> str:
-        return f"classification, {count(self.width, 'class')}"
+        return f"classification, {counted(self.width, 'class')}"
 
     def loss(self, output: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(output, y.long(), reduction="none")

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from gkat.data.origin import shown
 from gkat.errors import InputError
 from gkat.tasks.base import MANY_GRAPHS, Scope, Task, embedding_columns
 from gkat.tasks.baselines import Features
+from gkat.words import shown
 
 
 class GraphTask(Task):
@@ -64,8 +64,8 @@ class GraphTask(Task):
 
     def _node_names(self) -> pl.DataFrame:
         """Each node's name in the input, or else its number in its graph."""
-        if self.data.node_ids is not None:
-            return self.data.node_ids.alias("node").to_frame()
+        if self.data.schema.graph_column:
+            return self.data.nodes.ids.alias("node").to_frame()
         numbers = np.arange(len(self.batch)) - np.searchsorted(self.batch, self.batch)
         return pl.DataFrame({"node": numbers})
 

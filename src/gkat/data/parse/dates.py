@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from gkat.data.origin import Origin, first, shown
+from gkat.data.origin import Origin, first
 from gkat.data.parse.text import is_missing, normalised, spell
+from gkat.words import shown
 
 _TIME = (
     r"[T ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?"

@@ -2,8 +2,9 @@
 
 import polars as pl
 
-from gkat.data.origin import Origin, first, shown
+from gkat.data.origin import Origin, first
 from gkat.data.parse.text import GROUPED, is_missing, spell
+from gkat.words import shown
 
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(
     ("false", "f", "no", "n"), 0.0

@@ -9,7 +9,7 @@ import polars as pl
 
 from gkat.data.dataset import Dataset
 from gkat.data.names import ID_LIKE
-from gkat.data.origin import Origin, shown
+from gkat.data.origin import Origin
 from gkat.data.parse.dates import looks_like_dates, parse_dates
 from gkat.data.parse.numbers import infer_numbers, parse_booleans
 from gkat.data.parse.text import as_text
@@ -24,6 +24,7 @@ from gkat.data.preprocessing.columns import (
     note_lookalikes,
 )
 from gkat.notes import note
+from gkat.words import shown
 
 # With fewer rows than this, a pattern in a column may be chance.
 _ENOUGH = 20

@@ -11,11 +11,12 @@ import polars as pl
 from pydantic import Discriminator, PositiveFloat
 
 from gkat.data.names import natural
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.origin import Origin, first
 from gkat.data.parse.dates import parse_dates
 from gkat.data.parse.numbers import parse_booleans, require_numbers
 from gkat.data.parse.text import as_text
 from gkat.notes import note
+from gkat.words import counted, shown
 
 # In standard deviations. One wild value must not swamp its node's neighbours.
 CLIP = 10.0

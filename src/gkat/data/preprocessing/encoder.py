@@ -11,8 +11,7 @@ from scipy.sparse import csr_array, hstack, issparse
 
 from gkat.data.dataset import TRAIN, Dataset
 from gkat.data.memmap import chunks
-from gkat.data.names import blanked, find, find_endpoints, found, listed, side, suggest
-from gkat.data.origin import counted, shown
+from gkat.data.names import blanked, find, find_endpoints, found, side, suggest
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Column, Number
 from gkat.data.preprocessing.matrices import FeatureIds, Flags, Matrix
@@ -21,6 +20,7 @@ from gkat.data.schema import EdgeSpec, Schema, load, strict
 from gkat.data.splits import assign_split
 from gkat.errors import InputError
 from gkat.notes import collect_notes, note
+from gkat.words import counted, listed, shown
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,9 +244,9 @@ def _note_directions(trained: Schema, read: Schema) -> None:
 
 def _encode(encoders: Sequence[Column], data: Dataset, noun: str) -> list[np.ndarray]:
     frame, origin = {
-        "node": (data.nodes.columns, data.node_origin),
+        "node": (data.nodes.columns, data.nodes.origin),
         "edge": (data.edges.merged.columns, data.edge_origin),
-        "graph": (pl.DataFrame([*data.graph_columns, *data.spare_columns]), data.row_origin),
+        "graph": (data.row_columns if data.graphs else pl.DataFrame(), data.row_origin),
     }[noun]
     names = {encoder.name: find(encoder.name, frame.columns) for encoder in encoders}
     if missing := [name for name, column in names.items() if column is None]:

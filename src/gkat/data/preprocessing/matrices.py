@@ -11,12 +11,13 @@ from scipy.sparse import csc_array, csr_array, issparse
 
 from gkat.data.dataset import Dataset, NodeTable
 from gkat.data.memmap import chunks, zeros_beside
-from gkat.data.names import find, listed, without
-from gkat.data.origin import counted, first, shown
+from gkat.data.names import find, without
+from gkat.data.origin import first
 from gkat.data.parse.numbers import parse_booleans
 from gkat.data.preprocessing.columns import CLIP
 from gkat.errors import InputError
 from gkat.notes import note
+from gkat.words import counted, listed, shown
 
 # Word counts stay below this; a sparse column beyond it is a measurement, and is scaled down.
 _LARGEST_COUNT = 1000.0

@@ -10,8 +10,7 @@ from pydantic import PositiveFloat
 
 from gkat.data.dataset import Dataset
 from gkat.data.limits import check_classes
-from gkat.data.names import listed
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import as_text, as_written, is_missing
 from gkat.data.preprocessing.columns import (
@@ -24,6 +23,7 @@ from gkat.data.preprocessing.columns import (
 from gkat.data.schema import TargetKind
 from gkat.errors import InputError
 from gkat.notes import note
+from gkat.words import counted, listed, shown
 
 # Fewer words than stand for no number: `none` and `unknown` may well be classes.
 _NO_CLASS = r"^(?:NA|#?N/A|n/a|<NA>|NaN|nan|NULL|null|\\N|\?)$"

@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from xml.parsers import expat
 
-from gkat.data.origin import counted, shown
 from gkat.errors import InputError
 from gkat.io.graph_files.records import SECOND_GRAPH, Records, assemble, note_drawing
 from gkat.io.graph_files.result import GraphFile
 from gkat.notes import note
+from gkat.words import counted, shown
 
 _PROLOG = re.compile(rb"(?s)(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*>)*+")
 _BOOLEANS = {"1": "true", "true": "true", "0": "false", "false": "false"}

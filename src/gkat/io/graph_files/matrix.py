@@ -8,12 +8,13 @@ import polars as pl
 from scipy.sparse import coo_array, issparse
 
 from gkat.data.limits import check_graph_size
-from gkat.data.origin import Origin, counted
+from gkat.data.origin import Origin
 from gkat.errors import InputError
 from gkat.io.arrays import MAX_WEIGHT, WEIGHT_RANGE, numeric
 from gkat.io.graph_files.result import GraphFile
 from gkat.io.tables.table import Table
 from gkat.notes import note
+from gkat.words import counted
 
 _NAME = "The matrix"
 

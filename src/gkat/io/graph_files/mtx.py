@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from gkat.data.limits import check_graph_size
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.origin import Origin, first
 from gkat.errors import InputError
 from gkat.io.graph_files.matrix import Entries, note_zeros, numbered
 from gkat.io.graph_files.result import GraphFile
 from gkat.notes import note
+from gkat.words import counted, shown
 
 _BANNER = re.compile(rb"(?im)^[ \t%]*Matrix ?Market\b(.*)")
 _HEADER = re.compile(rb"(?i)(?:\s++|(?:[%#]|MatrixMarket)[^\n]*+)*+([^\n%#]*)[^\n]*\n?")

@@ -8,12 +8,13 @@ import polars as pl
 
 from gkat.data.ids import in_order_of_appearance
 from gkat.data.limits import check_graph_size, check_table_size
-from gkat.data.names import WEIGHTS, find_any, fold, listed
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.names import WEIGHTS, find_any, fold
+from gkat.data.origin import Origin, first
 from gkat.errors import InputError
 from gkat.io.graph_files.result import GraphFile
 from gkat.io.tables.table import Table
 from gkat.notes import note
+from gkat.words import counted, listed, shown
 
 Columns = dict[str, pl.Series]
 SECOND_GRAPH = (

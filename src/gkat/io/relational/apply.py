@@ -9,13 +9,13 @@ from gkat.data.dataset import Dataset
 from gkat.data.edges import EdgeTable
 from gkat.data.ids import rows_of
 from gkat.data.names import find_endpoints, found
-from gkat.data.origin import shown
 from gkat.data.parse.text import spell
 from gkat.data.schema import NODE_TABLE, EdgeSpec, Schema
 from gkat.errors import InputError
 from gkat.io.options import Options
 from gkat.io.relational.edge_table import edge_weights
 from gkat.io.relational.infer import Pair, Roles
+from gkat.words import shown
 
 
 def conform(data: Dataset, schema: Schema) -> Dataset:

@@ -11,19 +11,8 @@ from gkat.data.dataset import Dataset, GraphTable, NodeTable, Timeline
 from gkat.data.edges import Edges, EdgeTable
 from gkat.data.ids import locate
 from gkat.data.limits import check_graph_size
-from gkat.data.names import (
-    GRAPHS,
-    IDS,
-    blanked,
-    find,
-    find_any,
-    found,
-    listed,
-    require,
-    says_time,
-    without,
-)
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.names import GRAPHS, IDS, blanked, find, find_any, found, require, says_time, without
+from gkat.data.origin import Origin, first
 from gkat.data.parse.dates import looks_like_dates
 from gkat.data.schema import NODE_TABLE, NodeSpec, Schema
 from gkat.data.splits import read_times
@@ -44,6 +33,7 @@ from gkat.io.relational.node_table import (
 from gkat.io.source import Source
 from gkat.io.tables.table import Table
 from gkat.notes import note
+from gkat.words import counted, listed, shown
 
 
 class Assembly:

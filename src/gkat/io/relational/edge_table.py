@@ -14,13 +14,12 @@ from gkat.data.names import (
     find,
     find_any,
     found,
-    listed,
     names_endpoints,
     require,
     side,
     worded_endpoints,
 )
-from gkat.data.origin import Origin, first, shown
+from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import spell
 from gkat.data.schema import EdgeSpec
@@ -30,6 +29,7 @@ from gkat.io.relational.infer import Pair, Roles, all_text, coverage, read_cells
 from gkat.io.source import Source
 from gkat.io.tables.table import Table
 from gkat.notes import note
+from gkat.words import listed, shown
 
 _NAME_THEM = (
     "Give the file a header that names the columns source and target, "

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from gkat.data.ids import in_order_of_appearance, locate, rows_of
 from gkat.data.names import ID_LIKE, IDS, find, find_any, found, require
-from gkat.data.origin import Origin, counted, first, names_of, shown
+from gkat.data.origin import Origin, first, names_of
 from gkat.data.parse.numbers import infer_numbers
 from gkat.errors import InputError
 from gkat.io.feature_ids import FeatureIds
@@ -19,6 +19,7 @@ from gkat.io.relational.infer import Roles, coverage, read_cells, with_text
 from gkat.io.source import Source
 from gkat.io.tables.table import Table
 from gkat.notes import note
+from gkat.words import counted, shown
 
 SCOPED = "\x1f"
 

@@ -6,13 +6,14 @@ from dataclasses import replace
 import polars as pl
 
 from gkat.data.names import GRAPHS, find, find_any, fold, stack, words
-from gkat.data.origin import first, shown, stacked_origin
+from gkat.data.origin import first, stacked_origin
 from gkat.data.schema import NODE_TABLE, NodeSpec
 from gkat.errors import InputError
 from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.infer import Roles, coverage
 from gkat.io.relational.node_table import Nodes, join, with_plain_numbers
 from gkat.notes import note
+from gkat.words import shown
 
 
 def combine(

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from gkat.data.limits import check_table_size
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import decimal_mark
 from gkat.errors import InputError
 from gkat.io.source import Source
@@ -25,6 +25,7 @@ from gkat.io.tables.layout import (
 )
 from gkat.io.tables.rows import Table, trimmed
 from gkat.notes import note
+from gkat.words import counted, shown
 
 Rows = tuple[pl.DataFrame, np.ndarray]
 _BLOCK = 1 << 23

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from gkat.data.limits import COLUMNS, check_columns
-from gkat.data.origin import counted
+from gkat.words import counted
 
 WHITESPACE = " "
 WORD = r'"[^"]*"|\S+'

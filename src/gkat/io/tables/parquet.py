@@ -8,11 +8,11 @@ from urllib.parse import unquote
 import polars as pl
 
 from gkat.data import limits
-from gkat.data.names import listed
 from gkat.errors import InputError
 from gkat.io.source import Source, part_files
 from gkat.io.tables.frames import with_index
 from gkat.io.tables.unpack import damage_reported, read_bytes
+from gkat.words import listed
 
 _UNNAMED = "__index_level_"
 

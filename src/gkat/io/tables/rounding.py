@@ -5,10 +5,11 @@ from collections.abc import Iterable
 import polars as pl
 
 from gkat.data.names import IDS, find_any, find_endpoints, worded_endpoints
-from gkat.data.origin import first, shown
+from gkat.data.origin import first
 from gkat.data.parse.text import spell
 from gkat.io.tables.rows import Table
 from gkat.notes import note
+from gkat.words import shown
 
 _SHEET_DIGITS = 1e15
 # Whole numbers beyond this are measurements: no 64-bit id is as large.

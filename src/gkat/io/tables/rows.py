@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from gkat.data.origin import Origin, shown
+from gkat.data.origin import Origin
+from gkat.words import shown
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from gkat.data.origin import Origin, shown
+from gkat.data.origin import Origin
 from gkat.errors import InputError
 from gkat.io.source import Source
 from gkat.io.tables.delimited import read_delimited
@@ -15,6 +15,7 @@ from gkat.io.tables.rows import Table, column_names
 from gkat.io.tables.typed import table_of_columns
 from gkat.io.tables.unpack import ZIP, read_bytes
 from gkat.io.tables.workbook import read_sheet
+from gkat.words import shown
 
 __all__ = ["Table", "read_table"]
 

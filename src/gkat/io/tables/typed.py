@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from gkat.data.limits import check_table_size
-from gkat.data.origin import Origin, counted, first, shown
+from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import decimal_mark
 from gkat.data.parse.text import normalised
 from gkat.errors import InputError
 from gkat.io.tables.cells import column_of
 from gkat.io.tables.rows import Table, bad_name, trimmed
+from gkat.words import counted, shown
 
 
 def table_of_columns(columns: Sequence[pl.Series], origin: Origin, has_header: bool) -> Table:

@@ -13,8 +13,8 @@ from pathlib import Path, PurePosixPath
 from xopen import xopen
 
 from gkat.data import limits
-from gkat.data.names import listed
 from gkat.errors import InputError
+from gkat.words import listed
 
 ZIP = b"PK\x03\x04"
 DAMAGE = (

@@ -15,8 +15,8 @@ from python_calamine import (
 )
 
 from gkat.data.limits import check_table_size
-from gkat.data.names import find, listed
-from gkat.data.origin import Origin, shown
+from gkat.data.names import find
+from gkat.data.origin import Origin
 from gkat.data.parse.text import spell
 from gkat.errors import InputError
 from gkat.io.source import Source
@@ -27,6 +27,7 @@ from gkat.io.tables.rows import Table, column_names
 from gkat.io.tables.typed import table_of_columns
 from gkat.io.tables.unpack import damage_reported
 from gkat.notes import note
+from gkat.words import listed, shown
 
 _ROLES = {
     "nodes": r"nodes?|vertex|vertices",
