@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array, issparse
 
 from gkat.data import TRAIN, Encoder, Schema
-from gkat.runs.format1 import schema_and_encoder
 from gkat.errors import InputError
+from gkat.runs.format1 import schema_and_encoder
 from tests.datasets import from_arrays, through_json
 from tests.noting import noted
 
