@@ -21,7 +21,8 @@ import polars as pl
 import torch
 
 from gkat.atomic import check_output, write_file
-from gkat.data import Dataset, TargetKind
+from gkat.data.dataset import Dataset
+from gkat.data.schema import TargetKind
 from gkat.errors import InputError
 from gkat.explain.explanation import Explanation, explain
 from gkat.io import as_dataset, read, read_as
@@ -185,7 +186,8 @@ def train(
         with output.holding(job):
             if (result := fit_job(job, search)) is None:
                 return None
-            model = Model(result.run, analyse(job, result.predictions), afterwards)
+            run, predictions = result
+            model = Model(run, analyse(job, predictions), afterwards)
             if output.folder is not None:
                 model.save(output.folder, output.may_overwrite())
         return model

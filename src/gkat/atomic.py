@@ -1,17 +1,17 @@
 """Writing that either finishes or leaves things as they were."""
 
 import os
-import secrets
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
 from gkat.errors import InputError
 
-LOCK = ".gkat-lock"
+LOCK, _SCRATCH = ".gkat-lock", ".gkat-scratch-"
 
 
 def check_writable(path: Path) -> None:
@@ -87,7 +87,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes], remove: Sequence[str]
 
 def remove_scraps(folder: Path) -> None:
     """What killed processes had half written."""
-    for scrap in folder.glob(".gkat-" + "[0-9a-f]" * 12):
+    for scrap in folder.glob(f"{_SCRATCH}*"):
         shutil.rmtree(scrap, ignore_errors=True)
 
 
@@ -151,12 +151,8 @@ def _swap(names: list[str], remove: Sequence[str], new: Path, place: Path, old: 
 
 @contextmanager
 def _scratch(home: Path) -> Iterator[Path]:
-    scratch = home / f".gkat-{secrets.token_hex(6)}"
-    try:
-        scratch.mkdir()
-        yield scratch
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    with TemporaryDirectory("", _SCRATCH, home, ignore_cleanup_errors=True) as name:
+        yield Path(name)
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -63,12 +63,8 @@ class DataFlags:
     ignore: Annotated[list[str] | None, _column("Column to leave out. Repeat for several.")] = None
     edge_source: Annotated[str | None, _column("The column that an edge runs from.")] = None
     edge_target: Annotated[str | None, _column("The column that an edge runs to.")] = None
-    edge_weight: Annotated[str | None, _column("The column of edge weights. Default: weight.")] = (
-        None
-    )
-    edge_time: Annotated[str | None, _column("The column of edge times, for a split by time.")] = (
-        None
-    )
+    edge_weight: Annotated[str | None, _column("The column of weights. Default: weight.")] = None
+    edge_time: Annotated[str | None, _column("The column of times, for a split by time.")] = None
     graph_column: Annotated[str | None, _column("Names a node's graph. Default: graph.")] = None
     directed: Annotated[
         bool | None, Option("--directed", help="Edges run from source to target only.")

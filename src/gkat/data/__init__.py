@@ -3,17 +3,6 @@
 from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset
 from gkat.data.preprocessing.encoder import Encoded, Encoder
 from gkat.data.preprocessing.targets import Target
-from gkat.data.schema import Schema, TargetKind
+from gkat.data.schema import Schema
 
-__all__ = [
-    "TEST",
-    "TRAIN",
-    "UNUSED",
-    "VAL",
-    "Dataset",
-    "Encoded",
-    "Encoder",
-    "Schema",
-    "Target",
-    "TargetKind",
-]
+__all__ = ["TEST", "TRAIN", "UNUSED", "VAL", "Dataset", "Encoded", "Encoder", "Schema", "Target"]

@@ -89,9 +89,8 @@ def blanked(column: pl.Series, rows: np.ndarray) -> pl.Series:
 
 
 def unused(name: str, taken: Sequence[str]) -> str:
-    return next(
-        n for n in (name, *(f"{name}_{i + 2}" for i in range(len(taken)))) if n not in taken
-    )
+    numbered = (f"{name}_{i + 2}" for i in range(len(taken)))
+    return next(each for each in (name, *numbered) if each not in taken)
 
 
 def says_time(name: str) -> bool:
@@ -108,8 +107,7 @@ def find_endpoints(columns: Sequence[str]) -> tuple[str, str] | None:
 
 def side(name: str) -> int:
     """-1 if the words of a name say source, as in `from_account`; 1 for target; otherwise 0."""
-    sides = {_SIDES[word] for word in words(name) if word in _SIDES}
-    return sum(sides)
+    return sum({_SIDES.get(word, 0) for word in words(name)})
 
 
 def worded_endpoints(columns: Sequence[str]) -> list[tuple[str, str]]:

@@ -108,7 +108,7 @@ def _summary(
     return {
         **shape,
         "columns": columns,
-        "matrices": describe_matrices(data),
+        "matrices": list(describe_matrices(data)),
         **rest,
         "notes": list(dict.fromkeys([*data.notes, *(note.text for note in notes)])),
         "warnings": warnings,
@@ -276,33 +276,26 @@ def describe_columns(
     return sorted(found.values(), key=lambda entry: order.index(entry["table"]))
 
 
-def describe_matrices(data: Dataset) -> list[dict[str, Any]]:
-    matrices = []
+def describe_matrices(data: Dataset) -> Iterator[dict[str, Any]]:
     for table, matrix in (("node", data.nodes.matrix), ("edge", data.edges.matrix)):
         if matrix is None:
             continue
-        dense = isinstance(matrix, np.ndarray)
         values = matrix if isinstance(matrix, np.ndarray) else matrix.data
         cells, missing, filled = matrix.shape[0] * matrix.shape[1], 0, 0
         for part in chunks(values):
             missing += int(np.isnan(values[part]).sum())
             filled += int(np.count_nonzero(values[part]))
-        kind = (
-            "feature ids" if table == "node" and data.nodes.feature_ids is not None else "numbers"
-        )
+        kind = "numbers" if table == "edge" or data.nodes.feature_ids is None else "feature ids"
         if data.schema.molecules:
             kind = "atom features" if table == "node" else "bond features"
-        matrices.append(
-            {
-                "table": table,
-                "kind": kind,
-                "width": int(matrix.shape[1]),
-                "sparse": not dense,
-                "nonzero": (filled - missing) / max(cells, 1),
-                "gaps": missing,
-            }
-        )
-    return matrices
+        yield {
+            "table": table,
+            "kind": kind,
+            "width": int(matrix.shape[1]),
+            "sparse": not isinstance(matrix, np.ndarray),
+            "nonzero": (filled - missing) / max(cells, 1),
+            "gaps": missing,
+        }
 
 
 def _named(data: Dataset) -> Iterator[dict[str, Any]]:

@@ -88,8 +88,6 @@ def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Ex
 
 
 def _links(data: Encoded) -> csr_array:
-    pairs = (
-        data.edge_index if data.edge_weight is None else data.edge_index[:, data.edge_weight > 0]
-    )
-    size = data.num_nodes
+    pairs, size = data.edge_index, data.num_nodes
+    pairs = pairs if data.edge_weight is None else pairs[:, data.edge_weight > 0]
     return csr_array((np.ones(pairs.shape[1]), tuple(pairs.astype(np.int32))), (size, size))

@@ -99,11 +99,9 @@ def _one_molecule(data: Dataset, rows: list[int]) -> bool:
         return False
     from gkat.data.chem.smiles import SmilesError, parse
 
-    if len(spellings := set(smiles.gather(rows))) == 1:
-        return True
     with suppress(SmilesError):
-        return len({parse(text or "")[1] for text in spellings}) == 1
-    return False
+        return len({parse(text or "")[1] for text in smiles.gather(rows).unique()}) == 1
+    return smiles.gather(rows).n_unique() == 1
 
 
 def _fault(smiles: pl.Series | None, row: int) -> str:

@@ -141,11 +141,8 @@ def label_columns(
     if labels.ndim not in (1, 2) or len(labels) != rows:
         raise InputError(f"{what} needs a label for each of {rows} rows, not {labels.shape}.")
     if labels.dtype.kind in "SU":
-        frame = named_columns(
-            np.char.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels,
-            "label",
-        )
-        return frame.select(pl.all().replace("", None))
+        text = np.char.decode(labels, errors="replace") if labels.dtype.kind == "S" else labels
+        return named_columns(text, "label").select(pl.all().replace("", None))
     labels = numeric(labels, what)
     frame = named_columns(labels.astype(np.int64) if labels.dtype.kind != "f" else labels, "label")
     frame = without_ignore_index(frame, task)

@@ -18,7 +18,8 @@ from gkat.data.parse.text import is_missing
 from gkat.errors import InputError
 from gkat.io.graph_files import is_matrix
 from gkat.io.source import existing
-from gkat.io.tables.decode import decode, read_bytes
+from gkat.io.tables.decode import decode
+from gkat.io.tables.unpack import read_bytes
 from gkat.words import shown
 
 _EXAMPLE = 'such as {"node": [3, 17]}'

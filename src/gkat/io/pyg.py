@@ -73,16 +73,9 @@ def read(
         raise InputError("The data has no nodes. Set x or num_nodes.")
     if (indices := gather("edge_index")) is None:
         raise InputError("The data has no edge_index. Set it, as a [2, E] tensor.")
-    source, target = np.concatenate(
-        [
-            arrays.endpoints(
-                index, size, f"edge_index of graph {i}" if collection else "edge_index"
-            )
-            + start
-            for i, (index, size, start) in enumerate(zip(indices, sizes, starts, strict=True))
-        ],
-        axis=1,
-    )
+    names = (f"edge_index of graph {i}" if collection else "edge_index" for i in range(len(sizes)))
+    checked = map(arrays.endpoints, indices, sizes, names)
+    source, target = np.hstack([pairs + at for pairs, at in zip(checked, starts, strict=True)])
     batch, num_graphs = np.repeat(np.arange(len(sizes)), sizes), len(sizes)
     if not collection and (packed := gather("batch")) is not None:
         batch, collection = packed[0].astype(np.int64), True

@@ -29,7 +29,7 @@ from gkat.errors import InputError
 from gkat.io.options import OF_ROWS, Options
 from gkat.io.relational.infer import coverage, read_cells
 from gkat.io.source import Source, is_table, table_source
-from gkat.io.tables.table import Table
+from gkat.io.tables.rows import Table
 from gkat.notes import collect_notes, note
 from gkat.words import counted, listed, shown
 

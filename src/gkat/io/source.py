@@ -80,11 +80,8 @@ def is_table(path: PathLike) -> bool:
                 return True
     except DAMAGE:
         return False
-    return (
-        len(names) == 1
-        and _named_like_table(PurePath(names[0]))
-        and not names[0].endswith("_A.txt")
-    )
+    alone = len(names) == 1 and not names[0].endswith("_A.txt")
+    return alone and _named_like_table(PurePath(names[0]))
 
 
 def existing(path: PathLike) -> Path:

@@ -45,9 +45,8 @@ Attribution = Attention | Propagation | Influence
 def attention_of(
     network: nn.Module, batch: Batch, convs: Mapping[int, GKATConv], virtual_node: bool = False
 ) -> Attention:
-    query: Any = (
-        "node" if batch.pick is not None else "virtual node" if virtual_node else "all nodes"
-    )
+    of_graph = "virtual node" if virtual_node else "all nodes"
+    query: Any = of_graph if batch.pick is None else "node"
     layers, weights = {conv: number for number, conv in convs.items()}, {}
 
     def record(conv: Any, given: tuple[Any, ...]) -> None:

@@ -31,7 +31,7 @@ _MOST_TARGETS = 3
 # Light enough for black text and bonds, and distinct for colour-blind readers.
 _POSITIVE = ["#ffffff", "#fee0b6", "#fdae61", "#ee6a3a"]
 _NEGATIVE = ["#4f9bd0", "#92c5de", "#d8eaf4"]
-_NAMES = {"attention": "attention", "smoothing": "smoothing weight", "influence": "influence"}
+_NAMES = {"attention": "attention", "smoothing": "APPNP weight", "influence": "influence"}
 
 
 def draw(found: Explanation, top: int | None, form: str) -> bytes:

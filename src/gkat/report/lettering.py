@@ -4,7 +4,7 @@ from functools import cache
 
 from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
 
-from gkat.report.terminal import printable
+from gkat.report.terminal import cut, printable
 
 _FONT = "DejaVu Sans"  # It comes with matplotlib.
 _REGULAR = "normal", 400
@@ -12,11 +12,7 @@ _REGULAR = "normal", 400
 
 def drawable(text: object, most: int) -> str:
     """At most `most` characters. One that no font has is written as its escape."""
-    whole = str(text)
-    # Ids differ at their ends more often than in the middle.
-    if len(whole) > most:
-        whole = f"{whole[: most // 2]}…{whole[len(whole) - (most - 1) // 2 :]}"
-    shown = printable(whole)
+    shown = printable(cut(text, most))
     return "".join(c if _font_with(c) else c.encode("unicode_escape").decode() for c in shown)
 
 

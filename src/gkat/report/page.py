@@ -12,7 +12,7 @@ from gkat import __version__
 from gkat.report import charts, scores, wording
 from gkat.report.analysis import ClassErrors, ErrorAnalysis
 from gkat.report.reach import reach
-from gkat.report.terminal import printable
+from gkat.report.terminal import cut, printable
 from gkat.runs.folder import FORMAT
 from gkat.runs.run import Run
 from gkat.words import assignments, counted
@@ -67,7 +67,7 @@ def _template() -> jinja2.Template:
 
 def _seen(text: object, most: int = 1000) -> str:
     """A user's text: short, and with nothing invisible. The template escapes the markup."""
-    return _UNSEEN.sub(lambda match: printable(match[0]), wording.cut(text, most))
+    return _UNSEEN.sub(lambda match: printable(match[0]), cut(text, most))
 
 
 def _trials(table: bytes) -> dict[str, Any]:

@@ -58,9 +58,8 @@ def score_lines(metrics: dict[str, Any]) -> list[str]:
             continue
         table.append([f"{part.title()}, {counted(metrics[part]['rows'], 'row')}", *columns])
         for target, name in _rows(metrics[part]):
-            label = (
-                _label(metrics[part], None, name) if target is None else f"{shown(target)} {name}"
-            )
+            label = _label(metrics[part], target, name)
+            label = label if target is None else f"{shown(target)} {label}"
             values = _values(metrics, part, target, name)
             table.append([f"  {label}", *(_text(name, values.get(who)) for who in columns)])
     return aligned(table, "<" + ">" * len(columns)) + _losses(metrics)
@@ -78,11 +77,10 @@ def verdict(metrics: dict[str, Any]) -> Verdict:
     found, scores = list(_contests(metrics, part)), metrics[part]
     where = counted(scores["rows"], f"{PARTS[part]} row")
     if len(scores["targets"]) > 1:
+        targets = counted(len(found), "target")
         won, lost = (sum(own.lead == lead for own in found) for lead in (1, -1))
         tone = "good" if won == len(found) else "bad" if lost > won else "even"
-        headline = (
-            f"The model beats the best baseline on {won:,} of {counted(len(found), 'target')}."
-        )
+        headline = f"The model beats the best baseline on {won:,} of {targets}."
         ties = f" and as good on {len(found) - won - lost:,}" if won + lost < len(found) else ""
         sentences = [f"On the {where}, a baseline is better on {counted(lost, 'target')}{ties}."]
         if unscored := len(scores["targets"]) - len(found):

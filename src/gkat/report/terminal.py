@@ -41,6 +41,12 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def cut(text: object, most: int) -> str:
+    """The end stays, as it often tells long names apart."""
+    text = str(text)
+    return text if len(text) <= most else f"{text[: most - 1 - most // 4]}…{text[-(most // 4) :]}"
+
+
 def aligned(rows: Sequence[Sequence[str]], sides: str, between: str = "  ") -> list[str]:
     """A table's lines. `sides` has < or > for each column. A row of one cell is a line of text."""
     from rich.cells import cell_len
@@ -51,8 +57,6 @@ def aligned(rows: Sequence[Sequence[str]], sides: str, between: str = "  ") -> l
     lines = []
     for row, own in zip(rows, sizes, strict=True):
         pads = (" " * (width - size) for width, size in zip(widths, own, strict=False))
-        cells = (
-            c + p if side == "<" else p + c for c, p, side in zip(row, pads, sides, strict=False)
-        )
+        cells = (c + p if s == "<" else p + c for c, p, s in zip(row, pads, sides, strict=False))
         lines.append(between.join(cells).rstrip() if len(row) > 1 else row[0])
     return lines

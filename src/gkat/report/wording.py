@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gkat.data.summary import Summary
-from gkat.report.terminal import aligned, printable
+from gkat.report.terminal import aligned, cut, printable
 from gkat.words import counted
 
 _COLUMNS, _TARGETS, _CLASSES, _NAME = 60, 30, 20, 40
@@ -21,12 +21,6 @@ def percent(value: float) -> str:
     if 0 < value < 0.001 or 0.999 < value < 1:
         return "<0.1%" if value < 0.5 else ">99.9%"
     return f"{100 * value:.1f}".removesuffix(".0") + "%"
-
-
-def cut(text: object, most: int) -> str:
-    """The end stays, as it often tells long names apart."""
-    text = str(text)
-    return text if len(text) <= most else f"{text[: most - 1 - most // 4]}…{text[-(most // 4) :]}"
 
 
 def size(summary: Summary) -> str:

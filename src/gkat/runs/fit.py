@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +20,8 @@ from gkat.training.config import Config
 from gkat.training.state import History, best_error
 from gkat.words import assignments, counted, duration
 
-
-class Result(NamedTuple):
-    run: Run
-    predictions: list[np.ndarray]
+Result = tuple[Run, list[np.ndarray]]
+"""The run, and its predictions for every row."""
 
 
 def fit(job: Job, search: Search | None = None) -> Result | None:
@@ -109,7 +107,7 @@ def _score(job: Job, config: Config, members: Sequence[Trained], trials: bytes |
     callbacks.on_scores(metrics)
     table = csv_bytes(task.prediction_table(predictions, spreads))
     run = replace(job.run(model, config), metrics=metrics, predictions=table, trials=trials)
-    return Result(replace(run, fingerprint=job.fingerprint), predictions)
+    return replace(run, fingerprint=job.fingerprint), predictions
 
 
 def _record(history: History) -> dict[str, Any]:

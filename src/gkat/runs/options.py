@@ -58,12 +58,6 @@ class Options:
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) < 2**32
-    ):
-        raise InputError(
-            f"{name} must be a whole number from {least} to {2**32 - 1}, not {value!r}."
-        )
-    return int(value)
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) < 2**32:
+        return int(value)
+    raise InputError(f"{name} must be a whole number from {least} to {2**32 - 1}, not {value!r}.")

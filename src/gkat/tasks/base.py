@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from io import BytesIO
@@ -122,8 +122,7 @@ class Task(ABC):
         if level not in (None, "node", "graph"):
             raise InputError(f"level is node or graph, not {level!r}.")
         if level in (None, self.level):
-            rows, columns = slice(None), self._blanked(list(embedding_columns(embed(True))))
-            table = pl.DataFrame(columns)
+            rows, table = slice(None), pl.DataFrame(self._blanked(embedding_columns(embed(True))))
         else:
             rows, table = self._other_embeddings(embed)
         if (keys := self.data.keys).name in table.columns:
@@ -151,9 +150,9 @@ class Task(ABC):
     def scope(self, row: int, smiles: str | None) -> Scope:
         """For an explanation. A molecule's atoms are numbered as `smiles` spells it."""
 
-    def _blanked(self, columns: list[pl.Series], rows: slice = slice(None)) -> list[pl.Series]:
+    def _blanked(self, columns: Iterable[pl.Series], rows: slice = slice(None)) -> list[pl.Series]:
         if self.data.unreadable is None:
-            return columns
+            return list(columns)
         return [column.set(pl.Series(self.data.unreadable[rows]), None) for column in columns]
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from gkat.loaders.batch import Shard
 PATIENCE = 120
 """Seconds that a training step waits for a silent process, unless GKAT_TIMEOUT says otherwise."""
 _READING = timedelta(hours=2)  # Machines may read the data at very different speeds.
-_NETWORK_WORDS = ("gloo", "nccl", "connection", "timed out")
+_NETWORK_WORDS = re.compile("(?i)gloo|nccl|connection|timed out")
 
 
 @dataclass(frozen=True)
@@ -118,14 +119,13 @@ def join(device: torch.device) -> Iterator[ProcessGroup]:
         dist.init_process_group(backend, timeout=_READING)
         steps = dist.new_group(backend=backend, timeout=patience)
     except (ValueError, RuntimeError) as error:
-        raise InputError(f"The {_launched()} processes cannot meet: {_gist(error)}") from None
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"The {_launched()} processes cannot meet: {cause}") from None
     try:
         local_size = _number("LOCAL_WORLD_SIZE", 1)
         yield ProcessGroup(dist.get_rank(), dist.get_world_size(), local_size, steps)
     except RuntimeError as error:
-        if not isinstance(error, dist.DistError) and not any(
-            word in str(error).lower() for word in _NETWORK_WORDS
-        ):
+        if not (isinstance(error, dist.DistError) or _NETWORK_WORDS.search(str(error))):
             raise
         raise InputError(
             f"Process {dist.get_rank()} lost contact with another, which has stopped or has been "
@@ -140,7 +140,3 @@ def _number(name: str, default: int) -> int:
     if not text.strip().isdecimal():
         raise InputError(f"The variable {name} must be a whole number, not {text!r}.")
     return int(text)
-
-
-def _gist(error: Exception) -> str:
-    return str(error).strip().splitlines()[0]

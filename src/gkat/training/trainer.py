@@ -139,18 +139,16 @@ class Trainer:
 
     def validate(self, train_error: Tensor, epoch: int) -> tuple[float, Tensor]:
         """The early-stopping criterion, and the factors of the outputs that it assumes."""
-        network, objectives = self.network.eval(), self.objectives
+        network, objectives, width = self.network.eval(), self.objectives, self.objectives.width
         y = dense(self.y[self.loader.val.rows], self.device)
-        outputs = [y.new_zeros(0, objectives.width)]
+        outputs = [y.new_zeros(0, width)]
         for batch in self.loader.validation():
             outputs.append(batch.picked(whole := network(*batch.inputs)))
             if self.consistency:  # The teacher trains the network, so it must not see later edges.
                 earlier = self.loader.earlier_graph()
                 self.teacher = whole if earlier is None else network(*earlier.inputs)
         output = self.group.gather(torch.cat(outputs), len(y))
-        factors = (
-            objectives.calibrate(output, y) if self.calibrated else y.new_ones(output.shape[1])
-        )
+        factors = objectives.calibrate(output, y) if self.calibrated else y.new_ones(width)
         val_error = objectives.squared_error(output * factors, y)
         error = self.criterion(train_error.cpu().numpy(), val_error.cpu().numpy())
         _require_finite(error := self.group.leaders_value(error), "the validation error", epoch)

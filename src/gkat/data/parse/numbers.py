@@ -138,6 +138,14 @@ def infer_numbers(column: pl.Series, origin: Origin) -> pl.Series | None:
     return None
 
 
+def require_booleans(column: pl.Series, origin: Origin) -> pl.Series:
+    values, bad = parse_booleans(column, digits=True)
+    if (row := first(bad)) is not None:
+        cause = f"column {shown(column.name)} holds true or false, or 1 or 0, not"
+        raise origin.error(row, f"{cause} {shown(column[row])}. Correct the cell, or empty it.")
+    return values
+
+
 def parse_booleans(column: pl.Series, digits: bool = False) -> tuple[pl.Series, pl.Series]:
     """As `parse_numbers`, for true and false or yes and no; with `digits`, for 1 and 0 too."""
     text = spell(column).str.to_lowercase()

@@ -121,11 +121,8 @@ class Chooser:
             return f"with {distinct:,} distinct values it looks like an id or free text"
         if numeric and distinct >= max(rows, _ENOUGH):
             numbers = known.to_numpy()
-            if (
-                np.ptp(numbers) + 1 == distinct
-                and numbers.min() in (0, 1)
-                and not (numbers % 1).any()
-            ):
+            consecutive = np.ptp(numbers) + 1 == distinct and not (numbers % 1).any()
+            if consecutive and numbers.min() in (0, 1):
                 return "it looks like a row number"
         return None
 
@@ -146,9 +143,8 @@ class Chooser:
 
 def _is_copy(column: pl.Series, values: pl.Series, labels: pl.Series) -> bool:
     """Whether a column is the target again: as it is, renamed class by class, or rescaled."""
-    pairs = pl.DataFrame(
-        {"given": as_text(column), "value": values, "label": as_text(labels)}
-    ).drop_nulls()
+    cells = {"given": as_text(column), "value": values, "label": as_text(labels)}
+    pairs = pl.DataFrame(cells).drop_nulls()
     classes = pairs["label"].n_unique()
     if classes < 2 or 2 * pairs.height < len(labels) - labels.null_count():
         return False

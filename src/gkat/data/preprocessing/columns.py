@@ -4,16 +4,16 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import polars as pl
 from pydantic import Discriminator, PositiveFloat
 
 from gkat.data.names import natural
-from gkat.data.origin import Origin, first
+from gkat.data.origin import Origin
 from gkat.data.parse.dates import parse_dates
-from gkat.data.parse.numbers import parse_booleans, require_numbers
+from gkat.data.parse.numbers import require_booleans, require_numbers
 from gkat.data.parse.text import as_text
 from gkat.notes import note
 from gkat.words import counted, shown
@@ -23,10 +23,10 @@ CLIP = 10.0
 _NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?")
 
 
-def _stack(columns: list[np.ndarray], values: np.ndarray, gaps: bool) -> np.ndarray:
+def _stack(standardised: np.ndarray, others: list[np.ndarray], gaps: bool) -> np.ndarray:
     """A missing value is 0, which is the mean, with a flag beside it if training saw any."""
-    flag = [np.isnan(values)] if gaps else []
-    return np.nan_to_num(np.stack(columns + flag, axis=1)).astype(np.float32)
+    columns = [standardised.clip(-CLIP, CLIP), *others, *([np.isnan(standardised)] if gaps else [])]
+    return np.nan_to_num(np.stack(columns, axis=1)).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,8 @@ class Number:
             spread = typical
             known = np.arcsinh((known - centre) / spread)
         scale = float(known.std()) if typical else 0.0
-        return cls(
-            name, float(known.mean()), scale or 1.0, len(known) < len(values), centre, spread
-        )
+        gaps = len(known) < len(values)
+        return cls(name, float(known.mean()), scale or 1.0, gaps, centre, spread)
 
     @property
     def width(self) -> int:
@@ -64,9 +63,7 @@ class Number:
         with np.errstate(over="ignore"):
             if self.spread is not None:
                 values = np.arcsinh((values - self.centre) / self.spread)
-            return _stack(
-                [((values - self.mean) / self.scale).clip(-CLIP, CLIP)], values, self.gaps
-            )
+            return _stack((values - self.mean) / self.scale, [], self.gaps)
 
 
 @dataclass(frozen=True)
@@ -75,20 +72,11 @@ class Boolean:
 
     name: str
     kind: Literal["boolean"] = "boolean"
-
-    @property
-    def width(self) -> int:
-        return 1
+    width: ClassVar[int] = 1
 
     def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
-        values, bad = parse_booleans(column, digits=True)
-        if (row := first(bad)) is not None:
-            raise origin.error(
-                row,
-                f"column {shown(self.name)} holds true or false, but {shown(column[row])} is "
-                "neither. Correct the cell, or empty it.",
-            )
-        return (2 * values - 1).fill_null(0).to_numpy().astype(np.float32)[:, None]
+        values = 2 * require_booleans(column, origin) - 1
+        return values.fill_null(0).to_numpy().astype(np.float32)[:, None]
 
 
 @dataclass(frozen=True)
@@ -145,9 +133,7 @@ class Date:
     def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
         days = parse_dates(column, origin, self.day_first)[0].to_numpy()
         waves = [f(2 * np.pi * days / period) for period in self.periods for f in (np.sin, np.cos)]
-        return _stack(
-            [((days - self.mean) / self.scale).clip(-CLIP, CLIP), *waves], days, self.gaps
-        )
+        return _stack((days - self.mean) / self.scale, waves, self.gaps)
 
 
 Column = Annotated[Number | Boolean | Category | Date, Discriminator("kind")]

@@ -12,12 +12,11 @@ from scipy.sparse import csc_array, csr_array, issparse
 from gkat.data.dataset import Dataset, NodeTable
 from gkat.data.memmap import chunks, zeros_beside
 from gkat.data.names import find, without
-from gkat.data.origin import first
-from gkat.data.parse.numbers import parse_booleans
+from gkat.data.parse.numbers import require_booleans
 from gkat.data.preprocessing.columns import CLIP
 from gkat.errors import InputError
 from gkat.notes import note
-from gkat.words import counted, listed, shown
+from gkat.words import counted, listed
 
 # Word counts stay below this; a sparse column beyond it is a measurement, and is scaled down.
 _LARGEST_COUNT = 1000.0
@@ -168,11 +167,7 @@ class Flags:
         rows = []
         for column in (columns[name] for name in filter(None, names)):
             if (ones := _ones(column)) is None:
-                values, bad = parse_booleans(column, digits=True)
-                if (row := first(bad)) is not None:
-                    cause = f"column {shown(column.name)} holds 0 or 1, not {shown(column[row])}."
-                    raise origin.error(row, cause)
-                ones = values.fill_null(0).to_numpy()
+                ones = require_booleans(column, origin).fill_null(0).to_numpy()
             rows.append(np.flatnonzero(ones))
         starts = np.cumsum([0, *map(len, rows)])
         entries = np.ones(starts[-1], np.float32), np.concatenate(rows), starts

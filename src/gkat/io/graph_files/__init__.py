@@ -9,9 +9,10 @@ from gkat.io.graph_files.gml import read_gml
 from gkat.io.graph_files.graphml import as_declared, read_graphml
 from gkat.io.graph_files.matrix import is_matrix, read_matrix
 from gkat.io.graph_files.mtx import read_mtx
-from gkat.io.graph_files.result import GraphFile
+from gkat.io.graph_files.records import GraphFile
 from gkat.io.source import format_suffix
-from gkat.io.tables.decode import decode, read_bytes
+from gkat.io.tables.decode import decode
+from gkat.io.tables.unpack import read_bytes
 
 __all__ = ["GraphFile", "is_graph_file", "is_matrix", "read_graph_file", "read_matrix"]
 

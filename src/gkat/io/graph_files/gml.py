@@ -9,8 +9,7 @@ import polars as pl
 from gkat.data.names import WEIGHTS, find_any
 from gkat.errors import InputError
 from gkat.io.arrays import MAX_WEIGHT
-from gkat.io.graph_files.records import SECOND_GRAPH, Records, assemble, note_drawing
-from gkat.io.graph_files.result import GraphFile
+from gkat.io.graph_files.records import SECOND_GRAPH, GraphFile, Records, assemble, note_drawing
 from gkat.notes import note
 from gkat.words import shown
 

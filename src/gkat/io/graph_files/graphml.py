@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from xml.parsers import expat
 
 from gkat.errors import InputError
-from gkat.io.graph_files.records import SECOND_GRAPH, Records, assemble, note_drawing
-from gkat.io.graph_files.result import GraphFile
+from gkat.io.graph_files.records import SECOND_GRAPH, GraphFile, Records, assemble, note_drawing
 from gkat.notes import note
 from gkat.words import counted, shown
 

@@ -11,8 +11,8 @@ from gkat.data.limits import check_graph_size
 from gkat.data.origin import Origin
 from gkat.errors import InputError
 from gkat.io.arrays import MAX_WEIGHT, WEIGHT_RANGE, numeric
-from gkat.io.graph_files.result import GraphFile
-from gkat.io.tables.table import Table
+from gkat.io.graph_files.records import GraphFile
+from gkat.io.tables.rows import Table
 from gkat.notes import note
 from gkat.words import counted
 
@@ -99,8 +99,6 @@ def read_matrix(obj: Any) -> GraphFile:
             f"{_NAME} has {values[bad[0]]} in row {rows[bad[0]]}, column {columns[bad[0]]}. "
             "Write 0 where there is no edge."
         )
-    entries = Entries(
-        rows, columns, None if kind == np.bool_ else values, Origin(_NAME, decimal=".")
-    )
-    nodes = numbered(0, size).to_frame()
+    nodes, origin = numbered(0, size).to_frame(), Origin(_NAME, decimal=".")
+    entries = Entries(rows, columns, None if kind == np.bool_ else values, origin)
     return entries.graph(nodes, directed=not entries.is_symmetric(size), both_ways=False)

@@ -9,7 +9,7 @@ from gkat.data.limits import check_graph_size
 from gkat.data.origin import Origin, first
 from gkat.errors import InputError
 from gkat.io.graph_files.matrix import Entries, note_zeros, numbered
-from gkat.io.graph_files.result import GraphFile
+from gkat.io.graph_files.records import GraphFile
 from gkat.notes import note
 from gkat.words import counted, shown
 

@@ -11,8 +11,7 @@ from gkat.data.limits import check_graph_size, check_table_size
 from gkat.data.names import WEIGHTS, find_any, fold
 from gkat.data.origin import Origin, first
 from gkat.errors import InputError
-from gkat.io.graph_files.result import GraphFile
-from gkat.io.tables.table import Table
+from gkat.io.tables.rows import Table, bad_name
 from gkat.notes import note
 from gkat.words import counted, listed, shown
 
@@ -21,6 +20,24 @@ SECOND_GRAPH = (
     "a second graph starts here, but a file is read as one graph. Save each in a file of its own, "
     "or pass many graphs as tables, with --graphs."
 )
+
+
+@dataclass(frozen=True, eq=False)
+class GraphFile:
+    """What each reader of a whole graph gives."""
+
+    nodes: Table
+    """The first column is `id`, which is unique and in the file's order."""
+    edges: Table
+    """`source`, `target`, `weight` if there is one, then the rest. Repeated edges stay."""
+    directed: bool
+    """What the file declares."""
+    both_ways: bool
+    """Each row of `edges` stands for both directions."""
+    weight: str | None
+    """The column of `edges` that holds the weights."""
+    numbered: bool = False
+    """The nodes are the rows of a matrix, which a table may list in order."""
 
 
 @dataclass(eq=False)
@@ -77,11 +94,8 @@ class Records:
         self.check_size(len(self.cells))
         columns: Columns = {}
         for name, cells in self.cells.items():
-            # polars would take such a name for a pattern that selects columns.
-            if name == "*" or (name.startswith("^") and name.endswith("$")):
-                raise self.origin.error(
-                    min(cells), f"an attribute cannot be named {shown(name)}. Rename it."
-                )
+            if cause := bad_name([name]):
+                raise self.origin.error(min(cells), cause)
             lists = self.repeats.get(name, {})
             if width := _vector_width(cells, lists):
                 self.check_size(len(columns) + width)

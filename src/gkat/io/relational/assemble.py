@@ -31,7 +31,7 @@ from gkat.io.relational.node_table import (
     near_miss,
 )
 from gkat.io.source import Source
-from gkat.io.tables.table import Table
+from gkat.io.tables.rows import Table
 from gkat.notes import note
 from gkat.words import counted, listed, shown
 
@@ -118,15 +118,10 @@ class Assembly:
             fields["targets"] = pl.DataFrame([blanked(c, empty) for c in fields.get("targets", ())])
         order = np.argsort(owner, kind="stable")  # Each graph's nodes stand together.
         place = np.argsort(order).astype(np.int32)
-        return Dataset.of(
-            replace(schema, graph_column=column),
-            self._nodes_in(order, left_out),
-            replace(edges, tables=[replace(t, index=place[t.index]) for t in edges.tables]),
-            GraphTable(
-                ids, owner[order], columns.inputs, origin, unreadable=empty if empty.any() else None
-            ),
-            **fields,
-        )
+        edges = replace(edges, tables=[replace(t, index=place[t.index]) for t in edges.tables])
+        unreadable, schema = empty if empty.any() else None, replace(schema, graph_column=column)
+        table = GraphTable(ids, owner[order], columns.inputs, origin, unreadable=unreadable)
+        return Dataset.of(schema, self._nodes_in(order, left_out), edges, table, **fields)
 
     def _nodes_in(self, order: np.ndarray, left_out: Container[str]) -> NodeTable:
         frame, id = without(self.nodes.frame, left_out)[order], self.nodes.id

@@ -27,7 +27,7 @@ from gkat.errors import InputError
 from gkat.io.arrays import MAX_WEIGHT, WEIGHT_RANGE
 from gkat.io.relational.infer import Pair, Roles, all_text, coverage, read_cells, with_text
 from gkat.io.source import Source
-from gkat.io.tables.table import Table
+from gkat.io.tables.rows import Table
 from gkat.notes import note
 from gkat.words import listed, shown
 
@@ -86,12 +86,9 @@ class RawEdges(Table):
         if not (columns or unread):  # No later message needs the lines, which take memory.
             origin = Origin(origin.name)
         index = np.stack([column.to_numpy() for column in self.endpoints])
-        return (
-            EdgeTable(index, weight, pl.DataFrame(columns), origin),
-            EdgeSpec(
-                frame.columns, self.source, self.target, None if weight is None else name, named
-            ),
-        )
+        name = None if weight is None else name
+        spec = EdgeSpec(frame.columns, self.source, self.target, name, named)
+        return EdgeTable(index, weight, pl.DataFrame(columns), origin), spec
 
 
 def edge_weights(column: pl.Series, origin: Origin, named: bool) -> np.ndarray | None:
@@ -128,9 +125,7 @@ def read_edge_table(
         "--edge-weight": roles.options.edge_weight,
     }
     named = list(filter(None, flags.values()))
-    table = read_cells(
-        file, named, lambda row: bool(roles.known_pairs(row)) or names_endpoints(row)
-    )
+    table = read_cells(file, named, lambda r: bool(roles.known_pairs(r)) or names_endpoints(r))
     if table.frame.width < 2:
         raise table.origin.error(
             0, "an edge needs two cells, separated by a comma, a semicolon, a tab or spaces."
@@ -147,9 +142,7 @@ def read_edge_table(
         column and (require(column, columns, flag, file.name) if alone else find(column, columns))
         for flag, column in flags.items()
     ]
-    check_roles(
-        list(filter(None, given)), table.origin.name, "the source, the target and the weight"
-    )
+    check_roles([*filter(None, given)], table.origin.name, "the source, the target and the weight")
     if weight is None and roles.weight(columns) not in given:
         weight = roles.weight(columns)
     if source is None or target is None:

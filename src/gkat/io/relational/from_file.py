@@ -21,7 +21,7 @@ from gkat.io.relational.from_tables import named_sources
 from gkat.io.relational.infer import Roles, settle_header, with_text
 from gkat.io.relational.node_table import Nodes, check_ids, join, read_node_table, settle_id
 from gkat.io.source import existing
-from gkat.io.tables.table import Table
+from gkat.io.tables.rows import Table
 from gkat.notes import note
 
 _FLAGS = ("--nodes", "--features", "--directed", "--unknown-nodes", "--edge-weight", "--edge-time")

@@ -19,7 +19,7 @@ from gkat.io.relational.infer import Roles, settle_header
 from gkat.io.relational.node_table import Nodes, check_ids, read_node_table, settle_id
 from gkat.io.relational.node_types import combine
 from gkat.io.source import Source, is_frame, table_source
-from gkat.io.tables.table import Table
+from gkat.io.tables.rows import Table
 
 _NUMBERED_IN_EACH = "If each graph numbers its own nodes, give the edge table the column 'graph'."
 

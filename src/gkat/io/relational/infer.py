@@ -26,7 +26,8 @@ from gkat.data.splits import find_split_column, split_from_column
 from gkat.errors import InputError
 from gkat.io.options import Options
 from gkat.io.source import Source
-from gkat.io.tables.table import Table, read_table
+from gkat.io.tables.rows import Table
+from gkat.io.tables.table import read_table
 from gkat.notes import collect_notes, note, pass_on
 
 Pair = tuple[str, str]

@@ -17,7 +17,7 @@ from gkat.io.options import Options
 from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.infer import Roles, coverage, read_cells, with_text
 from gkat.io.source import Source
-from gkat.io.tables.table import Table
+from gkat.io.tables.rows import Table
 from gkat.notes import note
 from gkat.words import counted, shown
 
@@ -220,8 +220,7 @@ def link(
             count = f" ({lost.sum():,} of {counted(len(lost), 'edge')} name such a node)"
             raise table.origin.error(row, unknown(key, nodes, "edges", count))
         rows = map(pl.Series, (table.source, table.target), index)
-        kept = replace(table, frame=table.frame.with_columns(rows)).filter(pl.Series(~lost))
-        linked.append(replace(table, frame=kept.frame, origin=kept.origin))
+        linked.append(replace(table, frame=table.frame.with_columns(rows)).filter(pl.Series(~lost)))
     return nodes, linked
 
 
@@ -263,8 +262,6 @@ def link_features(
 def _keys(table: RawEdges) -> list[pl.Series]:
     if table.graph is not None:
         return [table.frame[table.graph] + SCOPED + side for side in table.endpoints]
-    if table.scopes is not None:
-        return [
-            scope + SCOPED + ids for scope, ids in zip(table.scopes, table.endpoints, strict=True)
-        ]
-    return list(table.endpoints)
+    if table.scopes is None:
+        return list(table.endpoints)
+    return [scope + SCOPED + ids for scope, ids in zip(table.scopes, table.endpoints, strict=True)]

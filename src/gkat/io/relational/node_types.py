@@ -34,12 +34,10 @@ def combine(
             parts[parts.index(twin)] = join(twin, table, roles.options)
 
     clash = _first_clash(parts)
-    specs = {
-        part.name: NodeSpec(
-            [c for c in part.frame.columns if not find_any(roles.labels, [c])], part.id
-        )
-        for part in parts
-    }
+    specs = {}
+    for part in parts:
+        inputs = [c for c in part.frame.columns if not find_any(roles.labels, [c])]
+        specs[part.name] = NodeSpec(inputs, part.id)
     types, several = roles.node_types(specs, apart=clash is not None)
     nodes = _stacked(parts, types, several, roles) if several or len(parts) > 1 else parts[0]
     if clash is not None:

@@ -8,10 +8,7 @@ from collections.abc import Iterator
 from charset_normalizer import from_bytes
 
 from gkat.errors import InputError
-from gkat.io.tables.unpack import read_bytes
 from gkat.notes import note
-
-__all__ = ["blocks", "decode", "read_bytes"]
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _BLOCK = 1 << 23

@@ -73,9 +73,7 @@ def _column(name: str, values: Any) -> pl.Series:
         filled = _plain(name, values.to_numpy(dtype.numpy_dtype, na_value=0))
         return filled.scatter(np.flatnonzero(values.isna()), None)
     objects = np.where(values.isna(), np.array(None), values.astype(object).to_numpy()).tolist()
-    return (
-        pl.Series(name, objects, dtype=pl.Object) if objects else pl.Series(name, dtype=pl.String)
-    )
+    return pl.Series(name, objects, dtype=pl.Object if objects else pl.String)
 
 
 def _plain(name: str, array: np.ndarray) -> pl.Series:

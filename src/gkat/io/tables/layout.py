@@ -82,14 +82,10 @@ def sniff(raw: bytes, name: str, is_header: IsHeader) -> Layout | None:
     samples = {separator: _sample(lines, separator) for separator in separators + WHITESPACE}
     scores = {s: _score(rows, is_header) for s, rows in samples.items() if s != WHITESPACE}
     separator = max(scores, key=lambda s: scores[s])
-    named, share = scores[separator]
+    (named, share), words = scores[separator], samples[WHITESPACE]
     if share < 0.5 and not named:
-        separator = (
-            WHITESPACE if _score(samples[WHITESPACE], is_header)[1] >= 0.5 else separators[-1]
-        )
-    elif (
-        separator == "\t" and not named and _even(samples[WHITESPACE]) and not _even(samples["\t"])
-    ):
+        separator = WHITESPACE if _score(words, is_header)[1] >= 0.5 else separators[-1]
+    elif separator == "\t" and not named and _even(words) and not _even(samples["\t"]):
         separator = WHITESPACE  # Tabs in some rows and spaces in others.
     if not (rows := samples[separator]):
         return None

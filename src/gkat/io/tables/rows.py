@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -19,12 +20,11 @@ class Table:
     origin: Origin
     has_header: bool = False
 
-    def filter(self, keep: pl.Series) -> "Table":
+    def filter(self, keep: pl.Series) -> Self:
         if keep.all(ignore_nulls=False):
             return self
-        return replace(
-            self, frame=self.frame.filter(keep), origin=self.origin.take(keep.to_numpy())
-        )
+        origin = self.origin.take(keep.to_numpy())
+        return replace(self, frame=self.frame.filter(keep), origin=origin)
 
     def with_header(self) -> "Table":
         header = self.frame.row(0)

@@ -17,8 +17,6 @@ from gkat.io.tables.unpack import ZIP, read_bytes
 from gkat.io.tables.workbook import read_sheet
 from gkat.words import shown
 
-__all__ = ["Table", "read_table"]
-
 _XLS = b"\xd0\xcf\x11\xe0"
 
 
