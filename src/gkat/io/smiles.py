@@ -10,17 +10,8 @@ import polars as pl
 
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges
-from gkat.data.names import (
-    ID_LIKE,
-    blanked,
-    check_roles,
-    find,
-    find_any,
-    names_endpoints,
-    only,
-    require,
-    without,
-)
+from gkat.data.endpoints import names_endpoints
+from gkat.data.names import ID_LIKE, blanked, check_roles, find, find_any, only, require, without
 from gkat.data.origin import Origin
 from gkat.data.parse.text import spell
 from gkat.data.schema import Schema, SmilesSpec

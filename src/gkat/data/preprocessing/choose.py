@@ -13,16 +13,7 @@ from gkat.data.origin import Origin
 from gkat.data.parse.dates import looks_like_dates, parse_dates
 from gkat.data.parse.numbers import infer_numbers, parse_booleans
 from gkat.data.parse.text import as_text
-from gkat.data.preprocessing.columns import (
-    Boolean,
-    Category,
-    Column,
-    Date,
-    Number,
-    by_frequency,
-    in_natural_order,
-    note_lookalikes,
-)
+from gkat.data.preprocessing.columns import Boolean, Category, Column, Date, Number
 from gkat.notes import note
 from gkat.words import shown
 
@@ -79,9 +70,6 @@ class Chooser:
             choosers.append(cls("graph", graphs.columns[rows], graphs.origin.take(rows), labels))
         return choosers
 
-    def subject(self, name: str) -> str:
-        return f"{'Edge column' if self.table == 'edge' else 'Column'} {shown(name)}"
-
     def choose_all(self) -> list[Column]:
         # By name, so that the order of a file's columns does not change the model.
         chosen = (self.choose(self.frame[n]) for n in sorted(self.frame.columns, key=str.casefold))
@@ -89,15 +77,16 @@ class Chooser:
 
     def choose(self, column: pl.Series) -> Column | None:
         name, parsed = column.name, parse_column(column, self.origin)
+        subject = f"{'Edge column' if self.table == 'edge' else 'Column'} {shown(name)}"
         if reason := self.useless(column, parsed):
-            text = f"{self.subject(name)} is left out: {reason}."
-            note(text, table=self.table, column=name, reason=reason)
+            note(f"{subject} is left out: {reason}.", table=self.table, column=name, reason=reason)
             return None
         if parsed.kind == "number" and not ID_LIKE.search(name):
             return Number.fit(name, parsed.values.to_numpy())
         if parsed.kind == "date":
             return Date.fit(name, parsed.values.to_numpy(), parsed.day_first)
-        return Boolean(name) if parsed.kind == "boolean" else self._category(column)
+        most = _EDGE_CATEGORIES if self.table == "edge" else _CATEGORIES
+        return Boolean(name) if parsed.kind == "boolean" else Category.fit(column, subject, most)
 
     def useless(self, column: pl.Series, parsed: Parsed) -> str | None:
         """Why the model should not get the column."""
@@ -125,20 +114,6 @@ class Chooser:
             if consecutive and numbers.min() in (0, 1):
                 return "it looks like a row number"
         return None
-
-    def _category(self, column: pl.Series) -> Category:
-        values = [value for value, _ in by_frequency(as_text(column))]
-        subject = self.subject(column.name)
-        most = _EDGE_CATEGORIES if self.table == "edge" else _CATEGORIES
-        other = len(values) > most
-        if other:
-            note(
-                f"{subject} has {len(values):,} categories. The {most} most "
-                "frequent are told apart, and the rest count as one."
-            )
-        kept = values[:most]
-        note_lookalikes(kept, subject)
-        return Category(column.name, in_natural_order(kept), other)
 
 
 def _is_copy(column: pl.Series, values: pl.Series, labels: pl.Series) -> bool:

@@ -88,6 +88,17 @@ class Category:
     other: bool
     kind: Literal["category"] = "category"
 
+    @classmethod
+    def fit(cls, column: pl.Series, subject: str, most: int) -> "Category":
+        values = [value for value, _ in by_frequency(as_text(column))]
+        if other := len(values) > most:
+            note(
+                f"{subject} has {len(values):,} categories. The {most} most "
+                "frequent are told apart, and the rest count as one."
+            )
+        note_lookalikes(values[:most], subject)
+        return cls(column.name, in_natural_order(values[:most]), other)
+
     @property
     def width(self) -> int:
         return len(self.values) + self.other

@@ -10,8 +10,9 @@ from pydantic import Discriminator, Field
 from scipy.sparse import csr_array, hstack, issparse
 
 from gkat.data.dataset import TRAIN, Dataset
+from gkat.data.endpoints import find_endpoints, side
 from gkat.data.memmap import chunks
-from gkat.data.names import blanked, find, find_endpoints, found, side, suggest
+from gkat.data.names import blanked, find, found, suggest
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Column, Number
 from gkat.data.preprocessing.matrices import FeatureIds, Flags, Matrix

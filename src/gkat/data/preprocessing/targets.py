@@ -13,13 +13,7 @@ from gkat.data.limits import check_classes
 from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import as_text, as_written, is_missing
-from gkat.data.preprocessing.columns import (
-    by_frequency,
-    in_natural_order,
-    meaning,
-    note_lookalikes,
-    positions,
-)
+from gkat.data.preprocessing import columns
 from gkat.data.schema import TargetKind
 from gkat.errors import InputError
 from gkat.notes import note
@@ -98,7 +92,7 @@ class Target:
         if self.classes is None:
             values = require_numbers(column, origin).to_numpy()
             return ((self.tail.squeeze(values) if self.tail else values) - self.mean) / self.scale
-        numbers = positions(column, self.classes)
+        numbers = columns.positions(column, self.classes)
         unseen = pl.Series(numbers == -1) & ~is_missing(as_text(column))
         if (row := first(unseen)) is not None:
             note(
@@ -214,7 +208,7 @@ def _count_classes(column: pl.Series, known: pl.Series, numeric: bool) -> dict[A
         )
     spelling: dict[str | float, str] = {}
     counts: Counter[str] = Counter()
-    for value, count in by_frequency(text.filter(~missing)):
-        counts[spelling.setdefault(meaning(value), value)] += count
-    note_lookalikes(list(counts), f"Target {shown(column.name)}")
-    return {value: counts[value] for value in in_natural_order(list(counts))}
+    for value, count in columns.by_frequency(text.filter(~missing)):
+        counts[spelling.setdefault(columns.meaning(value), value)] += count
+    columns.note_lookalikes(list(counts), f"Target {shown(column.name)}")
+    return {value: counts[value] for value in columns.in_natural_order(list(counts))}

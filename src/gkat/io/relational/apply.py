@@ -7,8 +7,9 @@ import polars as pl
 
 from gkat.data.dataset import Dataset
 from gkat.data.edges import EdgeTable
+from gkat.data.endpoints import find_endpoints
 from gkat.data.ids import rows_of
-from gkat.data.names import find_endpoints, found
+from gkat.data.names import found
 from gkat.data.parse.text import spell
 from gkat.data.schema import NODE_TABLE, EdgeSpec, Schema
 from gkat.errors import InputError

@@ -7,18 +7,8 @@ import numpy as np
 import polars as pl
 
 from gkat.data.edges import EdgeTable
-from gkat.data.names import (
-    ID_LIKE,
-    WEIGHTS,
-    check_roles,
-    find,
-    find_any,
-    found,
-    names_endpoints,
-    require,
-    side,
-    worded_endpoints,
-)
+from gkat.data.endpoints import names_endpoints, side, worded_endpoints
+from gkat.data.names import ID_LIKE, WEIGHTS, check_roles, find, find_any, found, require
 from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import spell

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from gkat.data.endpoints import find_endpoints
 from gkat.data.names import (
     GRAPHS,
     ID_LIKE,
@@ -13,7 +14,6 @@ from gkat.data.names import (
     check_roles,
     find,
     find_any,
-    find_endpoints,
     fold,
     found,
     only,

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from gkat.data.names import IDS, find_any, find_endpoints, worded_endpoints
+from gkat.data.endpoints import find_endpoints, worded_endpoints
+from gkat.data.names import IDS, find_any
 from gkat.data.origin import first
 from gkat.data.parse.text import spell
 from gkat.io.tables.rows import Table

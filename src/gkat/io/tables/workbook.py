@@ -5,14 +5,7 @@ import re
 
 import numpy as np
 import polars as pl
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    PasswordError,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+import python_calamine as calamine
 
 from gkat.data.limits import check_table_size
 from gkat.data.names import find
@@ -61,13 +54,13 @@ def read_sheet(raw: bytes, source: Source, is_header: IsHeader, blanks: bool) ->
     return table
 
 
-def _open(raw: bytes, source: Source) -> tuple[CalamineSheet, str]:
+def _open(raw: bytes, source: Source) -> tuple[calamine.CalamineSheet, str]:
     """The sheet to read, and what a message calls it."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-    except PasswordError:
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(raw))
+    except calamine.PasswordError:
         raise InputError(f"{source.path} is protected by a password. Save it without.") from None
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets]
     if source.sheet is not None:
         if (name := find(source.sheet, names)) is None:
@@ -75,7 +68,7 @@ def _open(raw: bytes, source: Source) -> tuple[CalamineSheet, str]:
                 f"{source.path} has no sheet {shown(source.sheet)}. Its sheets are {listed(names)}."
             )
         return _load(book, name, source), source.name
-    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    visible = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
     role = rf"(?i)(?<![a-z])(?:{_ROLES.get(source.role, source.role)})(?:list|table|data)?(?![a-z])"
     fitting = [name for name in visible if re.search(role, name)]
     for candidates in fitting, [name for name in visible if not _PROSE.match(name)], visible:
@@ -90,10 +83,10 @@ def _open(raw: bytes, source: Source) -> tuple[CalamineSheet, str]:
     )
 
 
-def _load(book: CalamineWorkbook, name: str, source: Source) -> CalamineSheet:
+def _load(book: calamine.CalamineWorkbook, name: str, source: Source) -> calamine.CalamineSheet:
     try:
         return book.get_sheet_by_name(name)
-    except CalamineError as error:
+    except calamine.CalamineError as error:
         if "limit exceeded" not in str(error):
             raise
         raise InputError(
@@ -102,7 +95,7 @@ def _load(book: CalamineWorkbook, name: str, source: Source) -> CalamineSheet:
         ) from None
 
 
-def _grid(sheet: CalamineSheet, name: str, role: str) -> tuple[np.ndarray, np.ndarray]:
+def _grid(sheet: calamine.CalamineSheet, name: str, role: str) -> tuple[np.ndarray, np.ndarray]:
     """The values in the rows that hold any, and their numbers. An error such as #N/A is empty."""
     if sheet.start is None:
         raise InputError(f"{name} has no rows.")
