@@ -94,7 +94,7 @@ def refuse(self): raise PermissionError("read-only")
 caching._CacheLocator.ensure_cache_path = refuse
 import gkat.ops.vector
 assert gkat.ops.vector.LANES == 8
-from gkat.training.console import compile_notice
+from gkat.report.terminal import compile_notice
 notice = compile_notice()
 notice.__enter__()
 """
