@@ -386,7 +386,9 @@ def test_damage_gives_a_graph_or_a_message(load, suffix):
     assert 0 < refused < 60
 
 
-WORDS = st.text("aZ07é東😀&<>\"'#[]\\; ", min_size=1, max_size=5).filter(lambda s: s == s.strip())
+WORDS = st.text("aZ07é東😀&<>\"'#[]\\; ", min_size=1, max_size=5).filter(
+    lambda s: s == s.strip() and s != "[]"  # networkx writes an empty list to GML as that text.
+)
 
 
 @pytest.mark.parametrize("suffix", ["graphml", "gml"])

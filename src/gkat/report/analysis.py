@@ -1,6 +1,6 @@
 """Where a trained model errs, reduced to what a report shows: small however many rows there are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePath
@@ -68,7 +68,7 @@ class NumberErrors:
 @dataclass(frozen=True, eq=False, repr=False)
 class ErrorAnalysis:
     files: list[str]
-    fixed: list[str]
+    fixed: Mapping[str, Any]
     """The settings that the user chose."""
     summary: Summary
     errors: list[ClassErrors | NumberErrors]
@@ -92,7 +92,7 @@ class ErrorAnalysis:
         files = dict.fromkeys(PurePath(origin.name).name for origin in origins)
         named = [name for name in files if PurePath(name).suffix]
         summary = summarise_fitted(data, task.encoder, split, job.notes)
-        return ErrorAnalysis(named, list(job.options.overrides.settings), summary, errors)
+        return ErrorAnalysis(named, job.options.overrides.settings, summary, errors)
 
 
 def class_errors(

@@ -38,7 +38,7 @@ def draw_page(run: Run, analysis: ErrorAnalysis) -> bytes:
         validated=metrics["val"] is not None,
         reach=reach(run),
         settings=[assignments({name: value}) for name, value in run.settings.items()],
-        fixed=assignments({name: run.settings[name] for name in analysis.fixed}),
+        fixed=assignments(analysis.fixed),
         trials=run.trials and _trials(run.trials),
     )
     return page.encode()

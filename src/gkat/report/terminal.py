@@ -43,8 +43,8 @@ def printable(text: str) -> str:
 
 def cut(text: object, most: int) -> str:
     """The end stays, as it often tells long names apart."""
-    text = str(text)
-    return text if len(text) <= most else f"{text[: most - 1 - most // 4]}…{text[-(most // 4) :]}"
+    text, tail = str(text), (most - 1) // 2
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - tail :]}"
 
 
 def aligned(rows: Sequence[Sequence[str]], sides: str, between: str = "  ") -> list[str]:

@@ -141,7 +141,7 @@ def infer_numbers(column: pl.Series, origin: Origin) -> pl.Series | None:
 def require_booleans(column: pl.Series, origin: Origin) -> pl.Series:
     values, bad = parse_booleans(column, digits=True)
     if (row := first(bad)) is not None:
-        cause = f"column {shown(column.name)} holds true or false, or 1 or 0, not"
+        cause = f"column {shown(column.name)} holds true or false, or 0 or 1, not"
         raise origin.error(row, f"{cause} {shown(column[row])}. Correct the cell, or empty it.")
     return values
 
