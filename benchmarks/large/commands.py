@@ -17,7 +17,10 @@ class Finished(NamedTuple):
     """The peak of resident memory, mapped files included."""
 
     def when(self, label):
-        return next(seconds for seconds, line in self.lines if line.startswith(label))
+        for seconds, line in self.lines:
+            if line.startswith(label):
+                return seconds
+        sys.exit(f"gkat printed no line {label!r}: is the graph small enough to fit in --memory?")
 
 
 def start(arguments, processes=1, threads=None):
