@@ -108,6 +108,12 @@ def test_a_short_file_of_names_keeps_its_accents(encoding, names, separator):
     assert decode(text.encode(encoding), "f").decode() == text
 
 
+@pytest.mark.parametrize("name", ["O’Neil", "José"])
+def test_a_cell_that_names_an_encoding_does_not_set_it(tables, name):
+    data = tables(edges=f"source,target,content\n{name},b,text/html; charset=windows-1252\n")
+    assert data.ids.to_list() == [name, "b"]
+
+
 def test_ids_may_start_with_a_hash(tables):
     data = tables(edges="source,target\n#a,#b\n# a comment\n#b,c\n")
     assert (data.ids.to_list(), data.num_edges) == (["#a", "#b", "c"], 2)

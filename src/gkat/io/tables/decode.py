@@ -55,7 +55,14 @@ def _as_utf8(raw: bytes, name: str) -> bytes:
         top = raw[:1024].decode(encoding, "ignore")
         return len(re.findall("[\t\n\r -~]", top)) / (len(top) or 1), encoding == "utf_8"
 
-    matches = from_bytes(raw, steps=1, chunk_size=16, threshold=math.inf, cp_isolation=_ENCODINGS)
+    matches = from_bytes(
+        raw,
+        steps=1,
+        chunk_size=16,
+        threshold=math.inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,  # A `charset=` in a cell says nothing about the file.
+    )
     best = max((e for match in matches for e in match.could_be_from_charset), key=rank, default="")
     if best == "utf_8":
         return raw
