@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gkat import InputError
-from gkat.atomic import check_output, check_writable, free_name, write_file, write_folder
+from gkat.atomic import check_output, check_writable, free_name, reserved, write_file, write_folder
 
 OLD, NEW = {"a": b"old a", "b": b"old b"}, {"a": b"new a", "b": b"new b", "c": b"new c"}
 
@@ -76,3 +76,14 @@ def test_the_next_free_name(tmp_path):
     write_folder(tmp_path / "demo", OLD)
     (tmp_path / "demo-2").touch()
     assert free_name(tmp_path / "demo") == tmp_path / "demo-3"
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_disk_without_locks_still_takes_a_run(tmp_path, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with reserved(tmp_path / "run"):
+        write_folder(tmp_path / "run", NEW)
+    assert contents(tmp_path / "run") == NEW

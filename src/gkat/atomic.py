@@ -1,5 +1,6 @@
 """Writing that either finishes or leaves things as they were."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -104,6 +105,9 @@ def reserved(folder: Path) -> Iterator[None]:
             raise InputError(
                 f"Another run is training into {folder}. Stop it, or choose another folder."
             ) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):  # Network disks may lack locks.
+                raise
     try:
         yield
     finally:
