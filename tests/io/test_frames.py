@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from gkat.data import Encoder
 from gkat.errors import InputError
 from gkat.io import read
 from tests.io.saving import FORMATS, as_parquet, cells, load
@@ -126,3 +127,22 @@ def test_edges_from_an_array_have_no_header(library):
 def test_a_bad_frame(frame, message):
     with pytest.raises(InputError, match=message):
         load(frame)
+
+
+def encoder_of(y, **options):
+    nodes = pl.DataFrame({"id": range(20), "x": range(20), "y": y * (20 // len(y))})
+    edges = pl.DataFrame({"source": [0], "target": [1]})
+    return Encoder.fit(read(nodes=nodes, edges=edges, **options), 0)[0]
+
+
+@pytest.mark.parametrize(
+    "options", [{"target": "y", "task": "regression"}, {"target": "x", "split_by": "time:y"}]
+)
+def test_true_is_neither_a_number_nor_a_time(options):
+    with pytest.raises(InputError, match="'true' is not one"):
+        encoder_of([True, False], **options)
+
+
+def test_infinity_may_be_a_class():
+    (target,) = encoder_of([10.0, np.inf, 2.0, 1.0], target="y", task="classification").targets
+    assert target.classes == ["1", "2", "10", "inf"]

@@ -146,6 +146,8 @@ def describe_target(column: pl.Series, data: Dataset) -> Target:
     """Decide on the task and list the classes: all that may be learnt from held-out labels."""
     name, task, origin = shown(column.name), data.schema.target.kind, data.row_origin
     numbers = None
+    if data.schema.tabular and (task == "classification" or column.dtype == pl.Boolean):
+        column = as_written(column, origin)
     if task == "regression":
         numbers = require_numbers(column, origin, "Correct it, or pass --task classification.")
     elif task is None or column.dtype.is_numeric():
