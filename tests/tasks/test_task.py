@@ -38,6 +38,12 @@ def case(request):
     return task, split
 
 
+def test_a_level_from_a_later_version_gets_a_message():
+    schema = as_dataset(one_graph()).schema
+    with pytest.raises(gkat.InputError, match="no task for the level 'face'"):
+        task_type(replace(schema, target=replace(schema.target, level="face")))
+
+
 def test_examples_come_in_the_order_asked(case):
     task, rows = case[0], np.array([5, 0, 2])
     index, y = task.examples(rows)

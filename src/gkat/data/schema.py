@@ -39,7 +39,8 @@ class EdgeSpec:
 
 @dataclass(frozen=True)
 class TargetSpec:
-    level: Literal["node", "graph"] = "node"
+    level: str = "node"
+    """A key of `tasks.TASKS`."""
     table: Literal["node", "graph"] = "node"
     """The table that holds the targets. Tasks of several levels may share one."""
     columns: list[str] = field(default_factory=list)

@@ -1,6 +1,7 @@
 """What is predicted: a task for each level, and an objective for each kind of target."""
 
 from gkat.data import Schema
+from gkat.errors import InputError
 from gkat.tasks.base import MANY_GRAPHS, ONE_GRAPH, Task, objectives_of
 from gkat.tasks.graph import GraphTask
 from gkat.tasks.node import NodeTask
@@ -12,4 +13,6 @@ TASKS: dict[str, type[Task]] = {"node": NodeTask, "graph": GraphTask}
 
 
 def task_type(schema: Schema) -> type[Task]:
+    if schema.target.level not in TASKS:
+        raise InputError(f"This version of gkat has no task for the level {schema.target.level!r}.")
     return TASKS[schema.target.level]
