@@ -176,7 +176,7 @@ def test_nodes_that_came_from_the_wrong_columns_are_refused():
 
 @pytest.mark.parametrize(
     ("damage", "place"),
-    [({"directed": 1}, "directed"), ({"target": {"level": "pair"}}, r"target\.level")],
+    [({"directed": 1}, "directed"), ({"target": {"table": "pair"}}, r"target\.table")],
 )
 def test_a_damaged_schema_is_refused(damage, place):
     with pytest.raises(InputError, match=f"damaged: schema.{place}"):
