@@ -37,7 +37,7 @@ def predict(
     """
     from gkat import api
     from gkat.atomic import write_file
-    from gkat.tasks.base import csv_bytes
+    from gkat.io.writing import csv_bytes
 
     out, files = out.expanduser(), data.files()
     model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)

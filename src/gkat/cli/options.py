@@ -69,6 +69,10 @@ class DataFlags:
     directed: Annotated[
         bool | None, Option("--directed", help="Edges run from source to target only.")
     ] = None
+    bipartite: Annotated[
+        bool | None,
+        Option("--bipartite/--no-bipartite", help="Sources and targets are two sets of ids."),
+    ] = None
     task: Annotated[
         Literal["classification", "regression"] | None,
         Option(help="Default: the target's values decide."),

@@ -26,6 +26,7 @@ class Options:
     inputs: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     directed: bool = False
+    bipartite: bool | None = None
     task: TargetKind | None = None
     split_column: str | None = None
     split: int | None = None

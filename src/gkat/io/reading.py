@@ -57,6 +57,7 @@ def read(
     edge_weight: str | None = None,
     edge_time: str | None = None,
     graph_column: str | None = None,
+    bipartite: bool | None = None,
 ) -> Dataset:
     """Read a graph, or a set of graphs, from files or frames.
 
@@ -99,6 +100,8 @@ def read(
         edge_weight: The column of `edges` that holds weights, if it is not called `weight`.
         edge_time: For a split by time, the column of `edges` that says when an edge came.
         graph_column: The column that names a node's or an edge's graph, if it is not `graph`.
+        bipartite: Whether sources and targets are two sets of nodes, so that user 1 is not item 1.
+            By default the file must show it.
 
     Returns:
         The data as it was given. Its `notes` say what was decided on the caller's behalf.

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from gkat.io.writing import csv_bytes
 from gkat.loaders.graph_store import StoredAdjacency, store_of
 from gkat.models.ensemble import Ensemble
 from gkat.runs.job import Job, Trained
 from gkat.runs.run import Run
 from gkat.runs.trials import trial_table
 from gkat.runs.tune import Search
-from gkat.tasks.base import csv_bytes
 from gkat.tasks.baselines import predict_baselines
 from gkat.tasks.metrics import evaluate
 from gkat.training.config import Config

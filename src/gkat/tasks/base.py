@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from io import BytesIO
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -154,12 +153,6 @@ class Task(ABC):
         if self.data.unreadable is None:
             return list(columns)
         return [column.set(pl.Series(self.data.unreadable[rows]), None) for column in columns]
-
-
-def csv_bytes(table: pl.DataFrame) -> bytes:
-    """Not by way of a string, which would hold a large table twice."""
-    table.write_csv(content := BytesIO())
-    return content.getvalue()
 
 
 def embedding_columns(states: np.ndarray) -> pl.DataFrame:

@@ -7,33 +7,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gkat.data.dataset import Dataset, GraphTable, NodeTable, Timeline
-from gkat.data.edges import Edges, EdgeTable
-from gkat.data.ids import locate
+from gkat.data.dataset import Dataset, GraphTable, NodeTable
+from gkat.data.edges import Edges
 from gkat.data.limits import check_graph_size
-from gkat.data.names import GRAPHS, IDS, blanked, find, find_any, found, require, says_time, without
-from gkat.data.origin import Origin, first
-from gkat.data.parse.dates import looks_like_dates
+from gkat.data.names import blanked, find, found, require, without
+from gkat.data.origin import Origin
 from gkat.data.schema import NODE_TABLE, NodeSpec, Schema
-from gkat.data.splits import read_times
 from gkat.errors import InputError
 from gkat.io.arrays import feature_matrix
 from gkat.io.feature_ids import FeatureIds
-from gkat.io.options import Options
 from gkat.io.relational.edge_table import RawEdges
-from gkat.io.relational.infer import Roles, read_cells, settle_header, with_text
+from gkat.io.relational.edge_times import add_times, time_column
+from gkat.io.relational.graph_table import check_within_graphs, graph_rows, owners
+from gkat.io.relational.infer import Roles
 from gkat.io.relational.node_table import (
     Nodes,
-    check_ids,
-    choose_id,
     link,
     link_features,
-    near_miss,
 )
-from gkat.io.source import Source
 from gkat.io.tables.rows import Table
 from gkat.notes import note
-from gkat.words import counted, listed, shown
+from gkat.words import counted, listed
 
 
 class Assembly:
@@ -177,131 +171,3 @@ class Assembly:
             for name in filter(None, given):
                 if not any(find(name, [column]) for column in columns):
                     require(name, list(dict.fromkeys(columns)), flag, where)
-
-
-def read_graph_table(source: Source, roles: Roles) -> Table:
-    known = [*roles.graph_names(), *IDS, *roles.labels, *roles.options.id]
-    return settle_header(read_cells(source, known), [])
-
-
-def require_graph_column(table: Table, names: Sequence[str]) -> str:
-    if len(names) == 1:
-        require(names[0], table.frame.columns, "--graph-column", table.origin.name)
-    if (column := find_any(names, table.frame.columns)) is None:
-        raise InputError(
-            f"{table.origin.name} needs a column 'graph' that says which graph each row belongs "
-            f"to. Add it, or name it with --graph-column: it has {listed(table.frame.columns)}."
-        )
-    if (row := first(table.frame[column].is_null())) is not None:
-        raise table.origin.error(row, f"column {shown(column)} names no graph. Fill it in.")
-    return column
-
-
-def graph_rows(graphs: Table | None, members: pl.Series, roles: Roles) -> tuple[Table, str]:
-    """The table of graphs and its id column. A model needs none: the nodes name the graphs."""
-    if graphs is None:
-        id = roles.graph_id or members.name
-        return Table(members.unique(maintain_order=True).to_frame(id), Origin(), True), id
-    columns, named = graphs.frame.columns, members.unique()
-    known = [members.name, *GRAPHS, *roles.options.id, *filter(None, [roles.graph_id])]
-    taken = [find(name, columns) or name for name in roles.labels]
-    id = find_any(known, columns) or choose_id(graphs, named, taken, [], "graph")
-    graphs = with_text(graphs, id)
-    check_ids(graphs, id, noun="graph")
-    return graphs, id
-
-
-def owners(nodes: Nodes, column: str, graphs: Table, id: str) -> np.ndarray:
-    """The row of each node's graph."""
-    members, ids = nodes.frame[column], graphs.frame[id]
-    if (row := first(members.is_null())) is not None:
-        raise nodes.origin.error(
-            row,
-            f"node {shown(nodes.ids[row])} belongs to no graph. Give it a row with its "
-            f"{shown(column)}, or give the edge table that column.",
-        )
-    rows = locate(members, ids)
-    if (row := first(rows.is_null())) is not None:
-        raise nodes.origin.error(
-            row,
-            f"graph {shown(members[row])} is not in column {shown(id)} of {graphs.origin.name}."
-            f"{near_miss(members[row], ids)} Add a row for it; its target may be empty.",
-        )
-    return rows.to_numpy()
-
-
-def check_within_graphs(edges: RawEdges, owner: np.ndarray, names: pl.Series) -> None:
-    source, target = (owner[rows.to_numpy()] for rows in edges.endpoints)
-    if len(across := np.flatnonzero(source != target)):
-        one, other = (shown(names[int(side[across[0]])]) for side in (source, target))
-        raise edges.origin.error(
-            int(across[0]),
-            f"the edge joins graph {one} to graph {other}. Remove it, or correct its nodes.",
-        )
-
-
-def time_column(raw: RawEdges, name: str, options: Options) -> pl.Series | None:
-    """The column of `--edge-time`, the one called `name`, or else the only one with times."""
-    if column := find(options.edge_time or name, raw.others):
-        return raw.frame[column]
-    free = [c for c in raw.others if c not in found(options.ignore, raw.others)]
-    times = [c for c in free if looks_like_dates(raw.frame[c])]
-    times = times or [c for c in free if says_time(c) and c != raw.weight]
-    if len(times) > 1:
-        raise InputError(
-            f"{raw.origin.name}: any of the columns {listed(times)} may say when an edge "
-            "came, and a split by time hides later edges. Name one with --edge-time."
-        )
-    return raw.frame[times[0]] if times else None
-
-
-def add_times(
-    nodes: Timeline | None,
-    num_nodes: int,
-    tables: Sequence[EdgeTable],
-    columns: Sequence[pl.Series | None],
-) -> tuple[Timeline, list[EdgeTable]]:
-    """An edge is as late as its own time and its nodes'. Without `nodes`, edges date the nodes."""
-    own, scale = [], nodes
-    for table, column in zip(tables, columns, strict=True):
-        if column is None or not len(table):
-            own.append(np.full(len(table), np.nan))
-            note(f"{table.origin.name} has no times, so an edge is as late as its later node.")
-            continue
-        times = read_times(column, table.origin)
-        scale = scale or times
-        own.append(_on_scale(times, scale, table.origin.name))
-    if nodes is None:
-        if scale is None:
-            raise InputError("There are no edges to take the times of --split-by from.")
-        firsts = np.full(num_nodes, np.nan)
-        for table, time in zip(tables, own, strict=True):
-            for side in table.index:
-                np.fmin.at(firsts, side, time)
-        nodes = replace(scale, times=firsts)
-        note(f"A node's time is the {shown(scale.name)} of its first edge.")
-    return nodes, [
-        replace(table, time=np.fmax(time, np.fmax(*nodes.times[table.index])))
-        for table, time in zip(tables, own, strict=True)
-    ]
-
-
-def _on_scale(times: Timeline, scale: Timeline, where: str) -> np.ndarray:
-    values, others = (t.times[~np.isnan(t.times)] for t in (times, scale))
-    if not len(values):
-        return times.times
-    if times.dated and not scale.dated and others.min() >= 1000 and others.max() <= 3000:
-        years = values.astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64) + 1970
-        in_years = times.times.copy()
-        in_years[~np.isnan(in_years)] = years
-        return in_years
-    overlap = values.min() <= others.max() and others.min() <= values.max()
-    alike = times.dated or overlap or find(times.name, [scale.name])
-    if times.dated != scale.dated or not alike:
-        raise InputError(
-            f"The times in column {shown(times.name)} of {where}, such as "
-            f"{times.shown(values[0])}, cannot be compared with those of {shown(scale.name)}, "
-            f"such as {scale.shown(others[0])}. Write both as dates, name another column with "
-            f"--edge-time, or pass --ignore {times.name}."
-        )
-    return times.times

@@ -13,8 +13,9 @@ from gkat.data.schema import NodeSpec, Schema
 from gkat.errors import InputError
 from gkat.io.feature_ids import read_features
 from gkat.io.options import Options
-from gkat.io.relational.assemble import Assembly, read_graph_table, require_graph_column
+from gkat.io.relational.assemble import Assembly
 from gkat.io.relational.edge_table import RawEdges, read_edge_table
+from gkat.io.relational.graph_table import read_graph_table, require_graph_column
 from gkat.io.relational.infer import Roles, settle_header
 from gkat.io.relational.node_table import Nodes, check_ids, read_node_table, settle_id
 from gkat.io.relational.node_types import combine
