@@ -244,8 +244,7 @@ def read_times(column: pl.Series, origin: Origin) -> Timeline:
         first_days = text.str.replace(r"^(\d{4})[-/](\d\d?)$", "${1}-${2}-01")
         return Timeline(column.name, parse_dates(first_days, origin)[0].to_numpy(), dated=True)
     advice = "A time is a date, such as 2024-01-31, or a number."
-    cells = text if column.dtype == pl.Boolean else column  # True is not a time.
-    values = require_numbers(cells, origin, advice).to_numpy()
+    values = require_numbers(column, origin, advice).to_numpy()
     days = _unix_days(values)
     return Timeline(column.name, values if days is None else days, dated=days is not None)
 

@@ -41,7 +41,9 @@ def _proven(text: pl.Series) -> list[str]:
 
 def parse_numbers(column: pl.Series, origin: Origin) -> tuple[pl.Series, pl.Series]:
     """The values, null where missing, and a flag on each other cell that is not a number."""
-    if _is_measure(column) or column.dtype in (pl.Boolean, pl.Null):
+    # In Python's graph objects, which have no name, True is 1. In a table it is a word.
+    counts = column.dtype == pl.Boolean and origin.name == Origin.name
+    if _is_measure(column) or counts or column.dtype == pl.Null:
         # By way of its digits, a Float32's or a Decimal's 0.1 is the 0.1 of a text file.
         exact = column.dtype.is_integer() or column.dtype in (pl.Float64, pl.Boolean)
         values = (column if exact else spell(column)).cast(pl.Float64)
@@ -108,11 +110,9 @@ def _finite(values: pl.Series) -> pl.Series:
 def require_numbers(column: pl.Series, origin: Origin, advice: str = "") -> pl.Series:
     values, bad = parse_numbers(column, origin)
     if (row := first(bad)) is not None:
-        raise origin.error(
-            row,
-            f"column {shown(column.name)} holds numbers, but {shown(column[row])} is not one. "
-            + (advice or "Correct the cell, or empty it."),
-        )
+        cause = f"column {shown(column.name)} holds numbers, but {shown(spell(column)[row])}"
+        advice = advice or "Correct the cell, or empty it."
+        raise origin.error(row, f"{cause} is not one. {advice}")
     return values
 
 
