@@ -89,7 +89,9 @@ class Dataset:
     groups: pl.Series | None = None
     """A value a row, named for what it is. A drawn split keeps rows with equal values together."""
     timeline: Timeline | None = None
-    """A drawn split goes from early rows to late ones, and training sees no later edge."""
+    """A drawn split goes from early rows to late ones, and no part sees anything later."""
+    later: np.ndarray | None = None
+    """[nodes] bool, in what `as_of` gives: the nodes that have yet to come, if any."""
     reader_notes: tuple[Note, ...] = ()
 
     @classmethod
@@ -108,10 +110,18 @@ class Dataset:
         return replace(data, schema=replace(schema, target=target, id_name=data.ids.name))
 
     def as_of(self, rows: np.ndarray) -> "Dataset":
-        """Without the edges that came after the last of `rows`; itself if edges have no times."""
-        if self.timeline is None or all(table.time is None for table in self.edges.tables):
+        """As it stood at the last of `rows`: without the later edges, and with the later nodes
+        marked. It is itself if nothing is later."""
+        if self.timeline is None:
             return self
-        return replace(self, edges=self.edges.until(self.timeline.end(rows)))
+        end, edges = self.timeline.end(rows), self.edges
+        if any(table.time is not None and (table.time > end).any() for table in edges.tables):
+            edges = edges.until(end)
+        later = self.timeline.times > end
+        later = later if self.batch is None else later[self.batch]
+        if later.any():
+            return replace(self, edges=edges, later=later)
+        return self if edges is self.edges else replace(self, edges=edges)
 
     @property
     def notes(self) -> tuple[str, ...]:

@@ -77,6 +77,8 @@ class Checkpoint(Output):
         before, states = self._parse() if self._stored else (finished, [])
         candidates = job.candidates if before is None else fingerprint.as_planned(before, job)
         self.fingerprint = fingerprint.of_run(job, candidates)
+        if finished:
+            before = fingerprint.completed(finished, self.fingerprint)
         change = None if before is None else first_change(before, self.fingerprint)
         if change and (states or not self.overwrite):
             raise InputError(

@@ -16,6 +16,7 @@ from gkat.training.problem import Problem
 Fingerprint = dict[str, dict[str, Any]]
 """Parts, each of named JSON values. Those of the data are digests."""
 _MEANS = "means"  # the part that may change
+_ADDED = ("times",)  # since the first release
 
 
 def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
@@ -74,6 +75,14 @@ def as_planned(old: Fingerprint, job: Job) -> Sequence[Config]:
     return configs
 
 
+def completed(old: Fingerprint, new: Fingerprint) -> Fingerprint:
+    """A finished run's, with the facts that its release did not record taken as unchanged."""
+    return old | {
+        part: {name: now[name] for name in _ADDED if name in now} | old.get(part, {})
+        for part, now in new.items()
+    }
+
+
 def first_change(old: Mapping[str, Any], new: Fingerprint) -> str | None:
     """The first part that differs, and how: a new seed also draws a new split, and so on."""
 
@@ -92,9 +101,12 @@ def first_change(old: Mapping[str, Any], new: Fingerprint) -> str | None:
 
 def _graph(problem: Problem) -> dict[str, str]:
     task, data = problem.task, problem.task.encoded
-    views = [part.task.encoded for part in (problem.train, problem.val) if part.task is not task]
+    timeline, times = task.data.timeline, [table.time for table in task.data.edges.tables]
+    dated = any(time is not None for time in times)
+    views = [part.task.encoded for part in (problem.train, problem.val) if dated]
     return {
         "edges": digest(*data.edge_index, data.batch, np.array([task.data.directed])),
         "edge weights": digest(data.edge_weight),
         "split": digest(problem.split, *(side for view in views for side in view.edge_index)),
+        **({"times": digest(timeline.times, *times)} if timeline else {}),
     }

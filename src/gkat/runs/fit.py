@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from gkat.io.writing import csv_bytes
-from gkat.loaders.graph_store import StoredAdjacency, store_of
 from gkat.models.ensemble import Ensemble
 from gkat.runs.job import Job, Trained
 from gkat.runs.run import Run
+from gkat.runs.scoring import held_out, predict_parts, score_baselines
 from gkat.runs.trials import trial_table
 from gkat.runs.tune import Search
-from gkat.tasks.baselines import predict_baselines
 from gkat.tasks.metrics import evaluate
 from gkat.training.config import Config
 from gkat.training.state import History, best_error
@@ -83,22 +82,16 @@ def _train_ensemble(job: Job, config: Config, first: Trained | None) -> list[Tra
 def _score(job: Job, config: Config, members: Sequence[Trained], trials: bytes | None) -> Result:
     """Predict every row and score the result: the only use of the test labels."""
     problem, callbacks = job.problem, job.callbacks
-    task, split, memory = problem.task, problem.split, problem.memory
-    model, adjacency = Ensemble([member.estimator for member in members]), None
-    known = problem.known_to(config)
-    if large := model.members[0].is_out_of_core(task, memory):
+    task, model = problem.task, Ensemble([member.estimator for member in members])
+    parts = held_out(problem)
+    if large := model.members[0].is_out_of_core(task, problem.memory):
         callbacks.on_stage("Predict", "every node, layer by layer")
-    predictions, spreads = model.predict(task, known, memory)
+    predictions, spreads = predict_parts(model, config, problem, parts)
     if large:
         callbacks.on_stage("Score", "the model and the baselines")
-        adjacency = StoredAdjacency(store_of(task.encoded, task.data.directed, memory))
-    objectives = task.objectives
-    baselines = predict_baselines(
-        task.baselines(adjacency), objectives, task.y, split, problem.seed
-    )
     metrics = {
-        **evaluate(predictions, task.y, split, objectives),
-        "baselines": {name: evaluate(own, task.y, split, objectives) for name, own in baselines},
+        **evaluate(predictions, task.y, problem.split, task.objectives),
+        "baselines": score_baselines(problem, parts, large),
         "notes": [*task.data.notes, *dict.fromkeys(note.text for note in job.notes)],
         **_record(members[0].history),
     }

@@ -12,6 +12,7 @@ import polars as pl
 import torch
 
 from gkat.data import Dataset, Encoded, Encoder, Target
+from gkat.data.preprocessing.by_time import blank_later
 from gkat.errors import InputError
 from gkat.notes import collect_notes
 from gkat.tasks.baselines import Baseline, Features, feature_models
@@ -80,12 +81,14 @@ class Task(ABC):
         return rows, self.y[rows]
 
     def graph_for(self, rows: np.ndarray) -> Self:
-        """The task as these rows may see it: under a split by time, without the later edges."""
-        if (earlier := self.data.as_of(rows)) is self.data:
-            return self
+        """The task as these rows may see it: under a split by time, without anything later."""
+        if self.layout == MANY_GRAPHS or (earlier := self.data.as_of(rows)) is self.data:
+            return self  # No graph affects another.
         with collect_notes():  # They were made for the whole data already.
-            encoded = self.encoder.transform(earlier)
-        return replace(self, encoded=replace(encoded, x=self.encoded.x, y=self.y))
+            encoded = self.encoder.with_edges(self.encoded, earlier)
+        if earlier.later is not None:
+            encoded = replace(encoded, x=blank_later(encoded.x, earlier.later))
+        return replace(self, encoded=encoded)
 
     def prediction_table(
         self,

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from gkat.errors import InputError
 from gkat.tasks.base import MANY_GRAPHS, Scope, Task, embedding_columns
-from gkat.tasks.baselines import Features
+from gkat.tasks.baselines import Baseline, Features, feature_models
 from gkat.words import shown
 
 
@@ -69,8 +69,14 @@ class GraphTask(Task):
         numbers = np.arange(len(self.batch)) - np.searchsorted(self.batch, self.batch)
         return pl.DataFrame({"node": numbers})
 
-    def features(self) -> Features:
-        """The mean of a graph's nodes' features, their sum, and its size."""
+    def baselines(self, adjacency: Any = None) -> dict[str, Baseline]:
+        if self.data.timeline is None or not self.encoded.x.shape[1]:
+            return super().baselines()
+        # Later graphs must not even set the scale.
+        return {"features": lambda labels: feature_models(self.features(labels.train), labels)}
+
+    def features(self, typical: np.ndarray | slice = slice(None)) -> Features:
+        """The mean of a graph's nodes' features, their sum, and its size, scaled by `typical`."""
         x, batch, graphs = self.encoded.x, self.batch, len(self.y)
         ones, nodes = np.ones(len(batch), np.float32), np.arange(len(batch))
         total = sparse.csr_array((ones, (batch, nodes)), (graphs, len(batch))) @ x
@@ -79,7 +85,7 @@ class GraphTask(Task):
         if sparse.issparse(x):
             return sparse.hstack([mean, total.arcsinh(), np.log1p(size)[:, None]], format="csr")
         pooled = np.hstack([mean, np.arcsinh(total), np.log1p(size)[:, None]])
-        return (pooled - pooled.mean(axis=0)) / pooled.std(axis=0).clip(1e-3)
+        return (pooled - pooled[typical].mean(axis=0)) / pooled[typical].std(axis=0).clip(1e-3)
 
 
 def _atom_names(spellings: list[str]) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from gkat.data.dataset import TRAIN, Dataset
 from gkat.data.endpoints import find_endpoints, side
 from gkat.data.memmap import chunks
 from gkat.data.names import blanked, find, found, suggest
+from gkat.data.preprocessing.by_time import earlier_rows, note_periods, refitted
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Column, Number
 from gkat.data.preprocessing.matrices import FeatureIds, Flags, Matrix
@@ -21,7 +22,7 @@ from gkat.data.schema import EdgeSpec, Schema, load, strict
 from gkat.data.splits import assign_split
 from gkat.errors import InputError
 from gkat.notes import collect_notes, note
-from gkat.words import counted, listed, shown
+from gkat.words import listed, shown
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,25 +73,25 @@ class Encoder:
         """The encoder and the split.
 
         Held-out labels give only the task and the names of the classes. Inputs are scaled over all
-        rows, since the model sees every node of a graph.
+        rows, since the model sees every node of a graph, except those later than training.
         """
         targets, split, labels = _fit_targets(data, seed)
         whole, data = data, data.as_of(split == TRAIN)
-        if data is not whole:
-            note(
-                f"Training sees the {data.num_edges:,} of {counted(whole.num_edges, 'edge')} that "
-                "are no later than its last row."
-            )
+        note_periods(whole, data, split)
         nodes, count = data.nodes, data.edges.merged.count
         flags = Flags.fit(nodes, labels.values() if data.rows is nodes else ())
         matrix: Matrix | FeatureIds | Flags | None = flags
         if nodes.feature_ids is not None:
             matrix = FeatureIds(list(nodes.feature_ids)) if nodes.feature_ids else None
+        elif nodes.matrix is not None and data.schema.molecules:
+            matrix = Matrix(nodes.matrix.shape[1], sparse=False)
         elif nodes.matrix is not None:
-            fixed = Matrix(nodes.matrix.shape[1], sparse=False)
-            matrix = fixed if data.schema.molecules else Matrix.fit(nodes.matrix)
+            later = data.later
+            matrix = Matrix.fit(
+                nodes.matrix if later is None else earlier_rows(nodes.matrix, later)
+            )
         choosers = Chooser.for_tables(flags.taken_from(data) if flags else data, labels)
-        inputs = {chooser.table: chooser.choose_all() for chooser in choosers}
+        inputs = {own.table: refitted(own, own.choose_all(), data) for own in choosers}
         varies = count is not None and np.ptp(count) > 0
         encoder = cls(
             schema=_as_used(data, inputs["edge"]),
@@ -129,6 +130,11 @@ class Encoder:
             y=y,
             matrix_width=self.matrix.width if self.matrix else 0,
         )
+
+    def with_edges(self, encoded: Encoded, data: Dataset) -> Encoded:
+        """The same nodes, with the edges of `data`."""
+        weight, attr = self._edge_weight(data), self._edge_attr(data)
+        return replace(encoded, edge_index=data.edge_index, edge_weight=weight, edge_attr=attr)
 
     def _edge_weight(self, data: Dataset) -> np.ndarray | None:
         if not self.weighted:

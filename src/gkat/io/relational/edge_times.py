@@ -15,7 +15,7 @@ from gkat.errors import InputError
 from gkat.io.options import Options
 from gkat.io.relational.edge_table import RawEdges
 from gkat.notes import note
-from gkat.words import listed, shown
+from gkat.words import counted, listed, shown
 
 
 def time_column(raw: RawEdges, name: str, options: Options) -> pl.Series | None:
@@ -41,10 +41,17 @@ def add_times(
 ) -> tuple[Timeline, list[EdgeTable]]:
     """An edge is as late as its own time and its nodes'. Without `nodes`, edges date the nodes."""
     own, scale = [], nodes
+    columns = [None if c is None or c.null_count() == len(c) else c for c in columns]
     for table, column in zip(tables, columns, strict=True):
-        if column is None or not len(table):
+        if column is None:
             own.append(np.full(len(table), np.nan))
-            note(f"{table.origin.name} has no times, so an edge is as late as its later node.")
+            if len(table):
+                note(
+                    f"{table.origin.name} has no times, so each of its "
+                    f"{counted(len(table), 'undated edge')} is taken to be as late as its later "
+                    "node. One that really came later can give a label away. If there is a "
+                    "column of times, name it with --edge-time."
+                )
             continue
         times = read_times(column, table.origin)
         scale = scale or times
@@ -58,6 +65,19 @@ def add_times(
                 np.fmin.at(firsts, side, time)
         nodes = replace(scale, times=firsts)
         note(f"A node's time is the {shown(scale.name)} of its first edge.")
+    for table, column, time in zip(tables, columns, own, strict=True):
+        if column is not None and (undated := int(np.isnan(time).sum())):
+            note(
+                f"{table.origin.name} has {counted(undated, 'undated edge')}, with nothing in "
+                f"column {shown(column.name)}. Such an edge may have come after the outcome, so "
+                "training and the scores do without it. To have it count, give it a time or, if "
+                "it is as old as its nodes, move it to an edge table without that column."
+            )
+    # Where others have a time, an edge without one cannot be shown to be early enough.
+    own = [
+        time if column is None else np.where(np.isnan(time), np.inf, time)
+        for time, column in zip(own, columns, strict=True)
+    ]
     return nodes, [
         replace(table, time=np.fmax(time, np.fmax(*nodes.times[table.index])))
         for table, time in zip(tables, own, strict=True)

@@ -1,0 +1,93 @@
+"""Under a split by time, inputs are fitted to the training period, as they would be in use."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
+from gkat.data.memmap import chunks, zeros_beside
+from gkat.data.preprocessing.choose import Chooser
+from gkat.data.preprocessing.columns import Column
+from gkat.errors import InputError
+from gkat.notes import collect_notes, note
+from gkat.words import counted, shown
+
+
+def refitted(chooser: Chooser, columns: list[Column], data: Dataset) -> list[Column]:
+    """Each column's type follows all its rows, and its scale or categories only the earlier."""
+    if data.later is None or not columns:
+        return columns
+    later = data.later
+    if chooser.table == "edge":
+        later = later[data.edge_index[0]]
+    elif chooser.table == "graph":
+        later = later[np.unique(data.batch, return_index=True)[1]]  # type: ignore[call-overload]
+    if not later.any():
+        return columns
+    earlier, kept = replace(chooser, frame=chooser.frame.filter(~later), labels={}), []
+    for column in columns:
+        own: Column | None = column
+        # The earlier rows alone may not settle a decimal mark, or the order of day and month.
+        with suppress(InputError), collect_notes():
+            own = earlier.choose(earlier.frame[column.name])
+        if own is None:
+            reason = "its rows in the training period give nothing to learn from"
+            text = f"Column {shown(column.name)} is left out: {reason}."
+            note(text, table=chooser.table, column=column.name, reason=reason)
+        else:
+            kept.append(own if _reading(own) == _reading(column) else column)
+    return kept
+
+
+def _reading(column: Column) -> tuple[str, bool | None]:
+    return column.kind, getattr(column, "day_first", None)
+
+
+def earlier_rows(matrix: np.ndarray | csr_array, later: np.ndarray) -> np.ndarray | csr_array:
+    if not isinstance(matrix, np.ndarray):
+        return matrix[~later]
+    kept, filled = zeros_beside(matrix, (int((~later).sum()), matrix.shape[1]), matrix.dtype), 0
+    for part in chunks(matrix, kept):
+        rows = matrix[part][~later[part]]
+        kept[filled : (filled := filled + len(rows))] = rows
+    return kept
+
+
+def blank_later(x: np.ndarray | csr_array, later: np.ndarray) -> np.ndarray | csr_array:
+    """Later nodes keep their rows, and have no features for a model to scale by or attend to."""
+    if not isinstance(x, np.ndarray):
+        blank = csr_array(x.multiply(~later[:, None]))
+        blank.eliminate_zeros()
+        return blank
+    blank = zeros_beside(x, x.shape, x.dtype)
+    for part in chunks(x, blank):
+        blank[part] = np.where(later[part, None], 0, x[part])
+    return blank
+
+
+def note_periods(data: Dataset, training: Dataset, split: np.ndarray) -> None:
+    """What each part sees of the edges, and how that can still flatter a score."""
+    if data.timeline is None or data.graphs:
+        return
+    note(
+        f"Training sees the {training.num_edges:,} of {counted(data.num_edges, 'edge')} that are "
+        "no later than its last row. Validation and test rows are each scored, and listed in "
+        "predictions.csv, on the edges up to their own part's last row."
+    )
+    times, ends = data.timeline.times, np.full(data.num_rows, np.nan)
+    for part in {VAL, TEST}.intersection(np.unique(split)):
+        ends[split == part] = data.timeline.end((split >= TRAIN) & (split <= part))
+    exposed = np.zeros(data.num_rows, bool)
+    for table in data.edges.tables:
+        for nodes in table.index if table.time is not None else ():
+            exposed[nodes[(table.time > times[nodes]) & (table.time <= ends[nodes])]] = True
+    if exposed.any():
+        note(
+            f"For {exposed.sum():,} of {counted(int((split > TRAIN).sum()), 'held-out row')}, an "
+            f"edge came after the row's own {shown(data.timeline.name)} but within its part's "
+            "period. If such an edge follows from the outcome, as a referral to collections "
+            "follows a default, it can still give the label away and flatter the score. "
+            "Remove edges of that kind."
+        )

@@ -1,0 +1,50 @@
+"""Predicting and scoring each held-out part on the data as it stood at the part's last row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gkat.data import TEST, UNUSED
+from gkat.loaders.batch import Part
+from gkat.loaders.graph_store import StoredAdjacency, store_of
+from gkat.models.ensemble import Ensemble
+from gkat.tasks.baselines import predict_baselines
+from gkat.tasks.metrics import evaluate
+from gkat.training.config import Config
+from gkat.training.problem import Problem
+
+
+def held_out(problem: Problem) -> dict[str, Part]:
+    """Unless the split is by time, both have the problem's own task."""
+    latest = problem.task.graph_for(problem.split != UNUSED)
+    return {"val": problem.val, "test": Part(latest, np.flatnonzero(problem.split == TEST))}
+
+
+def predict_parts(
+    model: Ensemble, config: Config, problem: Problem, parts: Mapping[str, Part]
+) -> tuple[list[np.ndarray], list[np.ndarray] | None]:
+    """As `Ensemble.predict`. A row that is not scored gets all the data, as in prediction."""
+    known = problem.known_to(config)
+    means, spreads = model.predict(problem.task, known, problem.memory)
+    for task, rows in parts.values():
+        if task is not problem.task and len(rows):
+            own, spread = model.predict(task, known, problem.memory)
+            for whole, part in zip(means + (spreads or []), own + (spread or []), strict=True):
+                whole[rows] = part[rows]
+    return means, spreads
+
+
+def score_baselines(problem: Problem, parts: Mapping[str, Part], large: bool) -> dict[str, Any]:
+    """A `large` graph is read from its store."""
+    scores: dict[str, Any] = {}
+    for task in dict.fromkeys(part.task for part in parts.values()):
+        names, adjacency = [name for name in parts if parts[name].task is task], None
+        if large:
+            adjacency = StoredAdjacency(store_of(task.encoded, task.data.directed, problem.memory))
+        given = task.y, problem.split
+        each = predict_baselines(task.baselines(adjacency), task.objectives, *given, problem.seed)
+        for baseline, predictions in each:
+            found = evaluate(predictions, *given, task.objectives)
+            scores.setdefault(baseline, {}).update({name: found[name] for name in names})
+    return scores
