@@ -112,9 +112,6 @@ def test_edges_from_an_array_have_no_header(library):
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (pl.DataFrame({"photo": [b"\xff"]}), "'photo' holds binary"),
-        (pd.DataFrame({"photo": [b"a", None]}), "'photo' holds binary"),
-        (pl.DataFrame({"v": [[1.0, 2.0], [1.0], [3.0, 4.0]]}), "row 2: column 'v' holds 1 number"),
         (pl.DataFrame({"v": [[1]], "v_0": [1]}), "2 columns are named 'v_0'"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "2 columns are named 'a'"),
         (pd.DataFrame({"a": ["\ud800"]}, dtype=object), "not Unicode"),

@@ -11,6 +11,7 @@ from gkat.data import limits
 from gkat.errors import InputError
 from gkat.io.source import Source, part_files
 from gkat.io.tables.frames import with_index
+from gkat.io.tables.intervals import in_seconds, unmarked
 from gkat.io.tables.unpack import damage_reported, read_bytes
 from gkat.words import listed
 
@@ -56,13 +57,17 @@ def folder_columns(folder: Path, source: Source) -> list[pl.Series]:
 def _read(raw: bytes, name: str, role: str) -> tuple[pl.DataFrame, list[str]]:
     """The frame, and which of its columns pandas stored as its index."""
     with damage_reported(name, "Parquet file"):
+        raw, intervals = unmarked(raw)
         scan = pl.scan_parquet(raw)
-        rows = scan.select(pl.len()).collect().item()
+        rows = _rows(scan, name)
         limits.check_table_size(rows, len(scan.collect_schema()), name, role)
         frame, index = scan.collect(), []
         # A text that the file stores once may stand in every row.
-        text = (c.str.len_bytes().cast(pl.UInt64).sum() for c in frame if c.dtype == pl.String)
-        limits.check_memory(int(sum(text)), f"{name} holds much text")
+        cells = frame.select(pl.col(pl.String, pl.Binary).cast(pl.Binary))
+        size = sum(column.bin.size().cast(pl.UInt64).sum() for column in cells)
+        limits.check_memory(int(size), f"{name} holds much text")
+        spans = (c for c in frame if c.name in intervals and c.dtype == pl.Binary)
+        frame = frame.with_columns(map(in_seconds, spans))
         pandas = json.loads(pl.read_parquet_metadata(io.BytesIO(raw)).get("pandas", "{}"))
         for level in pandas.get("index_columns", []):
             if isinstance(level, dict):  # A range is stored as its bounds alone.
@@ -72,6 +77,18 @@ def _read(raw: bytes, name: str, role: str) -> tuple[pl.DataFrame, list[str]]:
                     frame = frame.with_columns(pl.Series(level, numbers))
             index.append(level)
         return frame, [level for level in index if level in frame]
+
+
+def _rows(scan: pl.LazyFrame, name: str) -> int:
+    try:
+        return scan.select(pl.len()).collect().item()
+    except pl.exceptions.ComputeError as error:
+        if "LogicalType" not in str(error):
+            raise
+        raise InputError(
+            f"{name} has a column of a type that cannot be read, such as VARIANT. "
+            "Export it with that column cast to JSON or text, or without it."
+        ) from None
 
 
 def _columns(frame: pl.DataFrame, index: list[str], role: str) -> list[pl.Series]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import polars as pl
 
 from gkat.data.endpoints import find_endpoints, worded_endpoints
@@ -37,7 +38,7 @@ def check_rounding(
 def _first_rounded(column: pl.Series, sheet: bool) -> int | None:
     exact = 2.0 ** (24 if column.dtype == pl.Float32 else 53)
     values = column.to_numpy()
-    long = abs(values) >= (_SHEET_DIGITS if sheet else exact)
+    long = abs(values) >= np.float64(_SHEET_DIGITS if sheet else exact)
     if not long.any() or abs(values[long]).max() > _LARGEST_ID or (values % 1 > 0).any():
         return None
     # A program may write a sixteenth digit. Excel itself writes 0 there.

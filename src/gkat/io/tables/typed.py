@@ -12,8 +12,10 @@ from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import decimal_mark
 from gkat.data.parse.text import normalised
 from gkat.errors import InputError
+from gkat.io.tables.binary import decoded
 from gkat.io.tables.cells import column_of
 from gkat.io.tables.rows import Table, bad_name, trimmed
+from gkat.notes import note
 from gkat.words import counted, shown
 
 
@@ -43,10 +45,12 @@ def _text_cells(column: pl.Series) -> pl.Series:
 
 def _spread_objects(name: str, values: list[Any], origin: Origin) -> Iterator[pl.Series]:
     types = set(map(type, values)) - {type(None)}
-    if any(issubclass(cls, bytes | bytearray | memoryview) for cls in types):
-        raise _binary(name, origin.name)
     if types <= {str}:
         yield pl.Series(name, values, dtype=pl.String)
+    elif types == {bytes}:
+        yield from _spread(pl.Series(name, values, dtype=pl.Binary), origin)
+    elif any(issubclass(cls, bytes | bytearray | memoryview) for cls in types):
+        yield _binary(name, len(values), origin)
     elif all(issubclass(cls, dict) for cls in types):
         keys = dict.fromkeys(key for value in values for key in value or ())
         check_table_size(len(values), len(keys), f"{origin.name}: column {shown(name)}")
@@ -86,7 +90,8 @@ def _spread(column: pl.Series, origin: Origin) -> Iterator[pl.Series]:
     if dtype == pl.Object:
         yield from _spread_objects(name, column.to_list(), origin)
     elif dtype == pl.Binary:
-        raise _binary(name, origin.name)
+        text = decoded(column)
+        yield _binary(name, len(column), origin) if text is None else text
     elif isinstance(dtype, pl.Struct):
         for field in column.struct.unnest():
             yield from _spread(field.alias(f"{name}_{field.name}"), origin)
@@ -115,18 +120,18 @@ def _spread_list(name: str, lists: pl.Series, origin: Origin) -> Iterator[pl.Ser
     while isinstance(leaf, pl.List | pl.Array):
         leaf = leaf.inner
     if leaf == pl.Binary:
-        raise _binary(name, origin.name)
+        yield _binary(name, len(lists), origin)
+        return
     sizes = lists.list.len().replace(0, None)
     known = sizes.drop_nulls()
     width = known.mode().max() if len(known) else 0
     assert isinstance(width, int)
     odd = first(sizes != width)
     if odd is not None and leaf.is_float():
-        raise origin.error(
-            odd,
-            f"column {shown(name)} holds {counted(sizes[odd], 'number')}, but other rows hold "
-            f"{width:,}. Give each row as many, or remove the column.",
-        )
+        cause = f"column {shown(name)} holds {counted(sizes[odd], 'number')}"
+        fault = origin.error(odd, f"{cause}, but other rows hold {width:,}")
+        yield _emptied(name, len(lists), str(fault), "give each row as many")
+        return
     if not width or odd is not None or not (leaf.is_numeric() or leaf == pl.Boolean):
         yield _as_python(name, lists)
         return
@@ -139,7 +144,13 @@ def _spread_list(name: str, lists: pl.Series, origin: Origin) -> Iterator[pl.Ser
         yield from _spread(part, origin)
 
 
-def _binary(name: str, where: str) -> InputError:
-    return InputError(
-        f"{where}: column {shown(name)} holds binary data. Convert it to text, or remove it."
-    )
+def _binary(name: str, rows: int, origin: Origin) -> pl.Series:
+    fault = f"{origin.name}: column {shown(name)} holds binary data"
+    return _emptied(name, rows, fault, "convert it to text")
+
+
+def _emptied(name: str, rows: int, fault: str, remedy: str) -> pl.Series:
+    """A column that cannot be used keeps its name and its place, so `--ignore` finds it."""
+    refusal = f"{fault}. To use it, {remedy}."
+    note(f"{fault}, so it is read as empty. To use it, {remedy}.", unusable=name, refusal=refusal)
+    return pl.Series(name, dtype=pl.String).extend_constant(None, rows)
