@@ -9,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
 from os import PathLike
@@ -23,6 +23,7 @@ import torch
 from gkat.atomic import check_output, write_file
 from gkat.data.dataset import Dataset
 from gkat.data.schema import TargetKind
+from gkat.data.warnings import find_warnings
 from gkat.errors import InputError
 from gkat.explain.explanation import Explanation, explain
 from gkat.io import as_dataset, read, read_as
@@ -183,10 +184,15 @@ def train(
         if job is None:
             assert output.folder is not None
             return Model(load_run(output.folder, device, memory)) if group.leads else None
+        task = job.problem.task
+        doubts = find_warnings(task.data, task.encoder.targets, job.problem.split)
+        for doubt in doubts:
+            callbacks.on_stage("Warning", doubt)
         with output.holding(job):
             if (result := fit_job(job, search)) is None:
                 return None
             run, predictions = result
+            run = replace(run, metrics={**(run.metrics or {}), "warnings": doubts})
             model = Model(run, analyse(job, predictions), afterwards)
             if output.folder is not None:
                 model.save(output.folder, output.may_overwrite())

@@ -20,6 +20,7 @@ from gkat.data.preprocessing.encoder import Encoder
 from gkat.data.preprocessing.matrices import Flags
 from gkat.data.preprocessing.targets import Target, describe_target
 from gkat.data.schema import NODE_TABLE
+from gkat.data.warnings import find_warnings
 from gkat.errors import InputError
 from gkat.notes import Note, collect_notes
 
@@ -53,7 +54,7 @@ def summarise(data: Dataset, seed: int) -> Summary:
     if not data.targets.width:
         advice = " Name it with --target." if rest["possible_targets"] else ""
         obstacle = f"There is no target, and training needs one.{advice}"
-    return _summary(data, inputs, rest, notes, [obstacle])
+    return _summary(data, inputs, rest, notes, [obstacle, *find_warnings(data)])
 
 
 def summarise_fitted(
@@ -73,8 +74,7 @@ def summarise_fitted(
         "possible_targets": [],
         "split": {**sizes, "unused": len(split) - sum(sizes.values())},
     }
-    untested = "No test row has a label, so the model gets no independent score."
-    return _summary(data, inputs, rest, notes, [] if sizes["test"] else [untested])
+    return _summary(data, inputs, rest, notes, find_warnings(data, encoder.targets, split))
 
 
 def _with_flags(data: Dataset, matrix: object) -> Dataset:
@@ -98,13 +98,6 @@ def _summary(
         if column["role"] == "target" and (target := targets.get(column["name"])):
             column["type"] = "category" if target["classes"] else "number"
             column["gaps"] = target["gaps"]
-    if not shape["edges"]:
-        warnings.append("No edge joins two nodes, so the graph adds nothing to their features.")
-    elif 2 * shape["isolated_nodes"] > data.num_nodes:
-        warnings.append(
-            f"{shape['isolated_nodes']:,} of {data.num_nodes:,} nodes have no neighbour. "
-            "Check that the edges are complete, and name the nodes by the same ids."
-        )
     return {
         **shape,
         "columns": columns,

@@ -13,7 +13,7 @@ NAMES = {
     "auc": "AUC",
     "pr_auc": "PR-AUC",
     "balanced_accuracy": "balanced accuracy",
-    "f1": "F1",
+    "f1": "macro F1",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
