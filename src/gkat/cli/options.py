@@ -22,6 +22,10 @@ MemorySize = Annotated[
     str | None,
     Option(metavar="SIZE", help="The most memory to take, such as 8GB. Default: 80% of it."),
 ]
+Raw = Annotated[
+    bool,
+    Option("--raw", help="Write text to CSV exactly, even if a spreadsheet would run it."),
+]
 
 
 def _file(text: str) -> Any:
