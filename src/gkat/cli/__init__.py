@@ -7,11 +7,14 @@ import typer
 
 from gkat import __version__
 from gkat.cli.demo import demo
+from gkat.cli.exhaustion import is_shortage, shortage
 from gkat.cli.inference import embed, explain, predict
 from gkat.cli.inspect import inspect
+from gkat.cli.streams import OutputLost, guarded_streams
 from gkat.cli.training import train, tune
 from gkat.errors import InputError
-from gkat.report.terminal import compile_notice, say
+from gkat.report.terminal import answer, compile_notice, say
+from gkat.ulimit import memory_limit
 
 app = typer.Typer(
     add_completion=False,
@@ -26,7 +29,7 @@ for command in (inspect, train, tune, predict, explain, embed, demo):
 
 def _show_version(asked: bool) -> None:
     if asked:
-        say(f"gkat {__version__}")
+        answer(f"gkat {__version__}")
         raise typer.Exit
 
 
@@ -41,10 +44,22 @@ def _top(
 
 
 def main(args: list[str] | None = None) -> None:
-    try:
+    def run() -> None:
         with compile_notice():
             app(args, prog_name="gkat")
-    except InputError as error:
-        for line in f"Error: {error}".split("\n"):
-            say(line, sys.stderr)
-        sys.exit(2)
+
+    with guarded_streams():
+        try:
+            if args is None and memory_limit():  # A caller's process is not ours to fork.
+                from gkat.cli.supervisor import supervise
+
+                supervise(run)
+            else:
+                run()
+        except Exception as error:
+            cause = shortage() if is_shortage(error) else error
+            if not isinstance(cause, InputError | OutputLost):
+                raise
+            for line in f"Error: {cause}".split("\n"):
+                say(line, sys.stderr)
+            sys.exit(2)

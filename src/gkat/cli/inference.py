@@ -3,15 +3,19 @@
 import json
 from io import BytesIO
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from gkat.cli.options import DataFlags, Device, MemorySize, with_flags
+from gkat.cli.options import DataFlags, Device, MemorySize, Raw, with_flags
 from gkat.errors import InputError
+from gkat.notes import collect_notes
 from gkat.report.picture_files import free_picture, picture_format
-from gkat.report.terminal import say
+from gkat.report.terminal import answer, say
 from gkat.words import counted
+
+if TYPE_CHECKING:
+    import polars as pl
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that train or tune wrote.")]
 Labels = Annotated[
@@ -26,6 +30,7 @@ def predict(
     run: RunFolder,
     data: DataFlags,
     out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
+    raw: Raw = False,
     known_labels: Labels = "auto",
     memory: MemorySize = None,
     device: Device = None,
@@ -36,13 +41,11 @@ def predict(
     The data is read as it was in training, so those flags need not be repeated.
     """
     from gkat import api
-    from gkat.atomic import write_file
-    from gkat.io.writing import csv_bytes
 
     out, files = out.expanduser(), data.files()
     model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
     table = model.predict(files, known_labels)
-    write_file(out, csv_bytes(table))
+    _write_csv(out, table, raw)
     say(f"Saved   {out}: {counted(len(table), 'row')}")
 
 
@@ -93,7 +96,7 @@ def explain(
         print(json.dumps(as_record(found, top) | more, indent=2))
         return
     for line in as_lines(found, top):
-        say(line)
+        answer(line)
     say(f"Saved   {out}")
 
 
@@ -102,6 +105,7 @@ def embed(
     run: RunFolder,
     data: DataFlags,
     out: Annotated[Path, Option(metavar="FILE", help="The .csv or .parquet file to write.")],
+    raw: Raw = False,
     level: Annotated[
         Literal["node", "graph"] | None,
         Option(help="With node, a model of graphs embeds their nodes or atoms instead."),
@@ -122,10 +126,23 @@ def embed(
     from gkat import api
     from gkat.atomic import write_file
 
-    files, content = data.files(), BytesIO()
+    files = data.files()
     model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
     table = model.embed(files, level=level, known_labels=known_labels)
-    (table.write_csv if suffix == ".csv" else table.write_parquet)(content)
-    write_file(out, content.getvalue())
+    if suffix == ".csv":
+        _write_csv(out, table, raw)
+    else:
+        table.write_parquet(content := BytesIO())
+        write_file(out, content.getvalue())
     width = int(table.columns[-1].removeprefix("embedding_")) + 1
     say(f"Saved   {out}: {counted(len(table), 'row')} of {counted(width, 'value')}")
+
+
+def _write_csv(out: Path, table: "pl.DataFrame", raw: bool) -> None:
+    from gkat.atomic import write_file
+    from gkat.io.writing import csv_bytes
+    from gkat.report.progress import Terminal
+
+    with collect_notes() as notes:
+        write_file(out, csv_bytes(table, raw))
+    Terminal().on_notes(note.text for note in notes)

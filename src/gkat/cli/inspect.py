@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from gkat.cli.options import DataFlags, with_flags
-from gkat.report.terminal import say
+from gkat.report.terminal import answer
 
 
 @with_flags
@@ -24,4 +24,4 @@ def inspect(
         print(json.dumps(summary, indent=2, allow_nan=False))  # ASCII, so safe in a terminal
     else:
         for line in summary_lines(summary):
-            say(line)
+            answer(line)

@@ -49,7 +49,7 @@ class Terminal(Callbacks):
                 last = time.monotonic()
                 self.on_stage("", f"epoch {epoch.number}/{epochs}  {status(epoch)}")
 
-        if not (sys.stdout.isatty() and console.is_interactive):
+        if not (sys.stdout and sys.stdout.isatty() and console.is_interactive):
             yield line
             return
         with _bar(console, transient=brief) as bar:

@@ -3,13 +3,19 @@
 import logging
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 _WIDEST = 80  # A longer cell pushes only its own line aside.
 
 
 def say(text: str = "", file: TextIO | None = None) -> None:
+    """Print a line of progress. If it cannot be written, the work goes on without it."""
+    with suppress(OSError):
+        answer(text, file)
+
+
+def answer(text: str = "", file: TextIO | None = None) -> None:
     """Print one line, with no markup. Control characters appear as escapes such as `\\x1b`."""
     file = file or sys.stdout
     text = printable(text)
