@@ -111,7 +111,7 @@ def test_users_text_stays_text(gkat):
     refused = gkat(TRAIN, "--overwrite", "--nodes", name)
     assert "[red]<script>\\x1b[2Jx" in refused.err
     assert "\x1b" not in done.out + refused.err
-    assert set(pl.read_csv("run/predictions.csv")[f"{name}_pred"]) <= set(classes.values())
+    assert set(pl.read_csv("run/predictions.csv")[f"{name}_pred"]) <= {"'=1+1", 'a,"b"'}
 
 
 @pytest.mark.parametrize(("path", "rows"), [("nodes/cora.npz", 2708), ("graphs/MUTAG.zip", 188)])

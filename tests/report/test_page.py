@@ -15,6 +15,7 @@ from sklearn.metrics import confusion_matrix
 
 import gkat
 from gkat.data import TEST, Encoder, demo
+from gkat.io.writing import csv_bytes
 from gkat.models import MODELS
 from gkat.models.ensemble import Ensemble
 from gkat.report import analysis, page
@@ -63,6 +64,7 @@ def text(model):
 def tested(data, run):
     """The test rows of predictions.csv, beside their labels."""
     table = pl.read_csv(run.predictions).hstack(data.targets.cast({AMOUNT: pl.Float64}))
+    table = table.with_columns(pl.col(f"{STATUS}_pred").str.strip_prefix("'"))
     return table.filter(Encoder.fit(data, 0)[1] == TEST)
 
 
@@ -204,7 +206,7 @@ def test_a_loaded_run_keeps_its_report_and_needs_none(model, run, data, text, tm
 
     (tmp_path / "run/report.html").write_text("edited")
     loaded = gkat.load(tmp_path / "run")
-    assert loaded.predict(data).write_csv().encode() == run.predictions
+    assert csv_bytes(loaded.predict(data)) == run.predictions
     loaded.save(tmp_path / "copy", True)
     assert "report.html" not in contents(tmp_path / "copy")
 
