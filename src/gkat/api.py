@@ -27,6 +27,7 @@ from gkat.data.warnings import find_warnings
 from gkat.errors import InputError
 from gkat.explain.explanation import Explanation, explain
 from gkat.io import as_dataset, read, read_as
+from gkat.io.tables.unusable import refuse_unusable
 from gkat.loaders.memory import Memory
 from gkat.notes import collect_notes
 from gkat.report.picture_files import picture_format
@@ -351,6 +352,9 @@ class Model:
         dataset = (
             read_as(schema, **data.flags) if isinstance(data, Files) else read_as(schema, data)
         )
+        encoder = self._run.encoder
+        columns = [*encoder.node_columns, *encoder.edge_columns, *encoder.graph_columns]
+        refuse_unusable((column.name for column in columns), dataset.reader_notes)
         if not isinstance(data, Dataset):
             callbacks.on_read(dataset)
         with collect_notes() as notes:

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from gkat import InputError
+from gkat import InputError, fit
 from gkat.data import Encoder
 from gkat.io import read
 
@@ -54,3 +54,10 @@ def test_an_odd_column_is_left_out_with_a_note(tmp_path, cause, ignore):
         data = read(nodes=table, edges=EDGES, target="y", ignore=ignore)
         assert [column.name for column in Encoder.fit(data, 0)[0].node_columns] == ["size"]
         assert ignore or table is not path or cause in data.notes[0]
+
+
+def test_a_model_that_takes_the_column_refuses_it():
+    data = read(nodes=pl.DataFrame(nodes([0.3, 0.1, 0.7])), edges=EDGES, target="y")
+    model = fit(data, epochs=1, settings={"layers": 1, "attention": 1}, progress=False)
+    with pytest.raises(InputError, match=r"'odd' holds binary data\. To use it, convert it"):
+        model.predict(read(nodes=pl.DataFrame(nodes(POINTS)), edges=EDGES))

@@ -15,7 +15,7 @@ from gkat.errors import InputError
 from gkat.io.tables.binary import decoded
 from gkat.io.tables.cells import column_of
 from gkat.io.tables.rows import Table, bad_name, trimmed
-from gkat.notes import note
+from gkat.io.tables.unusable import emptied
 from gkat.words import counted, shown
 
 
@@ -130,7 +130,7 @@ def _spread_list(name: str, lists: pl.Series, origin: Origin) -> Iterator[pl.Ser
     if odd is not None and leaf.is_float():
         cause = f"column {shown(name)} holds {counted(sizes[odd], 'number')}"
         fault = origin.error(odd, f"{cause}, but other rows hold {width:,}")
-        yield _emptied(name, len(lists), str(fault), "give each row as many")
+        yield emptied(name, len(lists), str(fault), "give each row as many")
         return
     if not width or odd is not None or not (leaf.is_numeric() or leaf == pl.Boolean):
         yield _as_python(name, lists)
@@ -146,11 +146,4 @@ def _spread_list(name: str, lists: pl.Series, origin: Origin) -> Iterator[pl.Ser
 
 def _binary(name: str, rows: int, origin: Origin) -> pl.Series:
     fault = f"{origin.name}: column {shown(name)} holds binary data"
-    return _emptied(name, rows, fault, "convert it to text")
-
-
-def _emptied(name: str, rows: int, fault: str, remedy: str) -> pl.Series:
-    """A column that cannot be used keeps its name and its place, so `--ignore` finds it."""
-    refusal = f"{fault}. To use it, {remedy}."
-    note(f"{fault}, so it is read as empty. To use it, {remedy}.", unusable=name, refusal=refusal)
-    return pl.Series(name, dtype=pl.String).extend_constant(None, rows)
+    return emptied(name, rows, fault, "convert it to text")
