@@ -14,6 +14,7 @@ from gkat.explain.lookup import find_row
 from gkat.explain.weights import Kind, merge
 from gkat.runs.run import Run
 from gkat.tasks import Task
+from gkat.words import shown
 
 VIRTUAL = -1
 
@@ -49,6 +50,14 @@ class Explanation:
 
 def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Explanation:
     row, smiles = find_row(whole, name)
+    lacks = {
+        own.target: own.reason() for own in run.encoder.untargeted if own.rows(whole.data)[row]
+    }
+    if len(lacks) == len(whole.objectives):
+        raise InputError(
+            f"{next(iter(lacks.values()))}, so nothing is predicted for {shown(name)}. "
+            "Explain a node of a type that has the target."
+        )
     task, place, names, centre, subject = whole.scope(row, smiles)
     members = run.model.members
     if why := members[0].shortage(task, run.memory, training=False):
@@ -56,7 +65,9 @@ def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Ex
     means, spreads = run.model.predict(task, known, run.memory)
     means, spreads = [m[[place]] for m in means], spreads and [s[[place]] for s in spreads]
     pairs = zip(task.objectives, means, strict=True)
-    directions = torch.block_diag(*(objective.direction(mean) for objective, mean in pairs))
+    directions = torch.block_diag(
+        *(own.direction(mean) * (own.name not in lacks) for own, mean in pairs)
+    )
     weights = merge([member.attribute(task, known, place, directions) for member in members], task)
 
     links, hops = _links(task.encoded), None
@@ -75,9 +86,9 @@ def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Ex
         subject=subject,
         name=str(smiles if key is None else key),
         prediction=whole.prediction_table(means, spreads, slice(row, row + 1)),
-        targets=[objective.name for objective in task.objectives],
+        targets=[objective.name for objective in task.objectives if objective.name not in lacks],
         kind=weights.kind,
-        meaning=weights.meaning,
+        meaning=[*weights.meaning, *(f"{why}, so it is not predicted." for why in lacks.values())],
         table=pl.DataFrame([*columns, *(detail.gather(order) for detail in weights.details)]),
         places=places,
         links=links,

@@ -66,6 +66,8 @@ def _propagation(members: list[Propagation], task: Task) -> Weights:
         objective.columns(np.mean(each, axis=0))[0].alias(f"{objective.name}_unsmoothed")
         for objective, each in zip(task.objectives, decoded, strict=True)
     ]
+    each = zip(task.objectives, details, strict=True)
+    details = [task.where_targeted(objective.name, [column])[0] for objective, column in each]
     meaning = [
         f"{_NO_ATTENTION} Its output is a weighted sum of the nodes' unsmoothed outputs.",
         f"These are the exact weights, from {counted(members[0].rounds, 'round')} of "

@@ -12,6 +12,7 @@ import polars as pl
 from gkat.data import TEST, TRAIN, VAL, Target
 from gkat.data.summary import Summary, summarise_fitted
 from gkat.runs.job import Job
+from gkat.tasks import objectives_of
 from gkat.tasks.classification import Classification
 from gkat.tasks.regression import Regression
 
@@ -137,7 +138,7 @@ def class_errors(
 def number_errors(
     target: Target, part: str, ids: pl.Series, y: np.ndarray, predicted: np.ndarray, points: int
 ) -> NumberErrors:
-    truth, rows = target.values(y).clip(-1e300, 1e300), len(y)
+    truth, rows = objectives_of([target])[0].truth(predicted, y).clip(-1e300, 1e300), len(y)
     residuals, order = truth - predicted, np.argsort(predicted, kind="stable")
     worst = _largest(np.abs(residuals), WORST)
     sample = order[np.linspace(0, rows - 1, min(points, rows)).round().astype(np.int64)]

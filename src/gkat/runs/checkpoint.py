@@ -163,7 +163,11 @@ class Checkpoint(Output):
         begun = list(zip(self.progress.configs, self.progress.states, strict=False))
         if stored_state(self.folder) == "finished" or not begun:
             return f"{self.folder} has a checkpoint, and its model is as it was."
+        # Errors on a logarithmic and on a linear scale cannot be compared.
+        latest = ([config for config, state in begun if state.finished] or [begun[0][0]])[-1]
+        begun = [pair for pair in begun if pair[0].target_transform == latest.target_transform]
         config, state = min(begun, key=lambda pair: best_error(pair[1].history))
+        job = job.under(config)
         with seeded(0, CPU):
             estimator = job.options.family(config, job.problem.task.encoder)
         estimator.take_best(state.tensors)

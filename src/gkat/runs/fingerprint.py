@@ -16,7 +16,7 @@ from gkat.training.problem import Problem
 Fingerprint = dict[str, dict[str, Any]]
 """Parts, each of named JSON values. Those of the data are digests."""
 _MEANS = "means"  # the part that may change
-_ADDED = ("times",)  # since the first release
+_ADDED = ("times", "choice of target_transform")  # since the first release
 
 
 def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
@@ -27,8 +27,9 @@ def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
     problem, fields = job.problem, [config.hyperparameters() for config in candidates]
     kinds = np.array([own.kind == Regression.kind for own in problem.task.objectives])
     each = {name: [own[name] for own in fields] for name in fields[0]}
+    choice = {"choice of target_transform": "by validation"} if job.chooses_transform else {}
     parts = {
-        "options": {"seed": problem.seed, "ensemble": job.options.ensemble},
+        "options": {"seed": problem.seed, "ensemble": job.options.ensemble, **choice},
         "data": _graph(problem) | digests_as_read(problem.task.data) | {"task": digest(kinds)},
         "settings": {k: v[0] if v.count(v[0]) == len(v) else v for k, v in each.items()},
         _MEANS: {"memory": problem.memory.given},

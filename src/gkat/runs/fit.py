@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -9,9 +10,11 @@ import numpy as np
 
 from gkat.io.writing import csv_bytes
 from gkat.models.ensemble import Ensemble
+from gkat.notes import Note
 from gkat.runs.job import Job, Trained
 from gkat.runs.run import Run
 from gkat.runs.scoring import held_out, predict_parts, score_baselines
+from gkat.runs.transform import choose_transform
 from gkat.runs.trials import trial_table
 from gkat.runs.tune import Search
 from gkat.tasks.metrics import evaluate
@@ -26,6 +29,7 @@ Result = tuple[Run, list[np.ndarray]]
 def fit(job: Job, search: Search | None = None) -> Result | None:
     """Of several processes, only the leader scores the model and gets a result."""
     config, first = _select(job)
+    job = job.under(config)
     if search is not None:
         config, first = search.run(job, config)
     members = _train_ensemble(job, config, first)
@@ -38,13 +42,16 @@ def _select(job: Job) -> tuple[Config, Trained | None]:
     """The candidate to use and, if choosing it took that, its trained model."""
     candidates, say = job.candidates, job.callbacks.on_stage
     config, trained, size = candidates[0], None, len(candidates)
-    if size > 1 and job.problem.validated:
+    reason = f"There are no validation rows to choose by, so it is the first of {size}."
+    if job.problem.validated and (size > 1 or job.chooses_transform):
         trained = min((_try(job, one) for one in candidates), key=lambda t: best_error(t.history))
         reason = f"Of {size} candidates that were tried, it had the lowest validation error."
-        config = trained.estimator.config.changed(reason)
-    elif size > 1:
-        reason = f"There are no validation rows to choose by, so it is the first of {size}."
-        config = config.changed(reason)
+        config = trained.estimator.config
+    config = config.changed(reason) if size > 1 else config
+    if job.chooses_transform:
+        trained, config, reasons = choose_transform(job, config, trained, partial(_try, job))
+        config = config.changed(*reasons)
+        job.notes.extend(map(Note, reasons))
     say("Model", config.describe())
     for reason in config.reasons:
         say("", reason)
@@ -54,7 +61,8 @@ def _select(job: Job) -> tuple[Config, Trained | None]:
 
 
 def _try(job: Job, config: Config) -> Trained:
-    job.callbacks.on_stage("Try", config.describe())
+    scale = ", on a linear scale" if config.target_transform == "linear" else ""
+    job.callbacks.on_stage("Try", config.describe() + scale)
     with job.callbacks.on_training(config.most_epochs, validated=True) as on_epoch:
         trained = job.train(config, 0, on_epoch)
     error, last = best_error(trained.history), trained.history[-1]

@@ -18,7 +18,7 @@ from gkat.runs.options import Options
 from gkat.runs.run import Run
 from gkat.tasks import task_type
 from gkat.training.callbacks import Callbacks, OnEpoch
-from gkat.training.config import Config
+from gkat.training.config import AUTO, Config
 from gkat.training.device import CPU, seeded
 from gkat.training.distributed import ProcessGroup
 from gkat.training.problem import Problem
@@ -37,15 +37,24 @@ class Job:
     options: Options
     candidates: Sequence[Config]
     """The family's defaults under the user's overrides, the likeliest first."""
-    notes: Sequence[Note]
-    """Beyond those of reading."""
+    notes: list[Note]
+    """Beyond those of reading. Choosing a model may add to them."""
     callbacks: Callbacks
     fingerprint: dict[str, Any] | None = None
     """Given by a checkpoint, and stored with the run."""
 
+    @property
+    def chooses_transform(self) -> bool:
+        """Whether a target has a heavy tail, and the user has not said what to do about it."""
+        tails = any(target.tail for target in self.problem.task.encoder.targets)
+        return tails and self.candidates[0].target_transform == AUTO
+
+    def under(self, config: Config) -> "Job":
+        return replace(self, problem=self.problem.under(config))
+
     def train(self, config: Config, member: int, on_epoch: OnEpoch) -> Trained:
         """An ensemble's member 0 is the single model of the same seed."""
-        problem = self.problem
+        problem = self.problem.under(config)
         if member:  # Not seed + member: ensembles with neighbouring seeds would share members.
             seed = np.random.SeedSequence([problem.seed, member]).generate_state(1)[0]
             problem = replace(problem, seed=int(seed))
@@ -94,6 +103,7 @@ def prepare(
     )
     with collect_notes() as more:
         candidates = list_candidates(problem, options)
+    problem = problem.under(candidates[0])
     callbacks.on_notes(each.text for each in more)
     _announce(problem, callbacks)
     return Job(problem, options, candidates, [*notes, *more], callbacks)

@@ -16,6 +16,7 @@ from gkat.data.preprocessing.by_time import blank_later
 from gkat.errors import InputError
 from gkat.notes import collect_notes
 from gkat.tasks.baselines import Baseline, Features, feature_models
+from gkat.tasks.censored import CensoredRegression
 from gkat.tasks.classification import Classification
 from gkat.tasks.objective import Objectives
 from gkat.tasks.regression import Regression
@@ -27,7 +28,9 @@ OBJECTIVES = {kind.kind: kind for kind in (Classification, Regression)}
 
 
 def objectives_of(targets: Sequence[Target]) -> Objectives:
-    return Objectives([OBJECTIVES[target.kind](target) for target in targets])
+    return Objectives(
+        [(CensoredRegression if t.censored else OBJECTIVES[t.kind])(t) for t in targets]
+    )
 
 
 class Scope(NamedTuple):
@@ -96,12 +99,14 @@ class Task(ABC):
         spreads: Sequence[np.ndarray] | None = None,
         rows: slice = slice(None),
     ) -> pl.DataFrame:
-        """predictions.csv, for predictions of these `rows`. An unreadable row has only its id."""
+        """predictions.csv, for predictions of these `rows`. An unreadable row has only its id,
+        and a node has nothing for a target that its type lacks."""
         data, columns = self.data, []
         for i, objective in enumerate(self.objectives):
-            columns += objective.columns(predictions[i])
+            own = objective.columns(predictions[i])
             if spreads is not None:
-                columns.append(pl.Series(f"{objective.name}_std", spreads[i]))
+                own.append(pl.Series(f"{objective.name}_std", spreads[i]))
+            columns += self.where_targeted(objective.name, own, rows)
         columns = [data.ids[rows], *self._blanked(columns, rows)]
         name, uses = Counter(column.name for column in columns).most_common(1)[0]
         if uses > 1:
@@ -111,6 +116,16 @@ class Task(ABC):
             )
         table = pl.DataFrame(columns)
         return table if data.row_tables is None else table.with_columns(data.row_tables[rows])
+
+    def where_targeted(
+        self, target: str, columns: list[pl.Series], rows: slice = slice(None)
+    ) -> list[pl.Series]:
+        """The columns, empty for the node types that do not have this target."""
+        for own in self.encoder.untargeted:
+            if own.target == target:
+                empty = pl.Series(own.rows(self.data)[rows])
+                columns = [column.set(empty, None) for column in columns]
+        return columns
 
     def check_columns(self, spread: bool) -> None:
         """A clash of names in the predictions should not wait for the end of training."""

@@ -1,6 +1,6 @@
 """A target for each of many graphs, such as molecules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from gkat.errors import InputError
 from gkat.tasks.base import MANY_GRAPHS, Scope, Task, embedding_columns
-from gkat.tasks.baselines import Baseline, Features, feature_models
+from gkat.tasks.baselines import Baseline, Features, Labels, Predictor, feature_models
 from gkat.words import shown
 
 
@@ -70,10 +70,15 @@ class GraphTask(Task):
         return pl.DataFrame({"node": numbers})
 
     def baselines(self, adjacency: Any = None) -> dict[str, Baseline]:
-        if self.data.timeline is None or not self.encoded.x.shape[1]:
-            return super().baselines()
-        # Later graphs must not even set the scale.
-        return {"features": lambda labels: feature_models(self.features(labels.train), labels)}
+        if not self.encoded.x.shape[1]:
+            return {}
+        pooled = self.features()
+
+        def features(labels: Labels) -> Iterator[Predictor]:
+            later = self.data.as_of(labels.train) is not self.data  # They must not set the scale.
+            return feature_models(self.features(labels.train) if later else pooled, labels)
+
+        return {"features": features}
 
     def features(self, typical: np.ndarray | slice = slice(None)) -> Features:
         """The mean of a graph's nodes' features, their sum, and its size, scaled by `typical`."""

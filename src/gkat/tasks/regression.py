@@ -58,11 +58,15 @@ class Regression(Objective):
     def direction(self, predicted: np.ndarray) -> Tensor:
         return torch.ones(1)
 
+    def truth(self, predicted: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """What each prediction is compared with, in the target's own units."""
+        return np.nan_to_num(self.target.values(y))
+
     def scores(self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray) -> Scores:
         if not len(y):
             return {"rows": 0}
         with np.errstate(over="ignore", invalid="ignore"):
-            truth = np.nan_to_num(self.target.values(y))
+            truth = self.truth(predicted, y)
             return {
                 "rmse": metrics.root_mean_squared_error(truth, predicted),
                 "mae": metrics.mean_absolute_error(truth, predicted),
@@ -75,7 +79,7 @@ class Regression(Objective):
 
     def merit(self, predicted: np.ndarray, y: np.ndarray) -> float:
         with np.errstate(over="ignore"):
-            return -float(np.square(predicted - self.target.values(y)).mean())
+            return -float(np.square(predicted - self.truth(predicted, y)).mean())
 
     def linear_model(self, strength: float, row_norm: float) -> Any:
         return Ridge(alpha=row_norm / strength, solver="lsqr", max_iter=100)

@@ -11,6 +11,8 @@ from pydantic import BaseModel, Field, ValidationError
 from gkat.errors import InputError
 from gkat.tasks import MANY_GRAPHS
 
+AUTO = "auto"
+
 
 def setting(default: Any, least: float = 0, below: float = math.inf, only: str = "") -> Any:
     """A field that `--set` takes: its range, and the layout that it needs, if any."""
@@ -46,6 +48,13 @@ class Config(BaseModel, frozen=True, strict=True, extra="forbid", allow_inf_nan=
     """The name of its family."""
     reasons: list[str] = []
     """Why it was chosen, a sentence each."""
+    target_transform: str = Field(
+        default=AUTO,
+        pattern=r"^(auto|(log|linear)(, ?(log|linear))*)$",
+        description="auto, log or linear, or one of the last two for each numeric target",
+        json_schema_extra={"only": ""},
+    )
+    """It stays `auto`, and goes unlisted, unless it was set or there was a choice to make."""
 
     @property
     def takes_labels(self) -> bool:
@@ -70,10 +79,14 @@ class Config(BaseModel, frozen=True, strict=True, extra="forbid", allow_inf_nan=
         return {name: extra["only"] for name, extra in extras.items() if extra}
 
     def settings(self, layout: str) -> dict[str, Any]:
-        return {k: getattr(self, k) for k, only in self.settable().items() if only in ("", layout)}
+        own = self.hyperparameters()
+        return {
+            k: own[k] for k, only in self.settable().items() if k in own and only in ("", layout)
+        }
 
     def hyperparameters(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"reasons"})
+        unlisted = ["target_transform"] if self.target_transform == AUTO else []
+        return self.model_dump(exclude={"reasons", *unlisted})
 
     def suits(self, overrides: Overrides) -> bool:
         """False if the overrides would turn this candidate into a poor copy of another."""

@@ -1,6 +1,6 @@
 """All that a model is given to learn from: the task, its split, and the means."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -11,11 +11,13 @@ from gkat.errors import InputError
 from gkat.loaders.batch import Part
 from gkat.loaders.masked_labels import labelled_rows
 from gkat.loaders.memory import Memory
+from gkat.notes import collect_notes
 from gkat.tasks import Task
-from gkat.training.config import Config
+from gkat.training.config import AUTO, Config
 from gkat.training.device import CPU
 from gkat.training.distributed import ALONE, ProcessGroup
 from gkat.training.state import Progress
+from gkat.words import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +43,35 @@ class Problem:
         earliest = task.graph_for(split == TRAIN)
         later = task.graph_for((split == TRAIN) | (split == VAL))
         return cls(task, split, Part(earliest, train), Part(later, val))
+
+    def under(self, config: Config) -> Self:
+        """With the numeric targets on the scales of the config's `target_transform`."""
+        if config.target_transform == AUTO:
+            return self
+        task, logs = (
+            self.task,
+            [word.strip() == "log" for word in config.target_transform.split(",")],
+        )
+        now = [target.tail is not None for target in task.encoder.targets if target.classes is None]
+        if not now:
+            raise InputError("The setting target_transform applies only to numeric targets.")
+        if len(logs) not in (1, len(now)):
+            raise InputError(
+                f"target_transform has {len(logs)} words for "
+                f"{counted(len(now), 'numeric target')}. Give one for all, or one for each."
+            )
+        if (logs := logs * (len(now) // len(logs))) == now:
+            return self
+        encoder = task.encoder.rescaled(task.data, self.split, logs)
+        with collect_notes():  # They were made already.
+            y = encoder.labels(task.data)
+        # Parts that shared a task go on sharing one.
+        tasks = {
+            own: replace(own, encoder=encoder, encoded=replace(own.encoded, y=y))
+            for own in (task, self.train.task, self.val.task)
+        }
+        train, val = (Part(tasks[part.task], part.rows) for part in (self.train, self.val))
+        return replace(self, task=tasks[task], train=train, val=val)
 
     @property
     def validated(self) -> bool:

@@ -12,16 +12,17 @@ from scipy.sparse import csr_array, hstack, issparse
 from gkat.data.dataset import TRAIN, Dataset
 from gkat.data.endpoints import find_endpoints, side
 from gkat.data.memmap import chunks
-from gkat.data.names import blanked, find, found, suggest
+from gkat.data.names import find, found, suggest
 from gkat.data.preprocessing.by_time import earlier_rows, note_periods, refitted
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Column, Number
+from gkat.data.preprocessing.labels import fit_targets
 from gkat.data.preprocessing.matrices import FeatureIds, Flags, Matrix
-from gkat.data.preprocessing.targets import Target, describe_target
+from gkat.data.preprocessing.targets import Target
+from gkat.data.preprocessing.untargeted import Untargeted
 from gkat.data.schema import EdgeSpec, Schema, load, strict
-from gkat.data.splits import assign_split
 from gkat.errors import InputError
-from gkat.notes import collect_notes, note
+from gkat.notes import note
 from gkat.words import listed, shown
 
 
@@ -57,6 +58,7 @@ class Encoder:
     weighted: bool
     graph_columns: list[Column] = field(default_factory=list)
     edge_matrix_width: int = 0
+    untargeted: list[Untargeted] = field(default_factory=list)
 
     @property
     def node_width(self) -> int:
@@ -75,7 +77,7 @@ class Encoder:
         Held-out labels give only the task and the names of the classes. Inputs are scaled over all
         rows, since the model sees every node of a graph, except those later than training.
         """
-        targets, split, labels = _fit_targets(data, seed)
+        targets, split, labels, untargeted = fit_targets(data, seed)
         whole, data = data, data.as_of(split == TRAIN)
         note_periods(whole, data, split)
         nodes, count = data.nodes, data.edges.merged.count
@@ -103,8 +105,18 @@ class Encoder:
             weighted=_is_weighted(data),
             graph_columns=inputs.get("graph", []),
             edge_matrix_width=0 if data.edges.matrix is None else data.edges.matrix.shape[1],
+            untargeted=untargeted,
         )
         return encoder, split
+
+    def rescaled(self, data: Dataset, split: np.ndarray, logs: Sequence[bool]) -> "Encoder":
+        """With each numeric target on a logarithmic or a linear scale, as `logs` says in turn."""
+        targets, numeric = list(self.targets), iter(logs)
+        for i, own in enumerate(self.targets):
+            if own.classes is None:
+                values = own.read(data.targets[own.name], data.row_origin)
+                targets[i] = own.rescaled(values[split == TRAIN], next(numeric))
+        return replace(self, targets=targets)
 
     def transform(self, data: Dataset) -> Encoded:
         """Encode the training data, or any data with the same columns, in any order."""
@@ -114,11 +126,8 @@ class Encoder:
         blocks = [] if self.matrix is None else [self.matrix.encode(data.nodes)]
         blocks += _encode(self.node_columns, data, "node")
         blocks += [block[data.batch] for block in _encode(self.graph_columns, data, "graph")]
-
-        y = np.full((data.num_rows, len(self.targets)), np.nan)
-        for i, target in enumerate(self.targets):
-            if (name := find(target.name, data.targets.columns)) is not None:
-                y[:, i] = target.encode(data.targets[name], data.row_origin)
+        for own in self.untargeted:
+            own.announce(data)
         return Encoded(
             x=_side_by_side(blocks, data.num_nodes),
             edge_index=data.edge_index,
@@ -127,9 +136,16 @@ class Encoder:
             batch=data.batch,
             num_nodes=data.num_nodes,
             num_rows=data.num_rows,
-            y=y,
+            y=self.labels(data),
             matrix_width=self.matrix.width if self.matrix else 0,
         )
+
+    def labels(self, data: Dataset) -> np.ndarray:
+        y = np.full((data.num_rows, len(self.targets)), np.nan)
+        for i, target in enumerate(self.targets):
+            if (name := find(target.name, data.targets.columns)) is not None:
+                y[:, i] = target.encode(data.targets[name], data.row_origin)
+        return y
 
     def with_edges(self, encoded: Encoded, data: Dataset) -> Encoded:
         """The same nodes, with the edges of `data`."""
@@ -171,39 +187,17 @@ class Encoder:
 
     def to_json(self) -> dict[str, Any]:
         """All but the schema, which is stored beside it."""
-        return {name: value for name, value in asdict(self).items() if name != "schema"}
+        state = {name: value for name, value in asdict(self).items() if name != "schema"}
+        for target in state["targets"]:
+            if not target["censored"]:  # so that other targets are stored as they always were
+                del target["censored"]
+        return state
 
     @classmethod
     def from_json(cls, state: Any, schema: Schema) -> "Encoder":
         if isinstance(state, dict):
             state = state | {"schema": schema.to_json()}
         return load(cls, state, "encoder")
-
-
-def _fit_targets(data: Dataset, seed: int) -> tuple[list[Target], np.ndarray, dict[str, pl.Series]]:
-    """The targets, the split, and each target's column with only its training labels."""
-    origin = data.row_origin
-    if not data.targets.width:
-        raise InputError(
-            f"There is nothing to learn. Name a column of {origin.name} with --target: "
-            f"it has {listed(data.row_columns.columns)}."
-            if data.row_columns.width
-            else f"There is nothing to learn: {origin.name} has no labels. "
-            + (
-                "Add a column of them, and name it with --target."
-                if data.schema.molecules
-                else "With tables, pass --nodes and name one of its columns with --target."
-            )
-        )
-    targets = [describe_target(column, data) for column in data.targets]
-    with collect_notes():
-        y = np.stack([t.encode(data.targets[t.name], origin) for t in targets], axis=1)
-    if data.unreadable is not None:
-        y[data.unreadable] = np.nan
-    split = assign_split(data, y, [t.kind == "classification" for t in targets], seed)
-    hidden = (split != TRAIN)[:, None] | np.isnan(y)
-    labels = {c.name: blanked(c, hidden[:, i]) for i, c in enumerate(data.targets)}
-    return [t.scaled(y[split == TRAIN, i]) for i, t in enumerate(targets)], split, labels
 
 
 def _as_used(data: Dataset, edge_inputs: Sequence[Column]) -> Schema:

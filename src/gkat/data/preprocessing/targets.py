@@ -11,9 +11,16 @@ from pydantic import PositiveFloat
 from gkat.data.dataset import Dataset
 from gkat.data.limits import check_classes
 from gkat.data.origin import Origin, first
-from gkat.data.parse.numbers import infer_numbers, require_numbers
+from gkat.data.parse.numbers import infer_numbers, parse_numbers, require_numbers
 from gkat.data.parse.text import as_text, as_written, is_missing
 from gkat.data.preprocessing import columns
+from gkat.data.preprocessing.bounds import pack, split_bounds
+from gkat.data.preprocessing.target_checks import (
+    FEW_CLASSES,
+    are_measurements,
+    check_numeric_classes,
+    note_placeholders,
+)
 from gkat.data.schema import TargetKind
 from gkat.errors import InputError
 from gkat.notes import note
@@ -21,7 +28,6 @@ from gkat.words import counted, listed, shown
 
 # Fewer words than stand for no number: `none` and `unknown` may well be classes.
 _NO_CLASS = r"^(?:NA|#?N/A|n/a|<NA>|NaN|nan|NULL|null|\\N|\?)$"
-_FEW_CLASSES = 20
 # A tail is heavy beyond both. A normal distribution has a kurtosis of 3, an exponential one 9.
 _HEAVY_KURTOSIS = 15
 _HEAVY_REACH = 20  # the farthest value, in typical distances from the median
@@ -45,17 +51,20 @@ class Tail:
             raise ValueError("lowest must be at most highest")
 
     @classmethod
-    def fit(cls, values: np.ndarray) -> "Tail | None":
-        """None unless a few far values would rule a squared error."""
+    def fit(cls, values: np.ndarray) -> "Tail":
         centre = float(np.median(values))
         distance = np.abs(values - centre)
         typical = float(np.median(distance[distance > 0])) if distance.any() else 0.0
-        if typical < 1e-150 or distance.max() <= _HEAVY_REACH * typical:
-            return None
-        squares = np.square((values - values.mean()) / distance.max())
-        if np.square(squares).mean() <= _HEAVY_KURTOSIS * squares.mean() ** 2:
-            return None
-        return cls(centre, _LINEAR_REACH * typical, float(values.min()), float(values.max()))
+        spread = _LINEAR_REACH * (typical if typical >= 1e-150 else 1.0)
+        return cls(centre, spread, float(values.min()), float(values.max()))
+
+    def is_heavy(self, values: np.ndarray) -> bool:
+        """Whether a few far values would rule a squared error."""
+        farthest = np.abs(values - self.centre).max()
+        if farthest <= _HEAVY_REACH * self.spread / _LINEAR_REACH:
+            return False
+        squares = np.square((values - values.mean()) / farthest)
+        return bool(np.square(squares).mean() > _HEAVY_KURTOSIS * squares.mean() ** 2)
 
     def squeeze(self, values: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
@@ -78,6 +87,8 @@ class Target:
     mean: float = 0.0
     scale: PositiveFloat = 1.0
     tail: Tail | None = None
+    censored: bool = False
+    """Whether some values are bounds, such as `>30`. `bounds.unpack` finds them once encoded."""
 
     def __post_init__(self) -> None:
         if self.classes is not None and len(set(self.classes)) < max(len(self.classes), 2):
@@ -89,9 +100,16 @@ class Target:
 
     def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
         """Class numbers or standardised values, NaN where unknown."""
+        values = self.read(column, origin)
+        if self.classes is not None:
+            return values
+        values = ((self.tail.squeeze(values) if self.tail else values) - self.mean) / self.scale
+        return pack(values, split_bounds(column)[1]) if self.censored else values
+
+    def read(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        """Class numbers, or values as they were given, of which a bound counts as one."""
         if self.classes is None:
-            values = require_numbers(column, origin).to_numpy()
-            return ((self.tail.squeeze(values) if self.tail else values) - self.mean) / self.scale
+            return require_numbers(split_bounds(column)[0], origin).to_numpy()
         numbers = columns.positions(column, self.classes)
         unseen = pl.Series(numbers == -1) & ~is_missing(as_text(column))
         if (row := first(unseen)) is not None:
@@ -103,7 +121,7 @@ class Target:
         return np.where(numbers == -1, np.nan, numbers)
 
     def values(self, encoded: np.ndarray) -> np.ndarray:
-        """Encoded numbers back in the target's own units."""
+        """Standardised numbers back in the target's own units."""
         values = encoded.astype(np.float64) * self.scale + self.mean
         return self.tail.stretch(values) if self.tail else values
 
@@ -114,7 +132,7 @@ class Target:
         return values.clip(self.tail.lowest, self.tail.highest) if self.tail else values
 
     def scaled(self, values: np.ndarray) -> "Target":
-        """This target with the tail, mean and scale of its encoded training values."""
+        """This target with the tail, mean and scale of its training values, as they were read."""
         values = values[~np.isnan(values)]
         if not len(values):
             raise InputError(f"Target {shown(self.name)} has no value in any training row.")
@@ -127,18 +145,22 @@ class Target:
             raise InputError(
                 f"Target {shown(self.name)} is too large to scale. Take its logarithm."
             )
-        constant = values.min() == values.max()
-        if constant:
+        if values.min() == values.max():
             note(f"Target {shown(self.name)} has the same value in every training row.")
-        if tail := Tail.fit(values):
+        if heavy := (tail := Tail.fit(values)).is_heavy(values):
             note(
                 f"Target {shown(self.name)} has a heavy tail (median {tail.centre:.4g}, range "
-                f"{tail.lowest:.4g} to {tail.highest:.4g}), so it is learnt on a logarithmic "
-                "scale. Predictions are in its own units and within that range; they are typical "
-                "values, not means, so their sum can miss the true total."
+                f"{tail.lowest:.4g} to {tail.highest:.4g}), so validation chooses between a "
+                "logarithmic and a linear scale for it, unless the setting target_transform does."
             )
+        return self.rescaled(values, log=heavy)
+
+    def rescaled(self, values: np.ndarray, log: bool) -> "Target":
+        """On a logarithmic or a linear scale, from its training values."""
+        values = values[~np.isnan(values)]
+        if tail := Tail.fit(values) if log else None:
             values = tail.squeeze(values)
-        scale = 1.0 if constant else float(values.std()) or 1.0
+        scale = 1.0 if values.min() == values.max() else float(values.std()) or 1.0
         return replace(self, mean=float(values.mean()), scale=scale, tail=tail)
 
 
@@ -146,15 +168,20 @@ def describe_target(column: pl.Series, data: Dataset) -> Target:
     """Decide on the task and list the classes: all that may be learnt from held-out labels."""
     name, task, origin = shown(column.name), data.schema.target.kind, data.row_origin
     numbers = None
+    bounded = task != "classification" and split_bounds(column)[1].any()
+    if bounded and (censored := _censored(column, origin, forced=bool(task))):
+        return censored
     if data.schema.tabular and (task == "classification" or column.dtype == pl.Boolean):
         column = as_written(column, origin)
     if task == "regression":
         numbers = require_numbers(column, origin, "Correct it, or pass --task classification.")
-    elif task is None or column.dtype.is_numeric():
+    elif (task is None and not bounded) or column.dtype.is_numeric():
         numbers = infer_numbers(column, origin)
     known = (column if numbers is None else numbers).drop_nulls()
     if known.is_empty():
         raise InputError(f"{origin.name}: the target {name} is empty in every row.")
+    if numbers is not None and task != "classification":
+        note_placeholders(known, name)
     if task == "regression":
         return Target(column.name, None)
     if task is None and numbers is not None:
@@ -162,7 +189,7 @@ def describe_target(column: pl.Series, data: Dataset) -> Target:
         if (values % 1 != 0).any():
             return Target(column.name, None)
         numbered = values[0] in (0, 1) and values[-1] - values[0] + 1 == len(values)
-        if len(values) > _FEW_CLASSES and not (numbered and len(known) >= 10 * len(values)):
+        if len(values) > FEW_CLASSES and not (numbered and len(known) >= 10 * len(values)):
             note(
                 f"Target {name} has {len(values):,} distinct whole numbers, so it is a regression. "
                 "Pass --task classification if they are classes."
@@ -178,7 +205,9 @@ def describe_target(column: pl.Series, data: Dataset) -> Target:
             f"{origin.name}: the target {name} needs two classes or more, "
             f"but has {'only ' + listed(list(counts)) if counts else 'none'}."
         )
-    if task is None and len(counts) > max(_FEW_CLASSES, len(known) / 2):
+    if task is None and numbers is None:
+        check_numeric_classes(counts, column, origin)
+    if task is None and len(counts) > max(FEW_CLASSES, len(known) / 2):
         raise InputError(
             f"{origin.name}: the target {name} has {len(counts):,} distinct values in "
             f"{len(known):,} rows, like an id or free text. Name another column with --target, "
@@ -190,6 +219,24 @@ def describe_target(column: pl.Series, data: Dataset) -> Target:
             "Such a class cannot be both learnt and scored."
         )
     return Target(column.name, list(counts))
+
+
+def _censored(column: pl.Series, origin: Origin, forced: bool) -> Target | None:
+    """A regression, if the column has bounds among measurements and not among a few classes."""
+    bare, sides = split_bounds(column)
+    values, bad = parse_numbers(bare, origin)
+    measured = values.filter(sides == 0).drop_nulls().to_numpy()
+    if not forced and (bad.sum() > len(measured) or not are_measurements(measured)):
+        return None
+    require_numbers(bare, origin, "Correct or empty the cell, or pass --task classification.")
+    note(
+        f"Target {shown(column.name)} has bounds, such as "
+        f"{shown(column[int(np.flatnonzero(sides)[0])])}, in {np.count_nonzero(sides):,} of "
+        f"{counted(values.count(), 'labelled row')}. It is a censored regression: a prediction on "
+        "the right side of a bound has no error, in training or in the scores."
+        + ("" if forced else " Pass --task classification if the values are classes.")
+    )
+    return Target(column.name, None, censored=True)
 
 
 def _count_classes(column: pl.Series, known: pl.Series, numeric: bool) -> dict[Any, int]:
