@@ -12,8 +12,8 @@ from gkat.words import listed, shown
 
 _HELD_OUT = {VAL: "validation", TEST: "test"}
 _AT_STAKE = {
-    VAL: "its scores, and the choice of the model, are unreliable",
-    TEST: "its scores are unreliable",
+    VAL: "the scores, and the choice of the model, are unreliable",
+    TEST: "the scores are unreliable",
 }
 _NAMED = 3
 
@@ -40,8 +40,8 @@ def _about_parts(data: Dataset, split: np.ndarray) -> Iterator[str]:
         # A row without a group is one of its own.
         if groups.drop_nulls().n_unique() + groups.null_count() == 1:
             yield (
-                f"The whole {name} set has the same {groups.name}, so {_AT_STAKE[part]}: they "
-                "come from a single group. Add rows of other groups, or split another way."
+                f"The whole {name} set has the same {groups.name}, so {_AT_STAKE[part]}. "
+                "Add rows of other groups, or split another way."
             )
 
 
