@@ -13,6 +13,7 @@ from gkat.errors import InputError
 from gkat.io.options import Options
 from gkat.io.source import existing
 from gkat.notes import note
+from gkat.words import counted
 
 # Below this share of non-zero entries, a sparse product beats a dense one.
 _SPARSE_DENSITY = 0.1
@@ -20,6 +21,7 @@ _SPARSE_DENSITY = 0.1
 MAX_WEIGHT = 1e30
 WEIGHT_RANGE = "a number from 0 to 1e30"
 _IGNORE_INDEX = -100
+_CODE_ROWS = 2000
 
 
 def archive_path(options: Options, schema: Schema | None) -> Path:
@@ -65,7 +67,7 @@ def weights(values: np.ndarray, num_edges: int, what: str) -> np.ndarray:
         if len(bad := np.flatnonzero(~((own >= 0) & (own <= MAX_WEIGHT)))):
             raise InputError(
                 f"{what}: edge {part.start + bad[0]} has the weight {own[bad[0]]}. "
-                f"A weight must be {WEIGHT_RANGE}."
+                f"A weight must be {WEIGHT_RANGE}. Correct it, or leave the weights out."
             )
     return values if is_mapped(values) else values.astype(np.float64)
 
@@ -102,6 +104,22 @@ def feature_matrix(
     if missing or filled >= _SPARSE_DENSITY * matrix.size:
         return matrix
     return csr_array(vstack([csr_array(single(matrix[part])) for part in chunks(matrix)], "csr"))
+
+
+def note_codes(matrix: Any, what: str) -> None:
+    """Name the columns that may be category codes, which an array cannot tell from counts."""
+    if issparse(matrix) or matrix.ndim > 2 or matrix.dtype.kind not in "iuf" or not matrix.size:
+        return
+    top = np.asarray(matrix[:_CODE_ROWS]).reshape(min(len(matrix), _CODE_ROWS), -1)
+    whole = (top == np.floor(top)).all(axis=0) & (top.max(axis=0) > 1)
+    if matrix.dtype.kind == "f":  # Codes that were joined to measurements are few, and repeat.
+        whole &= top.max(axis=0) < len(top) / 2
+    if len(columns := np.flatnonzero(whole).tolist()):
+        places = ", ".join(map(str, columns[:12])) + (", ..." if columns[12:] else "")
+        note(
+            f"{what} has only whole numbers in {counted(len(columns), 'column')} ({places}), which "
+            "are read as quantities. If they are category codes, one-hot encode them."
+        )
 
 
 def single(values: Any) -> Any:

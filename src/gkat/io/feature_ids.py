@@ -20,7 +20,8 @@ from gkat.io.graph_files import is_matrix
 from gkat.io.source import existing
 from gkat.io.tables.decode import decode
 from gkat.io.tables.unpack import read_bytes
-from gkat.words import shown
+from gkat.notes import note
+from gkat.words import counted, shown
 
 _EXAMPLE = 'such as {"node": [3, 17]}'
 
@@ -74,6 +75,8 @@ class FeatureIds:
         column = ids.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
         entries = np.ones((row >= 0).sum(), np.float32), (row[row >= 0], column[row >= 0])
         matrix = csr_array(entries, shape=(num_nodes, len(names)))
+        if repeats := int(matrix.data.sum() - matrix.nnz):
+            note(f"{self.name} has {counted(repeats, 'repeat')} within lists. An id counts once.")
         matrix.data[:] = 1
         return matrix, tuple(names)
 

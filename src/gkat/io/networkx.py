@@ -12,16 +12,18 @@ import polars as pl
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges, EdgeTable
 from gkat.data.names import find, find_any, found, require
-from gkat.data.origin import Origin
+from gkat.data.origin import Origin, first
 from gkat.data.schema import Schema
 from gkat.data.splits import MASKS, find_split_column, split_from_column, split_from_masks
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options
-from gkat.words import shown
+from gkat.notes import note
+from gkat.words import counted, listed, shown
 
 _GRAPH = "The graph"
 _USUAL = ("y", "label", "target")
+_OF_NETWORKX = ("name", "node_default", "edge_default", "mode")
 Attributes = dict[str, list[Any]]
 
 
@@ -34,12 +36,15 @@ def read(
 ) -> Dataset:
     """Join graphs into one."""
     keys = [(i, node) for i, graph in enumerate(graphs) for node in graph.nodes]
+    options.refuse(["--split"], "a networkx graph, which stores one split at most")
     rows = {key: row for row, key in enumerate(keys)}
     if not rows:
         raise InputError(f"{_GRAPH} has no nodes.")
     directed = graphs[0].is_directed()
     if any(graph.is_directed() != directed for graph in graphs):
         raise InputError("Some graphs are directed and some are not. Convert them to one kind.")
+    if options.directed and not directed:
+        raise InputError("directed does not apply to an undirected graph. Pass a DiGraph.")
     links = [
         (rows[i, u], rows[i, v], attributes)
         for i, graph in enumerate(graphs)
@@ -64,6 +69,8 @@ def read(
     weight = None
     if "weight" in edges:
         # networkx itself takes a missing weight as 1.
+        if missing := edges["weight"].count(None):
+            note(f"{_GRAPH} gives no weight for {counted(missing, 'edge')}, so 1 is used.")
         values = np.array([1 if value is None else value for value in edges.pop("weight")])
         weight = arrays.weights(values, len(links), "The edge attribute 'weight'")
     index = np.array([(u, v) for u, v, _ in links], dtype=np.int32).reshape(-1, 2).T
@@ -107,6 +114,14 @@ def _take_labels(
         if find_split_column(parts):
             split = split_from_column(parts[name], Origin())
             del own[name]
+    if unused := [name for name in wholes if name not in _OF_NETWORKX]:
+        note(
+            f"The attributes of the whole graph are not used: {listed(unused)}. "
+            "Copy one to the nodes to make it an input."
+        )
+    keys = (key for graph in graphs if graph.is_multigraph() for *_, key in graph.edges(keys=True))
+    if not all(isinstance(key, Integral) for key in keys):
+        note("The keys of the edges are not used. To tell relations apart, make them an attribute.")
     return per_graph, {"targets": targets, "split": split}
 
 
@@ -118,7 +133,10 @@ def _drop(names: Sequence[str], *tables: Attributes) -> None:
 
 def _ids(graph: Any) -> pl.Series:
     whole = all(isinstance(node, Integral) and abs(int(node)) < 2**63 for node in graph.nodes)
-    return pl.Series("id", [int(node) if whole else str(node) for node in graph.nodes])
+    ids = pl.Series("id", [int(node) if whole else str(node) for node in graph.nodes])
+    if (row := first(ids.is_duplicated())) is not None:
+        raise InputError(f"Two nodes are both written {shown(ids[row])}. Relabel one of them.")
+    return ids
 
 
 def _by_name(items: Iterable[Mapping[Any, Any]]) -> Attributes:

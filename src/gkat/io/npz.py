@@ -23,6 +23,7 @@ from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options
 from gkat.io.tables.unpack import DAMAGE
+from gkat.notes import note
 from gkat.words import listed
 
 _DAMAGE = (*DAMAGE, TypeError, SyntaxError, tokenize.TokenError)
@@ -38,6 +39,7 @@ class _Archive:
         self.file, self.path = file, path
         self.unpacked = 0
         self.names = [name.removesuffix(".npy") for name in file.namelist()]
+        self.unread = dict.fromkeys(self.names)
 
     def pick(self, *names: str) -> str | None:
         return next((name for name in names if name in self.names), None)
@@ -45,6 +47,7 @@ class _Archive:
     def __getitem__(self, name: str) -> np.ndarray:
         if f"{name}.npy" not in self.file.namelist():
             raise InputError(f"{self.path} lacks the array {name!r}.")
+        self.unread.pop(name, None)
         try:
             entry = self.file.getinfo(f"{name}.npy")
             if entry.compress_type == zipfile.ZIP_STORED and entry.file_size >= LEAST_MAPPED:
@@ -117,7 +120,14 @@ def read(options: Options, schema: Schema | None) -> Dataset:
             f"{path} is not an .npz archive ({error}). Write it with numpy.savez."
         ) from None
     with file:
-        return _read(_Archive(file, path), options)
+        data = _read(archive := _Archive(file, path), options)
+    if schema is None and archive.unread:
+        note(
+            f"{path}: the arrays {listed(list(archive.unread))} are not used. Features are "
+            "node_features, labels are node_labels, and a split is train_masks, val_masks and "
+            "test_masks."
+        )
+    return data
 
 
 def _read(archive: _Archive, options: Options) -> Dataset:
@@ -150,6 +160,11 @@ def _read(archive: _Archive, options: Options) -> Dataset:
             num_nodes = sized.shape[0]
         if name := archive.pick("edge_weight", "edge_weights"):
             weight = archive[name]
+    elif archive.pick("format") and archive.pick("shape"):
+        raise InputError(
+            f"{path} is a scipy sparse matrix. In Python, pass `scipy.sparse.load_npz(path)` to "
+            "gkat.read or gkat.fit."
+        )
     else:
         raise InputError(
             f"{path} holds no graph: it needs 'edges', or 'adj_data', 'adj_indices', 'adj_indptr' "
@@ -177,6 +192,7 @@ def _read(archive: _Archive, options: Options) -> Dataset:
     if labels is not None:
         targets = arrays.label_columns(labels, num_nodes, options.task, f"{path}: the label array")
     if matrix is not None:
+        arrays.note_codes(matrix, f"{path}: the feature matrix")
         matrix = arrays.feature_matrix(matrix, num_nodes, f"{path}: the feature matrix")
     masks = {
         part: archive[name]

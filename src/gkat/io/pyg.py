@@ -15,10 +15,12 @@ from gkat.data.splits import MASKS, split_from_masks
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options
+from gkat.io.pyg_attributes import beside, names_of, sort_out
 from gkat.notes import note
 from gkat.words import listed
 
 _IGNORABLE = ("x", "pos", "edge_attr", "edge_weight")
+_USUAL = (*_IGNORABLE, "edge_index", "y", *MASKS.values())
 
 
 def is_graph(obj: object) -> bool:
@@ -52,13 +54,16 @@ def read(
     Without `y`, they are graphs if the caller gave a `collection` or a `Batch`. A schema knows
     which they are; given one, `y` and the masks are not read.
     """
-    if options.target not in ((), ("y",)):
-        raise InputError("target does not apply to PyG data, whose target is y.")
-    if unknown := [name for name in options.ignore if name not in _IGNORABLE]:
-        raise InputError(f"ignore takes {listed(_IGNORABLE)} for PyG data, not {listed(unknown)}.")
+    extra = names_of(graphs, _USUAL)
+    if options.target != ("y",) and not set(options.target) <= set(extra):
+        others = f", or one of its attributes {listed(extra)}" if extra else ""
+        raise InputError(f"target does not apply to PyG data, whose target is y{others}.")
+    if unknown := [name for name in options.ignore if name not in (*_IGNORABLE, *extra)]:
+        known = listed([*_IGNORABLE, *extra])
+        raise InputError(f"ignore takes {known} for PyG data, not {listed(unknown)}.")
     ignore: Sequence[str] = options.ignore
     if schema is not None:
-        ignore = [*(n for n in schema.ignore if n in _IGNORABLE), "y", *MASKS.values()]
+        ignore = [*schema.ignore, "y", *MASKS.values()]
 
     def gather(name: str) -> list[Any] | None:
         values = [None if name in ignore else _array(getattr(g, name, None)) for g in graphs]
@@ -75,7 +80,10 @@ def read(
         raise InputError("The data has no edge_index. Set it, as a [2, E] tensor.")
     names = (f"edge_index of graph {i}" if collection else "edge_index" for i in range(len(sizes)))
     checked = map(arrays.endpoints, indices, sizes, names)
-    source, target = np.hstack([pairs + at for pairs, at in zip(checked, starts, strict=True)])
+    shifted = [pairs + at for pairs, at in zip(checked, starts, strict=True)]
+    source, target = np.hstack(shifted)
+    counts = sizes, [pairs.shape[1] for pairs in shifted]
+    more = sort_out(graphs, [name for name in extra if name not in ignore], counts, _array)
     batch, num_graphs = np.repeat(np.arange(len(sizes)), sizes), len(sizes)
     if not collection and (packed := gather("batch")) is not None:
         batch, collection = packed[0].astype(np.int64), True
@@ -87,7 +95,11 @@ def read(
 
     per_graph = collection if schema is None else schema.target.table == "graph"
     targets = pl.DataFrame()
-    if (ys := gather("y")) is not None:
+    if options.target not in ((), ("y",)):
+        targets, per_graph = more.take_targets(options.target), False
+        targets = arrays.without_ignore_index(targets, options.task)
+        more.others += ["y"] if gather("y") else []
+    elif (ys := gather("y")) is not None:
         ys = [np.atleast_1d(y) for y in ys]
         y, lengths = _join(ys, "y"), [len(y) for y in ys]
         # A `Batch` remembers how much of y came from each graph.
@@ -103,14 +115,23 @@ def read(
 
     matrix = weight = None
     if (xs := gather("x")) is not None:
-        matrix = arrays.feature_matrix(_join(xs, "x"), num_nodes, "x")
+        matrix = arrays.feature_matrix(x := _join(xs, "x"), num_nodes, "x")
+        if schema is None:
+            arrays.note_codes(x, "x")
     # As columns, which a model that was trained without them passes over.
     positions = _columns(gather("pos"), "pos", num_nodes, "nodes")
     if positions.width:
         note("The coordinates in pos are inputs. Pass ignore='pos' to leave them out.")
     if (values := gather("edge_weight")) is not None:
         weight = arrays.weights(_join(values, "edge_weight"), len(source), "edge_weight")
-    columns = _columns(gather("edge_attr"), "edge_attr", len(source), "edges")
+    elif "edge_weight" not in ignore:
+        weight = more.take_weight()
+    columns = _columns(attrs := gather("edge_attr"), "edge_attr", len(source), "edges")
+    if schema is None:
+        if attrs is not None:
+            arrays.note_codes(_join(attrs, "edge_attr"), "edge_attr")
+        more.choose(options.inputs, has_x=xs is not None, has_edge_attr=attrs is not None)
+    positions, columns = beside(positions, more.nodes), beside(columns, more.edges)
     # Each direction keeps its own features, as it does in PyG.
     edges = Edges([EdgeTable(np.stack([source, target]).astype(np.int32), weight, columns)])
     masks = {
@@ -119,12 +140,14 @@ def read(
         if (values := gather(name)) is not None
     }
     return Dataset.of(
-        replace(options, directed=not _symmetric(edges.merged, num_nodes)).schema(),
+        replace(
+            options, directed=options.directed or not _symmetric(edges.merged, num_nodes)
+        ).schema(),
         NodeTable(row_numbers(num_nodes), positions, matrix=matrix),
         edges,
         GraphTable(row_numbers(rows), batch) if per_graph else None,
         targets=targets,
-        split=split_from_masks(masks, rows, None, "The data"),
+        split=split_from_masks(masks, rows, options.split, "The data"),
     )
 
 

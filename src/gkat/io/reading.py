@@ -11,12 +11,14 @@ from gkat.data.dataset import Dataset
 from gkat.data.names import find
 from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
-from gkat.io import networkx, npz, pyg, smiles, tu
-from gkat.io.graph_files import is_matrix
+from gkat.io import networkx, npz, ogb, pyg, smiles, tu
+from gkat.io.graph_files import format_of, is_matrix
+from gkat.io.molecule_files import is_sdf
 from gkat.io.options import Options, as_names
+from gkat.io.other_formats import refuse_known
 from gkat.io.relational import from_file, from_tables
 from gkat.io.relational.apply import conform
-from gkat.io.source import is_frame
+from gkat.io.source import is_frame, preview
 from gkat.notes import collect_notes
 from gkat.words import listed
 
@@ -29,7 +31,7 @@ class Format(Protocol):
     def read(self, options: Options, schema: Schema | None) -> Dataset: ...
 
 
-_FORMATS: Sequence[Format] = (from_file, npz, tu, smiles, from_tables)
+_FORMATS: Sequence[Format] = (from_file, npz, ogb, tu, smiles, from_tables)
 """The first that accepts the input reads it."""
 _OF_LABELS = ("target", "task", "split", "split_column", "split_by", "edge_time")
 
@@ -59,7 +61,7 @@ def read(
     graph_column: str | None = None,
     bipartite: bool | None = None,
 ) -> Dataset:
-    """Read a graph, or a set of graphs, from files or frames.
+    """Read a graph, or a set of graphs, from files, frames or graph objects.
 
     Give either `path` or `edges`::
 
@@ -73,8 +75,9 @@ def read(
     edge: weights add up, other numbers are averaged, and the count is kept as an edge feature.
 
     Args:
-        path: GraphML, GML, Matrix Market, a scipy or numpy adjacency matrix, an `.npz`, a zip or
-            folder in the TU format, an edge table, or a table of SMILES, which needs RDKit.
+        path: GraphML, GEXF, GML, Pajek, SIF, Matrix Market, a scipy or numpy adjacency matrix, an
+            `.npz`, a TU or OGB zip or folder, an edge table, networkx or PyG graphs, or an SDF file
+            or a table of SMILES, which need RDKit.
         edges: A table with a row for each edge: its source and target, and any weight and
             features. Several tables come as a list, or as a dict that names them.
         nodes: A table with a row for each node, or several. Without one, the nodes are those of
@@ -86,12 +89,13 @@ def read(
         id: The column of `nodes` that the edges refer to, if it does not have a usual name; one for
             each table if need be. In a table of SMILES or a graph file, what names each row.
         smiles: The column of SMILES, if it is not called `smiles`.
-        inputs: Columns of a table of SMILES that the model gets besides the molecule.
+        inputs: Columns that the model gets besides a molecule, or attributes besides PyG's `x`.
         ignore: Columns to leave out.
         directed: Keep the direction of each edge.
         task: `"classification"` or `"regression"`. By default the targets' values decide.
         split_column: A column that holds `train`, `val` or `test`.
-        split: Which of the splits stored in an `.npz` to use, from 0. By default the first.
+        split: Which of the splits stored in an `.npz`, an OGB set or PyG's masks to use, from 0.
+            By default the first.
         split_by: A column of times, a column of groups that each stay in one part, or
             `"scaffold"`. `"time:COLUMN"` and `"group:COLUMN"` say which a column is.
         unknown_nodes: For an id that `nodes` lacks: `"error"`, `"drop"` its edges, or `"add"` it.
@@ -110,7 +114,7 @@ def read(
         InputError: For a file that cannot be read or is ambiguous, naming the line and the cause,
             and for an option that does not apply to the format.
     """
-    return _noted(_read_files, Options.of(**locals()), None)
+    return _dataset(Options.of(**locals()))
 
 
 def as_dataset(
@@ -126,13 +130,23 @@ def as_dataset(
     `ignore` names their attributes, or PyG's `x`, `pos`, `edge_attr` or `edge_weight`.
     """
     options = Options.of(path=obj, target=target, task=task, ignore=ignore)
+    if isinstance(obj, Dataset) or _is_file(obj):
+        return _dataset(options)
+    return _noted(_read_objects, options, None)
+
+
+def _dataset(options: Options) -> Dataset:
+    obj, task = options.path, options.task
     if not isinstance(obj, Dataset):
-        return _noted(_read_files if _is_file(obj) else _read_objects, options, None)
+        tables = obj is None or any(map(_is_file, _members(obj)))
+        return _noted(_read_files if tables else _read_objects, options, None)
     if options.target or options.ignore:
         option = "target" if options.target else "ignore"
         raise InputError(
             f"{option} does not apply to data that is read already: pass it to gkat.read."
         )
+    options.refuse(["--edges"], "data that is read already")
+    options.allow([], "data that is read already")
     schema = replace(obj.schema, target=replace(obj.schema.target, kind=task))
     return obj if task is None else replace(obj, schema=schema)
 
@@ -182,7 +196,35 @@ def _read_files(options: Options, schema: Schema | None) -> Dataset:
         named = isinstance(options.path, str | os.PathLike)
         name = options.path if named else "a graph that is given already"
         raise InputError(f"--edges does not apply to {name}. Repeat --edges for several tables.")
+    _check_formats(options)
     return next(f for f in _FORMATS if f.accepts(options, schema)).read(options, schema)
+
+
+def _check_formats(options: Options) -> None:
+    """No file of another format is read as a table, unless the user has named its columns."""
+    if options.smiles or (options.edge_source and options.edge_target):
+        return
+    for given in _members(options.graph):
+        found = format_of(given, as_edges=True)
+        if found and given is not options.graph:
+            raise InputError(
+                f"{given} is a whole graph in {found.name}, and cannot be one of several edge "
+                "tables. Pass it alone, or save its edges as a table."
+            )
+        if is_sdf(preview(given)):
+            if given is not options.path or options.nodes is not None:
+                raise InputError(
+                    f"{given} holds molecules. Pass it alone, without --edges or --nodes."
+                )
+        elif not found:
+            refuse_known(given)
+
+
+def _members(given: Any) -> list[Any]:
+    """The tables of a list or a dict, or else the one thing that was given."""
+    if isinstance(given, list | tuple):
+        return list(given)
+    return list(given.values()) if isinstance(given, dict) else [given]
 
 
 def _noted(
@@ -214,4 +256,7 @@ def _read_objects(options: Options, schema: Schema | None) -> Dataset:
             f"A {type(obj).__name__}{inside} cannot be read as a graph. Pass what gkat.read gives, "
             "a path, a PyG Batch or data set, or a PyG or networkx graph or a list of either kind."
         )
+    subject = "networkx graphs" if library is networkx else "PyG data"
+    options.refuse(["--edges", *(["--input"] if library is networkx else [])], subject)
+    options.allow(["--target", "--ignore", "--directed", "--split", "--input"], subject)
     return library.read(graphs, graphs[0] is not obj, options, schema)

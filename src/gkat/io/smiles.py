@@ -1,8 +1,7 @@
-"""A graph for each row of a table of SMILES."""
+"""A graph for each row of a table of SMILES, or each record of an SDF file."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,34 @@ import polars as pl
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges
 from gkat.data.endpoints import names_endpoints
-from gkat.data.names import ID_LIKE, blanked, check_roles, find, find_any, only, require, without
+from gkat.data.names import (
+    ID_LIKE,
+    blanked,
+    check_roles,
+    find,
+    find_any,
+    only,
+    require,
+    without,
+    words,
+)
 from gkat.data.origin import Origin
 from gkat.data.parse.text import spell
 from gkat.data.schema import Schema, SmilesSpec
 from gkat.data.splits import find_split_column, split_from_column
 from gkat.errors import InputError
+from gkat.io.molecule_files import (
+    Molecules,
+    is_plain_smi,
+    is_sdf,
+    looks_like_smiles,
+    need_rdkit,
+    read_plain_smi,
+    read_sdf,
+)
 from gkat.io.options import OF_ROWS, Options
 from gkat.io.relational.infer import coverage, read_cells
-from gkat.io.source import Source, is_table, table_source
+from gkat.io.source import Source, is_table, preview, table_source
 from gkat.io.tables.rows import Table
 from gkat.notes import collect_notes, note
 from gkat.words import counted, listed, shown
@@ -47,15 +65,20 @@ def accepts(options: Options, schema: Schema | None) -> bool:
     if options.path is None or any(given is not None for given in beside):
         return False
     source = table_source(options.path, "molecules")
+    if is_sdf(seen := preview(source.path)):
+        return True
     if source.path and not (is_table(source.path) or options.smiles or schema):
         raise InputError(
-            f"{source} is not GraphML, GML, Matrix Market, an .npz, a TU set or a table, to judge "
-            "by its name. Pass tables with --edges and --nodes, or name a column with --smiles."
+            f"{source} is not GraphML, GEXF, GML, Pajek, SIF, Matrix Market, an .npz, a TU or OGB "
+            "set, SDF or a table, to judge by its name. Pass tables with --edges and --nodes, or "
+            "name a column with --smiles."
         )
     if schema and (schema.molecules or schema.relation):
         return schema.molecules is not None
     if options.smiles or options.edge_source or options.edge_target or options.edge_weight:
         return options.smiles is not None
+    if is_plain_smi(seen):
+        return True
     try:
         with collect_notes():
             table = read_cells(source, _SMILES, names_endpoints)
@@ -64,6 +87,10 @@ def accepts(options: Options, schema: Schema | None) -> bool:
     frame = table.frame.head(100_000)
     if table.has_header:
         return find_any(_SMILES, frame.columns) is not None
+    if any(map(_says_smiles, frame.row(0))) or (
+        options.target and any(map(looks_like_smiles, frame))
+    ):
+        return True
     return frame.width < 2 or coverage(frame.to_series(0), frame.to_series(1).drop_nulls()) == 0
 
 
@@ -71,14 +98,15 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     source = table_source(options.path, "molecules")
     options.allow([*OF_ROWS, "--smiles", "--input"], f"{source}, taken for a table of SMILES")
     if schema and schema.molecules:
-        table, roles = _apply(source, options, schema.molecules, schema.target.columns)
+        molecules, roles = _apply(source, options, schema.molecules, schema.target.columns)
     else:
-        table, roles = _infer(source, options)
-    return _assemble(table, roles, options)
+        molecules, roles = _infer(source, options)
+    return _assemble(molecules, roles, options)
 
 
-def _infer(source: Source, options: Options) -> tuple[Table, _Roles]:
-    table, smiles = _read_table(source, options, _SMILES, [*options.label_columns, *options.inputs])
+def _infer(source: Source, options: Options) -> tuple[Molecules, _Roles]:
+    molecules = _read(source, options, _SMILES, [*options.label_columns, *options.inputs])
+    table, smiles = molecules.table, molecules.smiles
     frame, origin, by = table.frame, table.origin, options.split_by
 
     def columns(option: str, names: Sequence[str | None]) -> list[str]:
@@ -90,7 +118,7 @@ def _infer(source: Source, options: Options) -> tuple[Table, _Roles]:
     ignored = columns("--ignore", options.ignore)
     split += columns("--split-by", [by.column] if by and not by.scaffold else [])
     taken = [smiles, *targets, *inputs, *split]
-    id = _choose_id(table, smiles, taken, options)
+    id = _choose_id(molecules, taken, options)
     roles = [*taken, *(name for name in ignored if name != id)]
     roles += [id] if id not in (None, smiles) else []
     kinds = "the SMILES, the id, a target, an input, the split column and an ignored column"
@@ -100,25 +128,29 @@ def _infer(source: Source, options: Options) -> tuple[Table, _Roles]:
         split = list(filter(None, [find_split_column(only(frame, spare))]))
     if targets and (unused := [name for name in spare if name not in split]):
         note(f"Not used: {listed(unused)}. Pass --input COLUMN to make one an input.")
-    return table, _Roles(smiles, id, targets, inputs, split, ignored)
+    return molecules, _Roles(smiles, id, targets, inputs, split, ignored)
 
 
 def _apply(
     source: Source, options: Options, spec: SmilesSpec, targets: Sequence[str]
-) -> tuple[Table, _Roles]:
+) -> tuple[Molecules, _Roles]:
     """All other columns are spare: the encoder picks its inputs from among them."""
-    table, smiles = _read_table(source, options, [spec.smiles, *_SMILES], targets)
-    stored = None if options.id or not spec.id else find(spec.id, table.frame.columns)
-    return table, _Roles(smiles, stored or _choose_id(table, smiles, [smiles], options))
+    molecules = _read(source, options, [spec.smiles, *_SMILES], targets)
+    smiles, columns = molecules.smiles, molecules.table.frame.columns
+    if smiles == spec.smiles and not molecules.table.has_header:  # Laid out as in training.
+        molecules = replace(molecules, name=None)
+    stored = None if options.id or not spec.id else find(spec.id, columns)
+    return molecules, _Roles(smiles, stored or _choose_id(molecules, [smiles], options))
 
 
-def _assemble(table: Table, roles: _Roles, options: Options) -> Dataset:
-    frame, origin, by = table.frame, table.origin, options.split_by
-    _need_rdkit(origin)
+def _assemble(molecules: Molecules, roles: _Roles, options: Options) -> Dataset:
+    frame, origin, by = molecules.table.frame, molecules.table.origin, options.split_by
+    need_rdkit(origin.name)
     from gkat.data.chem.features import VERSION, featurise
 
     rows = _Rows(spell(frame[roles.smiles]), by_scaffold=by is not None and by.scaffold)
     features = featurise(rows)
+    rows.faults |= molecules.faults
     unreadable = np.isin(np.arange(frame.height), list(rows.faults))
     if roles.targets and unreadable.all():
         raise origin.error(
@@ -191,20 +223,25 @@ class _Rows:
             yield molecule
 
 
-def _need_rdkit(origin: Origin) -> None:
-    try:
-        import_module("rdkit.Chem")
-    except ImportError as error:
-        raise InputError(
-            f"{origin.name} is a table of SMILES, and reading one needs RDKit ({error}). "
-            "Install gkat with its chem extra, or run: pip install rdkit"
-        ) from None
+def _read(
+    source: Source, options: Options, usual: Sequence[str], others: Sequence[str]
+) -> Molecules:
+    seen = preview(source.path)
+    if source.path is None or not (is_sdf(seen) or is_plain_smi(seen)):
+        return _read_table(source, options, usual, others)
+    molecules = (read_sdf if is_sdf(seen) else read_plain_smi)(source.path)
+    if options.smiles is None:
+        return molecules
+    column = require(options.smiles, molecules.table.frame.columns, "--smiles", source.name)
+    return Molecules(
+        molecules.table, column, faults=molecules.faults if column == molecules.smiles else {}
+    )
 
 
 def _read_table(
     source: Source, options: Options, usual: Sequence[str], others: Sequence[str]
-) -> tuple[Table, str]:
-    """The table and its column of SMILES. These names, `usual` or not, show a header."""
+) -> Molecules:
+    """These names, `usual` or not, show a header."""
     smiles = options.smiles
     known = [*usual, *others, *filter(None, [smiles, *options.id[:1]])]
     table = read_cells(source, known, blanks=True)
@@ -213,32 +250,53 @@ def _read_table(
         top = [cell for cell in table.frame.row(0) if cell]
         if find_any([smiles] if smiles else usual, table.frame.columns):
             note(f"{name} has no header, so its columns are column_1, column_2, ...")
-        elif smiles:
+        elif smiles or any(map(_says_smiles, top)):
             table = table.with_header()
     columns = table.frame.columns
     column = require(smiles, columns, "--smiles", name) if smiles else find_any(usual, columns)
-    if column is None:
-        raise InputError(
-            f"{name} has no column of SMILES: its first row is {listed(top)}. Name one with "
-            "--smiles (without a header, as column_1, column_2, ...). "
-            "Pass the tables of a graph with --edges and --nodes."
-        )
-    if table.frame.is_empty():
+    if table.frame.is_empty() and column:
         raise InputError(f"{name} has a header and no rows.")
-    return table, column
+    return Molecules(table, column or _find_smiles(table, top))
 
 
-def _choose_id(table: Table, smiles: str, taken: list[str], options: Options) -> str | None:
-    frame = table.frame
+def _says_smiles(name: object) -> bool:
+    return any("smiles" in word for word in words(str(name)))
+
+
+def _find_smiles(table: Table, top: Sequence[str]) -> str:
+    """The only column whose name says SMILES and whose cells bear that out."""
+    name = table.origin.name
+    likely = [column.name for column in table.frame if looks_like_smiles(column)]
+    named = [column for column in likely if _says_smiles(column)]
+    if len(named) == 1:
+        note(f"Column {shown(named[0])} is taken as the SMILES. Pass --smiles to name another.")
+        return named[0]
+    if len(likely) > 1:
+        raise InputError(
+            f"{name} has SMILES in the columns {listed(likely)}, but a row is one molecule. Name "
+            f"its column with --smiles, as in --smiles {shown(likely[0])}. If each row is an edge "
+            "between two molecules, pass --edges, --edge-source and --edge-target."
+        )
+    hint = f", perhaps {shown(likely[0])}" if likely and table.has_header else ""
+    raise InputError(
+        f"{name} has no column of SMILES by a usual name: its first row is {listed(top)}. Name one "
+        f"with --smiles{hint} (without a header, as column_1, column_2, ...). "
+        "Pass the tables of a graph with --edges and --nodes."
+    )
+
+
+def _choose_id(molecules: Molecules, taken: list[str], options: Options) -> str | None:
+    frame = molecules.table.frame
     if options.id:
-        return require(options.id[0], frame.columns, "--id", table.origin.name)
+        return require(options.id[0], frame.columns, "--id", molecules.table.origin.name)
     free = [name for name in frame.columns if name not in taken]
     if usual := find_any(_IDS, free):
         return usual
     likely = [name for name in free if ID_LIKE.search(name) or "chemblid" in name.casefold()]
     likely += [column for name in _NAMES if (column := find(name, free))]
+    likely += [name for name in free if name == molecules.name]
     # An `assay_id` says where a row came from, not which row it is.
-    enough = 0.9 * frame[smiles].drop_nulls().n_unique()
+    enough = 0.9 * frame[molecules.smiles].drop_nulls().n_unique()
     return next((name for name in likely if frame[name].drop_nulls().n_unique() >= enough), None)
 
 

@@ -4,25 +4,28 @@ import os
 import re
 import sys
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
+from xopen import xopen
 
 from gkat.errors import InputError
-from gkat.io.tables.unpack import DAMAGE, data_members, is_workbook
+from gkat.io.tables.unpack import DAMAGE, damage_reported, data_members, is_workbook
 
 PathLike = str | os.PathLike[str]
 
 _PARQUET = (".parquet", ".parq", ".pq")
 _TABLES = {
-    *(".csv", ".tsv", ".tab", ".psv", ".txt", ".smi", ".smiles"),
+    *(".csv", ".tsv", ".tab", ".psv", ".txt", ".smi", ".smiles", ".cxsmiles"),
     *(".edges", ".edgelist", ".cites", ".content"),
     *(*_PARQUET, ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
 }
 _PACKED = {".gz", ".bz2", ".xz"}
 _NOT_TABLES = {".graphml", ".xml", ".gml", ".gexf", ".mtx", ".mm", ".npz", ".json", ".tar"}
+_HEAD = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,36 @@ class Source:
     def stem(self) -> str:
         """A short name for what the rows are, such as `accounts`."""
         return self.sheet or (self.path.name.split(".")[0] if self.path else self.role)
+
+
+class Preview(NamedTuple):
+    """Enough of a file to tell its format, out of any compression around it."""
+
+    suffix: str
+    head: bytes = b""
+
+    @property
+    def text(self) -> bytes:
+        """The head with its ASCII intact, even in UTF-16, and with `\\n` line ends."""
+        text = self.head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
+        return re.sub(rb"\r+\n?", b"\n", text)
+
+
+def preview(given: Any) -> Preview:
+    """A pipe has no head, since it can be read only once. Damage is for the reader to report."""
+    if not isinstance(given, str | os.PathLike):
+        return Preview("")
+    file = _expanded(given)
+    with suppress(InputError), damage_reported(str(file), "file"):
+        if file.is_file() and file.suffix.lower() == ".zip":
+            with zipfile.ZipFile(file) as archive:
+                (member,) = data_members(archive)
+                with archive.open(member) as inner, xopen(inner, "rb", threads=0) as plain:
+                    return Preview(format_suffix(PurePath(member.filename)), plain.read(_HEAD))
+        if file.is_file():
+            with file.open("rb") as outer, xopen(outer, "rb", threads=0) as plain:
+                return Preview(format_suffix(file), plain.read(_HEAD))
+    return Preview(format_suffix(file))
 
 
 def table_source(given: Any, role: str) -> Source:

@@ -16,11 +16,12 @@ from gkat.data.origin import Origin, first
 from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
 from gkat.io import arrays
+from gkat.io.molecule_files import is_sdf
 from gkat.io.options import Options
-from gkat.io.source import is_table
+from gkat.io.source import is_table, preview
 from gkat.io.tables.decode import blocks, decode
 from gkat.io.tables.unpack import DAMAGE, check_members, read_bytes, read_member
-from gkat.notes import collect_notes
+from gkat.notes import collect_notes, note
 from gkat.words import counted, listed, shown
 
 
@@ -33,12 +34,15 @@ class _Files:
         sets = [m for m in members if m.endswith("_A.txt") and not Path(m).name.startswith("._")]
         if not sets:
             raise InputError(
-                f"{path} is not a TU set: it has no file named <name>_A.txt. "
+                f"{path} is not a TU set: it has no file named <name>_A.txt. Nor is it an OGB set, "
+                "with raw/num-node-list.csv.gz. "
                 "Pass tables one by one, with --edges and --nodes."
             )
         if len(sets) > 1:
             raise InputError(f"{path} holds several TU sets: {listed(sets)}. Pass one of them.")
         self.stem = sets[0].removesuffix("A.txt")
+        parts = (m.removeprefix(self.stem) for m in members if m.startswith(self.stem))
+        self.unread = [part for part in parts if "readme" not in part.lower()]
 
     def has(self, part: str) -> bool:
         return f"{self.stem}{part}.txt" in self.members
@@ -52,6 +56,7 @@ class _Files:
         name = self.name(part)
         if not self.has(part):
             raise InputError(f"{name} is missing. A TU set needs it.")
+        self.unread.remove(f"{part}.txt")
         raw = self.load(f"{self.stem}{part}.txt")
         with collect_notes():
             raw = decode(raw, name) if raw.strip() else b"\n"
@@ -91,7 +96,8 @@ def accepts(options: Options, schema: Schema | None) -> bool:
     if not isinstance(options.path, str | os.PathLike):
         return False
     path = Path(options.path).expanduser()
-    return (path.suffix.lower() == ".zip" or os.path.isdir(path)) and not is_table(path)  # noqa: PTH112
+    packed = path.suffix.lower() == ".zip" and not is_sdf(preview(path))
+    return (packed or os.path.isdir(path)) and not is_table(path)  # noqa: PTH112
 
 
 def read(options: Options, schema: Schema | None) -> Dataset:
@@ -146,6 +152,11 @@ def _read(files: _Files, options: Options) -> Dataset:
         matrix = arrays.feature_matrix(values[order], num_nodes, origin.name)
     node_columns = node_columns[order] if node_columns.width else node_columns
     edges = EdgeTable(index, columns=pl.DataFrame(columns), origin=whole)
+    if files.unread:
+        names = [Path(files.stem + part).name for part in files.unread]
+        other = "graph_attributes.txt" in files.unread
+        advice = " With --task regression, the graph attributes are the target." if other else ""
+        note(f"{files.path}: not read: {listed(names)}.{advice}")
     return Dataset.of(
         replace(options, task=task).schema(),
         NodeTable(row_numbers(num_nodes), node_columns, whole, matrix),

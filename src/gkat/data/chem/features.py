@@ -10,6 +10,8 @@ import numpy as np
 from rdkit import Chem, rdBase
 from rdkit.Chem import Lipinski, rdMolDescriptors, rdPartialCharges
 
+from gkat.data.chem.smiles import stereo_groups_of
+
 # Stored with a model. Raise it whenever a column is added, moved or rescaled.
 VERSION = 1
 
@@ -61,7 +63,7 @@ def _atom_blocks(values: np.ndarray) -> dict[str, np.ndarray]:
         "charge": _one_hot(charge.clip(-2, 2), (-2, -1, 1, 2)),
         "hydrogens": _one_hot(hydrogens.clip(max=4), range(5)),
         "hybridisation": _one_hot(hybrid, [int(Chem.HybridizationType.names[n]) for n in _HYBRIDS]),
-        "chirality": _one_hot(hand, (1, 2)),
+        "chirality": _one_hot(hand, (1, 2)) + _one_hot(hand, (-1, -2)) / 2,
         "aromatic": _column(aromatic),
         "radical": _column(radicals > 0),
         "donor": _column(donor),
@@ -123,6 +125,8 @@ def _atom_values(molecule: Chem.Mol) -> np.ndarray:
             )
             for atom in atoms
         ]
+    for _, centres in stereo_groups_of(molecule):
+        values[centres, 7] *= -1  # Only half of a racemate has the label that is drawn.
     values[:, 9:11] = rdMolDescriptors._CalcCrippenContribs(molecule)
     values[:, 11] = rdMolDescriptors._CalcTPSAContribs(molecule)
     values[:, 12] = tuple(rdMolDescriptors._CalcLabuteASAContribs(molecule)[0])

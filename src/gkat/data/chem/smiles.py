@@ -8,6 +8,8 @@ from rdkit import Chem, rdBase
 from rdkit.Chem.rdCIPLabeler import AssignCIPLabels
 from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
+from gkat.data.chem.salts import parent
+
 # RDKit recurses along chains, and a far longer one would overflow its stack.
 LONGEST = 5000
 _CIP_STEPS = 200_000  # Symmetric cages take exponentially many.
@@ -25,8 +27,8 @@ class SmilesError(ValueError):
 def parse(text: str) -> tuple[Chem.Mol, str]:
     """The molecule, in canonical order and with R/S and E/Z labels, and its canonical SMILES."""
     with rdBase.BlockLogs():
-        molecule = as_written(text)
-        canonical = Chem.MolToSmiles(molecule)
+        molecule = _as_mixture(as_written(text), text)
+        canonical = _spelling(molecule)
         # Renumbering would not do: the rings found and the sums' rounding follow the spelling.
         if canonical != text:
             molecule = Chem.MolFromSmiles(canonical) or molecule
@@ -34,6 +36,55 @@ def parse(text: str) -> tuple[Chem.Mol, str]:
             with suppress(RuntimeError):  # Out of steps: the remaining centres stay unlabelled.
                 AssignCIPLabels(molecule, maxRecursiveIterations=_CIP_STEPS)
         return molecule, canonical
+
+
+def _as_mixture(molecule: Chem.Mol, text: str) -> Chem.Mol:
+    """With only the stereo groups that say how several centres lie to each other.
+
+    An AND or an OR group of CXSMILES stands for its mirror image as well, so a centre that is
+    alone in one has no known configuration.
+    """
+    if "|" not in text:
+        return molecule
+    mixture, groups = Chem.RWMol(molecule), []
+    members = stereo_groups_of(molecule)
+    if not members and re.search(r"[|,]r[|,]", text):  # All its centres are relative.
+        centres = [atom.GetIdx() for atom in molecule.GetAtoms() if atom.GetChiralTag()]
+        members = [(Chem.StereoGroupType.STEREO_AND, centres)]
+    for kind, atoms in members:
+        if kind == Chem.StereoGroupType.STEREO_ABSOLUTE:
+            continue
+        if len(atoms) == 1:
+            mixture.GetAtomWithIdx(atoms[0]).SetChiralTag(Chem.ChiralType.CHI_UNSPECIFIED)
+        elif atoms:
+            groups.append(Chem.CreateStereoGroup(kind, mixture, atoms))
+    mixture.SetStereoGroups(groups)
+    return mixture
+
+
+def stereo_groups_of(molecule: Any) -> list[tuple[Any, list[int]]]:
+    """The kind and the atoms of each. RDKit's stubs mistype them."""
+    groups = molecule.GetStereoGroups()
+    return [(each.GetGroupType(), [atom.GetIdx() for atom in each.GetAtoms()]) for each in groups]
+
+
+def _spelling(molecule: Chem.Mol) -> str:
+    """RDKit writes the same member of a group whichever was drawn."""
+    if not molecule.GetStereoGroups():
+        return Chem.MolToSmiles(molecule)
+    fields = Chem.CXSmilesFields.CX_ENHANCEDSTEREO
+    return Chem.MolToCXSmiles(molecule, Chem.SmilesWriteParams(), fields)
+
+
+def from_mol_block(record: str) -> str:
+    """The SMILES of a record of an SDF file."""
+    with rdBase.BlockLogs():
+        molecule = Chem.MolFromMolBlock(record)
+        if molecule is None:
+            raise SmilesError(_problem(Chem.MolFromMolBlock(record, sanitize=False)))
+        if not molecule.GetNumAtoms():
+            raise SmilesError("has no atoms")
+        return _spelling(molecule)
 
 
 def as_written(text: str) -> Chem.Mol:
@@ -54,12 +105,15 @@ def as_written(text: str) -> Chem.Mol:
 
 def written_atoms(text: str) -> tuple[list[int], list[str]]:
     """For each atom of `parse(text)`: its place in the text, from 0, and its element."""
-    molecule = as_written(text)
+    molecule = _as_mixture(as_written(text), text)
     places = list(range(molecule.GetNumAtoms()))
     with rdBase.BlockLogs():
-        canonical = Chem.MolToSmiles(molecule)
+        canonical = _spelling(molecule)
         if canonical != text and (again := Chem.MolFromSmiles(canonical)) is not None:
-            places = [int(n) for n in re.findall(r"\d+", molecule.GetProp(_OUTPUT_ORDER))]
+            if molecule.GetStereoGroups():  # RDKit writes a copy, and records no order.
+                places = list(molecule.GetSubstructMatch(again))
+            else:
+                places = [int(n) for n in re.findall(r"\d+", molecule.GetProp(_OUTPUT_ORDER))]
             if again.GetNumAtoms() < len(places):
                 # An [H] that was kept for a bond's stereo mark goes if the mark meant nothing.
                 places = _without_dropped(places, molecule, again)
@@ -75,13 +129,19 @@ def _without_dropped(places: list[int], molecule: Chem.Mol, again: Chem.Mol) -> 
 
 
 def _fault(text: str) -> str:
-    draft = None if " " in text else Chem.MolFromSmiles(text, sanitize=False)
+    return _problem(None if " " in text else Chem.MolFromSmiles(text, sanitize=False))
+
+
+def _problem(draft: Chem.Mol | None) -> str:
     if draft is not None and (problems := Chem.DetectChemistryProblems(draft)):
         return f"is no valid molecule ({' '.join(problems[0].Message().split())})"
     return "does not parse"
 
 
 def scaffold(molecule: Chem.Mol) -> str:
-    """The rings and their linkers (Bemis and Murcko 1996), as SMILES; empty if it has no ring."""
+    """The rings and their linkers (Bemis and Murcko 1996), as SMILES; empty if it has no ring.
+
+    Those of a salt or a solvate are its parent compound's.
+    """
     with rdBase.BlockLogs():
-        return str(MurckoScaffoldSmiles(mol=molecule, includeChirality=False))
+        return str(MurckoScaffoldSmiles(mol=parent(molecule), includeChirality=False))

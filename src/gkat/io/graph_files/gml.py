@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterator
 from html.entities import html5
 
-import polars as pl
-
-from gkat.data.names import WEIGHTS, find_any
 from gkat.errors import InputError
-from gkat.io.arrays import MAX_WEIGHT
-from gkat.io.graph_files.records import SECOND_GRAPH, GraphFile, Records, assemble, note_drawing
+from gkat.io.graph_files.records import (
+    SECOND_GRAPH,
+    GraphFile,
+    Records,
+    assemble,
+    note_drawing,
+    note_graph_attributes,
+    weigh_by_value,
+)
 from gkat.notes import note
 from gkat.words import shown
 
@@ -29,6 +33,7 @@ _DEEPEST = 32
 _DRAWING = ("graphics", "LabelGraphics", "edgeAnchor", "viz")
 # What yEd and Cytoscape add beside the drawing.
 _BOOKKEEPING = ("isGroup", "gid", "root_index")
+_OF_THE_FILE = ("creator", "version", "directed", "multigraph", "hierarchic")
 # How networkx writes an empty list, and starts a list of one.
 _NO_VALUE = ("[]", "()", "_networkx_list_start")
 
@@ -51,10 +56,13 @@ def read_gml(raw: bytes, name: str) -> GraphFile:
     if creator.startswith("gephi"):
         drawing += edges.drop(["fill"])
     note_drawing(name, drawing)
-    edges.drop(["id", "key"] if "multigraph" in about else ["id"])
+    edges.drop(["id"])
+    if "multigraph" in about:
+        edges.drop_counter("key")
     if not creator:
         _name_by_labels(nodes, edges)
-    _weigh_by_value(edges)
+    weigh_by_value(edges)
+    note_graph_attributes(name, [key for key in about if key not in _OF_THE_FILE])
     directed = about.get("directed", "0").lower()
     if directed not in ("0", "1", "true", "false"):
         raise InputError(f"{name}: the graph's 'directed' is {shown(directed)}. Write 1 or 0.")
@@ -119,6 +127,8 @@ def _collect(
                     raise _error(text, place, name, f"the {key} must be inside graph [ ... ].")
                 line, counted_to = line + text.count("\n", counted_to, place), place
                 row = records.open(line)
+            elif path and inside and key not in _DRAWING:
+                about[key.lower()] = ""
         elif records is None:
             continue
         elif len(path) > 2 and path[2] in _DRAWING:
@@ -129,7 +139,7 @@ def _collect(
                 raise _error(text, place, name, cause)
         elif len(path) == 2 and key in records.own and row not in records.own[key]:
             records.own[key][row] = value
-        elif value not in _NO_VALUE:
+        elif value not in _NO_VALUE or (key == "label" and value != _NO_VALUE[-1]):
             records.add(row, key if len(path) == 2 else ".".join([*path[2:], key]), value)
     if not graphs:
         raise InputError(f"{name} has no graph [ ... ], so it is not GML. Export it again.")
@@ -163,18 +173,3 @@ def _name_by_labels(nodes: Records, edges: Records) -> None:
     for cells in (nodes.own["id"], *pair):
         cells.update({row: ids[number] for row, number in cells.items()})
     note(f"{nodes.file} numbers its nodes as networkx does, so their labels are the ids.")
-
-
-def _weigh_by_value(edges: Records) -> None:
-    """Gephi and Newman's files call the weight `value`."""
-    if "value" not in edges.cells or find_any(WEIGHTS, list(edges.cells)):
-        return
-    values = edges.series(edges.cells["value"]).drop_nulls().cast(pl.Float64, strict=False)
-    if "value" not in edges.repeats and values.is_between(0, MAX_WEIGHT).fill_null(False).all():
-        edges.cells["weight"] = edges.cells.pop("value")
-        note(f"{edges.file}: the edges' 'value' is their weight, as column 'weight'.")
-    else:
-        note(
-            f"{edges.file}: the edges' 'value' is a feature and not a weight, since it is not "
-            "always a number of 0 or more."
-        )

@@ -5,29 +5,23 @@ from dataclasses import dataclass
 from xml.parsers import expat
 
 from gkat.errors import InputError
-from gkat.io.graph_files.records import SECOND_GRAPH, GraphFile, Records, assemble, note_drawing
+from gkat.io.graph_files import markup
+from gkat.io.graph_files.records import (
+    SECOND_GRAPH,
+    GraphFile,
+    Records,
+    assemble,
+    note_drawing,
+    note_graph_attributes,
+)
 from gkat.notes import note
 from gkat.words import counted, shown
 
-_PROLOG = re.compile(rb"(?s)(?:\s|<\?.*?\?>|<!--.*?-->|<!DOCTYPE[^\[>]*>)*+")
 _BOOLEANS = {"1": "true", "true": "true", "0": "false", "false": "false"}
 _YED_LABELS = ("NodeLabel", "EdgeLabel", "Label", "Label.Text")
 _COLOUR, _LAYOUT = {"r", "g", "b"}, {"x", "y", "size"}
 # XML attributes of a node or an edge that say nothing about it.
 _STRUCTURAL = re.compile(r"id|xmlns|sourceport|targetport|.*[.:].*")
-
-
-def as_declared(raw: bytes) -> bytes:
-    """XML in the encoding that it declares, as UTF-8. An editor may have converted it already."""
-    declared = re.match(rb"""\s*<\?xml[^>]*encoding\s*=\s*["']([\w-]+)""", raw)
-    if declared is None or re.match(rb"(?i)utf|ucs|unicode", declared[1]):
-        return raw
-    for encoding in ("utf-8", declared[1].decode()):
-        try:
-            return raw.decode(encoding).encode()
-        except (LookupError, UnicodeError):
-            continue
-    return raw
 
 
 def read_graphml(raw: bytes, name: str) -> GraphFile:
@@ -48,6 +42,7 @@ def read_graphml(raw: bytes, name: str) -> GraphFile:
         if records.drop(["SUID"]):
             drawing += ["SUID", *records.drop(["selected"])]
     note_drawing(name, drawing)
+    note_graph_attributes(name, list(reader.about))
     return assemble(reader.nodes, reader.edges, reader.directed)
 
 
@@ -72,6 +67,7 @@ class _Reader:
         self.graphs = self.nested = 0
         self.directed: bool | None = None
         self.drawing: dict[str, None] = {}
+        self.about: dict[str, None] = {}
         # Values that count only where no <data> gives one, by noun, name and row.
         self.spare: dict[str, dict[str, dict[int, str]]] = {"node": {}, "edge": {}}
         # The open elements, each with its row if it is a node or an edge.
@@ -83,23 +79,9 @@ class _Reader:
 
     def parse(self, raw: bytes) -> None:
         parser = self.parser
-        parser.buffer_text = True
         parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
         parser.CharacterDataHandler = self._text
-        parser.StartDoctypeDeclHandler = self._doctype
-        # Without its prolog, a file may start with a blank line, and names no outside DTD.
-        prolog = _PROLOG.match(raw)
-        start = prolog.end() if prolog else 0
-        try:
-            parser.Parse(b"\n" * raw.count(b"\n", 0, start), False)
-            parser.Parse(memoryview(raw)[start:], True)
-        except expat.ExpatError as error:
-            cut = self.open and not raw.rstrip().endswith(b"graphml>")
-            cause = "the file ends too early" if cut else expat.ErrorString(error.code)
-            raise InputError(
-                f"{self.name}, line {error.lineno}: this is not valid XML: {cause}. "
-                + ("Export it again." if cut else "Correct it; in text, write &amp; and &lt;.")
-            ) from None
+        markup.parse(parser, raw, self.name, "graphml")
 
     def fill(self, records: Records) -> None:
         """Give each row the spare values and the defaults of the attributes that it lacks."""
@@ -116,12 +98,6 @@ class _Reader:
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"{self.name}, line {self.parser.CurrentLineNumber}: {cause}")
-
-    def _doctype(self, *_: object) -> None:
-        raise self._error(
-            "a DOCTYPE that declares entities or attributes is not read. Remove it, and write "
-            "the values out."
-        )
 
     def _start(self, element: str, attributes: dict[str, str]) -> None:
         tag, row = element.rpartition(":")[2], -1
@@ -171,6 +147,8 @@ class _Reader:
         elif row >= 0:
             records = self.nodes if parent == "node" else self.edges
             records.add(row, key.name, key.cell("".join(self.text)))
+        elif "".join(self.text).strip():
+            self.about[key.name] = None
 
     def _label(self, text: str) -> None:
         """yEd keeps a label inside the drawing."""

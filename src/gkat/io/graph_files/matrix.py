@@ -1,6 +1,6 @@
 """An adjacency matrix, in which entry (i, j) is an edge from i to j."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,31 @@ class Entries:
         matrix = coo_array((values, (self.rows, self.columns)), shape=(size, size)).tocsr()
         # Rounding makes a matrix of similarities differ from its transpose in the last digits.
         return not (abs(matrix - matrix.T) > 1e-6 * abs(matrix)).nnz
+
+    def two_sets(self, height: int, width: int, start: int) -> GraphFile:
+        """Rows and columns are different nodes, numbered from `start`."""
+        note(
+            f"{self.origin.name} is {height:,} by {width:,}, and is read as a bipartite graph: "
+            f"rows are the nodes r{start}, r{start + 1}, ... and columns are c{start}, "
+            f"c{start + 1}, ..., with the node column 'side'."
+        )
+        nodes = pl.concat(
+            (side[0] + numbered(start, count)).to_frame("id").with_columns(side=pl.lit(side))
+            for side, count in (("row", height), ("column", width))
+        )
+        shifted = replace(self, columns=self.columns + height)
+        return shifted.graph(nodes, directed=False, both_ways=False)
+
+    def mirrored(self) -> "Entries":
+        """With the other triangle too."""
+        back = np.flatnonzero(self.rows != self.columns)
+        order = np.concatenate([np.arange(len(self.rows)), back])
+        return Entries(
+            np.concatenate([self.rows, self.columns[back]]),
+            np.concatenate([self.columns, self.rows[back]]),
+            None if self.values is None else self.values[order],
+            self.origin.take(order),
+        )
 
     def graph(self, nodes: pl.DataFrame, *, directed: bool, both_ways: bool) -> GraphFile:
         ids, name, weight = nodes["id"], self.origin.name, None
@@ -69,16 +94,19 @@ def is_matrix(obj: object) -> bool:
     return issparse(obj) or (isinstance(obj, np.ndarray) and obj.ndim == 2)
 
 
-def read_matrix(obj: Any) -> GraphFile:
-    if obj.ndim != 2 or obj.shape[0] != obj.shape[1]:
+def read_matrix(obj: Any, bipartite: bool | None = None) -> GraphFile:
+    if obj.ndim != 2 or (obj.shape[0] != obj.shape[1] and not bipartite):
         advice = (
             "Pass a list of edges as edges=, in a frame with the columns source and target."
             if 2 in obj.shape
             else "It needs a row and a column for each node."
         )
-        raise InputError(f"An adjacency matrix is square, but its shape is {obj.shape}. {advice}")
-    size = obj.shape[0]
-    if not size:
+        raise InputError(
+            f"An adjacency matrix is square, but its shape is {obj.shape}. {advice} If rows and "
+            "columns are two sets of nodes, pass bipartite=True to gkat.read."
+        )
+    size = sum(obj.shape) if bipartite else obj.shape[0]
+    if not all(obj.shape):
         raise InputError(f"{_NAME} has no nodes.")
     kind = numeric(obj, _NAME).dtype
     check_graph_size(size, obj.nnz if issparse(obj) else 0, _NAME)
@@ -99,6 +127,10 @@ def read_matrix(obj: Any) -> GraphFile:
             f"{_NAME} has {values[bad[0]]} in row {rows[bad[0]]}, column {columns[bad[0]]}. "
             "Write 0 where there is no edge."
         )
-    nodes, origin = numbered(0, size).to_frame(), Origin(_NAME, decimal=".")
-    entries = Entries(rows, columns, None if kind == np.bool_ else values, origin)
+    entries = Entries(
+        rows, columns, None if kind == np.bool_ else values, Origin(_NAME, decimal=".")
+    )
+    if bipartite:
+        return entries.two_sets(obj.shape[0], obj.shape[1], 0)
+    nodes = numbered(0, size).to_frame()
     return entries.graph(nodes, directed=not entries.is_symmetric(size), both_ways=False)

@@ -16,10 +16,12 @@ from gkat.words import counted, shown
 _BANNER = re.compile(rb"(?im)^[ \t%]*Matrix ?Market\b(.*)")
 _HEADER = re.compile(rb"(?i)(?:\s++|(?:[%#]|MatrixMarket)[^\n]*+)*+([^\n%#]*)[^\n]*\n?")
 _SYMMETRIES = ("general", "symmetric", "skew-symmetric", "hermitian")
-_AS_EDGES = "If the file is a plain list of edges, pass it with --edges."
+_COMMENTED_SIZES = re.compile(rb"(?m)^[ \t]*%+[ \t]*(\d+[ \t]+\d+[ \t]+(\d{1,18}))[ \t]*$")
+_AS_EDGES = "If the file is a plain list of edges, save it as .txt, with no banner, for --edges."
 
 
-def read_mtx(raw: bytes, name: str) -> GraphFile:
+def read_mtx(raw: bytes, name: str, bipartite: bool | None = None) -> GraphFile:
+    raw = _with_sizes(raw)
     header = _HEADER.match(raw)
     assert header is not None
     banners = (m[1].decode().lower().split() for m in _BANNER.finditer(raw, 0, header.end()))
@@ -39,7 +41,12 @@ def read_mtx(raw: bytes, name: str) -> GraphFile:
             f"{name}, line {line}: a {symmetry} matrix is square, but this one is {height:,} by "
             f"{width:,}. Correct the sizes. {_AS_EDGES}"
         )
-    size = height if height == width else height + width
+    if height != width and bipartite is False:
+        raise InputError(
+            f"{name} is {height:,} by {width:,}, so its rows and its columns are two sets of "
+            "nodes. Leave out --no-bipartite."
+        )
+    size = height + width if bipartite or height != width else height
     words, origin = _words(raw[header.end() :].decode(), name, line + 1)
     skew = symmetry == "skew-symmetric"
     if len(sizes) == 3:
@@ -51,22 +58,35 @@ def read_mtx(raw: bytes, name: str) -> GraphFile:
         check_graph_size(size, len(words), name)
 
     if height != width:
-        return _bipartite(entries, height, width, start)
-    mirrored = entries.is_symmetric(size)
+        return entries.two_sets(height, width, start)
+    mirrored = entries.is_symmetric(height)
+    # Some files say symmetric, and list both triangles all the same.
+    one_triangle = triangle and not (mirrored and (entries.rows != entries.columns).any())
+    if skew:
+        note(f"{name} is skew-symmetric. Both ways, an edge has the value that is listed.")
+    if bipartite:
+        return (entries.mirrored() if one_triangle else entries).two_sets(height, width, start)
     if symmetry is None and not mirrored:
         note(
             f"{name} has no banner that says whether it is symmetric. With --directed, each entry "
             "runs only from its row to its column."
         )
-    if skew:
-        note(f"{name} is skew-symmetric. Both ways, an edge has the value that is listed.")
-    # Some files say symmetric, and list both triangles all the same.
-    listed_twice = mirrored and bool((entries.rows != entries.columns).any())
     return entries.graph(
         numbered(start, size).to_frame(),
         directed=symmetry == "general" and not mirrored,
-        both_ways=triangle and not listed_twice,
+        both_ways=one_triangle,
     )
+
+
+def _with_sizes(raw: bytes) -> bytes:
+    """Network Repository writes the sizes as a comment. They count if the entries bear them out."""
+    header = _HEADER.match(raw)
+    assert header is not None
+    start = header.start(1)
+    for sizes in _COMMENTED_SIZES.finditer(raw, 0, start):
+        if int(sizes[2]) == len(re.findall(rb"(?m)^[ \t]*\d", raw[start:])):
+            return raw[: sizes.start()] + raw[sizes.start(1) :]
+    return raw
 
 
 def _sizes(text: str, banner: list[str], where: str) -> list[int]:
@@ -169,17 +189,3 @@ def _array(
     else:
         columns, rows = np.divmod(kept, height)
     return Entries(rows, columns, values[kept], origin.take(kept))
-
-
-def _bipartite(entries: Entries, height: int, width: int, start: int) -> GraphFile:
-    note(
-        f"{entries.origin.name} is {height:,} by {width:,}, so it is read as a bipartite graph: "
-        f"rows are the nodes r{start}, r{start + 1}, ... and columns are c{start}, c{start + 1}, "
-        "..., with the node column 'side'."
-    )
-    nodes = pl.concat(
-        (side[0] + numbered(start, count)).to_frame("id").with_columns(side=pl.lit(side))
-        for side, count in (("row", height), ("column", width))
-    )
-    shifted = Entries(entries.rows, entries.columns + height, entries.values, entries.origin)
-    return shifted.graph(nodes, directed=False, both_ways=False)

@@ -10,7 +10,9 @@ from gkat.data.ids import in_order_of_appearance
 from gkat.data.limits import check_graph_size, check_table_size
 from gkat.data.names import WEIGHTS, find_any, fold
 from gkat.data.origin import Origin, first
+from gkat.data.parse.text import is_missing
 from gkat.errors import InputError
+from gkat.io.arrays import MAX_WEIGHT
 from gkat.io.tables.rows import Table, bad_name
 from gkat.notes import note
 from gkat.words import counted, listed, shown
@@ -32,8 +34,8 @@ class GraphFile:
     """`source`, `target`, `weight` if there is one, then the rest. Repeated edges stay."""
     directed: bool
     """What the file declares."""
-    both_ways: bool
-    """Each row of `edges` stands for both directions."""
+    both_ways: bool | pl.Series
+    """Whether each row of `edges` stands for both directions, or which rows do."""
     weight: str | None
     """The column of `edges` that holds the weights."""
     numbered: bool = False
@@ -69,6 +71,17 @@ class Records:
             column[row] = value
         else:
             self.repeats.setdefault(name, {}).setdefault(row, [column[row]]).append(value)
+
+    def add_column(self, name: str, cells: dict[int, str]) -> None:
+        free = _unused(f"attribute_{name}", self.cells) if name in self.cells else name
+        if free != name:
+            note(f"{self.file}: the second {self.noun} attribute {shown(name)} is {shown(free)}.")
+        self.cells[free] = cells
+
+    def drop_counter(self, name: str) -> None:
+        """networkx numbers parallel edges, unless the user has named them."""
+        if all(map(str.isdigit, self.cells.get(name, {}).values())):
+            self.drop([name])
 
     def drop(self, names: Iterable[str]) -> list[str]:
         """Remove attributes, and name those that were there."""
@@ -135,8 +148,40 @@ def note_drawing(file: str, names: list[str]) -> None:
         )
 
 
-def assemble(nodes: Records, edges: Records, directed: bool | None) -> GraphFile:
-    """`directed` is what the file says of an edge that does not speak for itself."""
+def note_graph_attributes(file: str, names: list[str]) -> None:
+    if names:
+        note(f"{file}: the attributes of the whole graph are not used: {listed(names)}.")
+
+
+def weigh_by_value(edges: Records) -> None:
+    """Pajek, Gephi and Newman's files call the weight `value`."""
+    if "value" not in edges.cells or find_any(WEIGHTS, list(edges.cells)):
+        return
+    values = _known(edges.series(edges.cells["value"])).drop_nulls().cast(pl.Float64, strict=False)
+    if "value" not in edges.repeats and values.is_between(0, MAX_WEIGHT).fill_null(False).all():
+        edges.cells["weight"] = edges.cells.pop("value")
+        note(f"{edges.file}: the edges' 'value' is their weight, as column 'weight'.")
+    else:
+        note(
+            f"{edges.file}: the edges' 'value' is a feature and not a weight, since it is not "
+            "always a number of 0 or more."
+        )
+
+
+def _known(weights: pl.Series) -> pl.Series:
+    """With null for NaN and NA. An infinite weight is a fault, not a missing value."""
+    return weights.set(
+        is_missing(weights) & ~weights.str.contains("(?i)inf").fill_null(False), None
+    )
+
+
+def assemble(
+    nodes: Records, edges: Records, directed: bool | None, mirror_undirected: bool = False
+) -> GraphFile:
+    """`directed` is what the file says of an edge that does not speak for itself.
+
+    With `mirror_undirected`, an undirected edge runs both ways even among directed ones.
+    """
     file, origin = nodes.file, nodes.origin
     check_graph_size(len(nodes.lines), len(edges.lines), file)
     ids, pair = nodes.required("id"), {name: edges.required(name) for name in ("source", "target")}
@@ -166,16 +211,18 @@ def assemble(nodes: Records, edges: Records, directed: bool | None) -> GraphFile
     own = dict(pair)
     if weight := find_any(WEIGHTS, list(about_edges)):
         # Gephi and networkx both take a missing weight as 1.
-        if missing := about_edges[weight].null_count():
+        weights = _known(about_edges.pop(weight))
+        if missing := weights.null_count():
             note(f"{file} gives no weight for {counted(missing, 'edge')}, so 1 is used.")
-        own["weight"] = about_edges.pop(weight).fill_null("1")
+        own["weight"] = weights.fill_null("1")
 
     one_way = _directions(edges, bool(directed))
-    if one_way.any() and not one_way.all():
+    if mixed := one_way.any() and not one_way.all():
         own["directed"] = one_way.cast(pl.String)
+        effect = "the directed ones" if mirror_undirected else "all of them"
         note(
             f"{file} mixes directed and undirected edges, and edge column 'directed' tells them "
-            "apart. With --directed, all of them run only from source to target."
+            f"apart. With --directed, {effect} run only from source to target."
         )
     if edges.own["directed"]:
         directed = one_way.any()
@@ -183,7 +230,7 @@ def assemble(nodes: Records, edges: Records, directed: bool | None) -> GraphFile
         _table({"id": ids}, about_nodes, "node", origin),
         _table(own, about_edges, "edge", edges.origin),
         directed=bool(directed),
-        both_ways=directed is False,
+        both_ways=~one_way if mixed and mirror_undirected else directed is False,
         weight="weight" if weight else None,
     )
 

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 
 import polars as pl
 
@@ -20,7 +18,7 @@ from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.from_tables import named_sources
 from gkat.io.relational.infer import Roles, settle_header, with_text
 from gkat.io.relational.node_table import Nodes, check_ids, join, read_node_table, settle_id
-from gkat.io.source import existing
+from gkat.io.source import existing, preview
 from gkat.io.tables.rows import Table
 from gkat.notes import note
 
@@ -29,15 +27,20 @@ _FLAGS = ("--nodes", "--features", "--directed", "--unknown-nodes", "--edge-weig
 
 def accepts(options: Options, schema: Schema | None) -> bool:
     given = options.graph
-    return is_matrix(given) or (isinstance(given, str | PathLike) and is_graph_file(Path(given)))
+    if options.edge_source and preview(given).suffix == ".sif":  # Named columns make it a table.
+        return False
+    return is_matrix(given) or is_graph_file(given, as_edges=options.path is None)
 
 
 def read(options: Options, schema: Schema | None) -> Dataset:
     given, roles = options.graph, Roles(options, schema)
     name = "a matrix" if is_matrix(given) else str(given)
     options.refuse(["--graphs"], f"{name}, only to tables")
-    options.allow([*OF_ROWS, *_FLAGS], name)
-    file = read_matrix(given) if is_matrix(given) else read_graph_file(existing(given))
+    options.allow([*OF_ROWS, *_FLAGS, "--bipartite"], name)
+    if is_matrix(given):
+        file = read_matrix(given, options.bipartite)
+    else:
+        file = read_graph_file(existing(given), options.bipartite)
     sources, features = named_sources(options.nodes, "nodes"), read_features(options.features)
     tables = [read_node_table(source, roles) for source in sources.values()]
     nodes, edges = _unpack(file, tables, roles)
@@ -50,7 +53,7 @@ def _unpack(file: GraphFile, tables: Sequence[Table], roles: Roles) -> tuple[Nod
     weight = roles.weight(others := table.frame.columns[2:])
     if options.edge_weight is not None:
         weight = require(options.edge_weight, others, "--edge-weight", table.origin.name)
-    edges = RawEdges(**vars(table), weight=weight or file.weight)
+    edges = RawEdges(**vars(table), weight=weight)
     if (id := find_any(roles.id_names, nodes.frame.columns)) and id != "id":
         nodes, edges = _named_by(nodes, edges, nodes, id)
         nodes = replace(nodes, frame=nodes.frame.drop("id"))
@@ -75,9 +78,9 @@ def _directed(file: GraphFile, options: Options) -> Table:
     edges, frame = file.edges, file.edges.frame
     if file.directed and not options.directed:
         note(f"{edges.origin.name} is directed. Pass --directed to keep the directions.")
-    if not (file.both_ways and options.directed):
+    if file.both_ways is False or not options.directed:
         return edges
-    back = (frame["source"] != frame["target"]).arg_true()
+    back = ((frame["source"] != frame["target"]) & file.both_ways).arg_true()
     turned = frame[back].with_columns(source=pl.col("target"), target=pl.col("source"))
     rows = pl.concat([pl.int_range(frame.height, eager=True), back.cast(pl.Int64)]).to_numpy()
     return replace(edges, frame=pl.concat([frame, turned]), origin=edges.origin.take(rows))
