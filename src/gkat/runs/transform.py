@@ -37,7 +37,7 @@ def choose_transform(
     with_log, without = _errors(job, logged), _errors(job, plain)
     logs, reasons = [i for i in tails if with_log[i] < without[i]], []
     for i in tails:
-        why = f"validation RMSE is {with_log[i]:.4g} with a logarithm and {without[i]:.4g} without"
+        why = f"validation RMSE is {with_log[i]:,.5g} with a logarithm, {without[i]:,.5g} without"
         why = "it has no validation rows" if np.isnan(without[i]) else why
         scale = "logarithmic" if i in logs else "linear"
         reasons.append(f"Target {shown(targets[i].name)} is learnt on a {scale} scale: {why}.")

@@ -149,8 +149,8 @@ class Target:
             note(f"Target {shown(self.name)} has the same value in every training row.")
         if heavy := (tail := Tail.fit(values)).is_heavy(values):
             note(
-                f"Target {shown(self.name)} has a heavy tail (median {tail.centre:.4g}, range "
-                f"{tail.lowest:.4g} to {tail.highest:.4g}), so validation chooses between a "
+                f"Target {shown(self.name)} has a heavy tail (median {tail.centre:,.5g}, range "
+                f"{tail.lowest:,.5g} to {tail.highest:,.5g}), so validation chooses between a "
                 "logarithmic and a linear scale for it, unless the setting target_transform does."
             )
         return self.rescaled(values, log=heavy)
