@@ -8,23 +8,20 @@ import numpy as np
 import polars as pl
 
 from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset, Timeline
-from gkat.data.names import find, says_time
-from gkat.data.origin import Origin, first
+from gkat.data.names import says_time
+from gkat.data.origin import Origin
 from gkat.data.parse.dates import looks_like_dates, parse_dates
 from gkat.data.parse.numbers import infer_numbers, require_numbers
+from gkat.data.parse.odd_dates import placeholders, placeholders_in_words
 from gkat.data.parse.text import as_text, is_missing
+from gkat.data.split_columns import find_split_column as find_split_column
+from gkat.data.split_columns import split_from_column as split_from_column
 from gkat.errors import InputError
 from gkat.notes import note
 from gkat.words import counted, shown
 
 MASKS = {TRAIN: "train_mask", VAL: "val_mask", TEST: "test_mask"}
 _SHARES = {TRAIN: 0.6, VAL: 0.2, TEST: 0.2}
-_WORDS = {
-    **dict.fromkeys(("train", "training"), TRAIN),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
-    **dict.fromkeys(("test", "testing"), TEST),
-    "": UNUSED,
-}
 _MOST_GROUPS = 0.5
 """Numbers that are distinct in a larger share of the rows are hardly the names of groups."""
 
@@ -136,6 +133,11 @@ def _by_time(timeline: Timeline, labelled: np.ndarray, origin: Origin) -> np.nda
     name, timed = shown(timeline.name), labelled & ~np.isnan(timeline.times)
     if missing := int((labelled & ~timed).sum()):
         note(f"{counted(missing, 'labelled row')} with no {name} cannot train or be scored.")
+    if timeline.dated and len(far := placeholders(timeline.times[timed])):
+        note(
+            f"Column {name} holds {placeholders_in_words(timeline.times[timed], far)}. The split "
+            "takes such a date as it stands. If it is a placeholder, empty those cells."
+        )
     times, sizes = np.unique(timeline.times[timed], return_counts=True)
     if len(times) < 2:
         raise InputError(
@@ -150,31 +152,6 @@ def _by_time(timeline: Timeline, labelled: np.ndarray, origin: Origin) -> np.nda
     note(f"Split by {name}: train up to {timeline.shown(times[train])}{span}, and test after that.")
     parts = np.where(timeline.times <= times[train], TRAIN, VAL)
     return np.where(timed, np.where(timeline.times > times[val], TEST, parts), UNUSED)
-
-
-def _parts(column: pl.Series) -> pl.Series:
-    words = column.cast(pl.String).fill_null("").str.to_lowercase()
-    return words.replace_strict(_WORDS, default=None, return_dtype=pl.Int64)
-
-
-def split_from_column(column: pl.Series, origin: Origin) -> np.ndarray:
-    parts = _parts(column)
-    if (row := first(parts.is_null())) is not None:
-        raise origin.error(
-            row,
-            f"the split column {shown(column.name)} holds {shown(column[row])}. "
-            "Write train, val or test, or leave the cell empty.",
-        )
-    return parts.to_numpy()
-
-
-def find_split_column(frame: pl.DataFrame) -> str | None:
-    """A column named `split` that holds the parts' names is the split, and never an input."""
-    name = find("split", frame.columns)
-    if name is None or not (_parts(frame[name]) == TRAIN).any():
-        return None
-    note(f"Column {shown(name)} gives the split. Pass --ignore {name} to draw a new one.")
-    return name
 
 
 def split_from_masks(

@@ -3,6 +3,7 @@
 import polars as pl
 
 from gkat.data.origin import Origin, first
+from gkat.data.parse.odd_dates import serial_date
 from gkat.data.parse.text import is_missing, normalised, spell
 from gkat.words import shown
 
@@ -27,6 +28,11 @@ def looks_like_dates(column: pl.Series) -> bool:
         return column.dtype in (pl.Date, pl.Datetime)
     known = column.filter(~is_missing(column)).head(5000)
     return len(known) > 0 and known.str.contains(_SHAPE).sum() >= 0.8 * len(known)
+
+
+def is_one_date(column: pl.Series) -> bool:
+    """Whether all the cells of text that look like dates are the same."""
+    return column.filter(column.str.contains(_SHAPE)).n_unique() == 1
 
 
 def parse_dates(
@@ -61,9 +67,11 @@ def parse_dates(
         if days.null_count() > missing.sum():
             days = days.fill_null(_days(date, form))
     if (row := first(days.is_null() & ~missing)) is not None:
+        serial = serial_date(text.cast(pl.Float64, strict=False)[row] or 0)
+        hint = f"It may be a spreadsheet's serial number for {serial}. " if serial else ""
         raise origin.error(
             row,
-            f"column {shown(column.name)} holds dates, but {shown(text[row])} is not one. "
+            f"column {shown(column.name)} holds dates, but {shown(text[row])} is not one. {hint}"
             "Write it as YYYY-MM-DD, or empty the cell.",
         )
     return days + _time_of_day(text), day_first

@@ -1,10 +1,15 @@
 """Numbers and booleans as people write them."""
 
+import re
+
 import polars as pl
 
+from gkat.data.names import ID_LIKE, words
 from gkat.data.origin import Origin, first
 from gkat.data.parse.text import GROUPED, is_missing, spell
-from gkat.words import shown
+from gkat.errors import InputError
+from gkat.notes import note
+from gkat.words import counted, shown
 
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y"), 1.0) | dict.fromkeys(
     ("false", "f", "no", "n"), 0.0
@@ -16,6 +21,15 @@ _PROOF = {
     rf"|[0-9]{this}[0-9]+[eE][+-]?[0-9]+)$"
     for mark, this, other in ((",", ",", r"\."), (".", r"\.", ","))
 }
+# As Python writes a list, and as OpenStreetMap joins the values of one tag.
+_LIST = r"^[\[{(].*[,;].*[\]})]$|^\[.*\]$|\d ?[;|] ?\d"
+_LABEL = re.compile(
+    r"(?!.*(?:aid|valid|grid|acid|[ql]uid|solid|humid|[ai]pid|covid|brid|bid|void)$).*id"
+    r"|no|nr|number|code|ref|zip|zipcode|postcode|phone"
+)
+"""The last word of a name such as `osmid` or `account_no`, and not of `amount_paid`."""
+ENOUGH = 20
+"""With fewer rows than this, a pattern in a column may be chance."""
 
 
 def is_code(column: pl.Series) -> bool:
@@ -116,8 +130,27 @@ def require_numbers(column: pl.Series, origin: Origin, advice: str = "") -> pl.S
     return values
 
 
+def input_numbers(column: pl.Series, origin: Origin, advice: str = "") -> pl.Series:
+    """As `require_numbers`, but a cell with several values is a missing one."""
+    values, bad = parse_numbers(column, origin)
+    if not bad.any():
+        return values
+    text = spell(column)
+    lists = bad & text.str.contains(_LIST)
+    require_numbers(text.set(lists, None), origin, advice)
+    note(
+        f"Column {shown(column.name)} holds a list in place of a number in "
+        f"{counted(int(lists.sum()), 'row')}, such as {shown(text.filter(lists).min())}. "
+        "A list is treated as a missing value."
+    )
+    return values
+
+
 def infer_numbers(column: pl.Series, origin: Origin) -> pl.Series | None:
-    """The column's values if it measures something. A stray word among them is an error."""
+    """The column's values if it measures something. A stray word among them is an error.
+
+    Ids, row numbers and constants measure nothing, so with an odd cell they are text.
+    """
     if _is_measure(column) or column.null_count() == len(column):
         return parse_numbers(column, origin)[0]
     if column.dtype != pl.String or is_code(column):
@@ -126,16 +159,39 @@ def infer_numbers(column: pl.Series, origin: Origin) -> pl.Series | None:
     sample = sample.filter(~is_missing(sample))
     if 2 * sample.str.contains(r"^[^\pL]*\d[^\pL]*(?:[eE][+-]?\d+)?$").sum() < len(sample):
         return None
-    values, bad = parse_numbers(column, origin)
+    try:
+        values, bad = parse_numbers(column, origin)
+    except InputError:  # A mark may be read in two ways.
+        plain = column.str.replace(GROUPED, "").cast(pl.Float64, strict=False)
+        if sample.n_unique() == 1 or _measures_nothing(column, _finite(plain).drop_nulls()):
+            return None
+        raise
     if not bad.any():
         return values
     known = values.drop_nulls()
     # A few repeated whole numbers beside a word, such as 1, 2, 3 and `4+`, are categories.
     measured = known.n_unique() > min(20, len(known) // 2) or (known != known.round()).any()
-    if measured and len(known) >= 3 * bad.sum():
-        advice = "Correct or empty the cell; --ignore leaves an input column out."
-        require_numbers(column, origin, advice)
-    return None
+    if not measured or len(known) < 3 * bad.sum() or _measures_nothing(column, known):
+        return None
+    advice = "Correct or empty the cell; --ignore leaves an input column out."
+    return input_numbers(column, origin, advice)
+
+
+def _measures_nothing(column: pl.Series, known: pl.Series) -> bool:
+    """Whether a column is of ids, row numbers or one value, by the numbers that are clear."""
+    if ID_LIKE.search(column.name):
+        return True
+    if 4 * len(known) < 3 * (~is_missing(column)).sum():
+        return False
+    if known.n_unique() == 1:
+        return True
+    if (known != known.round()).any():
+        return False
+    # An undirected edge stands twice, and the odd cells leave holes.
+    sizes, most = known.unique_counts(), known.n_unique() + len(column) - len(known)
+    counts_rows = (sizes <= 2).all() and known.is_between(0, most).all()
+    last = "".join(words(column.name)[-1:])
+    return bool(_LABEL.fullmatch(last)) or (counts_rows and len(column) >= ENOUGH)
 
 
 def require_booleans(column: pl.Series, origin: Origin) -> pl.Series:

@@ -8,7 +8,8 @@ GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 """A number whose mark may be a decimal mark or a thousands separator."""
 _MISSING = (
     r"(?i)^(?:n/?a|n\.a\.|<na>|nan|nat|null|none|nil|missing|unknown|\\n|[-–—?.]+|[+-]?inf(?:inity)?"
-    r"|#(?:n/a|div/0!|value!|ref!|num!|null!|name\?))$"
+    r"|#(?:n/a|div/0!|value!|ref!|num!|null!|name\?)"
+    r"|(?:0000[-/.]00[-/.]00|00[-/.]00[-/.]0000)(?:[T ]00:00(?::00(?:\.0+)?)?Z?)?)$"
 )
 _PER_SECOND = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 _YEARS_1_TO_9999 = -719_162, 2_932_896

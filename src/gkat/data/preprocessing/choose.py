@@ -10,15 +10,16 @@ import polars as pl
 from gkat.data.dataset import Dataset
 from gkat.data.names import ID_LIKE
 from gkat.data.origin import Origin
-from gkat.data.parse.dates import looks_like_dates, parse_dates
-from gkat.data.parse.numbers import infer_numbers, parse_booleans
+from gkat.data.parse.dates import is_one_date, looks_like_dates, parse_dates
+from gkat.data.parse.numbers import ENOUGH, infer_numbers, parse_booleans
+from gkat.data.parse.odd_dates import may_be_serials, serial_date
 from gkat.data.parse.text import as_text
 from gkat.data.preprocessing.columns import Boolean, Category, Column, Date, Number
+from gkat.data.split_columns import may_be_split, resembles_split
+from gkat.errors import InputError
 from gkat.notes import note
 from gkat.words import shown
 
-# With fewer rows than this, a pattern in a column may be chance.
-_ENOUGH = 20
 # One-hot columns are dense, and a graph has many more edges than nodes.
 _CATEGORIES, _EDGE_CATEGORIES = 128, 32
 
@@ -29,10 +30,22 @@ class Parsed:
     values: pl.Series
     """Null where missing."""
     day_first: bool | None = None
+    fault: InputError | None = None
+    """Why a cell cannot be read, which matters only if the column is used."""
 
 
 def parse_column(column: pl.Series, origin: Origin) -> Parsed:
     """What a column holds, whatever the model will make of it."""
+    try:
+        return _parse(column, origin)
+    except InputError as fault:
+        if not looks_like_dates(column):
+            return Parsed("number", column.cast(pl.Float64, strict=False), fault=fault)
+        harmless = ID_LIKE.search(column.name) or is_one_date(column)
+        return Parsed("text", as_text(column), fault=None if harmless else fault)
+
+
+def _parse(column: pl.Series, origin: Origin) -> Parsed:
     if (values := infer_numbers(column, origin)) is not None:
         return Parsed("number", values)
     if looks_like_dates(column):
@@ -81,16 +94,26 @@ class Chooser:
         if reason := self.useless(column, parsed):
             note(f"{subject} is left out: {reason}.", table=self.table, column=name, reason=reason)
             return None
+        if parsed.fault is not None:
+            raise parsed.fault
+        if may_be_split(column):
+            note(
+                f"{subject} is an input, but it may be a split. If it is, write train, val and "
+                "test in it."
+            )
         if parsed.kind == "number" and not ID_LIKE.search(name):
+            _note_serials(subject, name, parsed.values)
             return Number.fit(name, parsed.values.to_numpy())
         if parsed.kind == "date":
-            return Date.fit(name, parsed.values.to_numpy(), parsed.day_first)
+            return Date.fit(name, parsed.values.to_numpy(), parsed.day_first, subject)
         most = _EDGE_CATEGORIES if self.table == "edge" else _CATEGORIES
         return Boolean(name) if parsed.kind == "boolean" else Category.fit(column, subject, most)
 
     def useless(self, column: pl.Series, parsed: Parsed) -> str | None:
         """Why the model should not get the column."""
         values, numeric, text = parsed.values, parsed.kind == "number", parsed.kind == "text"
+        if parsed.fault is not None:  # Too little is known of its values to say more.
+            return self._copied(column, values)
         known = values.drop_nulls()
         rows, distinct = len(known) / self.copies, known.n_unique()
         if distinct == 0:
@@ -98,22 +121,36 @@ class Chooser:
         # One value beside missing ones is a tick box, and says something.
         if distinct == 1 and len(known) == len(values):
             return "it has the same value in every row"
-        for target, labels in self.labels.items():
-            if _is_copy(column, values, labels):
-                return f"it is a copy of the target {shown(target)} in the training rows"
+        if reason := self._copied(column, values) or resembles_split(column):
+            return reason
         if column.dtype == pl.Categorical or distinct == 1:
             return None
-        varied = distinct > max(_ENOUGH, rows / 2) or (distinct >= rows and distinct > 2)
+        varied = distinct > max(ENOUGH, rows / 2) or (distinct >= rows and distinct > 2)
         if varied and ID_LIKE.search(column.name) and (numeric or text):
             return "it looks like an id"
         if varied and text:
             return f"with {distinct:,} distinct values it looks like an id or free text"
-        if numeric and distinct >= max(rows, _ENOUGH):
+        if numeric and distinct >= max(rows, ENOUGH):
             numbers = known.to_numpy()
             consecutive = np.ptp(numbers) + 1 == distinct and not (numbers % 1).any()
             if consecutive and numbers.min() in (0, 1):
                 return "it looks like a row number"
         return None
+
+    def _copied(self, column: pl.Series, values: pl.Series) -> str | None:
+        for target, labels in self.labels.items():
+            if _is_copy(column, values, labels):
+                return f"it is a copy of the target {shown(target)} in the training rows"
+        return None
+
+
+def _note_serials(subject: str, name: str, values: pl.Series) -> None:
+    if may_be_serials(name, values):
+        number = values.drop_nulls().sort()[values.count() // 2]
+        note(
+            f"{subject} is read as numbers, but they may be a spreadsheet's serial numbers for "
+            f"dates: {number:.10g} would be {serial_date(number)}. If so, write them as YYYY-MM-DD."
+        )
 
 
 def _is_copy(column: pl.Series, values: pl.Series, labels: pl.Series) -> bool:
@@ -125,7 +162,7 @@ def _is_copy(column: pl.Series, values: pl.Series, labels: pl.Series) -> bool:
         return False
     if (pairs["given"] == pairs["label"]).all():
         return True
-    if pairs.height < _ENOUGH:
+    if pairs.height < ENOUGH:
         return False
     if 4 * classes <= pairs.height:
         return pairs["value"].n_unique() == classes == pairs.select("value", "label").n_unique()

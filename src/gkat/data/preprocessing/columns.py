@@ -3,17 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import Discriminator, PositiveFloat
+from pydantic import Discriminator, PositiveFloat, Tag
 
 from gkat.data.names import natural
 from gkat.data.origin import Origin
-from gkat.data.parse.dates import parse_dates
-from gkat.data.parse.numbers import require_booleans, require_numbers
+from gkat.data.parse.dates import looks_like_dates, parse_dates
+from gkat.data.parse.numbers import input_numbers, require_booleans
+from gkat.data.parse.odd_dates import placeholders, placeholders_in_words
 from gkat.data.parse.text import as_text
 from gkat.notes import note
 from gkat.words import counted, shown
@@ -21,6 +22,10 @@ from gkat.words import counted, shown
 # In standard deviations. One wild value must not swamp its node's neighbours.
 CLIP = 10.0
 _NUMBER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?")
+_NOT_DATES = (
+    "If training had a spreadsheet's serial numbers for dates, give those here too, or write "
+    "them as YYYY-MM-DD and train again."
+)
 
 
 def _stack(standardised: np.ndarray, others: list[np.ndarray], gaps: bool) -> np.ndarray:
@@ -59,11 +64,18 @@ class Number:
         return 1 + self.gaps
 
     def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
-        values = require_numbers(column, origin).to_numpy()
+        advice = _NOT_DATES if looks_like_dates(column.head(100)) else ""
+        values = input_numbers(column, origin, advice).to_numpy()
         with np.errstate(over="ignore"):
             if self.spread is not None:
                 values = np.arcsinh((values - self.centre) / self.spread)
-            return _stack((values - self.mean) / self.scale, [], self.gaps)
+            values = (values - self.mean) / self.scale
+        if 2 * (np.abs(values) > CLIP).sum() > (~np.isnan(values)).sum():
+            note(
+                f"Most values of column {shown(self.name)} lie far outside those of training, and "
+                "are clipped. Check that they are in the same unit."
+            )
+        return _stack(values, [], self.gaps)
 
 
 @dataclass(frozen=True)
@@ -130,7 +142,18 @@ class Date:
     kind: Literal["date"] = "date"
 
     @classmethod
-    def fit(cls, name: str, days: np.ndarray, day_first: bool | None) -> "Date":
+    def fit(cls, name: str, days: np.ndarray, day_first: bool | None, subject: str) -> "Date":
+        if len(far := placeholders(days)):
+            note(
+                f"{subject} holds {placeholders_in_words(days, far)}. Such a date is taken for a "
+                "placeholder, and treated as a missing value."
+            )
+            plain = cls._of(name, _blanked(days, far), day_first)
+            return DateWithPlaceholders(**asdict(plain), placeholders=far.tolist())
+        return cls._of(name, days, day_first)
+
+    @classmethod
+    def _of(cls, name: str, days: np.ndarray, day_first: bool | None) -> "Date":
         known = days[~np.isnan(days)]
         cycles = [1.0, 7.0, 365.2425] if (known % 1).any() else [7.0, 365.2425]
         periods = [period for period in cycles if np.ptp(known) >= period]
@@ -142,12 +165,41 @@ class Date:
         return 1 + 2 * len(self.periods) + self.gaps
 
     def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
-        days = parse_dates(column, origin, self.day_first)[0].to_numpy()
+        days = self._days(column, origin)
         waves = [f(2 * np.pi * days / period) for period in self.periods for f in (np.sin, np.cos)]
         return _stack((days - self.mean) / self.scale, waves, self.gaps)
 
+    def _days(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        return parse_dates(column, origin, self.day_first)[0].to_numpy()
 
-Column = Annotated[Number | Boolean | Category | Date, Discriminator("kind")]
+
+@dataclass(frozen=True)
+class DateWithPlaceholders(Date):
+    """Dates among which some whole days, such as 9999-12-31, stand for a missing value."""
+
+    placeholders: list[float] = field(default_factory=list)
+
+    def _days(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        return _blanked(super()._days(column, origin), self.placeholders)
+
+
+def _blanked(days: np.ndarray, far: np.ndarray | list[float]) -> np.ndarray:
+    return np.where(np.isin(np.floor(days), far), np.nan, days)
+
+
+def _tag(stored: Any) -> str | None:
+    fields = stored if isinstance(stored, dict) else {}
+    return "placeholders" if "placeholders" in fields else fields.get("kind")
+
+
+Column = Annotated[
+    Annotated[Number, Tag("number")]
+    | Annotated[Boolean, Tag("boolean")]
+    | Annotated[Category, Tag("category")]
+    | Annotated[Date, Tag("date")]
+    | Annotated[DateWithPlaceholders, Tag("placeholders")],
+    Discriminator(_tag),
+]
 
 
 def meaning(text: str) -> str | float:
