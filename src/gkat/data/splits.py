@@ -13,6 +13,7 @@ from gkat.data.origin import Origin
 from gkat.data.parse.dates import looks_like_dates, parse_dates
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.odd_dates import placeholders, placeholders_in_words
+from gkat.data.parse.spellings import note_lookalikes
 from gkat.data.parse.text import as_text, is_missing
 from gkat.data.split_columns import find_split_column as find_split_column
 from gkat.data.split_columns import split_from_column as split_from_column
@@ -210,6 +211,7 @@ class SplitBy:
         if (self.kind or _kind(column, origin)) == "time":
             return {"timeline": read_times(column, origin)}
         text = as_text(column)
+        note_lookalikes(text.drop_nulls().unique().sort(), f"Column {shown(column.name)}")
         return {"groups": text.set(text.is_in(["NA", "N/A", "NaN", "NULL", "null"]), None)}
 
 

@@ -26,7 +26,7 @@ _SHAPE = (
 def looks_like_dates(column: pl.Series) -> bool:
     if column.dtype != pl.String:
         return column.dtype in (pl.Date, pl.Datetime)
-    known = column.filter(~is_missing(column)).head(5000)
+    known = column.filter(~is_missing(column)).head(5000).str.normalize("NFKC")
     return len(known) > 0 and known.str.contains(_SHAPE).sum() >= 0.8 * len(known)
 
 
@@ -44,7 +44,7 @@ def parse_dates(
     """
     if column.dtype in (pl.Date, pl.Datetime):
         return _typed_days(normalised(column)), day_first
-    text = spell(column)
+    text = spell(column).str.normalize("NFKC")
     date = (
         text.str.replace(_TIME, "")
         .str.replace(_SHORT_YEAR + r"([0-6]\d)$", "${1}20${2}")

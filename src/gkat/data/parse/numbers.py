@@ -204,7 +204,7 @@ def require_booleans(column: pl.Series, origin: Origin) -> pl.Series:
 
 def parse_booleans(column: pl.Series, digits: bool = False) -> tuple[pl.Series, pl.Series]:
     """As `parse_numbers`, for true and false or yes and no; with `digits`, for 1 and 0 too."""
-    text = spell(column).str.to_lowercase()
+    text = spell(column).str.normalize("NFKC").str.to_lowercase()
     words = _BOOLEANS | ({"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0} if digits else {})
     values = text.replace_strict(words, default=None, return_dtype=pl.Float64)
     return values, values.is_null() & ~is_missing(text)

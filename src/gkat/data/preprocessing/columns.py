@@ -1,7 +1,7 @@
 """One encoder for each type of column. Their fields are stored with a model: never rename one."""
 
 import re
-import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any, ClassVar, Literal
@@ -15,6 +15,8 @@ from gkat.data.origin import Origin
 from gkat.data.parse.dates import looks_like_dates, parse_dates
 from gkat.data.parse.numbers import input_numbers, require_booleans
 from gkat.data.parse.odd_dates import placeholders, placeholders_in_words
+from gkat.data.parse.spellings import lookalike, plain
+from gkat.data.parse.spellings import note_lookalikes as note_lookalikes
 from gkat.data.parse.text import as_text
 from gkat.notes import note
 from gkat.words import counted, shown
@@ -102,13 +104,17 @@ class Category:
 
     @classmethod
     def fit(cls, column: pl.Series, subject: str, most: int) -> "Category":
-        values = [value for value, _ in by_frequency(as_text(column))]
+        spelling: dict[str, str] = {}
+        counts: Counter[str] = Counter()
+        for value, count in by_frequency(as_text(column)):
+            counts[spelling.setdefault(plain(value), value)] += count
+        values = [value for value, _ in counts.most_common()]
         if other := len(values) > most:
             note(
                 f"{subject} has {len(values):,} categories. The {most} most "
                 "frequent are told apart, and the rest count as one."
             )
-        note_lookalikes(values[:most], subject)
+        note_lookalikes(values, subject)
         return cls(column.name, in_natural_order(values[:most]), other)
 
     @property
@@ -120,6 +126,10 @@ class Category:
         unseen = slots == -1
         if self.other:
             slots = np.where(unseen, len(self.values), slots)
+            listed = {lookalike(value): value for value in self.values}
+            others = as_text(column).filter(unseen).unique().sort()
+            if alike := next((value for value in others if lookalike(value) in listed), None):
+                note_lookalikes([listed[lookalike(alike)], alike], f"Column {shown(self.name)}")
         elif unseen.any():
             note(
                 f"Column {shown(self.name)} has values that training did not see, such as "
@@ -148,8 +158,8 @@ class Date:
                 f"{subject} holds {placeholders_in_words(days, far)}. Such a date is taken for a "
                 "placeholder, and treated as a missing value."
             )
-            plain = cls._of(name, _blanked(days, far), day_first)
-            return DateWithPlaceholders(**asdict(plain), placeholders=far.tolist())
+            rest = cls._of(name, _blanked(days, far), day_first)
+            return DateWithPlaceholders(**asdict(rest), placeholders=far.tolist())
         return cls._of(name, days, day_first)
 
     @classmethod
@@ -204,6 +214,7 @@ Column = Annotated[
 
 def meaning(text: str) -> str | float:
     """One key for the spellings of a value: `1` and `1.0`, `True` and `TRUE`. `01` is apart."""
+    text = plain(text)
     if _NUMBER.fullmatch(text):
         return float(text)
     return text.lower() if text.lower() in ("true", "false") else text
@@ -231,15 +242,3 @@ def positions(column: pl.Series, known: Sequence[object]) -> np.ndarray:
         return np.full(len(column), np.nan)
     found = [float(exact.get(value, loose.get(meaning(value), -1))) for value in values]
     return text.replace_strict(values, found, return_dtype=pl.Float64).to_numpy()
-
-
-def note_lookalikes(values: list[str], subject: str) -> None:
-    seen: dict[str, str] = {}
-    for value in values:
-        other = seen.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)
-        if other != value:
-            note(
-                f"{subject} has both {shown(other)} and {shown(value)}, which are kept apart. "
-                "Spell them alike if they are the same."
-            )
-            return
