@@ -124,12 +124,23 @@ def _scores(probabilities: np.ndarray, y: np.ndarray, rarest: int) -> Scores:
         # One curve serves both classes, and float32 resolves the second's small values best.
         ranked, sought = ranked[1:], sought[sought == rarest]
     macro = {"labels": present, "average": "macro", "zero_division": 0}
+    curves = {c: _areas(y == c, probabilities[:, c]) for c in {*ranked, *sought}}
     return {
         "accuracy": metrics.accuracy_score(y, chosen),
-        "auc": defined_mean([metrics.roc_auc_score(y == c, probabilities[:, c]) for c in ranked]),
-        "pr_auc": defined_mean(
-            [metrics.average_precision_score(y == c, probabilities[:, c]) for c in sought]
-        ),
+        "auc": defined_mean([curves[c][0] for c in ranked]),
+        "pr_auc": defined_mean([curves[c][1] for c in sought]),
         "balanced_accuracy": metrics.recall_score(y, chosen, **macro),
         "f1": metrics.f1_score(y, chosen, **macro),
     }
+
+
+def _areas(positive: np.ndarray, score: np.ndarray) -> tuple[float, float]:
+    """One class's ROC AUC and average precision, with ties as scikit-learn counts them.
+
+    Its own functions check their inputs at every call, which takes minutes for 1,000 classes.
+    """
+    own, others = np.sort(score[positive]), np.sort(score[~positive])
+    below, up_to = others.searchsorted(own, "left"), others.searchsorted(own, "right")
+    hits = len(own) - own.searchsorted(own, "left")
+    precision = hits / (hits + len(others) - below)
+    return float((below + up_to).mean() / (2 * len(others))), float(precision.mean())
