@@ -9,7 +9,8 @@ from tests.noting import noted
 CELLS = {
     "y": ["at risk", "safe"],
     "city": ["New York", "Oslo", "Rome"],
-    "active": ["true", "false"],
+    "active": ["true", "false", "false"],
+    "copy": ["alarm on", "alarm off"],
     "opened": [f"{day} Jan 2024 9:30 AM" for day in range(1, 29)],
 }
 

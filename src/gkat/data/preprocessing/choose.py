@@ -156,7 +156,7 @@ def _note_serials(subject: str, name: str, values: pl.Series) -> None:
 def _is_copy(column: pl.Series, values: pl.Series, labels: pl.Series) -> bool:
     """Whether a column is the target again: as it is, renamed class by class, or rescaled."""
     cells = {"given": as_text(column), "value": values, "label": as_text(labels)}
-    pairs = pl.DataFrame(cells).drop_nulls()
+    pairs = pl.DataFrame(cells).drop_nulls().with_columns(pl.col(pl.String).str.normalize("NFKC"))
     classes = pairs["label"].n_unique()
     if classes < 2 or 2 * pairs.height < len(labels) - labels.null_count():
         return False
