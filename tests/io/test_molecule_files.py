@@ -90,6 +90,20 @@ def test_a_column_of_smiles_under_another_name(file):
         read(file("m.csv", "structure,y\nCCO,1\nCCN,2\n"), target="y")
 
 
+@pytest.mark.parametrize(
+    ("top", "end", "rows", "note"),
+    [
+        (",,mg/L\n", "", 2, "line 2: the row holds units"),
+        ("(text),-,[log M]\n", "Total,,3\n", 2, "line 5: the row holds totals"),
+        ("lost,,NA\n", "sum,C,3\n", 4, "line 2: the SMILES is empty"),
+        ("", "e\u0301,C,3\n", 3, "decomposed accents"),
+    ],
+)
+def test_units_and_totals_are_no_molecules(file, top, end, rows, note):
+    data = read(file("m.csv", f"name,smiles,y\n{top}a,CCO,1\nb,CCN,2\n{end}"), target="y")
+    assert data.num_rows == rows and any(note in each for each in data.notes)
+
+
 def atoms(text):
     return read(pl.DataFrame({"smiles": [text]})).nodes.matrix.tolist()
 

@@ -135,6 +135,7 @@ def test_sif_has_relations_several_targets_and_lone_nodes(file):
     assert (data.num_nodes, set(links(data))) == (5, {("a", "b"), ("a", "c"), ("a", "d")})
     data = read(file("net.sif", "gene a\tbinds to\tgene b\nlone gene\n"))
     assert data.ids.to_list() == ["gene a", "gene b", "lone gene"]
+    assert read(file("net.sif", "Zo\u00eb pp a\nb pp Zoe\u0308\n")).num_nodes == 3
 
 
 def test_a_sif_file_with_a_header(file):

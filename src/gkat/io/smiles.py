@@ -19,7 +19,6 @@ from gkat.data.names import (
     only,
     require,
     without,
-    words,
 )
 from gkat.data.origin import Origin
 from gkat.data.parse.text import spell
@@ -32,13 +31,11 @@ from gkat.io.molecule_files import (
     is_sdf,
     looks_like_smiles,
     need_rdkit,
-    read_plain_smi,
-    read_sdf,
 )
 from gkat.io.options import OF_ROWS, Options
 from gkat.io.relational.infer import coverage, read_cells
+from gkat.io.smiles_table import read_molecules, says_smiles
 from gkat.io.source import Source, is_table, preview, table_source
-from gkat.io.tables.rows import Table
 from gkat.notes import collect_notes, note
 from gkat.words import counted, listed, shown
 
@@ -87,7 +84,7 @@ def accepts(options: Options, schema: Schema | None) -> bool:
     frame = table.frame.head(100_000)
     if table.has_header:
         return find_any(_SMILES, frame.columns) is not None
-    if any(map(_says_smiles, frame.row(0))) or (
+    if any(map(says_smiles, frame.row(0))) or (
         options.target and any(map(looks_like_smiles, frame))
     ):
         return True
@@ -105,7 +102,7 @@ def read(options: Options, schema: Schema | None) -> Dataset:
 
 
 def _infer(source: Source, options: Options) -> tuple[Molecules, _Roles]:
-    molecules = _read(source, options, _SMILES, [*options.label_columns, *options.inputs])
+    molecules = read_molecules(source, options, _SMILES, [*options.label_columns, *options.inputs])
     table, smiles = molecules.table, molecules.smiles
     frame, origin, by = table.frame, table.origin, options.split_by
 
@@ -135,7 +132,7 @@ def _apply(
     source: Source, options: Options, spec: SmilesSpec, targets: Sequence[str]
 ) -> tuple[Molecules, _Roles]:
     """All other columns are spare: the encoder picks its inputs from among them."""
-    molecules = _read(source, options, [spec.smiles, *_SMILES], targets)
+    molecules = read_molecules(source, options, [spec.smiles, *_SMILES], targets)
     smiles, columns = molecules.smiles, molecules.table.frame.columns
     if smiles == spec.smiles and not molecules.table.has_header:  # Laid out as in training.
         molecules = replace(molecules, name=None)
@@ -174,8 +171,11 @@ def _assemble(molecules: Molecules, roles: _Roles, options: Options) -> Dataset:
     role = "time" if "timeline" in split else "group" if "groups" in split else "split"
     left_out = dict.fromkeys(roles.split, role) | dict.fromkeys(roles.ignored, "ignored")
     taken = [roles.smiles, *roles.targets, *roles.inputs, *roles.split]
+    ids = spell(frame[roles.id or roles.smiles])
+    if (ids != ids.str.normalize("NFC")).any():
+        note(f"{origin.name} has ids with decomposed accents (NFD). They are kept as typed.")
     graphs = GraphTable(
-        spell(frame[roles.id or roles.smiles]),
+        ids,
         batch=np.repeat(np.flatnonzero(~unreadable), features.sizes),
         columns=only(kept, roles.inputs),
         origin=origin,
@@ -221,68 +221,6 @@ class _Rows:
             if self.by_scaffold:
                 self.scaffolds[row] = scaffold(molecule)
             yield molecule
-
-
-def _read(
-    source: Source, options: Options, usual: Sequence[str], others: Sequence[str]
-) -> Molecules:
-    seen = preview(source.path)
-    if source.path is None or not (is_sdf(seen) or is_plain_smi(seen)):
-        return _read_table(source, options, usual, others)
-    molecules = (read_sdf if is_sdf(seen) else read_plain_smi)(source.path)
-    if options.smiles is None:
-        return molecules
-    column = require(options.smiles, molecules.table.frame.columns, "--smiles", source.name)
-    return Molecules(
-        molecules.table, column, faults=molecules.faults if column == molecules.smiles else {}
-    )
-
-
-def _read_table(
-    source: Source, options: Options, usual: Sequence[str], others: Sequence[str]
-) -> Molecules:
-    """These names, `usual` or not, show a header."""
-    smiles = options.smiles
-    known = [*usual, *others, *filter(None, [smiles, *options.id[:1]])]
-    table = read_cells(source, known, blanks=True)
-    name, top = table.origin.name, table.frame.columns
-    if not table.has_header:
-        top = [cell for cell in table.frame.row(0) if cell]
-        if find_any([smiles] if smiles else usual, table.frame.columns):
-            note(f"{name} has no header, so its columns are column_1, column_2, ...")
-        elif smiles or any(map(_says_smiles, top)):
-            table = table.with_header()
-    columns = table.frame.columns
-    column = require(smiles, columns, "--smiles", name) if smiles else find_any(usual, columns)
-    if table.frame.is_empty() and column:
-        raise InputError(f"{name} has a header and no rows.")
-    return Molecules(table, column or _find_smiles(table, top))
-
-
-def _says_smiles(name: object) -> bool:
-    return any("smiles" in word for word in words(str(name)))
-
-
-def _find_smiles(table: Table, top: Sequence[str]) -> str:
-    """The only column whose name says SMILES and whose cells bear that out."""
-    name = table.origin.name
-    likely = [column.name for column in table.frame if looks_like_smiles(column)]
-    named = [column for column in likely if _says_smiles(column)]
-    if len(named) == 1:
-        note(f"Column {shown(named[0])} is taken as the SMILES. Pass --smiles to name another.")
-        return named[0]
-    if len(likely) > 1:
-        raise InputError(
-            f"{name} has SMILES in the columns {listed(likely)}, but a row is one molecule. Name "
-            f"its column with --smiles, as in --smiles {shown(likely[0])}. If each row is an edge "
-            "between two molecules, pass --edges, --edge-source and --edge-target."
-        )
-    hint = f", perhaps {shown(likely[0])}" if likely and table.has_header else ""
-    raise InputError(
-        f"{name} has no column of SMILES by a usual name: its first row is {listed(top)}. Name one "
-        f"with --smiles{hint} (without a header, as column_1, column_2, ...). "
-        "Pass the tables of a graph with --edges and --nodes."
-    )
 
 
 def _choose_id(molecules: Molecules, taken: list[str], options: Options) -> str | None:

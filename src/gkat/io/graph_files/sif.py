@@ -1,5 +1,7 @@
 """Cytoscape's simple interaction format: a node, then a relation and any number of targets."""
 
+import unicodedata
+
 from gkat.errors import InputError
 from gkat.io.graph_files.records import GraphFile, Records, assemble
 from gkat.notes import note
@@ -14,7 +16,7 @@ _HEADERS = {
 
 def read_sif(raw: bytes, name: str) -> GraphFile:
     nodes, edges = Records(name, "node"), Records(name, "edge")
-    rows, comments = _rows(raw.decode())
+    rows, comments = _rows(unicodedata.normalize("NFC", raw.decode()))
     if comments:
         note(f"{name}: skipped {counted(comments, 'comment line')}.")
     if rows and (top := [word.lower() for word in rows[0][1]])[:3] in map(list, _HEADERS):
