@@ -1,5 +1,8 @@
+import re
+
 import pytest
 
+from gkat.errors import InputError
 from gkat.io import read
 
 
@@ -33,3 +36,16 @@ def files(tmp_path):
         return [tmp_path / f"{name}.csv" for name in texts]
 
     return write
+
+
+@pytest.fixture
+def advised():
+    """Read what is refused, and then again with the flags that the message offers."""
+
+    def follow(reader, *args, offer=0, **options):
+        with pytest.raises(InputError) as refusal:
+            reader(*args, **options)
+        offers = re.findall(r"--edge-source (\w+) --edge-target (\w+)", str(refusal.value))
+        return reader(*args, **options, edge_source=offers[offer][0], edge_target=offers[offer][1])
+
+    return follow

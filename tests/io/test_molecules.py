@@ -76,7 +76,7 @@ def test_many_bad_rows_share_a_note(table):
 def test_a_lone_column_keeps_its_empty_cells(table, empty):
     data = table(f"smiles\nCCO\n{empty}\n# a comment\nC1CC\nC\n\n\n")
     assert data.ids.to_list() == ["CCO", None, "C1CC", "C"]
-    assert "line 3" in data.notes[0] and "line 5" in data.notes[1]
+    assert "line 3" in data.notes[1] and "line 5" in data.notes[2]
 
 
 @pytest.mark.parametrize(

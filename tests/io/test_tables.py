@@ -124,7 +124,7 @@ def test_feature_ids_stay_sparse(tables):
         ({"nodes": NODES + ",4,x\n"}, "line 5: the id .* is empty"),
         ({"edges": EDGES + "a,\n"}, "line 4: the edge has no node"),
         ({"edges": "a\nb\n"}, "line 1: an edge needs two cells"),
-        ({"edges": "a b {'weight': 2}\n"}, "Python dict"),
+        ({"edges": "a b {'weight': w}\n"}, "line 1: .* not a dict of plain values"),
         ({"edges": "from,to,weight\na,b,1\nb,c,-2\n"}, "line 3: the weight is '-2'"),
         ({"edges": "from,to,weight\na,b,1\nb,c,\n"}, "line 3: the weight is empty"),
         ({"features": '{"a": [1],\n"z": [2]}'}, "features.json, line 2: node 'z'"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from gkat.data.names import fold, words
+from gkat.data.names import fold, untyped, words
 
 _PAIRS = (
     ("source", "target"),
@@ -37,7 +37,7 @@ _USUAL = (
 
 
 def find_endpoints(columns: Sequence[str]) -> tuple[str, str] | None:
-    folded = {fold(column): column for column in reversed(columns)}
+    folded = {fold(untyped(column)): column for column in reversed(columns)}
     return next(((folded[a], folded[b]) for a, b in _USUAL if a in folded and b in folded), None)
 
 
@@ -53,6 +53,19 @@ def worded_endpoints(columns: Sequence[str]) -> list[tuple[str, str]]:
         for at in (-1, 1)
     )
     return [(name, targets[rest]) for rest, name in sources.items() if rest in targets]
+
+
+def numbered_endpoints(columns: Sequence[str]) -> tuple[str, str] | None:
+    """The only pair such as `protein1` and `protein2`, or `gene_a` and `gene_b`."""
+    named = {tuple(words(name)): name for name in columns}
+    pairs = [
+        (name, named[*parts[:-1], second])
+        for parts, name in named.items()
+        for first, second in ("12", "ab")
+        if len(parts) > 1 and parts[-1] == first and parts[0] != "column"
+        if (*parts[:-1], second) in named
+    ]
+    return pairs[0] if len(pairs) == 1 else None
 
 
 def names_endpoints(cells: Sequence[str]) -> bool:

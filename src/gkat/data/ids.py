@@ -9,6 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from gkat.data.parse.text import spell
+
 BLOCK = 1 << 18
 _SLOTS_AN_ID = 4
 
@@ -63,6 +65,13 @@ def locate(wanted: pl.Series, ids: pl.Series) -> pl.Series:
     """The row of `ids` for each wanted id, or null."""
     (rows,) = rows_of([wanted], ids)
     return pl.Series(rows, dtype=pl.Int64).replace(-1, None)
+
+
+def coverage(column: pl.Series, named: pl.Series) -> float:
+    """The share of the named ids that a column holds."""
+    column, named = spell(column), spell(named)
+    held = column.filter(column.is_in(named.implode())) if len(column) > len(named) else column
+    return float(named.is_in(held.implode()).sum() / len(named) if len(named) else 1.0)
 
 
 def rows_of(sides: Sequence[pl.Series], ids: pl.Series) -> list[np.ndarray]:

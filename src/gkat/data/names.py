@@ -17,6 +17,10 @@ IDS = ("id", "nodeid", "node", "vertexid", "vertex")
 ID_LIKE = re.compile(r"(?i:(?:^|[\W_])(?:id|uid|uuid|guid|key)$|^id[\W_])|[a-z]I[Dd]$")
 GRAPHS = ("graph", "graphid", "graphname", "graphindicator")
 WEIGHTS = ("weight", "weights", "edgeweight")
+_NEO4J = re.compile(
+    r"(?i)(?<=\w):(?:int|long|short|byte|float|double|boolean|string|date|datetime)$"
+    r"|(?<=[:_]ID)\(\w+\)$"
+)
 _TIMES = {
     *("time", "timestamp", "ts", "timestep", "step", "date", "datetime", "when", "created"),
     *("year", "quarter", "month", "week", "day", "hour", "period", "epoch"),
@@ -28,10 +32,16 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_.:-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def untyped(name: str) -> str:
+    """Without what Neo4j's headers add: `weight:float` is `weight`, `:END_ID(Film)` `:END_ID`."""
+    return _NEO4J.sub("", name)
+
+
 def find(name: str, columns: Sequence[str]) -> str | None:
     if name in columns:
         return name
     matches = [column for column in columns if fold(column) == fold(name)]
+    matches = matches or [column for column in columns if fold(untyped(column)) == fold(name)]
     return matches[0] if len(matches) == 1 else None
 
 

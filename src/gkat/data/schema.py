@@ -80,6 +80,8 @@ class Schema:
     ignore: list[str] = field(default_factory=list)
     unknown_nodes: Literal["error", "drop", "add"] = "error"
     """These three are the options of `read`, as they were given."""
+    bipartite: bool = False
+    """Whether an edge table's sources and targets are two sets of ids."""
 
     @property
     def tabular(self) -> bool:

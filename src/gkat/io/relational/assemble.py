@@ -20,11 +20,8 @@ from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.edge_times import add_times, time_column
 from gkat.io.relational.graph_table import check_within_graphs, graph_rows, owners
 from gkat.io.relational.infer import Roles
-from gkat.io.relational.node_table import (
-    Nodes,
-    link,
-    link_features,
-)
+from gkat.io.relational.linking import link, link_features
+from gkat.io.relational.node_table import Nodes
 from gkat.io.tables.rows import Table
 from gkat.notes import note
 from gkat.words import counted, listed
@@ -45,10 +42,12 @@ class Assembly:
         given: Sequence[Table],
         roles: Roles,
         unknown_nodes: str,
+        bipartite: bool = False,
     ) -> None:
+        self.bipartite = bipartite
         self.types, self.roles, self.options = types, roles, roles.options
         self.given_columns = [name for table in given for name in table.frame.columns]
-        nodes, self.edges = link(nodes, edges, unknown_nodes)
+        nodes, self.edges = link(nodes, edges, unknown_nodes, not roles.predicting)
         self.matrix: Any = None
         self.feature_ids = None
         if isinstance(features, FeatureIds):
@@ -146,6 +145,7 @@ class Assembly:
             nodes=self.types,
             edges={name: specs[self.edges[relations.index(name)].name] for name in relations},
             left_out={**left_out, "edge": of_edges},
+            bipartite=self.bipartite,
         )
         return Edges(tables, both_ways=not self.options.directed, by_relation=several), schema
 

@@ -9,16 +9,17 @@ import polars as pl
 from gkat.data.dataset import Dataset
 from gkat.data.names import find_any, unused
 from gkat.data.origin import Origin
-from gkat.data.schema import NodeSpec, Schema
+from gkat.data.schema import Schema
 from gkat.errors import InputError
 from gkat.io.feature_ids import read_features
 from gkat.io.options import Options
 from gkat.io.relational.assemble import Assembly
 from gkat.io.relational.edge_table import RawEdges, read_edge_table
+from gkat.io.relational.first_row import settle_header
 from gkat.io.relational.graph_table import read_graph_table, require_graph_column
-from gkat.io.relational.infer import Roles, settle_header
+from gkat.io.relational.infer import Roles
 from gkat.io.relational.node_table import Nodes, check_ids, read_node_table, settle_id
-from gkat.io.relational.node_types import combine
+from gkat.io.relational.node_types import Combined, combine
 from gkat.io.source import Source, is_frame, table_source
 from gkat.io.tables.rows import Table
 
@@ -44,16 +45,20 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     features = read_features(options.features)
     graphs = None if source is None else read_graph_table(source, roles)
     graph_names = roles.graph_names(graphs) if graphs or roles.schema.graph_column else []
+    if graph_names:
+        if options.bipartite:
+            options.refuse(["--bipartite"], "many graphs, whose nodes have one set of ids")
+        roles.options = replace(roles.options, bipartite=False)
     tables = {name: read_node_table(file, roles) for name, file in node_files.items()}
     given, alone = list(tables.values()), len(edge_files) == 1
     edges = [
         read_edge_table(name, file, given, graph_names, roles, alone)
         for name, file in edge_files.items()
     ]
-    nodes, types, edges = _nodes(tables, edges, graph_names, roles)
+    nodes, types, edges, bipartite = _nodes(tables, edges, graph_names, roles)
     column = require_graph_column(nodes, graph_names) if graph_names else None
     unknown_nodes = options.unknown_nodes if tables else "add"
-    whole = Assembly(nodes, types, edges, features, given, roles, unknown_nodes)
+    whole = Assembly(nodes, types, edges, features, given, roles, unknown_nodes, bipartite)
     del edges  # Their ids take most of the memory.
     return whole.many_graphs(graphs, column) if column else whole.one_graph()
 
@@ -74,25 +79,24 @@ def named_sources(given: Any, role: str) -> dict[str, Source]:
 
 def _nodes(
     tables: Mapping[str, Table], edges: list[RawEdges], graph_names: Sequence[str], roles: Roles
-) -> tuple[Nodes, dict[str, NodeSpec], list[RawEdges]]:
+) -> Combined:
     """`graph_names` are what a column that names each row's graph may be called, if any does."""
     if scoped := any(raw.graph for raw in edges) or (graph_names and not tables):
         for raw in edges:
             require_graph_column(raw, graph_names)
-    if not tables:
-        origin, graph = Origin(edges[0].origin.name), edges[0].graph
-        frame = pl.DataFrame(schema=dict.fromkeys(filter(None, ["id", graph]), pl.String))
-        return Nodes(frame, origin, id="id", scope=graph), {}, edges
-
     parts, endpoints = [], [ids for raw in edges for ids in raw.endpoints]
     for name, table in tables.items():
-        table = settle_header(table, endpoints)
+        table = roles.qualified(settle_header(table, endpoints), name, "nodes")
         graph = require_graph_column(table, graph_names) if graph_names else None
         part = settle_id(table, endpoints, graph, len(tables) == 1, roles)
         part = replace(part, name=name, scope=graph if scoped else None)
         check_ids(part, part.id, part.keys, _NUMBERED_IN_EACH if graph and not scoped else "")
         parts.append(part)
-    whole, types, edges = combine(parts, edges, roles)
+    if (whole := combine(parts, edges, roles)) is None:
+        origin, graph = Origin(edges[0].origin.name), edges[0].graph
+        frame = pl.DataFrame(schema=dict.fromkeys(filter(None, ["id", graph]), pl.String))
+        return Combined(Nodes(frame, origin, id="id", scope=graph), {}, edges)
     if scoped:
-        whole = replace(whole, scope=find_any(graph_names, whole.frame.columns))
-    return whole, types, edges
+        scope = find_any(graph_names, whole.nodes.frame.columns)
+        whole = whole._replace(nodes=replace(whole.nodes, scope=scope))
+    return whole

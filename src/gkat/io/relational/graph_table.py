@@ -10,7 +10,8 @@ from gkat.data.names import GRAPHS, IDS, find, find_any, require
 from gkat.data.origin import Origin, first
 from gkat.errors import InputError
 from gkat.io.relational.edge_table import RawEdges
-from gkat.io.relational.infer import Roles, read_cells, settle_header, with_text
+from gkat.io.relational.first_row import settle_header
+from gkat.io.relational.infer import Roles, read_cells, with_text
 from gkat.io.relational.node_table import (
     Nodes,
     check_ids,

@@ -1,12 +1,16 @@
 """Inferring each table's header and each column's role, from options, names and values."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from gkat.data.dataset import TRAIN
 from gkat.data.endpoints import find_endpoints
+from gkat.data.ids import coverage  # noqa: F401
 from gkat.data.names import (
     GRAPHS,
     ID_LIKE,
@@ -20,19 +24,23 @@ from gkat.data.names import (
     require,
     without,
 )
-from gkat.data.parse.text import as_written, spell
-from gkat.data.schema import EdgeSpec, NodeSpec, Schema
+from gkat.data.parse.text import spell
+from gkat.data.schema import EdgeSpec, Schema
+from gkat.data.split_masks import find_masks, split_from_mask_columns
 from gkat.data.splits import find_split_column, split_from_column
-from gkat.errors import InputError
 from gkat.io.options import Options
+from gkat.io.relational.first_row import settle_header  # noqa: F401
+from gkat.io.relational.table_types import Specs, alike, closest, relations_of
 from gkat.io.source import Source
-from gkat.io.tables.rows import Table
+from gkat.io.tables.comments import settle_doubtful
+from gkat.io.tables.layout import IsHeader
+from gkat.io.tables.rows import Table, all_text
 from gkat.io.tables.table import read_table
 from gkat.notes import collect_notes, note, pass_on
+from gkat.words import listed
 
 Pair = tuple[str, str]
 """The columns of an edge's source and of its target."""
-Specs = Mapping[str, NodeSpec] | Mapping[str, EdgeSpec]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +70,9 @@ class Roles:
         self.graph_id = schema.id_name if schema else None
         """What the ids of the graphs are called, if that is known."""
         if schema is not None:
-            self.options = replace(options, ignore=(*schema.ignore, *options.ignore))
+            bipartite = schema.bipartite if options.bipartite is None else options.bipartite
+            ignore = (*schema.ignore, *options.ignore)
+            self.options = replace(options, ignore=ignore, bipartite=bipartite)
             self.labels = schema.target.columns
             stored = [spec.id for spec in schema.nodes.values()] or [schema.id_name]
             self.ids += [schema.id, stored]
@@ -88,6 +98,26 @@ class Roles:
     def stored_pair(self, columns: Sequence[str]) -> Pair | None:
         return _pair(self._relation(columns), columns)
 
+    def pair_is_named(self, columns: Sequence[str]) -> bool:
+        """Whether the user has named the source or the target, now or in training."""
+        spec = self._relation(columns)
+        stored = self.stored_pair(columns) and {spec.source, spec.target} & set(spec.named)
+        return bool(self.options.edge_source or self.options.edge_target or stored)
+
+    def qualified(self, table: Table, name: str, role: str) -> Table:
+        """A column that an option calls `table.column` takes that name, and so stands apart."""
+        options, columns = self.options, table.frame.columns
+        named = [*self.labels, *options.ignore, *self.id_names, options.edge_weight]
+        named += [options.edge_source, options.edge_target, options.edge_time]
+        named += [n for spec in self.schema.edges.values() for n in spec.named]
+        prefixes, names = {fold(name), role, fold(Path(table.origin.name).name)}, {}
+        for full in filter(None, named):
+            for mark in re.finditer("[.:]", "" if find(full, columns) else full):
+                column = find(full[mark.end() :], columns)
+                if column and fold(full[: mark.start()]) in prefixes:
+                    names[column] = full
+        return replace(table, frame=table.frame.rename(names))
+
     def oriented(self, pair: Pair, columns: Sequence[str]) -> Pair:
         """A guessed pair with the source first. One name from training is enough to tell."""
         spec, (source, target) = self._relation(columns), pair
@@ -110,11 +140,13 @@ class Roles:
 
     def node_types(self, tables: Specs, apart: bool) -> tuple[list[str], bool]:
         """The type of each table, and whether the model tells types apart."""
-        return _closest(tables, self.schema.nodes) if self.predicting else _alike(tables, apart)
+        return closest(tables, self.schema.nodes) if self.predicting else alike(tables, apart)
 
     def relations(self, tables: Specs) -> tuple[list[str], bool]:
         """As `node_types`, for edge tables."""
-        return _closest(tables, self.schema.edges) if self.predicting else _alike(tables, False)
+        if self.predicting:
+            return closest(tables, self.schema.edges)
+        return relations_of(tables, keyed=isinstance(self.options.graph, Mapping))
 
     def row_columns(self, table: Table, id: str) -> RowColumns:
         """A column of `--split-by` that is not here is left for the caller to look for."""
@@ -138,25 +170,30 @@ class Roles:
         if options.split_by and by:
             fields |= options.split_by.fields(frame[by], origin)
             left_out[by] = "time" if "timeline" in fields else "group"
+        masks = find_masks(without(frame, [id, *targets]))
+        inputs = without(inputs, masks.values())
         with collect_notes() as notes:
             stored = split or find_split_column(inputs)
+        if masks and not (stored or options.split_by or masks[TRAIN] in left_out):
+            masks = {part: name for part, name in masks.items() if name not in left_out}
+            fields["split"] = split_from_mask_columns(frame, masks, origin)
+            left_out |= dict.fromkeys(masks.values(), "split")
+            note(
+                f"The split is given by {listed(list(masks.values()))}. "
+                f"Pass --ignore {masks[TRAIN]} to draw a new one."
+            )
+        elif others := [name for name in masks.values() if name not in (*left_out, stored)]:
+            left_out |= dict.fromkeys(others, "ignored")
+            note(f"The masks {listed(others)} are left out, since another split is used.")
         if stored:
             inputs = without(inputs, [stored])
             left_out[stored] = "ignored" if options.split_by else "split"
-            if not options.split_by:
+            if options.split_by:
+                note(f"Column {shown(stored)} is left out, since --split-by gives the split.")
+            else:
                 pass_on(notes)
                 fields["split"] = split_from_column(frame[stored], origin)
         return RowColumns(inputs, left_out, fields)
-
-
-def _alike(tables: Specs, apart: bool) -> tuple[list[str], bool]:
-    """Tables with the same columns are parts of one, unless they are known to be `apart`."""
-    firsts: dict[frozenset[str], str] = {}
-    types = [
-        name if apart else firsts.setdefault(frozenset(map(fold, spec.columns)), name)
-        for name, spec in tables.items()
-    ]
-    return types, len(set(types)) > 1
 
 
 def _pair(spec: EdgeSpec, columns: Sequence[str]) -> Pair | None:
@@ -164,55 +201,48 @@ def _pair(spec: EdgeSpec, columns: Sequence[str]) -> Pair | None:
     return (source, target) if source and target and source != target else None
 
 
-def _closest(tables: Specs, stored: Specs) -> tuple[list[str], bool]:
-    """The table of training that each new one is, whatever its file is called now."""
-    types = list(stored or tables)
-
-    def fit(old: str, new: str) -> tuple[float, bool, bool]:
-        a, b = (set(map(fold, spec.columns)) for spec in (stored[old], tables[new]))
-        same_place = types.index(old) == list(tables).index(new)
-        return len(a & b) / len(a | b), fold(old) in fold(new), same_place
-
-    if len(stored) < 2:
-        return types[:1] * len(tables), False
-    return [max(types, key=lambda old: fit(old, new)) for new in tables], True
-
-
 def read_cells(
     source: Source,
     known: Sequence[str],
-    is_header: Callable[[Sequence[str]], bool] = lambda cells: False,
+    is_header: IsHeader = lambda _: False,
+    blanks: bool = False,
+    is_name: Callable[[pl.Series], pl.Series] | None = None,
+) -> Table:
+    """With a header if the first row has a `known` name. Otherwise all is text, as names are.
+
+    `is_name` tells which first cells that start like a comment are names.
+    """
+    return settle_doubtful(read_unsettled(source, known, is_header, blanks), is_name)
+
+
+def read_unsettled(
+    source: Source,
+    known: Sequence[str],
+    is_header: IsHeader = lambda _: False,
     blanks: bool = False,
 ) -> Table:
-    """With a header if the first row has a `known` name. Otherwise all is text, as names are."""
+    """As `read_cells`, with the rows that start like a comment still in doubt."""
     table = read_table(source, lambda row: bool(find_any(known, row)) or is_header(row), blanks)
+    table = own_rows(table, source.role)
     return table if table.has_header else all_text(table)
 
 
-def settle_header(table: Table, ids: Sequence[pl.Series]) -> Table:
-    """Decide whether the first row is a header, with the ids that edges name as evidence."""
-    name = table.origin.name
-    if not table.has_header:
-        top = pl.Series(table.frame.row(0), dtype=pl.String)
-        numbers = top.cast(pl.Float64, strict=False).is_not_null()
-        if top[0] and (numbers[0] or any((column == top[0]).any() for column in ids)):
-            note(f"{name} has no header, so its columns are column_1, column_2, ...")
-        else:
-            table = table.with_header()
-    if table.frame.is_empty():
-        raise InputError(f"{name} has a header and no rows.")
-    return table
-
-
-def all_text(table: Table) -> Table:
-    return replace(table, frame=pl.DataFrame([as_written(c, table.origin) for c in table.frame]))
-
-
-def coverage(column: pl.Series, named: pl.Series) -> float:
-    """The share of the named ids that a column holds."""
-    column, named = spell(column), spell(named)
-    held = column.filter(column.is_in(named.implode())) if len(column) > len(named) else column
-    return float(named.is_in(held.implode()).sum() / len(named) if len(named) else 1.0)
+def own_rows(table: Table, role: str) -> Table:
+    """Neo4j exports the nodes and the edges as one table, which then serves as both."""
+    frame, name = table.frame, table.origin.name
+    columns = frame.columns if table.has_header or frame.is_empty() else list(frame.row(0))
+    if not {"_id", "_start", "_end"} <= set(columns) or role not in ("nodes", "edges"):
+        return table
+    table = table if table.has_header else table.with_header()
+    edges = table.frame["_start"].is_not_null()
+    table = table.filter(edges if role == "edges" else ~edges)
+    note(
+        f"{name} holds both nodes and edges, as Neo4j exports them, so it serves as --nodes and "
+        f"as --edges. Its {table.frame.height:,} rows of {role} are read."
+    )
+    start = columns.index("_start")
+    frame = only(table.frame, columns[start:] if role == "edges" else columns[:start])
+    return replace(table, frame=frame.rename({"_start": "source", "_end": "target"}, strict=False))
 
 
 def with_text(table: Table, *names: str | None) -> Table:

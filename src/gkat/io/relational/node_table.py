@@ -1,22 +1,21 @@
 """A table with a row for each node: its ids, and the edges, features and tables that name them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
-from gkat.data.ids import in_order_of_appearance, locate, rows_of
-from gkat.data.names import ID_LIKE, IDS, find, find_any, found, require
+from gkat.data.ids import coverage, locate
+from gkat.data.names import ID_LIKE, IDS, find, find_any, fold, found, require, words
 from gkat.data.origin import Origin, first, names_of
 from gkat.data.parse.numbers import infer_numbers
+from gkat.data.parse.text import spell
 from gkat.errors import InputError
-from gkat.io.feature_ids import FeatureIds
 from gkat.io.options import Options
-from gkat.io.relational.edge_table import RawEdges
-from gkat.io.relational.infer import Roles, coverage, read_cells, with_text
+from gkat.io.relational.infer import Roles, read_unsettled, with_text
 from gkat.io.source import Source
+from gkat.io.tables.comments import SIGN, outline, settle_doubtful
 from gkat.io.tables.rows import Table
 from gkat.notes import note
 from gkat.words import counted, shown
@@ -45,7 +44,9 @@ class Nodes(Table):
 
 
 def read_node_table(source: Source, roles: Roles) -> Table:
-    return read_cells(source, [*IDS, *roles.labels, *roles.id_names])
+    """`settle_id` settles its rows that start like a comment, once the edges are known."""
+    known = [*IDS, *roles.labels, *roles.id_names]
+    return read_unsettled(source, [*known, *(re.split("[.:]", name)[-1] for name in known)])
 
 
 def settle_id(
@@ -69,6 +70,19 @@ def settle_id(
             raise InputError(advice)
         note(advice)
 
+    def is_name(cells: pl.Series) -> pl.Series:
+        """A row that was put aside with `#` has an id like the others, which no edge names."""
+        linked = spell(table.frame[column]).is_in(pl.concat(endpoints).implode()).fill_null(False)
+        signed = cells.str.starts_with("#").fill_null(False)
+        if (signed & linked).any():
+            return cells.is_not_null()
+        usual = set(map(outline, cells.filter(~signed).drop_nulls().head(1000)))
+        bare = cells.filter(signed).str.replace(SIGN, "")
+        return ~(
+            signed & cells.str.replace(SIGN, "").is_in([c for c in bare if outline(c) in usual])
+        )
+
+    table = settle_doubtful(table, is_name)
     nodes = Nodes.of(table, column, graph)
     last = nodes.ids[-1] or ""
     is_total = last.casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
@@ -186,82 +200,32 @@ def check_ids(
         )
 
 
+def loose(ids: pl.Series) -> pl.Series:
+    """One key for the spellings of an id: `7`, `07` and `7.0`; `1e+05` and `100000`; any case."""
+    text = ids.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    spelt = text.str.contains(r"^\d(?:\.\d+)?e\+\d+$").fill_null(False)
+    whole = text.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False).cast(pl.String)
+    text = whole.zip_with(spelt & whole.is_not_null(), text)
+    return text.str.replace(r"\.0+$|[.,:;]$", "").str.strip_chars_start("0")
+
+
 def near_miss(value: str, ids: pl.Series) -> str:
     """A hint at an id that a spreadsheet or a typist has spelt another way."""
-
-    def loose(text: pl.Series) -> pl.Series:
-        return text.str.to_lowercase().str.replace(r"\.0+$", "").str.strip_chars_start("0")
-
     row = first(loose(ids) == loose(pl.Series([value]))[0])
     return "" if row is None else f" It has {shown(ids[row])}, but ids must match exactly."
 
 
-def link(
-    nodes: Nodes, edges: Sequence[RawEdges], unknown_nodes: str
-) -> tuple[Nodes, list[RawEdges]]:
-    """The edge tables with node rows for ids, after dealing with ids that have no row."""
-    linked, given = [], not nodes.frame.is_empty()
-    for table in edges:
-        keys = _keys(table)
-        if nodes.frame.is_empty():
-            nodes = add(nodes, in_order_of_appearance(*keys))
-        index = rows_of(keys, nodes.keys)
-        lost = (index[0] < 0) | (index[1] < 0)
-        if lost.any() and unknown_nodes == "add":
-            unseen = (k.set(pl.Series(at >= 0), None) for k, at in zip(keys, index, strict=True))
-            nodes = add(nodes, in_order_of_appearance(*unseen), given)
-            index, lost = rows_of(keys, nodes.keys), np.zeros_like(lost)
-        elif lost.any() and unknown_nodes == "drop":
-            dropped = counted(int(lost.sum()), "edge")
-            note(f"Dropped {dropped} to nodes that {nodes.origin.name} lacks.")
-        elif lost.any():
-            row = int(lost.argmax())
-            key = keys[0 if index[0][row] < 0 else 1][row]
-            count = f" ({lost.sum():,} of {counted(len(lost), 'edge')} name such a node)"
-            raise table.origin.error(row, unknown(key, nodes, "edges", count))
-        rows = map(pl.Series, (table.source, table.target), index)
-        linked.append(replace(table, frame=table.frame.with_columns(rows)).filter(pl.Series(~lost)))
-    return nodes, linked
+def owner(column: str, tables: Sequence[Nodes]) -> int | None:
+    """The one table that an edge column is named after, as `from_account` is after accounts.csv."""
 
+    def stems(text: str) -> set[str]:
+        plain = (word for word in words(text) if word not in ("id", "node", "nodes", "key", "no"))
+        return {word.removesuffix("s").removesuffix("e").rstrip("iy") for word in plain}
 
-def add(nodes: Nodes, keys: pl.Series, noted: bool = False) -> Nodes:
-    if keys.is_empty():
-        return nodes
-    new = keys.to_frame(nodes.id)
-    if nodes.scope is not None:
-        new = keys.str.splitn(SCOPED, 2).struct.unnest()
-        new.columns = [nodes.scope, nodes.id]
-    if noted:
-        note(f"Added {counted(len(new), 'node')} that {nodes.origin.name} lacks, with empty cells.")
-    return replace(nodes, frame=pl.concat([nodes.frame, new], how="diagonal"))
-
-
-def link_features(
-    nodes: Nodes, lists: FeatureIds, unknown_nodes: str
-) -> tuple[Nodes, csr_array, tuple[str, ...]]:
-    """Where ids are distinct only within a table or a graph, a key reads `table:id`."""
-    keys = lists.nodes if nodes.scope is None else lists.nodes.str.replace(":", SCOPED)
-    rows = locate(keys, nodes.keys)
-    if (row := first(rows.is_null())) is not None:
-        if nodes.scope is not None and SCOPED not in keys[row]:
-            example = nodes.keys[0].replace(SCOPED, ":")
-            raise lists.error(row, f"ids repeat here, so a key must read like {example!r}.")
-        if unknown_nodes == "error":
-            raise lists.error(row, unknown(keys[row], nodes, "entries"))
-        if unknown_nodes == "add":
-            nodes = add(nodes, keys.filter(rows.is_null()), noted=True)
-            rows = locate(keys, nodes.keys)
-        else:
-            lost = counted(rows.null_count(), "node")
-            note(f"Dropped the features of {lost} that {nodes.origin.name} lacks.")
-    if missing := len(nodes.ids) - rows.drop_nulls().n_unique():
-        note(f"{lists.name} lists no features for {counted(missing, 'node')}.")
-    return nodes, *lists.matrix(rows, len(nodes.ids))
-
-
-def _keys(table: RawEdges) -> list[pl.Series]:
-    if table.graph is not None:
-        return [table.frame[table.graph] + SCOPED + side for side in table.endpoints]
-    if table.scopes is None:
-        return list(table.endpoints)
-    return [scope + SCOPED + ids for scope, ids in zip(table.scopes, table.endpoints, strict=True)]
+    for fits in (
+        lambda table: fold(table.id) == fold(column),
+        lambda table: stems(column) & stems(f"{table.name} {table.id}"),
+    ):
+        if len(found := [i for i, table in enumerate(tables) if fits(table)]) == 1:
+            return found[0]
+    return None

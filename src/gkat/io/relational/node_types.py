@@ -2,25 +2,35 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
-from gkat.data.names import GRAPHS, find, find_any, fold, stack, words
+from gkat.data.ids import coverage
+from gkat.data.names import GRAPHS, find, find_any, fold, stack
 from gkat.data.origin import first, stacked_origin
 from gkat.data.schema import NODE_TABLE, NodeSpec
+from gkat.data.split_masks import find_masks
 from gkat.errors import InputError
+from gkat.io.relational.bipartite import with_sides
 from gkat.io.relational.edge_table import RawEdges
-from gkat.io.relational.infer import Roles, coverage
-from gkat.io.relational.node_table import Nodes, join, with_plain_numbers
+from gkat.io.relational.infer import Roles
+from gkat.io.relational.node_table import Nodes, join, owner, with_plain_numbers
 from gkat.notes import note
 from gkat.words import shown
 
 
-def combine(
-    tables: Sequence[Nodes], edges: list[RawEdges], roles: Roles
-) -> tuple[Nodes, dict[str, NodeSpec], list[RawEdges]]:
-    """All nodes, their types, and the edge tables with what they need to tell equal ids apart."""
-    owners = {_owner(name, tables) for raw in edges for name in (raw.source, raw.target)} - {None}
+class Combined(NamedTuple):
+    nodes: Nodes
+    types: dict[str, NodeSpec]
+    edges: list[RawEdges]
+    """With what they need to tell equal ids apart."""
+    bipartite: bool = False
+
+
+def combine(tables: Sequence[Nodes], edges: list[RawEdges], roles: Roles) -> Combined | None:
+    """None if there is no table, and the edges name one set of nodes."""
+    owners = {owner(name, tables) for raw in edges for name in (raw.source, raw.target)} - {None}
     # Edges from one table to another show that equal ids are other nodes.
     apart = [tables[i] for i in owners if i is not None] if len(owners) > 1 else []
     labels = [t for t in tables if t not in apart and _only_labels(t, tables, roles)]
@@ -33,43 +43,36 @@ def combine(
         else:
             parts[parts.index(twin)] = join(twin, table, roles.options)
 
-    clash = _first_clash(parts)
+    own, (parts, edges) = len(parts), with_sides(parts, edges, roles)
+    if not parts:
+        return None
+    clash, bipartite = _first_clash(parts), any(raw.scopes for raw in edges)
     specs = {}
     for part in parts:
         inputs = [c for c in part.frame.columns if not find_any(roles.labels, [c])]
         specs[part.name] = NodeSpec(inputs, part.id)
-    types, several = roles.node_types(specs, apart=clash is not None)
+    types, several = roles.node_types(specs, apart=bipartite or clash is not None)
+    while bipartite and own == 1 and labels:  # Before the other set brings the same ids.
+        parts[0] = join(parts[0], labels.pop(0), roles.options)
     nodes = _stacked(parts, types, several, roles) if several or len(parts) > 1 else parts[0]
-    if clash is not None:
+    if clash is None:
+        edges = [replace(raw, scopes=None) for raw in edges]
+    else:
         edges = [_scoped(raw, parts, types, clash) for raw in edges]
         nodes = replace(nodes, scope=NODE_TABLE)
-        note("The node tables share ids, so the edges' column names say which is meant.")
+        if not bipartite:
+            note("The node tables share ids, so the edges' column names say which is meant.")
     for table in labels:
         if clash is not None:
             raise InputError(f"{clash}, so {table.origin.name} is unclear. Join it to its table.")
         nodes = join(nodes, table, roles.options)
-    return nodes, {name: specs[parts[types.index(name)].name] for name in types}, edges
-
-
-def _owner(column: str, tables: Sequence[Nodes]) -> int | None:
-    """The one table that an edge column is named after, as `from_account` is after accounts.csv."""
-
-    def stems(text: str) -> set[str]:
-        plain = (word for word in words(text) if word not in ("id", "node", "nodes", "key", "no"))
-        return {word.removesuffix("s").removesuffix("e").rstrip("iy") for word in plain}
-
-    for fits in (
-        lambda table: fold(table.id) == fold(column),
-        lambda table: stems(column) & stems(f"{table.name} {table.id}"),
-    ):
-        if len(found := [i for i, table in enumerate(tables) if fits(table)]) == 1:
-            return found[0]
-    return None
+    specs = {name: specs[parts[types.index(name)].name] for name in types}
+    return Combined(nodes, specs, edges, bipartite)
 
 
 def _only_labels(table: Nodes, tables: Sequence[Nodes], roles: Roles) -> bool:
     columns = [name for name in table.frame.columns if name != table.id]
-    labels = [*roles.labels, "split"]
+    labels = [*roles.labels, "split", *find_masks(table.frame).values()]
     return (
         bool(columns)
         and all(find_any(labels, [name]) for name in columns)
@@ -95,6 +98,8 @@ def _stacked(parts: Sequence[Nodes], types: list[str], several: bool, roles: Rol
     options = roles.options
     id = parts[0].id if len({fold(part.id) for part in parts}) == 1 else "id"
     shared = [*roles.labels, *options.ignore, options.graph_column or "", *GRAPHS, "split"]
+    if not roles.predicting:
+        shared += [name for part in parts for name in find_masks(part.frame).values()]
     frames = []
     for part, node_type in zip(parts, types, strict=True):
         frame = with_plain_numbers(part, [part.id, *options.ignore])
@@ -107,14 +112,15 @@ def _stacked(parts: Sequence[Nodes], types: list[str], several: bool, roles: Rol
 
 
 def _scoped(raw: RawEdges, parts: Sequence[Nodes], types: list[str], clash: str) -> RawEdges:
-    scopes = []
-    for column in (raw.source, raw.target):
-        owner = _owner(column, parts)
-        if owner is None or len(set(types)) < len(types):
+    scopes, names = [], [part.name for part in parts]
+    for i, column in enumerate((raw.source, raw.target)):
+        place = names.index(raw.scopes[i]) if raw.scopes else owner(column, parts)
+        if place is None or len(set(types)) < len(types):
             raise InputError(
                 f"{clash}, and column {shown(column)} of {raw.origin.name} does not say "
-                "which is meant. Make the ids distinct, name the column after its table (such as "
-                f"{shown(parts[-1].name + '_id')}), or join tables about the same nodes into one."
+                "which is meant. Name the column after its table (such as "
+                f"{shown(parts[-1].name + '_id')}), pass --bipartite if sources and targets have a "
+                "table each, make the ids distinct, or join tables about the same nodes into one."
             )
-        scopes.append(types[owner])
+        scopes.append(types[place])
     return replace(raw, scopes=(scopes[0], scopes[1]))

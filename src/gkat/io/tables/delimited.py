@@ -1,5 +1,6 @@
 """A delimited text file as a frame of trimmed text cells, each row with its physical line."""
 
+import csv
 import re
 from dataclasses import replace
 
@@ -11,6 +12,7 @@ from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import decimal_mark
 from gkat.errors import InputError
 from gkat.io.source import Source
+from gkat.io.tables.comments import Sample, note_comments
 from gkat.io.tables.decode import blocks, decode
 from gkat.io.tables.layout import (
     WHITESPACE,
@@ -38,6 +40,7 @@ def read_delimited(
     """Takes the file's bytes out of `contents`, so that a large file is not held twice."""
     name = source.name
     raw = decode(contents.pop(), name)
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(raw), 2**31 - 1)))
     layout = sniff(raw, name, is_header)
     if layout is None:
         raise InputError(f"{name} has no rows.")
@@ -46,14 +49,23 @@ def read_delimited(
     offset = 0
     for _ in range(layout.line - 1):
         offset = raw.index(b"\n", offset) + 1
-    raw = raw[offset:]
-    if layout.named:
+    above, sample = raw[:offset].decode().split("\n")[:-1], Sample([layout.cells, *layout.below])
+    leading = 0
+    while above and not layout.named and sample.starts(_as_row(above[-1], layout, False)[1]):
+        leading += len(above.pop().encode()) + 1
+        layout = replace(layout, line=layout.line - 1)
+    raw = raw[offset - leading :]
+    if layout.row_names:
+        raw = b'""' + layout.separator.encode() + raw
+        layout = replace(layout, cells=["", *layout.cells])
+    elif layout.named:
         raw = raw.lstrip(b"# ")
         layout = replace(layout, cells=[layout.cells[0].lstrip("# "), *layout.cells[1:]])
     check_table_size(_count(raw, "\n"), len(layout.cells), name, source.role)
     empty = _empty_cells(raw, layout) if blanks and len(layout.cells) == 1 else []
-    if b'"' not in raw:  # Within quotes, a line that starts with # is text.
-        raw = _comments(layout).sub(b"\n", raw) if _may_have_comments(raw) else raw
+    comments = {i: text for i, text in enumerate(above, 1) if text.lstrip().startswith(("#", "%"))}
+    raw, skipped, kept = _without_comments(raw, layout, leading)
+    note_comments(name, comments | skipped, "line")
     if layout.separator == WHITESPACE:
         frame, lines = _split_words(raw, layout, name)
     else:
@@ -64,19 +76,55 @@ def read_delimited(
     if not used:
         raise InputError(f"{name} has no rows.")
     frame = pl.DataFrame(used)
-    table = Table(frame, Origin(name, lines, layout.separator, decimal_mark(frame)))
+    origin = Origin(name, lines, layout.separator, decimal_mark(frame))
+    table = Table(frame, origin, preamble=list(comments.values()), doubtful=kept)
     table = table.without_empty_rows()
     if empty:
         table = table.with_blanks(np.array(empty))
     return table.with_header() if layout.named else table
 
 
-def _may_have_comments(raw: bytes) -> bool:
-    return any(sign in raw for sign in (b"#", b"%", b"`"))
+def _without_comments(
+    raw: bytes, layout: Layout, leading: int
+) -> tuple[bytes, dict[int, str], list[int]]:
+    """With each comment blank. Then their text by line, and the lines of rows that look alike.
+
+    The `leading` bytes are known to be rows.
+    """
+    separator, sample = layout.separator, Sample(layout.below)
+    # Among numbers, `#7` is no id.
+    signed = r"(?<=\n)[ \t]*[#%].*$|" if sample.numeric[:1] == [True] else ""
+    comment = f"^(?P<comment>{signed}{comment_pattern(separator)})".encode()
+    if not any(sign in raw for sign in (b"#", b"%", b"`")) or not re.search(comment, raw, re.M):
+        return raw, {}, []
+    # Within quotes, a line that starts with # is text.
+    quoted = rf'|(?:^|(?<={re.escape(separator)})) *"(?:[^"]++|"")*+"'.encode() * (b'"' in raw)
+    padded = f"{separator} ".encode() in raw[: raw.find(b"\n")]
+    skipped, kept, line, done = {}, [], layout.line, 0
+
+    def replaced(match: re.Match[bytes]) -> bytes:
+        nonlocal line, done
+        if match["comment"] is None or (layout.named and not match.start()):
+            return match[0]
+        line, done = line + raw.count(b"\n", done, match.end()), match.end()
+        text = match["comment"].decode().strip(" ")
+        row, cells = _as_row(text, layout, padded)
+        if match.start() < leading or sample.fits(cells):
+            kept.append(line)
+            return row.encode()
+        skipped[line] = text
+        return b""
+
+    return re.sub(comment + quoted, replaced, raw, flags=re.M), skipped, kept
 
 
-def _comments(layout: Layout) -> re.Pattern[bytes]:
-    return re.compile(b"\n" + comment_pattern(layout.separator).encode(), re.MULTILINE)
+def _as_row(text: str, layout: Layout, padded: bool) -> tuple[str, list[str]]:
+    """A comment with its first cell quoted, and its cells unless it reads like a sentence."""
+    name, mark, rest = text.partition(layout.separator)
+    row = '"' + name.replace('"', '""') + '"' + mark + rest
+    cells = [cell.strip() for cell in next(csv.reader([row], delimiter=layout.separator))]
+    prose = not padded and f"{layout.separator} " in text
+    return row, [""] if prose or len(cells) != len(layout.cells) else cells
 
 
 def _empty_cells(raw: bytes, layout: Layout) -> list[int]:
@@ -123,8 +171,6 @@ def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
     mark, quoted = separator.encode(), b'"' in raw
     if quoted and (mark + b' "' in raw or b'\n "' in raw):
         return None
-    if quoted and _may_have_comments(raw) and _comments(layout).search(raw):
-        return None
     try:
         frame = pl.read_csv(raw, has_header=False, separator=separator, infer_schema=False)
     except (pl.exceptions.PolarsError, ValueError):
@@ -150,7 +196,7 @@ def _split_regular(raw: bytes, layout: Layout) -> Rows | None:
 
 
 def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
-    """The slow way, row by row: it takes comments and padded quotes, and finds the bad line."""
+    """The slow way, row by row: it takes padded quotes, and finds the bad line."""
     width = len(layout.cells)
     needed = max((i + 1 for i, cell in enumerate(layout.cells) if cell), default=0)
     rows, lines = [], []
@@ -183,7 +229,7 @@ def _split_words(raw: bytes, layout: Layout, name: str) -> Rows:
 
 def _single_spaced(raw: bytes, layout: Layout) -> Rows | None:
     """Most such files have one space between words, which polars reads far faster."""
-    plain = b'"' not in raw and b"\t" not in raw and raw.isascii()
+    plain = not any(sign in raw for sign in (b'"', b"\t", b",", b"{")) and raw.isascii()
     if not plain or not (rows := _split_regular(raw, layout)):
         return None
     missing = {column.null_count() for column in rows[0]}
@@ -194,13 +240,13 @@ def _single_spaced(raw: bytes, layout: Layout) -> Rows | None:
 
 def _spaced(raw: bytes, line: int, layout: Layout, name: str) -> Rows:
     text = pl.Series([raw.decode()]).str.split("\n")[0]
-    keep = ~text.str.contains(rf"^(?:\s*$|{comment_pattern(WHITESPACE)})")
+    keep = ~text.str.contains(r"^\s*$")
     lines = keep.arg_true().to_numpy().astype(np.int64) + line
     words = text.filter(keep).str.extract_all(WORD)
     width = len(layout.cells)
     if (row := first(words.list.len() != width)) is not None:
         raise _ragged(name, lines[row], len(words[row]), layout)
-    cells = words.explode().drop_nulls().str.strip_chars('"')
+    cells = words.explode().drop_nulls().str.strip_chars().str.strip_chars('"')
     frame = pl.DataFrame({str(i): cells.gather_every(width, i) for i in range(width)})
     return trimmed(frame), lines
 

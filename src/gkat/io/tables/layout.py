@@ -4,14 +4,19 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from gkat.data.limits import COLUMNS, check_columns
 from gkat.words import counted
 
 WHITESPACE = " "
-WORD = r'"[^"]*"|\S+'
+_ENCLOSED = (
+    r""""[^"]*"|\{['"].*\}(?:\s|$)"""
+    r"|\([^()]*,[^()]*\)(?:\s|$)|\[[^\[\]]*,[^\[\]]*\](?:\s|$)"
+)
+WORD = rf"{_ENCLOSED}|\S+"
+"""Python writes dicts, tuples and lists with spaces inside, and does not quote them."""
 IsHeader = Callable[[Sequence[str]], bool]
 Record = tuple[int, list[str]]
 
@@ -31,6 +36,10 @@ class Layout:
     """Whether that row has names that the caller knows."""
     titles: int = 0
     """How many rows above it are neither blank nor comments."""
+    below: Sequence[list[str]] = ()
+    """The next rows."""
+    row_names: bool = False
+    """Whether the first row is a header that skips the first column, as R writes it."""
 
 
 class QuoteError(ValueError):
@@ -62,7 +71,7 @@ def records(lines: Sequence[str], separator: str, start: int = 1) -> Iterator[Re
             position += 1
             continue
         if separator == WHITESPACE:
-            cells = [word.strip('"') for word in re.findall(WORD, text)]
+            cells = [word.rstrip().strip('"') for word in re.findall(WORD, text)]
             position += 1
         else:
             try:
@@ -79,26 +88,65 @@ def sniff(raw: bytes, name: str, is_header: IsHeader) -> Layout | None:
     separators = _SEPARATORS
     if told := re.fullmatch(r'"?sep=([\t;|,:~^])"?\W*', lines[0], re.IGNORECASE):
         separators, lines[0] = told[1], ""
-    samples = {separator: _sample(lines, separator) for separator in separators + WHITESPACE}
-    scores = {s: _score(rows, is_header) for s, rows in samples.items() if s != WHITESPACE}
-    separator = max(scores, key=lambda s: scores[s])
-    (named, share), words = scores[separator], samples[WHITESPACE]
-    if share < 0.5 and not named:
-        separator = WHITESPACE if _score(words, is_header)[1] >= 0.5 else separators[-1]
-    elif separator == "\t" and not named and _even(words) and not _even(samples["\t"]):
-        separator = WHITESPACE  # Tabs in some rows and spaces in others.
-    if not (rows := samples[separator]):
+    separator, rows = _separator(lines, separators, is_header)
+    if not rows:
         return None
     start = first_row(rows, is_header)
-    line, cells = rows[start]
-    if is_header(cells):
-        return Layout(separator, line, cells, True, start)
+    (line, cells), below = rows[start], [cells for _, cells in rows[start + 1 :]]
+    layout = Layout(separator, line, cells, is_header(cells), start, below)
+    if _has_row_names(layout, lines[line - 1]):
+        return replace(layout, named=True, row_names=True)
+    if layout.named:
+        return layout
+    if cells[0].startswith("#") and is_header([cells[0].lstrip("#"), *cells[1:]]):
+        return replace(layout, named=True)
     # numpy and SNAP write the header as a comment.
     if line > 1 and lines[line - 2].startswith("#"):
         for _, names in _sample([lines[line - 2].lstrip("# ")], separator):
             if len(names) == len(cells) and is_header(names):
-                return Layout(separator, line - 1, names, True, start)
-    return Layout(separator, line, cells, False, start)
+                return Layout(separator, line - 1, names, True, start, [cells, *below])
+    return layout
+
+
+def _separator(lines: list[str], marks: str, is_header: IsHeader) -> tuple[str, list[Record]]:
+    samples = {separator: _sample(lines, separator) for separator in marks + WHITESPACE}
+    scores = {s: _score(rows, is_header) for s, rows in samples.items() if s != WHITESPACE}
+    separator = max(scores, key=lambda s: scores[s])
+    (named, share), words = scores[separator], samples[WHITESPACE]
+    if named:
+        return separator, samples[separator]
+    if share < 0.5:
+        spaced = _score(words, is_header)[1] >= 0.5
+        separator = WHITESPACE if spaced else marks[-1]
+    elif separator == "\t":
+        if _even(words) and not _even(samples["\t"]):  # Tabs in some rows and spaces in others.
+            separator = WHITESPACE
+    elif _inside(separator, words, lines) or (
+        _even(words) and is_header(words[0][1]) and separator not in lines[words[0][0] - 1]
+    ):
+        separator = WHITESPACE
+    return separator, samples[separator]
+
+
+def _inside(separator: str, words: list[Record], lines: list[str]) -> bool:
+    """Whether it stands only within quotes, brackets or the numbers of a row of several words."""
+    texts = [lines[line - 1] for line, _ in words]
+    decimal = r"|(?<=\s)-?\d+,\d+(?:\s|$)" if _width(words) > 2 and _even(words) else ""
+    bare = (re.sub(rf"(?:^|(?<=\s))(?:{_ENCLOSED}){decimal}", " ", text) for text in texts)
+    return any(separator in text for text in texts) and not any(separator in text for text in bare)
+
+
+def _has_row_names(layout: Layout, text: str) -> bool:
+    below, width = layout.below, len(layout.cells) + 1
+    quoted = text.count('"') == 2 * len(layout.cells) and not any(map(str.isdigit, layout.cells))
+    return (
+        (layout.named or (quoted and width > 2))
+        and all(len(cells) == width for cells in below)
+        and any(cells[-1] for cells in below)
+        and len({cells[0] for cells in below}) == len(below)
+        # Otherwise the header may as well lack its last name.
+        and (quoted or [cells[0] for cells in below] == [str(i + 1) for i in range(len(below))])
+    )
 
 
 def title_note(name: str, place: str, titles: int) -> str:
@@ -131,6 +179,10 @@ def _sample(lines: Sequence[str], separator: str) -> list[Record]:
     except QuoteError as error:
         # Keep the bad line as a row, so that reading the table reports it.
         rows.append((error.args[0], lines[error.args[0] - 1].split(separator)))
+    # `#made by hand` above the table is a comment, though `#tag other` is a row.
+    width = _width([row for row in rows if not row[1][0].startswith(("#", "%"))])
+    while width and rows[0][1][0].startswith(("#", "%")) and len(rows[0][1]) != width:
+        del rows[0]
     return rows
 
 

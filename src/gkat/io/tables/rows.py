@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from gkat.data.origin import Origin
+from gkat.data.parse.text import as_written
 from gkat.words import shown
 
 
@@ -19,6 +20,10 @@ class Table:
     frame: pl.DataFrame
     origin: Origin
     has_header: bool = False
+    preamble: Sequence[str] = ()
+    """The comments above it, which may declare what it holds."""
+    doubtful: Sequence[int] = ()
+    """The lines of rows that start like a comment."""
 
     def filter(self, keep: pl.Series) -> Self:
         if keep.all(ignore_nulls=False):
@@ -40,7 +45,7 @@ class Table:
         body.columns = names
         lines = self.origin.lines
         origin = self.origin if lines is None else replace(self.origin, lines=lines[1:])
-        return Table(body, origin, True).filter(~repeats)
+        return replace(self, frame=body, origin=origin, has_header=True).filter(~repeats)
 
     def with_blanks(self, blanks: np.ndarray) -> "Table":
         """With an empty row at each of these lines."""
@@ -70,6 +75,10 @@ def bad_name(names: Sequence[str]) -> str | None:
         if name == "*" or (name.startswith("^") and name.endswith("$")):
             return f"a column cannot be named {shown(name)}. Rename it."
     return None
+
+
+def all_text(table: Table) -> Table:
+    return replace(table, frame=pl.DataFrame([as_written(c, table.origin) for c in table.frame]))
 
 
 def trimmed(frame: pl.DataFrame) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from gkat.data.parse.text import spell
 from gkat.errors import InputError
 from gkat.io.source import Source
 from gkat.io.tables.cells import column_of
+from gkat.io.tables.comments import Sample, note_comments
 from gkat.io.tables.layout import SAMPLE, IsHeader, first_row, title_note
 from gkat.io.tables.rounding import check_rounding
 from gkat.io.tables.rows import Table, column_names
@@ -36,7 +38,7 @@ def read_sheet(raw: bytes, source: Source, is_header: IsHeader, blanks: bool) ->
     with damage_reported(source.name, "workbook"):
         sheet, name = _open(raw, source)
         grid, written = _grid(sheet, name, source.role)
-    rows = _table_rows(grid, written, name, is_header)
+    rows, doubtful = _table_rows(grid, written, name, is_header)
     grid, lines = grid[rows], written[rows]
     grid = grid[:, (grid != _EMPTY).any(axis=0)]
     origin, header = Origin(name, lines, unit="row"), _cells(grid[0])
@@ -51,7 +53,7 @@ def read_sheet(raw: bytes, source: Source, is_header: IsHeader, blanks: bool) ->
     check_rounding(table, floats, source.role, sheet=True)
     if blanks and table.frame.width == 1:
         return table.with_blanks(np.setdiff1d(np.arange(lines[0], lines[-1]), written))
-    return table
+    return replace(table, doubtful=doubtful)
 
 
 def _open(raw: bytes, source: Source) -> tuple[calamine.CalamineSheet, str]:
@@ -117,8 +119,10 @@ def _cells(row: np.ndarray) -> list[str]:
     return spell(column_of(row.tolist())).fill_null("").to_list()
 
 
-def _table_rows(grid: np.ndarray, lines: np.ndarray, name: str, is_header: IsHeader) -> np.ndarray:
-    """The rows that are neither titles nor comments."""
+def _table_rows(
+    grid: np.ndarray, lines: np.ndarray, name: str, is_header: IsHeader
+) -> tuple[np.ndarray, list[int]]:
+    """The rows that are neither titles nor comments, and the numbers of the doubtful ones."""
     comment = np.array([bool(re.match(r"[#%]+(?: |$)", str(v))) for v in grid[:, 0]], bool)
     if not len(rows := np.flatnonzero(~comment)):
         raise InputError(f"{name} has no rows.")
@@ -126,10 +130,14 @@ def _table_rows(grid: np.ndarray, lines: np.ndarray, name: str, is_header: IsHea
     sample = [(lines[r], top[i * width : (i + 1) * width]) for i, r in enumerate(rows[:SAMPLE])]
     if start := first_row(sample, is_header):
         note(title_note(name, f"row {lines[rows[start]]}", start))
-    rows, above = rows[start:], rows[start] - 1
+    begin, above = rows[start], rows[start] - 1
+    below = Sample([cells for _, cells in sample[start + 1 :]])
+    kept = [r for r in np.flatnonzero(comment) if r > begin and below.fits(_cells(grid[r]))]
+    comment[kept] = False
     # A header may start like a comment: `# id`, or `% change`.
     if above >= 0 and comment[above] and not is_header(sample[start][1]):
-        grid[above, 0] = grid[above, 0].lstrip("# ") or None
-        if any((names := _cells(grid[above]))[1:]) and is_header(names):
-            return np.append(above, rows)
-    return rows
+        names = [grid[above, 0].lstrip("# "), *_cells(grid[above])[1:]]
+        if any(names[1:]) and is_header(names):
+            begin, comment[above], grid[above, 0] = above, False, names[0] or None
+    note_comments(name, dict(zip(lines[comment], grid[comment, 0], strict=True)), "row")
+    return begin + np.flatnonzero(~comment[begin:]), lines[kept].tolist()
