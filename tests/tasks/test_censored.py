@@ -8,6 +8,7 @@ import torch
 import gkat
 from gkat.data import TEST, Encoder, Target
 from gkat.data.preprocessing.bounds import pack, unpack
+from gkat.data.summary import summarise
 from gkat.report.analysis import number_errors
 from gkat.tasks import objectives_of
 from tests.datasets import through_json
@@ -135,3 +136,11 @@ def test_a_model_and_the_baseline_learn_what_lies_beyond_loose_bounds():
     assert np.abs(model.predict(data)["y_pred"].to_numpy() - x)[test].mean() < 1
     assert model.metrics["test"]["rmse"] < 1
     assert model.metrics["baselines"]["features"]["test"]["rmse"] < 1
+
+
+def test_bounds_are_inspected_and_reported(tmp_path):
+    data = table([">30"] * 15 + MEASURED)
+    (target,) = summarise(data, 0)["targets"]
+    assert (target["task"], target["labelled"], target["spread"]["max"]) == ("regression", 30, 30)
+    gkat.fit(data, epochs=1, progress=False, out=tmp_path)
+    assert "censored regression" in (tmp_path / "report.html").read_text("utf-8")

@@ -14,6 +14,7 @@ from gkat.data import memmap
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
 from gkat.data.memmap import chunks
 from gkat.data.parse.numbers import infer_numbers, require_numbers
+from gkat.data.preprocessing.bounds import split_bounds
 from gkat.data.preprocessing.choose import Chooser, Parsed, parse_column
 from gkat.data.preprocessing.columns import Column
 from gkat.data.preprocessing.encoder import Encoder
@@ -188,6 +189,7 @@ def try_targets(data: Dataset) -> list[Target]:
         try:
             targets.append(describe_target(column, data))
         except InputError:
+            column = split_bounds(column)[0]
             if data.schema.target.kind is None:
                 infer_numbers(column, data.row_origin)
             elif data.schema.target.kind == "regression":
@@ -216,7 +218,7 @@ def describe(data: Dataset, target: Target, split: np.ndarray | None) -> dict[st
     # Numbers as they were given: scaling them and back would round them.
     numeric = target.kind == "regression"
     with collect_notes():
-        y = require_numbers(column, origin).to_numpy() if numeric else target.encode(column, origin)
+        y = target.read(column, origin)
     known = ~np.isnan(y) if data.unreadable is None else ~np.isnan(y) & ~data.unreadable
     classes = None
     if target.classes:
