@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 import torch
 
-from gkat import api
+from gkat import InputError, api
+from gkat.data import limits
+from gkat.loaders.memory import Memory
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
 # The command line, with a command that does what the test needs.
@@ -76,3 +78,11 @@ def test_without_a_limit(gkat, monkeypatch, allocate):
     done = gkat("train --nodes nodes.csv --edges edges.csv --target status --out run")
     assert done.status == 2
     assert done.err.startswith("Error: There is not enough memory")
+
+
+def test_the_limit_is_planned_for(monkeypatch):
+    monkeypatch.setattr("resource.getrlimit", lambda _: (3 * 10**9, -1))
+    monkeypatch.setattr(limits, "memory", limits.memory.__wrapped__)
+    assert Memory.of().total == 1.6e9
+    with pytest.raises(InputError, match="limit is 3 GB"):
+        limits.check_graph_size(20_000_000, 0, "The file")

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 
 from gkat.errors import InputError
+from gkat.ulimit import memory_limit
 from gkat.words import amount, counted
 
 NODES = 500_000_000
@@ -82,8 +83,8 @@ def check_memory(needed: int, subject: str) -> None:
 
 @cache
 def memory() -> int | None:
-    """The machine's memory or its container's, not what is free: a run must be repeatable."""
-    sizes = []
+    """The machine's, the container's or ulimit's, not what is free: a run must be repeatable."""
+    sizes = [memory_limit() or 0]
     with suppress(AttributeError, ValueError, OSError):
         sizes.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     return min((size for size in [*sizes, *group_limits(Path("/"))] if size > 0), default=None)

@@ -14,11 +14,13 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 from gkat.data import Encoded, limits
 from gkat.data.memmap import is_mapped, on_disk
 from gkat.errors import InputError
+from gkat.ulimit import memory_limit
 from gkat.words import amount
 
 LIBRARIES = 600_000_000
 """What the process takes before it has read anything."""
 LEAST_FREE = 100_000_000
+_RESERVED = 1_000_000_000  # address space that the libraries never use, and ulimit counts
 _ROW = 100  # bytes: a node's id, split, degrees and place in the lists of rows
 _OURS = 0.8  # of the machine
 _TABLES, _BATCH, _LARGEST_BATCH = 0.7, 0.25, 500_000_000
@@ -36,6 +38,8 @@ class Memory:
     def of(given: Any = None, device: torch.device | None = None, sharers: int = 1) -> "Memory":
         """`given` is bytes or a size such as "2GB". Processes on one machine are `sharers`."""
         machine = (limits.memory() or 2**62) // sharers
+        if limit := memory_limit():
+            machine = min(machine, max(limit - _RESERVED, _RESERVED))
         asked = None if given is None else _bytes(given)
         memory = Memory(min(asked or int(_OURS * machine), machine), asked)
         if device is None or device.type != "cuda":
