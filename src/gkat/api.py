@@ -144,7 +144,7 @@ def _from_python(arguments: dict[str, Any], budget: Budget | None) -> "Model":
     def pick(*names: str) -> dict[str, Any]:
         return {name: arguments[name] for name in names}
 
-    options = Options(**pick(*inspect.signature(Options).parameters))
+    options = Options(**pick(*inspect.signature(Options).parameters.keys() - {"raw"}))
     read_data = partial(as_dataset, arguments["data"], **pick("target", "task", "ignore"))
     model = train(read_data, options, budget, **pick("out", "resume", "overwrite", "progress"))
     assert model is not None

@@ -67,3 +67,12 @@ def test_each_command(gkat, tables):
     assert pl.read_parquet("embed.parquet")["id"].to_list() == IDS
     table = library.load("run").predict(library.read(nodes="n.csv", edges="e.csv"))
     assert (table["id"].to_list(), table.columns[1]) == (IDS, "=y_pred")
+
+
+@pytest.mark.parametrize("command", ["train", "tune --trials 1"])
+def test_training_says_so_and_takes_raw(gkat, tables, command):
+    line = f"{command} {DATA} --target =y --epochs 1 --set attention=1 --out run --overwrite"
+    assert "apostrophe" in gkat(line).out
+    assert "apostrophe" in library.load("run").metrics["notes"][-1]
+    assert "apostrophe" not in gkat(line, "--raw").out
+    assert ids_in("run/predictions.csv") == ["id", *IDS]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from gkat.cli.options import DataFlags, Device, MemorySize, with_flags
+from gkat.cli.options import DataFlags, Device, MemorySize, Raw, with_flags
 from gkat.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ class TrainingFlags:
     ] = "fp32"
     memory: MemorySize = None
     device: Device = None
+    raw: Raw = False
 
     def options(self) -> "Options":
         from gkat.api import Options

@@ -7,10 +7,11 @@ from time import monotonic
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from gkat.io.writing import csv_bytes
 from gkat.models.ensemble import Ensemble
-from gkat.notes import Note
+from gkat.notes import Note, collect_notes
 from gkat.runs.job import Job, Trained
 from gkat.runs.run import Run
 from gkat.runs.scoring import held_out, predict_parts, score_baselines
@@ -87,7 +88,9 @@ def _train_ensemble(job: Job, config: Config, first: Trained | None) -> list[Tra
     return members
 
 
-def _score(job: Job, config: Config, members: Sequence[Trained], trials: bytes | None) -> Result:
+def _score(
+    job: Job, config: Config, members: Sequence[Trained], trials: pl.DataFrame | None
+) -> Result:
     """Predict every row and score the result: the only use of the test labels."""
     problem, callbacks = job.problem, job.callbacks
     task, model = problem.task, Ensemble([member.estimator for member in members])
@@ -97,17 +100,20 @@ def _score(job: Job, config: Config, members: Sequence[Trained], trials: bytes |
     predictions, spreads = predict_parts(model, config, problem, parts)
     if large:
         callbacks.on_stage("Score", "the model and the baselines")
+    with collect_notes() as written:
+        table = csv_bytes(task.prediction_table(predictions, spreads), job.options.raw)
+        tried = None if trials is None else csv_bytes(trials, job.options.raw)
+    callbacks.on_notes(note.text for note in written)
     metrics = {
         **evaluate(predictions, task.y, problem.split, task.objectives),
         "baselines": score_baselines(problem, parts, large),
-        "notes": [*task.data.notes, *dict.fromkeys(note.text for note in job.notes)],
+        "notes": [*task.data.notes, *dict.fromkeys(note.text for note in (*job.notes, *written))],
         **_record(members[0].history),
     }
     if len(members) > 1:
         metrics["members"] = [_record(member.history) for member in members]
     callbacks.on_scores(metrics)
-    table = csv_bytes(task.prediction_table(predictions, spreads))
-    run = replace(job.run(model, config), metrics=metrics, predictions=table, trials=trials)
+    run = replace(job.run(model, config), metrics=metrics, predictions=table, trials=tried)
     return replace(run, fingerprint=job.fingerprint), predictions
 
 

@@ -13,7 +13,7 @@ from gkat.words import known_name
 
 
 class Options:
-    """The arguments are those of `gkat.fit`."""
+    """The arguments are those of `gkat.fit`, and the flag `--raw`."""
 
     def __init__(
         self,
@@ -28,10 +28,11 @@ class Options:
         precision: str = "fp32",
         memory: int | str | None = None,
         device: Any = None,
+        raw: bool = False,
     ) -> None:
         self.seed = whole_number("seed", seed, 0)
         self.ensemble = whole_number("ensemble", ensemble, 1)
-        self.memory, self.device = memory, device
+        self.memory, self.device, self.raw = memory, device, raw
         self.model = known_name("model", model, MODELS) if model else None
         self.family = MODELS[self.model or DEFAULT_MODEL]
         if not isinstance(settings, Mapping | None):

@@ -103,7 +103,7 @@ def should_prune(errors: Sequence[float], trials: Sequence[Trial], warmup: int) 
     return min(errors) > max(min(rival.errors[: len(errors) // 2]) for rival in rivals)
 
 
-def trial_table(trials: Sequence[Trial]) -> bytes:
+def trial_table(trials: Sequence[Trial]) -> pl.DataFrame:
     """trials.csv. It has no timings, so that the same search writes the same file."""
     rows = [
         {
@@ -116,7 +116,7 @@ def trial_table(trials: Sequence[Trial]) -> bytes:
         }
         for number, trial in enumerate(trials, 1)
     ]
-    return pl.DataFrame(rows, infer_schema_length=None).write_csv().encode()
+    return pl.DataFrame(rows, infer_schema_length=None)
 
 
 DEFAULT_TRIALS = 20
