@@ -81,3 +81,12 @@ def test_only_a_wide_matrix_gets_heavy_input_dropout():
 
     assert chosen(0) == {(0, 0)}
     assert chosen(97) == {(0.5, 3), (0.8, 3)}
+
+
+def test_no_homophily_is_claimed_where_no_two_labels_are_linked():
+    nodes = np.arange(5000)
+    path = np.stack([nodes[:-1], nodes[1:]])
+    y = np.where(nodes % 2, nodes // 2 % 2, np.nan)
+    data = encoded(np.ones((5000, 3), np.float32), y, edge_index=np.hstack([path, path[::-1]]))
+    (config,) = candidates_for(data, np.where(nodes % 2, TRAIN, -1), [CLASS])
+    assert "cannot be measured, as no two training nodes are linked" in config.reasons[0]

@@ -14,6 +14,7 @@ Fields = dict[str, Any]
 _FEW_LABELS = 2000
 _MOST_LABEL_COLUMNS = 256
 _HOMOPHILOUS = 0.3
+_UNMEASURED = "cannot be measured, as no two training nodes are linked or all linked ones are alike"
 _MANY_FEATURES = 64
 _MOST_NODES_FOR_RWSE = 50_000
 _SAMPLE = 10_000  # rows
@@ -66,12 +67,11 @@ def _for_one_graph(problem: Problem) -> list[Fields]:
     # In a dense graph, three hops already reach most nodes.
     dense = data.edge_index.shape[1] > _DENSE * data.num_nodes
     deep = shallow | {"layers": 3 if dense else 6, "channels": 64 if wide else 32, "dropout": 0.3}
-    alike = homophily > _HOMOPHILOUS
+    alike = homophily is not None and homophily > _HOMOPHILOUS
     if labels >= _FEW_LABELS:
-        reason = (
-            f"The adjusted homophily of the training labels is {homophily:.2f}, "
-            f"so the model is {'shallow' if alike else 'deep'}."
-        )
+        found = _UNMEASURED if homophily is None else f"is {homophily:.2f}"
+        depth = "shallow" if alike else "deep"
+        reason = f"The adjusted homophily of the training labels {found}, so the model is {depth}."
         return [(shallow if alike else deep) | {"averaging": 5.0, "reasons": [reason]}]
 
     # So few labels say too little about the graph, and training on them is quick.
@@ -98,7 +98,7 @@ def _input_dropouts(task: Task) -> tuple[float, float]:
     return (0.5, 0.8) if filled < 0.5 else (0.2, 0.5)
 
 
-def _homophily(problem: Problem) -> float:
+def _homophily(problem: Problem) -> float | None:
     """Over the edges between training nodes. Several targets give their mean."""
     task, scores = problem.train.task, []
     edges = thinned(task.encoded.edge_index)
@@ -108,4 +108,4 @@ def _homophily(problem: Problem) -> float:
         pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
         if pairs.size and pairs.min() < pairs.max():
             scores.append(objective.homophily(pairs))
-    return float(np.mean(scores)) if scores else 0.0
+    return float(np.mean(scores)) if scores else None
