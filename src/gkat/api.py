@@ -30,6 +30,7 @@ from gkat.io import as_dataset, read, read_as
 from gkat.io.tables.unusable import refuse_unusable
 from gkat.loaders.memory import Memory
 from gkat.notes import collect_notes
+from gkat.report.file_names import without_folders
 from gkat.report.picture_files import picture_format
 from gkat.report.progress import Terminal
 from gkat.report.saving import Analysis, analyse, save_with_report
@@ -193,7 +194,9 @@ def train(
             if (result := fit_job(job, search)) is None:
                 return None
             run, predictions = result
-            run = replace(run, metrics={**(run.metrics or {}), "warnings": doubts})
+            assert run.metrics is not None
+            notes = without_folders(run.metrics["notes"], task.data.paths)
+            run = replace(run, metrics=run.metrics | {"notes": notes, "warnings": doubts})
             model = Model(run, analyse(job, predictions), afterwards)
             if output.folder is not None:
                 model.save(output.folder, output.may_overwrite())

@@ -61,3 +61,21 @@ def test_a_model_that_takes_the_column_refuses_it():
     model = fit(data, epochs=1, settings={"layers": 1, "attention": 1}, progress=False)
     with pytest.raises(InputError, match=r"'odd' holds binary data\. To use it, convert it"):
         model.predict(read(nodes=pl.DataFrame(nodes(POINTS)), edges=EDGES))
+
+
+@pytest.mark.parametrize("option", ["target", "id", "split_by", "split_column"])
+def test_asking_for_it_is_refused_and_text_will_do(option):
+    with pytest.raises(InputError, match=r"'odd' holds binary data\. To use it, convert it"):
+        read(nodes=pl.DataFrame(nodes(POINTS)), edges=EDGES, **{option: "odd"})
+    text = ["train", "val", "test"] if option == "split_column" else ["0", "1", "2"]
+    value = "group:odd" if option == "split_by" else "odd"
+    assert read(nodes=pl.DataFrame(nodes(text)), edges=EDGES, **{option: value}).num_nodes == 3
+
+
+@pytest.mark.parametrize("column", ["id", "source"])
+def test_so_is_an_inferred_role(column):
+    tables = {"nodes": pl.DataFrame(nodes([7, 8, 9])), "edges": EDGES}
+    role = "nodes" if column == "id" else "edges"
+    tables[role] = tables[role].with_columns(pl.Series(column, POINTS[: len(tables[role])]))
+    with pytest.raises(InputError, match=f"'{column}' holds binary data"):
+        read(**tables)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,8 @@ class Dataset:
     later: np.ndarray | None = None
     """[nodes] bool, in what `as_of` gives: the nodes that have yet to come, if any."""
     reader_notes: tuple[Note, ...] = ()
+    paths: tuple[Path, ...] = ()
+    """The files that were given, as the notes name them."""
 
     @classmethod
     def of(

@@ -18,7 +18,8 @@ from gkat.io.options import Options, as_names
 from gkat.io.other_formats import refuse_known
 from gkat.io.relational import from_file, from_tables
 from gkat.io.relational.apply import conform
-from gkat.io.source import is_frame, preview
+from gkat.io.source import is_frame, paths_in, preview
+from gkat.io.tables.unusable import refusing_unusable
 from gkat.notes import collect_notes
 from gkat.words import listed
 
@@ -230,9 +231,11 @@ def _members(given: Any) -> list[Any]:
 def _noted(
     reader: Callable[[Options, Schema | None], Dataset], options: Options, schema: Schema | None
 ) -> Dataset:
-    with collect_notes() as notes:
+    with collect_notes() as notes, refusing_unusable(options, notes):
         data = reader(options, schema)
-    return replace(data, reader_notes=tuple(notes))
+    given = options.path, options.graphs, options.nodes, options.edges, options.features
+    paths = tuple(path for one in given for path in paths_in(one))
+    return replace(data, reader_notes=tuple(notes), paths=paths)
 
 
 def _is_file(given: Any) -> bool:

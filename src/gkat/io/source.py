@@ -4,6 +4,7 @@ import os
 import re
 import sys
 import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -89,6 +90,13 @@ def table_source(given: Any, role: str) -> Source:
     path, sheet = _split_sheet(given)
     file = existing(path)
     return Source(str(file) if sheet is None else f"{file}:{sheet}", role, file, sheet)
+
+
+def paths_in(given: Any) -> list[Path]:
+    """The files that an argument of `read` names: alone, in a list or in a dict."""
+    each = given.values() if isinstance(given, Mapping) else given
+    each = each if isinstance(given, Mapping | list | tuple) else [given]
+    return [_split_sheet(one)[0] for one in each if isinstance(one, str | os.PathLike)]
 
 
 def is_frame(given: object) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import polars as pl
 
 from gkat.data import TEST, TRAIN, VAL, Target
 from gkat.data.summary import Summary, summarise_fitted
+from gkat.report.file_names import short_names
 from gkat.runs.job import Job
 from gkat.tasks import objectives_of
 from gkat.tasks.classification import Classification
@@ -88,10 +88,7 @@ class ErrorAnalysis:
             ids = data.keys.gather(rows).cast(pl.String).fill_null("")
             analyse = by_kind[objective.kind]
             errors.append(analyse(objective.target, part, ids, y[rows], predicted[rows]))
-        # Data from Python has no file's name.
-        origins = data.row_origin, data.nodes.origin, data.edge_origin
-        files = dict.fromkeys(PurePath(origin.name).name for origin in origins)
-        named = [name for name in files if PurePath(name).suffix]
+        named = list(short_names(data.paths).values())
         summary = summarise_fitted(data, task.encoder, split, job.notes)
         return ErrorAnalysis(named, job.options.overrides.settings, summary, errors)
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from gkat.notes import note
 from gkat.report.analysis import ErrorAnalysis
+from gkat.report.file_names import without_folders
 from gkat.runs.folder import REPORTS, save_run
 from gkat.runs.job import Job
 from gkat.runs.run import Run
@@ -20,7 +21,9 @@ _FAULTS = (Exception, pl.exceptions.PanicException)
 
 def analyse(job: Job, predictions: Sequence[np.ndarray]) -> Analysis:
     try:
-        return ErrorAnalysis.of(job, predictions)
+        found, paths = ErrorAnalysis.of(job, predictions), job.problem.task.data.paths
+        notes = {"notes": without_folders(found.summary["notes"], paths)}
+        return replace(found, summary=found.summary | notes)
     except _FAULTS as error:
         return repr(error)
 
