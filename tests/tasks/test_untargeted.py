@@ -66,8 +66,14 @@ def test_each_type_gets_only_its_own_targets():
 
 def test_unlabelled_rows_of_a_labelled_type_are_predicted_whatever_their_table():
     more = DEVICES.select("id", age=30)
-    model, data = fit({"old": ACCOUNTS, "new": more})
-    assert empty(model.predict(data)) == []
+    edges = pl.concat([EDGES, pl.DataFrame({"source": ["a0"], "target": ["a1"]})])
+    data = gkat.read(nodes={"old": ACCOUNTS, "new": more}, edges=edges, target="fraud")
+    assert empty(gkat.fit(data, settings=SMALL, progress=False).predict(data)) == []
+
+
+def test_tables_that_link_only_to_each_other_are_two_types_even_with_the_same_columns():
+    model, data = fit({"accounts": ACCOUNTS.drop("age"), "devices": DEVICES.drop("os")})
+    assert empty(model.predict(data)) == DEVICES["id"].to_list()
 
 
 @pytest.mark.parametrize(

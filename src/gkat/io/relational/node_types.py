@@ -51,7 +51,8 @@ def combine(tables: Sequence[Nodes], edges: list[RawEdges], roles: Roles) -> Com
     for part in parts:
         inputs = [c for c in part.frame.columns if not find_any(roles.labels, [c])]
         specs[part.name] = NodeSpec(inputs, part.id)
-    types, several = roles.node_types(specs, apart=bipartite or clash is not None)
+    typed = bipartite or clash is not None or _two_sided(parts, edges, roles)
+    types, several = roles.node_types(specs, apart=typed)
     while bipartite and own == 1 and labels:  # Before the other set brings the same ids.
         parts[0] = join(parts[0], labels.pop(0), roles.options)
     nodes = _stacked(parts, types, several, roles) if several or len(parts) > 1 else parts[0]
@@ -83,6 +84,23 @@ def _only_labels(table: Nodes, tables: Sequence[Nodes], roles: Roles) -> bool:
 def _same_nodes(one: Nodes, other: Nodes) -> bool:
     shared = [c for c in other.frame.columns if c != other.id and find(c, one.frame.columns)]
     return not shared and len(one.ids) == len(other.ids) and coverage(one.ids, other.ids) == 1
+
+
+def _two_sided(parts: Sequence[Nodes], edges: Sequence[RawEdges], roles: Roles) -> bool:
+    """Whether one of two tables has the target, and every edge joins one table to the other."""
+    labelled = [bool(find_any(roles.labels, part.frame.columns)) for part in parts]
+    ends = [(raw.frame[raw.source], raw.frame[raw.target]) for raw in edges if raw.frame.height]
+    return (
+        sorted(labelled) == [False, True]
+        and sum(len(source) for source, _ in ends) >= 10  # Fewer could do so by chance.
+        and all(
+            any(
+                coverage(a.ids, source) == 1 == coverage(b.ids, target)
+                for a, b in (parts, parts[::-1])
+            )
+            for source, target in ends
+        )
+    )
 
 
 def _first_clash(parts: Sequence[Nodes]) -> str | None:
