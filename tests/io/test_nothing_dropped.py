@@ -62,6 +62,13 @@ def test_a_model_that_never_saw_the_attributes_passes_over_them():
         assert np.array_equal(model.predict(full), model.predict(bare))
 
 
+def test_with_as_many_edges_as_nodes_the_name_decides():
+    ring, values = torch.tensor([[0, 1, 2], [1, 2, 0]]), torch.tensor([1.5, 2.5, 3.5])
+    assert noted(read(Data(edge_index=ring, km=values, num_nodes=3)), "Put edge_ before")
+    data = read(Data(edge_index=ring, edge_km=values, num_nodes=3))
+    assert data.edges.merged.columns.columns == ["edge_km"]
+
+
 def test_whole_numbers_in_x_may_be_codes():
     index = torch.tensor([[0], [1]])
     assert noted(read(Data(torch.tensor([[6, 0], [8, 1]]), index)), "1 column (0)")

@@ -24,6 +24,8 @@ class Attributes:
     edges: dict[str, pl.DataFrame] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)
     """Those that do not have a row for each node or for each edge."""
+    alike: bool = False
+    """Whether there are as many nodes as edges, so that a length does not tell which it is."""
 
     def take_targets(self, names: Sequence[str]) -> pl.DataFrame:
         if wrong := [name for name in names if name not in self.nodes]:
@@ -57,6 +59,11 @@ class Attributes:
                 del table[name]
             if table:
                 note(f"The {noun} attributes {listed(list(table))} are inputs.")
+        if self.alike and self.nodes:
+            note(
+                f"There are as many edges as nodes, and {listed(list(self.nodes))} are taken to be "
+                "of the nodes. Put edge_ before the name of one that is of the edges."
+            )
         if spare:
             note(f"Not used: {listed(spare)}. Pass inputs= to gkat.read to make one an input.")
         if self.others:
@@ -89,7 +96,7 @@ def sort_out(
     as_array: Callable[[Any], Any],
 ) -> Attributes:
     """`counts` are the nodes of each graph, and its edges."""
-    found = Attributes()
+    found = Attributes(alike=counts[0] == counts[1])
     for name in names:
         parts = [_rows(getattr(graph, name, None), as_array) for graph in graphs]
         lengths = [len(part) for part in parts]
