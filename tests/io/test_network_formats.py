@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gkat import InputError, read
+from gkat.io import read_as
 
 
 @pytest.fixture
@@ -241,6 +242,7 @@ def test_a_matrix_may_be_two_sets(file):
     square = file("g.mtx", BANNER + "2 2 2\n1 1\n2 1\n")
     data = read(square, bipartite=True, directed=True)
     assert set(links(data)) == {("r1", "c1"), ("r2", "c1"), ("r1", "c2")}
+    assert read_as(data.schema, square).num_nodes == read_as(data.schema, np.eye(2)).num_nodes == 4
     assert read(square, bipartite=False).num_nodes == 2
     assert read(np.eye(2), bipartite=True).num_nodes == 4
     with pytest.raises(InputError, match="bipartite=True"):

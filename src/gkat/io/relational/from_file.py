@@ -11,7 +11,14 @@ from gkat.data.names import IDS, find_any, require
 from gkat.data.parse.text import spell
 from gkat.data.schema import Schema
 from gkat.io.feature_ids import read_features
-from gkat.io.graph_files import GraphFile, is_graph_file, is_matrix, read_graph_file, read_matrix
+from gkat.io.graph_files import (
+    GraphFile,
+    format_of,
+    is_graph_file,
+    is_matrix,
+    read_graph_file,
+    read_matrix,
+)
 from gkat.io.options import OF_ROWS, Options
 from gkat.io.relational.assemble import Assembly
 from gkat.io.relational.edge_table import RawEdges
@@ -37,14 +44,18 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     name = "a matrix" if is_matrix(given) else str(given)
     options.refuse(["--graphs"], f"{name}, only to tables")
     options.allow([*OF_ROWS, *_FLAGS, "--bipartite"], name)
+    bipartite, found = options.bipartite, format_of(given)
+    if bipartite is None and roles.schema.bipartite and (found is None or found.is_matrix):
+        bipartite = True  # A square matrix does not show what training was told.
     if is_matrix(given):
-        file = read_matrix(given, options.bipartite)
+        file = read_matrix(given, bipartite)
     else:
-        file = read_graph_file(existing(given), options.bipartite)
+        file = read_graph_file(existing(given), bipartite)
     sources, features = named_sources(options.nodes, "nodes"), read_features(options.features)
     tables = [read_node_table(source, roles) for source in sources.values()]
     nodes, edges = _unpack(file, tables, roles)
-    return Assembly(nodes, {}, [edges], features, tables, roles, options.unknown_nodes).one_graph()
+    unknown, two_sets = options.unknown_nodes, bool(bipartite)
+    return Assembly(nodes, {}, [edges], features, tables, roles, unknown, two_sets).one_graph()
 
 
 def _unpack(file: GraphFile, tables: Sequence[Table], roles: Roles) -> tuple[Nodes, RawEdges]:
