@@ -4,7 +4,7 @@ Each function runs the network on `batch`, which holds one example, and watches 
 It takes a copy that no other thread is using.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -24,6 +24,10 @@ class Attention(NamedTuple):
     propagated: bool = False
     """Whether APPNP propagation follows, which they leave out."""
 
+    def by_node(self, change: Callable[[Tensor], Tensor]) -> "Attention":
+        """With `change` applied to all that has a row for each node."""
+        return self._replace(by_layer={i: change(own) for i, own in self.by_layer.items()})
+
 
 class Propagation(NamedTuple):
     weights: Tensor
@@ -32,10 +36,16 @@ class Propagation(NamedTuple):
     """The [N, width] outputs that it weighs."""
     rounds: int
 
+    def by_node(self, change: Callable[[Tensor], Tensor]) -> "Propagation":
+        return Propagation(change(self.weights), change(self.outputs), self.rounds)
+
 
 class Influence(NamedTuple):
     values: Tensor
     """[N, targets] gradient × input."""
+
+    def by_node(self, change: Callable[[Tensor], Tensor]) -> "Influence":
+        return Influence(change(self.values))
 
 
 Attribution = Attention | Propagation | Influence

@@ -124,22 +124,22 @@ class GKATEstimator(NeuralEstimator):
         sampler_of = partial(self._sampler, memory=problem.memory, fanout=config.fanout)
         return self._loader(NeighborLoader, sampler_of, problem, config.batch_nodes)
 
-    def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
+    def _outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
         if self.is_out_of_core(task, memory):
             return layer_by_layer(self.network, task, known, memory)
-        return super().outputs(task, known, memory)
+        return super()._outputs(task, known, memory)
 
-    def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
+    def _embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
         if self.is_out_of_core(task, memory):
             return layer_by_layer(self.network, task, known, memory, embed=True)
-        return super().embed(task, known, memory, pool)
+        return super()._embed(task, known, memory, pool)
 
     def is_out_of_core(self, task: Task, memory: Memory) -> bool:
         # As if for training, so that a graph which was trained in parts is predicted in parts.
         return bool(self.shortage(task, memory, training=True)) and self._divisible()
 
     def plan(self, problem: Problem, fixed: Collection[str]) -> Config:
-        config, (task, rows), memory = self.config, problem.train, problem.memory
+        config, task, memory = self.config, problem.train.task, problem.memory
         nodes, fanout = (getattr(config, n) if n in fixed else None for n in config.planned[:2])
         if GRAPHS[task.layout].bounded or nodes == 0:
             return config
@@ -152,6 +152,7 @@ class GKATEstimator(NeuralEstimator):
             if (processes := problem.group.size) == 1:
                 return config.changed(batch_nodes=0, fanout=0)
             why = f"{processes} processes share the graph"
+        task, rows = self.in_order(problem).train
         nodes, fanout = largest_batches(
             self._sampler(task, memory, 0), rows, self.footprint(), memory, nodes, fanout
         )

@@ -3,6 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,28 +11,31 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from gkat.data import Encoder
+from gkat.data import Dataset, Encoder
 from gkat.errors import InputError
-from gkat.kernels import Kernel
+from gkat.kernels import Grid, Kernel
 from gkat.kernels.catalogue import all_options, build_kernel, default_options
-from gkat.loaders.batch import Batch, Loader
+from gkat.loaders.batch import Batch, Loader, Part
 from gkat.loaders.footprint import Footprint
 from gkat.loaders.graphs import GRAPHS, Graphs
+from gkat.loaders.id_order import Order, by_id
 from gkat.loaders.memory import Memory
 from gkat.loaders.whole import WholeLoader, each_row, one_row
 from gkat.models.attribution import Attribution, attention_of
 from gkat.models.base import Estimator
 from gkat.nn import GKATConv
-from gkat.tasks import Task, task_type
+from gkat.tasks import MANY_GRAPHS, ONE_GRAPH, Task, task_type
 from gkat.training.callbacks import OnEpoch
 from gkat.training.config import Config, Overrides, TrainConfig, setting
 from gkat.training.device import device_of
 from gkat.training.problem import Problem
-from gkat.training.state import History
+from gkat.training.state import BEST, History
 from gkat.training.trainer import Trainer
 from gkat.words import counted
 
 IN_PARTS = "the gkat model, with the adjacency kernel or the default one with sampled walks"
+_BY_ID = "by_id"
+"""A buffer that marks a network whose draws follow the ids. Earlier releases' lack it."""
 
 
 class NeuralConfig(TrainConfig, frozen=True):
@@ -114,6 +118,8 @@ class NeuralEstimator(Estimator):
             dropout=config.dropout,
             graph_level=task_type(encoder.schema).pooled,
         )
+        # On a grid, a node's row is its place.
+        self._follow_ids(not any(isinstance(own, Grid) for own in self.kernels().values()))
 
     @abstractmethod
     def build(self, encoder: Encoder, **shared: Any) -> nn.Module:
@@ -121,10 +127,38 @@ class NeuralEstimator(Estimator):
 
     def fit(self, problem: Problem, on_epoch: OnEpoch) -> History:
         state = None if problem.progress is None else problem.progress.begin(self.config)
+        if problem.progress is not None and problem.progress.states:  # It goes on as it began.
+            self._follow_ids(BEST + _BY_ID in problem.progress.states[0].tensors)
         if state is None or not state.finished:
-            state = self.trainer(problem).run(state, problem.progress, on_epoch)
+            trainer = self.trainer(self.in_order(problem))
+            state = trainer.run(state, problem.progress, on_epoch)
         self.take_best(state.tensors)
         return state.history
+
+    def order(self, task: Task) -> Order:
+        """Of the nodes, as the network is given them."""
+        return Order.of(by_id(task.data.keys)) if self._has_ids(task, ONE_GRAPH) else Order()
+
+    def in_order(self, problem: Problem) -> Problem:
+        """The same problem, whatever the order of the rows was."""
+        if self._has_ids(problem.task, MANY_GRAPHS):
+            rows = problem.train.rows
+            rows = rows[by_id(problem.task.data.keys.gather(rows))]
+            return replace(problem, train=problem.train._replace(rows=rows))
+        order, parts = self.order(problem.task), (problem.train, problem.val)
+        # Parts that shared a task go on sharing one.
+        tasks = {t: order.task(t, problem.memory) for t in (problem.task, *(p.task for p in parts))}
+        train, val = (Part(tasks[own.task], np.sort(order.places(own.rows))) for own in parts)
+        split = order.taken(problem.split)
+        return replace(problem, task=tasks[problem.task], split=split, train=train, val=val)
+
+    def _has_ids(self, task: Task, layout: str) -> bool:
+        named = isinstance(task.data, Dataset) and task.layout == layout
+        return named and getattr(self.network, _BY_ID) is not None
+
+    def _follow_ids(self, follow: bool) -> None:
+        mark = torch.ones((), device=device_of(self.network)) if follow else None
+        self.network.register_buffer(_BY_ID, mark)
 
     def trainer(self, problem: Problem) -> Trainer:
         return Trainer(self.network, self.loader(problem), self.config, problem.group)
@@ -139,13 +173,22 @@ class NeuralEstimator(Estimator):
     def graphs(self, task: Task) -> Graphs:
         return GRAPHS[task.layout](task, device_of(self.network))
 
-    @torch.no_grad()
     def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
+        order = self.order(task)
+        return order.restored(self._outputs(order.task(task, memory), order.taken(known), memory))
+
+    def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
+        order = self.order(task)
+        states = self._embed(order.task(task, memory), order.taken(known), memory, pool)
+        return order.restored(states)
+
+    @torch.no_grad()
+    def _outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
         self._require_room(task, memory)
         return each_row(self.graphs(task), known, lambda batch: self.network(*batch.inputs))
 
     @torch.no_grad()
-    def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
+    def _embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
         self._require_room(task, memory)
         return each_row(
             self.graphs(task), known, lambda b: self.network.embed(*b.inputs, pool=pool)
@@ -154,9 +197,12 @@ class NeuralEstimator(Estimator):
     def attribute(
         self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
     ) -> Attribution:
+        order = self.order(task)
         with torch.inference_mode(False):
+            graphs = self.graphs(order.task(task, Memory.of()))
+            batch = one_row(graphs, order.taken(known), order.places(row))
             network = copy.deepcopy(self.network).requires_grad_(False)  # It is given hooks.
-            return self._attribute(network, one_row(self.graphs(task), known, row), directions)
+            return self._attribute(network, batch, directions).by_node(order.restored)
 
     def _attribute(self, network: Any, batch: Batch, directions: Tensor) -> Attribution:
         return attention_of(network, batch, dict(enumerate(_convs(network), 1)), self.virtual_node)
@@ -165,6 +211,7 @@ class NeuralEstimator(Estimator):
         return self.network.state_dict()
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
+        self._follow_ids(_BY_ID in state)
         self.network.eval().load_state_dict(state)
 
     def to(self, device: torch.device) -> Self:
