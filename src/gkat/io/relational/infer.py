@@ -37,7 +37,7 @@ from gkat.io.tables.layout import IsHeader
 from gkat.io.tables.rows import Table, all_text
 from gkat.io.tables.table import read_table
 from gkat.notes import collect_notes, note, pass_on
-from gkat.words import listed
+from gkat.words import listed, shown
 
 Pair = tuple[str, str]
 """The columns of an edge's source and of its target."""

@@ -111,7 +111,8 @@ def sniff(raw: bytes, name: str, is_header: IsHeader) -> Layout | None:
 def _separator(lines: list[str], marks: str, is_header: IsHeader) -> tuple[str, list[Record]]:
     samples = {separator: _sample(lines, separator) for separator in marks + WHITESPACE}
     scores = {s: _score(rows, is_header) for s, rows in samples.items() if s != WHITESPACE}
-    separator = max(scores, key=lambda s: scores[s])
+    unquoted = re.sub(r'"[^"\n]*"', "", "\n".join(lines))
+    separator = max(scores, key=lambda s: (scores[s], s in unquoted))
     (named, share), words = scores[separator], samples[WHITESPACE]
     if named:
         return separator, samples[separator]
