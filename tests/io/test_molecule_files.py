@@ -1,5 +1,7 @@
 """SDF, headerless SMILES files, racemates and salts."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -121,6 +123,18 @@ def test_a_racemate_is_its_mirror_image_and_neither_enantiomer(drawn, mirrored):
     assert parse(drawn)[1] == parse(mirrored)[1] and atoms(drawn) == atoms(mirrored)
     assert atoms(drawn) not in (atoms(drawn.split()[0]), atoms(mirrored.split()[0]))
     assert written_atoms(mirrored)[1] == [atom.GetSymbol() for atom in parse(drawn)[0].GetAtoms()]
+
+
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_stored_run_takes_a_racemate_as_it_is_drawn(format):
+    folder = Path(__file__).parents[1] / "stored" / f"format-{format}" / "molecules"
+    model = gkat.load(next(folder.rglob("config.json")).parent)
+    drawn = ["C[C@H](N)O", "C[C@@H](N)[C@@H](C)O"]
+    inputs = {column.name: [None, None] for column in model._run.encoder.graph_columns}
+    plain = pl.DataFrame({"smiles": drawn} | inputs)
+    marked = plain.with_columns(pl.col("smiles") + pl.Series([" |&1:1|", " |&1:1,3|"]))
+    for given in marked, read(marked):
+        assert model.predict(given)[:, 1:].equals(model.predict(plain)[:, 1:])
 
 
 def test_racemic_diastereomers_differ_and_an_sdf_keeps_them(file):

@@ -44,7 +44,7 @@ class DataFlags:
         Path | None,
         Argument(
             metavar="DATA",
-            help="GraphML, GML, .mtx, .npz, a TU set or a table of SMILES. Or give --edges.",
+            help="A graph file, .npz, TU or OGB set, SDF or table of SMILES. Or give --edges.",
         ),
     ] = None
     edges: Annotated[

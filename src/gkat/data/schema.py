@@ -57,6 +57,8 @@ class SmilesSpec:
     """None if the SMILES stand in for want of an id column."""
     version: int
     """Of the atom and bond features, whose scales are fixed and not fitted."""
+    stereo_groups: bool = False
+    """Whether a racemate is told from the enantiomer that is drawn."""
 
 
 @strict

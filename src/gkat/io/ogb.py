@@ -21,10 +21,10 @@ from gkat.io.options import Options
 from gkat.io.source import existing, is_table
 from gkat.io.tables.unpack import (
     DAMAGE,
-    _decompressed,
     check_members,
     damage_reported,
     data_members,
+    decompressed,
     read_bytes,
     read_member,
 )
@@ -72,7 +72,7 @@ def _opened(path: Path) -> Iterator[Loaders]:
                     check_members([member], path.stat().st_size, str(path))
                     with damage_reported(str(path), "archive"):
                         raw = read_member(archive, member)
-                        return _decompressed(raw, len(raw), str(path / member.filename))
+                        return decompressed(raw, len(raw), str(path / member.filename))
 
                 return load
 

@@ -164,6 +164,7 @@ def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
         dataset = _noted(_read_files, _as_trained(schema, {"path": data, **flags}), schema)
     else:
         dataset = _noted(_read_objects, Options(data), schema)
+    dataset = smiles.as_trained(dataset, schema)
     nodes = dataset.nodes
     if dataset.rows is nodes:  # Read without the model, an input may have been named as a target.
         inputs = (c for c in dataset.targets if not find(c.name, schema.target.columns))

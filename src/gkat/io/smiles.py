@@ -101,6 +101,18 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     return _assemble(molecules, roles, options)
 
 
+def as_trained(data: Dataset, schema: Schema) -> Dataset:
+    """A model that predates stereo groups gets each racemate as the enantiomer that is drawn."""
+    spec, graphs = schema.molecules, data.graphs
+    if not spec or spec.stereo_groups or not graphs or graphs.smiles is None:
+        return data
+    if not graphs.smiles.str.contains("|", literal=True).any():
+        return data
+    rows = _Rows(graphs.smiles, by_scaffold=False, stereo_groups=False)
+    nodes, edges, batch = _graphs(rows, graphs.origin)
+    return replace(data, nodes=nodes, edges=edges, graphs=replace(graphs, batch=batch))
+
+
 def _infer(source: Source, options: Options) -> tuple[Molecules, _Roles]:
     molecules = read_molecules(source, options, _SMILES, [*options.label_columns, *options.inputs])
     table, smiles = molecules.table, molecules.smiles
@@ -143,10 +155,10 @@ def _apply(
 def _assemble(molecules: Molecules, roles: _Roles, options: Options) -> Dataset:
     frame, origin, by = molecules.table.frame, molecules.table.origin, options.split_by
     need_rdkit(origin.name)
-    from gkat.data.chem.features import VERSION, featurise
+    from gkat.data.chem.features import VERSION
 
     rows = _Rows(spell(frame[roles.smiles]), by_scaffold=by is not None and by.scaffold)
-    features = featurise(rows)
+    nodes, edges, batch = _graphs(rows, origin)
     rows.faults |= molecules.faults
     unreadable = np.isin(np.arange(frame.height), list(rows.faults))
     if roles.targets and unreadable.all():
@@ -176,31 +188,44 @@ def _assemble(molecules: Molecules, roles: _Roles, options: Options) -> Dataset:
         note(f"{origin.name} has ids with decomposed accents (NFD). They are kept as typed.")
     graphs = GraphTable(
         ids,
-        batch=np.repeat(np.flatnonzero(~unreadable), features.sizes),
+        batch=batch,
         columns=only(kept, roles.inputs),
         origin=origin,
         spare=without(kept, taken),
         unreadable=unreadable if rows.faults else None,
         smiles=rows.cells,
     )
-    atoms, bonds = (np.hstack(list(blocks.values())) for blocks in (features.atoms, features.bonds))
-    edges = Edges.distinct(np.hstack([features.pairs, features.pairs[::-1]]), Origin(origin.name))
-    spec = SmilesSpec(roles.smiles, roles.id, VERSION)
+    spec = SmilesSpec(roles.smiles, roles.id, VERSION, stereo_groups=True)
     return Dataset.of(
         options.schema(molecules=spec, left_out={"graph": left_out}),
-        NodeTable(row_numbers(len(atoms)), origin=Origin(origin.name), matrix=atoms),
-        replace(edges, matrix=np.vstack([bonds, bonds])),
+        nodes,
+        edges,
         graphs,
         targets=only(kept, roles.targets),
         **split,
     )
 
 
+def _graphs(rows: "_Rows", origin: Origin) -> tuple[NodeTable, Edges, np.ndarray]:
+    """The atoms, the bonds, and each atom's row."""
+    from gkat.data.chem.features import featurise
+
+    features = featurise(rows)
+    atoms, bonds = (np.hstack(list(blocks.values())) for blocks in (features.atoms, features.bonds))
+    edges = Edges.distinct(np.hstack([features.pairs, features.pairs[::-1]]), Origin(origin.name))
+    readable = np.setdiff1d(np.arange(len(rows.cells)), list(rows.faults))
+    return (
+        NodeTable(row_numbers(len(atoms)), origin=Origin(origin.name), matrix=atoms),
+        replace(edges, matrix=np.vstack([bonds, bonds])),
+        np.repeat(readable, features.sizes),
+    )
+
+
 class _Rows:
     """Yields one molecule at a time: RDKit's objects take far more memory than their features."""
 
-    def __init__(self, cells: pl.Series, by_scaffold: bool) -> None:
-        self.cells, self.by_scaffold = cells, by_scaffold
+    def __init__(self, cells: pl.Series, by_scaffold: bool, stereo_groups: bool = True) -> None:
+        self.cells, self.by_scaffold, self.stereo_groups = cells, by_scaffold, stereo_groups
         self.faults: dict[int, str] = {}
         self.seen: set[str] = set()
         self.scaffolds: list[str | None] = [None] * len(cells)
@@ -213,7 +238,7 @@ class _Rows:
                 self.faults[row] = "the SMILES is empty"
                 continue
             try:
-                molecule, canonical = parse(text)
+                molecule, canonical = parse(text, self.stereo_groups)
             except SmilesError as error:
                 self.faults[row] = f"the SMILES {shown(text)} {error}"
                 continue

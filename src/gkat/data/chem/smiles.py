@@ -24,11 +24,14 @@ class SmilesError(ValueError):
     """Its text completes the sentence "The SMILES ..."."""
 
 
-def parse(text: str) -> tuple[Chem.Mol, str]:
-    """The molecule, in canonical order and with R/S and E/Z labels, and its canonical SMILES."""
+def parse(text: str, stereo_groups: bool = True) -> tuple[Chem.Mol, str]:
+    """The molecule, in canonical order and with R/S and E/Z labels, and its canonical SMILES.
+
+    Without `stereo_groups`, a racemate is the enantiomer that is drawn.
+    """
     with rdBase.BlockLogs():
-        molecule = _as_mixture(as_written(text), text)
-        canonical = _spelling(molecule)
+        molecule = _as_mixture(as_written(text), text) if stereo_groups else as_written(text)
+        canonical = _spelling(molecule) if stereo_groups else Chem.MolToSmiles(molecule)
         # Renumbering would not do: the rings found and the sums' rounding follow the spelling.
         if canonical != text:
             molecule = Chem.MolFromSmiles(canonical) or molecule

@@ -37,7 +37,7 @@ def read_bytes(path: Path) -> bytes:
     packed = len(raw)
     with damage_reported(name, "archive"):
         for _ in range(2):  # A zip may hold a gzip file.
-            raw = (_unzipped if raw.startswith(ZIP) else _decompressed)(raw, packed, name)
+            raw = (_unzipped if raw.startswith(ZIP) else decompressed)(raw, packed, name)
     return raw
 
 
@@ -101,7 +101,7 @@ def _unzipped(raw: bytes, packed: int, name: str) -> bytes:
         return read_member(archive, members[0])
 
 
-def _decompressed(raw: bytes, packed: int, name: str) -> bytes:
+def decompressed(raw: bytes, packed: int, name: str) -> bytes:
     """A stream declares no size, so the limit applies to the part that has been read."""
     source, whole = io.BytesIO(raw), io.BytesIO()
     with xopen(source, "rb", threads=0) as file:
