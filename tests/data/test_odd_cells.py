@@ -110,3 +110,11 @@ def test_a_street_network_with_lists_trains(tmp_path):
     kinds = {column.name: column.kind for column in fitted(data)[0].edge_columns}
     assert kinds == {"lanes": "category", "maxspeed": "number"}
     assert gkat.fit(data, epochs=1, model="paper", progress=False).predict(data).height == 30
+
+
+def test_a_graph_object_may_have_a_list_among_its_ids():
+    streets = nx.cycle_graph(30)
+    nx.set_node_attributes(streets, {node: node % 2 for node in streets}, "y")
+    for i, (*_, cells) in enumerate(streets.edges(data=True)):
+        cells["osmid"] = [7001, 7002] if i == 7 else 5000 + 13 * i
+    assert "'osmid' is left out" in fitted(gkat.read(streets))[1]

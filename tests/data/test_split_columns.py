@@ -1,9 +1,11 @@
 """A user's split is used, or named in a note, and is never an input."""
 
+import networkx as nx
 import pytest
 
 from gkat import InputError
 from gkat.data import TEST, TRAIN, UNUSED, VAL, Encoder
+from gkat.io import as_dataset
 from tests.noting import noted
 
 PARTS = [TRAIN, TRAIN, TRAIN, VAL, TEST] * 6
@@ -90,3 +92,10 @@ def test_ordinary_columns_stay_inputs(tables, name, cells):
 def test_numbered_partitions_are_an_input_with_a_note(tables):
     _, inputs, notes = fitted(tables, {"partition": [0, 1, 2]})
     assert inputs == ["partition"] and "it may be a split" in notes
+
+
+def test_an_attribute_of_a_graph_object_is_the_split_too():
+    graph = nx.path_graph(len(PARTS))
+    for node, part in enumerate(PARTS):
+        graph.nodes[node].update(y=node % 2, subset=WORDS[part])
+    assert as_dataset(graph).split.tolist() == PARTS

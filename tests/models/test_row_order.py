@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import gkat
+from gkat.models.neural import NeuralEstimator
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -87,3 +88,29 @@ def test_a_grid_keeps_its_rows():
     )
     model = fit(NODES, **grid)
     assert_frame_equal(model.predict(data(NODES)).drop("id"), model.predict(renamed).drop("id"))
+
+
+def test_an_earlier_release_s_run_folds_its_labels_as_in_training(tmp_path, monkeypatch):
+    follow = NeuralEstimator._follow_ids
+    with monkeypatch.context() as patch:
+        patch.setattr(NeuralEstimator, "_follow_ids", lambda self, _: follow(self, False))
+        fit(NODES, settings=LABELS | {"structure": 1, "attention": 0}, out=tmp_path / "run")
+    model = gkat.load(tmp_path / "run")
+    stored = pl.read_csv(tmp_path / "run/predictions.csv").select("id", "y_prob_0")
+    found = model.predict(data(SHUFFLED)).select("id", pl.col("y_prob_0").cast(pl.Float64))
+    assert_alike(found, stored)
+
+
+def test_the_nodes_of_many_graphs_may_come_in_any_order():
+    graphs = pl.DataFrame({"graph": range(10), "y": [0, 1] * 5, "split": NODES["split"][:10]})
+    nodes = graphs.select("graph").join(NODES.select("id", "a"), how="cross")
+    nodes = nodes.with_columns(pl.col("a") * pl.col("graph"))
+    edges = graphs.select("graph").join(EDGES, how="cross")
+    first = gkat.read(graphs=graphs, nodes=nodes, edges=edges, target="y")
+    second = gkat.read(graphs=graphs.reverse(), nodes=nodes.reverse(), edges=edges, target="y")
+    options = {"epochs": 2, "kernel_options": {"walks": 2}, "settings": {"batch_size": 2}}
+    model, other = (gkat.fit(each, **options, progress=False) for each in (first, second))
+    assert_alike(model.predict(first), other.predict(second))
+    assert_alike(model.explain(first, 3), model.explain(second, 3))
+    states = (model.embed(each, level="node").sort("graph", "node") for each in (first, second))
+    assert_frame_equal(*states, abs_tol=1e-4)

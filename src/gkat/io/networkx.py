@@ -11,7 +11,7 @@ import polars as pl
 
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges, EdgeTable
-from gkat.data.names import find, find_any, found, require
+from gkat.data.names import find_any, found, require
 from gkat.data.origin import Origin, first
 from gkat.data.schema import Schema
 from gkat.data.splits import MASKS, find_split_column, split_from_column, split_from_masks
@@ -109,11 +109,11 @@ def _take_labels(
         if name in own
     }
     split = split_from_masks(masks, count, None, _GRAPH)
-    if split is None and (name := find("split", list(own)) or "") and not _has_vectors(own[name]):
-        parts = _frame({name: own[name]})
-        if find_split_column(parts):
-            split = split_from_column(parts[name], Origin())
-            del own[name]
+    if split is None:
+        parts = _frame({name: values for name, values in own.items() if not _has_vectors(values)})
+        if stored := find_split_column(parts):
+            split = split_from_column(parts[stored], Origin())
+            del own[stored]
     if unused := [name for name in wholes if name not in _OF_NETWORKX]:
         note(
             f"The attributes of the whole graph are not used: {listed(unused)}. "
@@ -152,7 +152,9 @@ def _plain(value: Any) -> Any:
 
 
 def _has_vectors(values: list[Any]) -> bool:
-    return any(isinstance(value, list | tuple) for value in values)
+    """Lists among more single values, as OSMnx gives a merged street, are odd cells of text."""
+    lists = sum(isinstance(value, list | tuple) for value in values)
+    return 2 * lists >= sum(value is not None for value in values) > 0
 
 
 def _vectors(name: str, values: list[Any]) -> np.ndarray | None:

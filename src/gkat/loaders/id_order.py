@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from gkat.data import Encoded
+from gkat.data.ids import locate
 from gkat.data.memmap import chunks
 from gkat.loaders.memory import Memory, Space
 from gkat.tasks import Task
@@ -25,10 +26,30 @@ class Order:
 
     nodes: np.ndarray | None = None
     """The node that comes at each place."""
+    packed: bool = False
+    """Whether the examples are graphs, which stay where they are."""
 
     @staticmethod
-    def of(nodes: np.ndarray) -> "Order":
-        return Order(nodes if (nodes[1:] < nodes[:-1]).any() else None)
+    def of(nodes: np.ndarray, packed: bool = False) -> "Order":
+        return Order(nodes if (nodes[1:] < nodes[:-1]).any() else None, packed)
+
+    @staticmethod
+    def of_ids(task: Task) -> "Order":
+        """Each graph's nodes stay together."""
+        if (batch := task.encoded.batch) is None:
+            return Order.of(by_id(task.data.keys))
+        if not task.data.schema.graph_column:  # Only tables name the nodes of many graphs.
+            return Order()
+        nodes = by_id(task.data.nodes.ids)
+        return Order.of(nodes[np.argsort(batch[nodes], kind="stable")], packed=True)
+
+    @staticmethod
+    def of_labels(task: Task, known: np.ndarray, ids: pl.Series) -> "Order":
+        """The labelled nodes trade places until they stand as in `ids`, and so fold as then."""
+        rows = locate(ids, task.data.keys.cast(pl.String)).drop_nulls().to_numpy()
+        rows, nodes = rows[~np.isnan(known[rows]).all(axis=1)], np.arange(len(known))
+        nodes[np.sort(rows)] = rows
+        return Order.of(nodes)
 
     def task(self, task: Task, memory: Memory) -> Task:
         """Only what is encoded moves. The copy is made once, and shared."""
@@ -41,14 +62,14 @@ class Order:
         return replace(task, encoded=moved)
 
     def taken(self, values: Any) -> Any:
-        """An array with a row for each node, or None, in this order."""
-        return values if self.nodes is None or values is None else values[self.nodes]
+        """An array with a row for each example, or None, in this order."""
+        return values if self.nodes is None or self.packed or values is None else values[self.nodes]
 
-    def places(self, nodes: Any) -> Any:
-        return nodes if self.nodes is None else self._places[nodes]
+    def places(self, rows: Any) -> Any:
+        return rows if self.nodes is None or self.packed else self._places[rows]
 
     def restored(self, values: Tensor) -> Tensor:
-        """In the task's own order. A virtual node stays last."""
+        """A row for each node, in the task's own order. A virtual node stays last."""
         if self.nodes is None:
             return values
         places = np.concatenate([self._places, np.arange(len(self.nodes), len(values))])
@@ -69,7 +90,7 @@ class Order:
                 x[part] = data.x[self.nodes[part]]
         else:
             x = data.x[self.nodes]
-        return replace(data, x=x, edge_index=edge_index, y=data.y[self.nodes])
+        return replace(data, x=x, edge_index=edge_index, y=self.taken(data.y))
 
 
 _copies: WeakKeyDictionary[Encoded, tuple[np.ndarray, Encoded]] = WeakKeyDictionary()

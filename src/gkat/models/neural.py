@@ -24,7 +24,7 @@ from gkat.loaders.whole import WholeLoader, each_row, one_row
 from gkat.models.attribution import Attribution, attention_of
 from gkat.models.base import Estimator
 from gkat.nn import GKATConv
-from gkat.tasks import MANY_GRAPHS, ONE_GRAPH, Task, task_type
+from gkat.tasks import Task, task_type
 from gkat.training.callbacks import OnEpoch
 from gkat.training.config import Config, Overrides, TrainConfig, setting
 from gkat.training.device import device_of
@@ -118,8 +118,7 @@ class NeuralEstimator(Estimator):
             dropout=config.dropout,
             graph_level=task_type(encoder.schema).pooled,
         )
-        # On a grid, a node's row is its place.
-        self._follow_ids(not any(isinstance(own, Grid) for own in self.kernels().values()))
+        self._follow_ids(not self._is_on_grid())
 
     @abstractmethod
     def build(self, encoder: Encoder, **shared: Any) -> nn.Module:
@@ -135,26 +134,34 @@ class NeuralEstimator(Estimator):
         self.take_best(state.tensors)
         return state.history
 
-    def order(self, task: Task) -> Order:
+    def order(self, task: Task, known: np.ndarray | None = None) -> Order:
         """Of the nodes, as the network is given them."""
-        return Order.of(by_id(task.data.keys)) if self._has_ids(task, ONE_GRAPH) else Order()
+        if self._has_ids(task):
+            return Order.of_ids(task)
+        if known is None or self.labelled_ids is None or self._is_on_grid():
+            return Order()
+        return Order.of_labels(task, known, self.labelled_ids)
 
     def in_order(self, problem: Problem) -> Problem:
         """The same problem, whatever the order of the rows was."""
-        if self._has_ids(problem.task, MANY_GRAPHS):
-            rows = problem.train.rows
-            rows = rows[by_id(problem.task.data.keys.gather(rows))]
-            return replace(problem, train=problem.train._replace(rows=rows))
+        if not self._has_ids(problem.task):
+            return problem
         order, parts = self.order(problem.task), (problem.train, problem.val)
         # Parts that shared a task go on sharing one.
         tasks = {t: order.task(t, problem.memory) for t in (problem.task, *(p.task for p in parts))}
-        train, val = (Part(tasks[own.task], np.sort(order.places(own.rows))) for own in parts)
+        train, val = (
+            Part(tasks[task], order.places(rows[by_id(task.data.keys.gather(rows))]))
+            for task, rows in parts
+        )
         split = order.taken(problem.split)
         return replace(problem, task=tasks[problem.task], split=split, train=train, val=val)
 
-    def _has_ids(self, task: Task, layout: str) -> bool:
-        named = isinstance(task.data, Dataset) and task.layout == layout
-        return named and getattr(self.network, _BY_ID) is not None
+    def _has_ids(self, task: Task) -> bool:
+        return isinstance(task.data, Dataset) and getattr(self.network, _BY_ID) is not None
+
+    def _is_on_grid(self) -> bool:
+        """There a node's row is its place."""
+        return any(isinstance(own, Grid) for own in self.kernels().values())
 
     def _follow_ids(self, follow: bool) -> None:
         mark = torch.ones((), device=device_of(self.network)) if follow else None
@@ -174,13 +181,14 @@ class NeuralEstimator(Estimator):
         return GRAPHS[task.layout](task, device_of(self.network))
 
     def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
-        order = self.order(task)
-        return order.restored(self._outputs(order.task(task, memory), order.taken(known), memory))
+        order = self.order(task, known)
+        output = self._outputs(order.task(task, memory), order.taken(known), memory)
+        return output if order.packed else order.restored(output)
 
     def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
-        order = self.order(task)
+        order = self.order(task, known)
         states = self._embed(order.task(task, memory), order.taken(known), memory, pool)
-        return order.restored(states)
+        return states if order.packed and pool else order.restored(states)
 
     @torch.no_grad()
     def _outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
@@ -197,7 +205,7 @@ class NeuralEstimator(Estimator):
     def attribute(
         self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
     ) -> Attribution:
-        order = self.order(task)
+        order = self.order(task, known)
         with torch.inference_mode(False):
             graphs = self.graphs(order.task(task, Memory.of()))
             batch = one_row(graphs, order.taken(known), order.places(row))

@@ -44,9 +44,9 @@ class GraphTask(Task):
             y=data.y[[row]],
         )
         names = _atom_names([smiles]) if smiles else self._node_names()[first:last]
-        return Scope(
-            replace(self, encoded=alone), 0, names, None, "molecule" if smiles else "graph"
-        )
+        nodes = replace(self.data.nodes, ids=self.data.nodes.ids[first:last])  # for their order
+        task = replace(self, data=replace(self.data, nodes=nodes), encoded=alone)
+        return Scope(task, 0, names, None, "molecule" if smiles else "graph")
 
     def _other_embeddings(self, embed: Callable[[bool], np.ndarray]) -> tuple[Any, pl.DataFrame]:
         """A graph's nodes together, atoms as they were written. One with no nodes keeps a row."""

@@ -171,7 +171,7 @@ def describe_target(column: pl.Series, data: Dataset) -> Target:
     bounded = task != "classification" and split_bounds(column)[1].any()
     if bounded and (censored := _censored(column, origin, forced=bool(task))):
         return censored
-    if data.schema.tabular and (task == "classification" or column.dtype == pl.Boolean):
+    if data.schema.tabular and task == "classification":
         column = as_written(column, origin)
     if task == "regression":
         numbers = require_numbers(column, origin, "Correct it, or pass --task classification.")

@@ -116,7 +116,6 @@ def edge_weights(column: pl.Series, origin: Origin, named: bool) -> np.ndarray |
     if len(column) and column.null_count() == len(column):
         note(f"Edge column {shown(name)} is empty, so the edges have no weights.")
         return None
-    column = spell(column) if column.dtype == pl.Boolean else column  # True is not a weight.
     values = require_numbers(column, origin, "Correct the cell.")
     if (row := first(~values.is_between(0, MAX_WEIGHT).fill_null(False))) is not None:
         value = "empty" if column[row] is None else shown(spell(column)[row])
