@@ -15,6 +15,7 @@ from gkat.data.memmap import chunks
 from gkat.data.origin import Origin
 from gkat.data.schema import Schema
 from gkat.notes import Note
+from gkat.words import listed
 
 UNUSED, TRAIN, VAL, TEST = -1, 0, 1, 2
 
@@ -134,6 +135,11 @@ class Dataset:
             notes.append(
                 f"{self.edge_origin.name} repeats pairs of nodes. Each pair became one edge, with "
                 "the number of its rows as a feature."
+            )
+        if self.schema.edges and (firsts := self.edges.merged.firsts):
+            notes.append(
+                f"Where the rows of a pair differ in {listed(firsts)}, its edge has the first "
+                "value. To keep all values of a column of text, call it 'relation'."
             )
         return tuple(notes)
 

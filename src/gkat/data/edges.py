@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Literal
 
 import numpy as np
@@ -11,9 +11,22 @@ import polars as pl
 
 from gkat.data import memmap
 from gkat.data.memmap import chunks, is_mapped, on_disk, release
-from gkat.data.names import stack
+from gkat.data.names import found, stack
 from gkat.data.origin import Origin, stacked_origin
 from gkat.data.schema import EDGE_TABLE
+
+AND = "\x1f"
+"""Stands between the relations of an edge that merges rows of several."""
+# A second column without a name is left beside the nodes only in triples.
+_RELATIONS = (
+    EDGE_TABLE,
+    "relation",
+    "relationship",
+    "interaction",
+    "predicate",
+    "type",
+    "column_2",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +64,8 @@ class Merged(EdgeTable):
     """How many rows each edge merges; None if no pair was repeated."""
     mirrored: bool = False
     """Whether the input listed each edge both ways."""
+    firsts: Sequence[str] = ()
+    """The columns in which a pair's rows differ, and of which the first value is kept."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +121,8 @@ class Edges:
 
 
 def merge_edges(table: EdgeTable, *, directed: bool, mirrored: bool | None = None) -> Merged:
-    """Merge repeats: weights add up, other numbers are averaged, and text keeps its first value.
+    """Merge repeats: weights add up, other numbers are averaged, and text keeps its first value,
+    unless it names the relation.
 
     Undirected edges come back both ways. If the input already lists each of them both ways with
     the same weight, the two listings are one edge and not a repeat. For a part of a file,
@@ -147,9 +163,9 @@ def merge_edges(table: EdgeTable, *, directed: bool, mirrored: bool | None = Non
     def each_way(values: np.ndarray) -> np.ndarray:
         return np.concatenate([values, values[back]])
 
-    merged, origin = pl.DataFrame(), Origin(table.origin.name)
+    merged, origin, firsts = pl.DataFrame(), Origin(table.origin.name), list[str]()
     if columns.width:
-        merged = _merge_columns(columns[order], new.cumsum()) if repeated else columns[order]
+        merged, firsts = _merge_columns(columns[order], new) if repeated else (columns[order], [])
         merged = pl.concat([merged, merged.filter(back)])
         origin = table.origin.take(each_way(order[new]))
     del order, new, starts, direction, weight
@@ -164,6 +180,7 @@ def merge_edges(table: EdgeTable, *, directed: bool, mirrored: bool | None = Non
         origin,
         count=each_way(count) if (count > 1).any() else None,
         mirrored=mirrored,
+        firsts=firsts,
     )
 
 
@@ -196,16 +213,30 @@ def _mirrored(direction: np.ndarray, starts: np.ndarray, weight: np.ndarray | No
     return bool((np.abs(imbalance) <= 1e-6 * np.add.reduceat(weight, starts)).all())
 
 
-def _merge_columns(columns: pl.DataFrame, group: np.ndarray) -> pl.DataFrame:
+def _merge_columns(columns: pl.DataFrame, new: np.ndarray) -> tuple[pl.DataFrame, list[str]]:
+    """A row for each run that starts where `new` is true, and the columns that lost values."""
+    texts = (c for c in columns if not c.dtype.is_numeric())
+    mixed = [c.name for c in texts if ((c != c.shift()) & pl.Series(~new)).any()]
+    named = found([*_RELATIONS, *(f"{w}type" for w in ("edge", "e", "rel", "relation"))], mixed)
+    relations = [name for name in named if columns[name].dtype == pl.String]
+
+    def rule(place: int, column: pl.Series) -> pl.Expr:
+        values = pl.col(str(place))
+        if column.name in relations:
+            return values.drop_nulls().unique(maintain_order=True).str.join(AND).replace("", None)
+        return values.mean() if column.dtype.is_numeric() else values.drop_nulls().first()
+
     # By position, since a user's column may have any name.
     frame = pl.DataFrame({str(i): column for i, column in enumerate(columns)})
-    rules = [
-        pl.col(c.name).mean() if c.dtype.is_numeric() else pl.col(c.name).drop_nulls().first()
-        for c in frame
-    ]
-    merged = frame.with_columns(pair=group).group_by("pair").agg(rules).sort("pair").drop("pair")
+    groups = frame.with_columns(pair=new.cumsum()).group_by("pair")
+    merged = groups.agg(starmap(rule, enumerate(columns))).sort("pair").drop("pair")
     merged.columns = columns.columns
-    return merged
+    return merged, [name for name in mixed if name not in relations]
+
+
+def has_several(column: pl.Series) -> bool:
+    """Whether a column of merged edges gives some edge several relations."""
+    return column.dtype == pl.String and bool(column.str.contains(AND, literal=True).any())
 
 
 def merge_mapped(table: EdgeTable, *, directed: bool) -> Merged:

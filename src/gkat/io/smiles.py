@@ -10,8 +10,10 @@ import polars as pl
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges
 from gkat.data.endpoints import names_endpoints
+from gkat.data.ids import coverage
 from gkat.data.names import (
     ID_LIKE,
+    IDS,
     blanked,
     check_roles,
     find,
@@ -33,7 +35,7 @@ from gkat.io.molecule_files import (
     need_rdkit,
 )
 from gkat.io.options import OF_ROWS, Options
-from gkat.io.relational.infer import coverage, read_cells
+from gkat.io.relational.infer import read_cells
 from gkat.io.smiles_table import read_molecules, says_smiles
 from gkat.io.source import Source, is_table, preview, table_source
 from gkat.notes import collect_notes, note
@@ -72,7 +74,13 @@ def accepts(options: Options, schema: Schema | None) -> bool:
         )
     if schema and (schema.molecules or schema.relation):
         return schema.molecules is not None
-    if options.smiles or options.edge_source or options.edge_target or options.edge_weight:
+    if (
+        options.smiles
+        or options.edge_source
+        or options.edge_target
+        or options.edge_weight
+        or options.bipartite
+    ):
         return options.smiles is not None
     if is_plain_smi(seen):
         return True
@@ -84,11 +92,13 @@ def accepts(options: Options, schema: Schema | None) -> bool:
     frame = table.frame.head(100_000)
     if table.has_header:
         return find_any(_SMILES, frame.columns) is not None
-    if any(map(says_smiles, frame.row(0))) or (
-        options.target and any(map(looks_like_smiles, frame))
-    ):
+    if any(map(says_smiles, frame.row(0))) or frame.width < 2:
         return True
-    return frame.width < 2 or coverage(frame.to_series(0), frame.to_series(1).drop_nulls()) == 0
+    linked = coverage(frame.to_series(0), frame.to_series(1).drop_nulls()) > 0
+    if any(map(looks_like_smiles, frame)):
+        return bool(options.target) or not linked
+    of_nodes = find_any(IDS, list(filter(None, frame.row(0)))) is not None
+    return not linked and (bool(options.target) or of_nodes)
 
 
 def read(options: Options, schema: Schema | None) -> Dataset:

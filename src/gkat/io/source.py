@@ -154,6 +154,8 @@ def format_suffix(file: PurePath) -> str:
 
 def _named_like_table(file: PurePath) -> bool:
     suffix = format_suffix(file)
+    if file.stem == "out" and suffix not in _NOT_TABLES:  # as KONECT names its edge lists
+        return True
     return suffix not in _NOT_TABLES if file.suffix.lower() in _PACKED else suffix in _TABLES
 
 

@@ -8,13 +8,23 @@ import numpy as np
 import polars as pl
 
 from gkat.data.dataset import Dataset
+from gkat.data.edges import has_several
 from gkat.data.names import ID_LIKE
 from gkat.data.origin import Origin
 from gkat.data.parse.dates import is_one_date, looks_like_dates, parse_dates
 from gkat.data.parse.numbers import ENOUGH, infer_numbers, parse_booleans
 from gkat.data.parse.odd_dates import may_be_serials, serial_date
 from gkat.data.parse.text import as_text
-from gkat.data.preprocessing.columns import Boolean, Category, Column, Date, Number
+from gkat.data.parse.vectors import parse_vectors, vector_width
+from gkat.data.preprocessing.columns import (
+    Boolean,
+    Category,
+    Column,
+    Date,
+    Number,
+    Relations,
+    Vector,
+)
 from gkat.data.split_columns import may_be_split, resembles_split
 from gkat.errors import InputError
 from gkat.notes import note
@@ -22,6 +32,7 @@ from gkat.words import shown
 
 # One-hot columns are dense, and a graph has many more edges than nodes.
 _CATEGORIES, _EDGE_CATEGORIES = 128, 32
+_FREE_TEXT = "it looks like an id or free text"
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +102,13 @@ class Chooser:
     def choose(self, column: pl.Series) -> Column | None:
         name, parsed = column.name, parse_column(column, self.origin)
         subject = f"{'Edge column' if self.table == 'edge' else 'Column'} {shown(name)}"
-        if reason := self.useless(column, parsed):
+        if has_several(column):
+            return Relations.fit(column, subject, _EDGE_CATEGORIES)
+        reason = self.useless(column, parsed)
+        if reason and reason.endswith(_FREE_TEXT) and (width := vector_width(column)):
+            note(f"{subject} is read as {width:,} numbers a cell.")
+            return Vector.fit(name, parse_vectors(column, width, self.origin))
+        if reason:
             note(f"{subject} is left out: {reason}.", table=self.table, column=name, reason=reason)
             return None
         if parsed.fault is not None:
@@ -129,7 +146,7 @@ class Chooser:
         if varied and ID_LIKE.search(column.name) and (numeric or text):
             return "it looks like an id"
         if varied and text:
-            return f"with {distinct:,} distinct values it looks like an id or free text"
+            return f"with {distinct:,} distinct values {_FREE_TEXT}"
         if numeric and distinct >= max(rows, ENOUGH):
             numbers = known.to_numpy()
             consecutive = np.ptp(numbers) + 1 == distinct and not (numbers % 1).any()

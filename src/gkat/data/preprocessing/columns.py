@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from pydantic import Discriminator, PositiveFloat, Tag
 
+from gkat.data.edges import AND, has_several
 from gkat.data.names import natural
 from gkat.data.origin import Origin
 from gkat.data.parse.dates import looks_like_dates, parse_dates
@@ -18,6 +19,7 @@ from gkat.data.parse.odd_dates import placeholders, placeholders_in_words
 from gkat.data.parse.spellings import lookalike, plain
 from gkat.data.parse.spellings import note_lookalikes as note_lookalikes
 from gkat.data.parse.text import as_text
+from gkat.data.parse.vectors import parse_vectors
 from gkat.notes import note
 from gkat.words import counted, shown
 
@@ -122,6 +124,12 @@ class Category:
         return len(self.values) + self.other
 
     def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        if has_several(column):
+            note(
+                f"Some pairs of nodes have several values of {shown(self.name)}. The model was "
+                "trained with one a pair, and gets the first."
+            )
+            column = column.str.split(AND).list.first()
         slots = positions(column, self.values)
         unseen = slots == -1
         if self.other:
@@ -137,6 +145,52 @@ class Category:
                 "They are treated as empty."
             )
         return (slots[:, None] == np.arange(self.width)).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Relations:
+    """Multi-hot: the relations of all the rows that one edge merges."""
+
+    name: str
+    each: Category
+    kind: Literal["relations"] = "relations"
+
+    @classmethod
+    def fit(cls, column: pl.Series, subject: str, most: int) -> "Relations":
+        return cls(column.name, Category.fit(column.str.split(AND).explode(), subject, most))
+
+    @property
+    def width(self) -> int:
+        return self.each.width
+
+    def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        lists = as_text(column).str.split(AND)
+        counts = lists.list.len().fill_null(1).to_numpy().astype(np.int64)
+        return np.maximum.reduceat(
+            self.each.encode(lists.explode(), origin), counts.cumsum() - counts
+        )
+
+
+@dataclass(frozen=True)
+class Vector:
+    """Several numbers in a cell of text."""
+
+    name: str
+    parts: list[Number]
+    kind: Literal["vector"] = "vector"
+
+    @classmethod
+    def fit(cls, name: str, values: np.ndarray) -> "Vector":
+        filled = np.where(np.isnan(values).all(axis=0), 0, values)
+        return cls(name, [Number.fit(name, part) for part in filled.T])
+
+    @property
+    def width(self) -> int:
+        return sum(part.width for part in self.parts)
+
+    def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        values = map(pl.Series, parse_vectors(column, len(self.parts), origin).T)
+        return np.hstack([p.encode(v, origin) for p, v in zip(self.parts, values, strict=True)])
 
 
 @dataclass(frozen=True)
@@ -206,6 +260,8 @@ Column = Annotated[
     Annotated[Number, Tag("number")]
     | Annotated[Boolean, Tag("boolean")]
     | Annotated[Category, Tag("category")]
+    | Annotated[Relations, Tag("relations")]
+    | Annotated[Vector, Tag("vector")]
     | Annotated[Date, Tag("date")]
     | Annotated[DateWithPlaceholders, Tag("placeholders")],
     Discriminator(_tag),

@@ -22,8 +22,9 @@ from gkat.io.graph_files import (
 from gkat.io.options import OF_ROWS, Options
 from gkat.io.relational.assemble import Assembly
 from gkat.io.relational.edge_table import RawEdges
+from gkat.io.relational.first_row import settle_header
 from gkat.io.relational.from_tables import named_sources
-from gkat.io.relational.infer import Roles, settle_header, with_text
+from gkat.io.relational.infer import Roles, with_text
 from gkat.io.relational.node_table import Nodes, check_ids, join, read_node_table, settle_id
 from gkat.io.source import existing, preview
 from gkat.io.tables.rows import Table

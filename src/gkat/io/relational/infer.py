@@ -10,7 +10,6 @@ import polars as pl
 
 from gkat.data.dataset import TRAIN
 from gkat.data.endpoints import find_endpoints
-from gkat.data.ids import coverage  # noqa: F401
 from gkat.data.names import (
     GRAPHS,
     ID_LIKE,
@@ -29,7 +28,6 @@ from gkat.data.schema import EdgeSpec, Schema
 from gkat.data.split_masks import find_masks, split_from_mask_columns
 from gkat.data.splits import find_split_column, split_from_column
 from gkat.io.options import Options
-from gkat.io.relational.first_row import settle_header  # noqa: F401
 from gkat.io.relational.table_types import Specs, alike, closest, relations_of
 from gkat.io.source import Source
 from gkat.io.tables.comments import settle_doubtful
