@@ -16,9 +16,11 @@ def sizes(data):
     return data.num_nodes, data.num_edges
 
 
-def test_konect_declares_two_sets(tables):
+def test_konect_declares_two_sets(tables, tmp_path):
     rows = "% 6 3 4\n1 1\n1 2\n2 1\n2 3\n3 3\n3 4\n"
     assert sizes(tables(edges="% bip unweighted\n" + rows)) == (7, 6)
+    (tmp_path / "out.clubs").write_text("% bip unweighted\n" + rows)
+    assert sizes(read(tmp_path / "out.clubs")) == (7, 6)
     assert tables(edges="% asym unweighted\n" + rows).num_nodes == 4
 
 

@@ -209,17 +209,16 @@ def test_a_grid_of_networkx(tmp_path, data):
     assert sizes(read(edges=tmp_path / "g.txt")) == (6, 7)
 
 
-def test_the_edge_table_of_cytoscape(tables):
+def test_the_edge_table_of_cytoscape(files):
     rows = [(90 + i, "pp", f"G{i} (pp) G {i}", "false") for i in range(3)]
-    data = tables(edges=lines([("SUID", "interaction", "name", "selected"), *rows]))
+    data = read(*files(e=lines([("SUID", "interaction", "name", "selected"), *rows])))
     assert pairs(data)[0] == ("G 0", "G0")
     assert data.edges.merged.columns.columns == ["interaction"]
 
 
-def test_the_one_table_of_neo4j(tables):
+def test_the_one_table_of_neo4j(files):
     text = "_id,_labels,age,_start,_end,_type\n0,:U,20,,,\n1,:U,21,,,\n2,:U,9,,,\n,,,0,1,KNOWS\n"
-    assert noted(tables(edges=text), "serves as --nodes and as --edges")
-    data = tables(text, text, target="age")
+    data = read(*files(all=text), target="age")
     assert sizes(data) == (3, 1) and data.edges.merged.columns.columns == ["_type"]
 
 

@@ -85,7 +85,9 @@ def r_table(graph, path):
 
 def cytoscape(graph, path):
     names = [f"{s} ({r}) {t}" for s, r, t in graph.rows("srt")]
-    pd.DataFrame({"SUID": range(len(names)), "name": names}).to_csv(path, index=False)
+    pd.DataFrame({"SUID": range(len(names)), "name": names, "interaction": "pp"}).to_csv(
+        path, index=False
+    )
 
 
 def edge_index(graph, path):

@@ -59,7 +59,7 @@ def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return pl.DataFrame([frame[name] for name in names])
 
 
-def without(frame: pl.DataFrame, names: Container[str]) -> pl.DataFrame:
+def without(frame: pl.DataFrame, names: Container[str | None]) -> pl.DataFrame:
     return pl.DataFrame([column for column in frame if column.name not in names])
 
 

@@ -7,6 +7,7 @@ from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL
 from gkat.data.names import find_any
 from gkat.data.origin import Origin
 from gkat.data.parse.numbers import parse_booleans
+from gkat.notes import note
 from gkat.words import listed
 
 _WORDS = {TRAIN: ["train", "training"], VAL: ["val", "valid", "validation"], TEST: ["test"]}
@@ -42,4 +43,8 @@ def split_from_mask_columns(
                 f"--ignore {masks[TRAIN]} to draw a new split.",
             )
         split[rows] = part
+    note(
+        f"The split is given by {listed(list(masks.values()))}. "
+        f"Pass --ignore {masks[TRAIN]} to draw a new one."
+    )
     return split

@@ -35,7 +35,9 @@ from gkat.io.molecule_files import (
     need_rdkit,
 )
 from gkat.io.options import OF_ROWS, Options
+from gkat.io.relational.edge_forms import is_cytoscape
 from gkat.io.relational.infer import read_cells
+from gkat.io.relational.neo4j import is_neo4j_export
 from gkat.io.smiles_table import read_molecules, says_smiles
 from gkat.io.source import Source, is_table, preview, table_source
 from gkat.notes import collect_notes, note
@@ -82,11 +84,13 @@ def accepts(options: Options, schema: Schema | None) -> bool:
         or options.bipartite
     ):
         return options.smiles is not None
-    if is_plain_smi(seen):
-        return True
+    if is_plain_smi(seen) or is_neo4j_export(source.path):
+        return is_plain_smi(seen)
     try:
         with collect_notes():
-            table = read_cells(source, _SMILES, names_endpoints)
+            table = read_cells(
+                source, _SMILES, lambda row: names_endpoints(row) or is_cytoscape(row)
+            )
     except InputError:
         return True
     frame = table.frame.head(100_000)

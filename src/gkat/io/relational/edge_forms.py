@@ -139,9 +139,13 @@ def from_dicts(table: Table) -> Table:
     return table_of_columns([*pair, *columns], origin, has_header=True)
 
 
+def is_cytoscape(columns: Sequence[str]) -> bool:
+    return {"SUID", "name", "interaction"} <= set(columns)
+
+
 def from_cytoscape(table: Table) -> Table:
     """Cytoscape's edge table names an edge `source (interaction) target`, and has no more."""
-    if not {"SUID", "name"} <= set(table.frame.columns):
+    if not is_cytoscape(table.frame.columns):
         return table
     parts = spell(table.frame["name"]).str.extract_groups(_CYTOSCAPE).struct.unnest()
     if parts.to_series().has_nulls():

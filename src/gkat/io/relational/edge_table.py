@@ -16,7 +16,13 @@ from gkat.data.schema import EdgeSpec
 from gkat.data.splits import read_times
 from gkat.errors import InputError
 from gkat.io.arrays import MAX_WEIGHT, WEIGHT_RANGE
-from gkat.io.relational.edge_forms import from_cytoscape, from_dicts, from_edge_index, from_matrix
+from gkat.io.relational.edge_forms import (
+    from_cytoscape,
+    from_dicts,
+    from_edge_index,
+    from_matrix,
+    is_cytoscape,
+)
 from gkat.io.relational.edge_pair import find_pair
 from gkat.io.relational.first_row import check_declared_sizes, settle_edge_header
 from gkat.io.relational.infer import Roles, read_cells, with_text
@@ -187,8 +193,7 @@ def _listed(
     """A row for each edge, with the header settled. Then the nodes, if the form lists them."""
 
     def is_header(row: Sequence[str]) -> bool:
-        exported = {"SUID", "name"} <= set(row)
-        return bool(roles.known_pairs(row)) or names_endpoints(row) or exported
+        return bool(roles.known_pairs(row)) or names_endpoints(row) or is_cytoscape(row)
 
     def is_node(ids: pl.Series) -> pl.Series:
         cells = [spell(column) for table in nodes for column in table.frame]

@@ -18,6 +18,7 @@ from gkat.io.relational.edge_table import RawEdges, read_edge_table
 from gkat.io.relational.first_row import settle_header
 from gkat.io.relational.graph_table import read_graph_table, require_graph_column
 from gkat.io.relational.infer import Roles
+from gkat.io.relational.neo4j import is_neo4j_export
 from gkat.io.relational.node_table import Nodes, check_ids, read_node_table, settle_id
 from gkat.io.relational.node_types import Combined, combine
 from gkat.io.source import Source, is_frame, table_source
@@ -31,6 +32,8 @@ def accepts(options: Options, schema: Schema | None) -> bool:
 
 
 def read(options: Options, schema: Schema | None) -> Dataset:
+    if options.nodes is None and is_neo4j_export(options.graph):
+        options = replace(options, nodes=options.graph)
     roles, node_files = Roles(options, schema), named_sources(options.nodes, "nodes")
     options.refuse(["--smiles", "--input"], "the tables of a graph, only to a table of SMILES")
     options.refuse(["--split"], "tables, whose split is named by --split-column")

@@ -28,6 +28,7 @@ from gkat.data.schema import EdgeSpec, Schema
 from gkat.data.split_masks import find_masks, split_from_mask_columns
 from gkat.data.splits import find_split_column, split_from_column
 from gkat.io.options import Options
+from gkat.io.relational.neo4j import own_rows
 from gkat.io.relational.table_types import Specs, alike, closest, relations_of
 from gkat.io.source import Source
 from gkat.io.tables.comments import settle_doubtful
@@ -35,7 +36,7 @@ from gkat.io.tables.layout import IsHeader
 from gkat.io.tables.rows import Table, all_text
 from gkat.io.tables.table import read_table
 from gkat.notes import collect_notes, note, pass_on
-from gkat.words import listed, shown
+from gkat.words import listed
 
 Pair = tuple[str, str]
 """The columns of an edge's source and of its target."""
@@ -172,26 +173,17 @@ class Roles:
         inputs = without(inputs, masks.values())
         with collect_notes() as notes:
             stored = split or find_split_column(inputs)
-        if masks and not (stored or options.split_by or masks[TRAIN] in left_out):
-            masks = {part: name for part, name in masks.items() if name not in left_out}
-            fields["split"] = split_from_mask_columns(frame, masks, origin)
-            left_out |= dict.fromkeys(masks.values(), "split")
-            note(
-                f"The split is given by {listed(list(masks.values()))}. "
-                f"Pass --ignore {masks[TRAIN]} to draw a new one."
-            )
-        elif others := [name for name in masks.values() if name not in (*left_out, stored)]:
+        if stored and not options.split_by:
+            pass_on(notes)
+            fields["split"], left_out[stored] = split_from_column(frame[stored], origin), "split"
+        elif masks and not (options.split_by or masks[TRAIN] in left_out):
+            used = {part: name for part, name in masks.items() if name not in left_out}
+            fields["split"] = split_from_mask_columns(frame, used, origin)
+            left_out |= dict.fromkeys(used.values(), "split")
+        if others := [name for name in (stored, *masks.values()) if name and name not in left_out]:
             left_out |= dict.fromkeys(others, "ignored")
-            note(f"The masks {listed(others)} are left out, since another split is used.")
-        if stored:
-            inputs = without(inputs, [stored])
-            left_out[stored] = "ignored" if options.split_by else "split"
-            if options.split_by:
-                note(f"Column {shown(stored)} is left out, since --split-by gives the split.")
-            else:
-                pass_on(notes)
-                fields["split"] = split_from_column(frame[stored], origin)
-        return RowColumns(inputs, left_out, fields)
+            note(f"Another split is used, so that of {listed(others)} is left out.")
+        return RowColumns(without(inputs, [stored]), left_out, fields)
 
 
 def _pair(spec: EdgeSpec, columns: Sequence[str]) -> Pair | None:
@@ -223,24 +215,6 @@ def read_unsettled(
     table = read_table(source, lambda row: bool(find_any(known, row)) or is_header(row), blanks)
     table = own_rows(table, source.role)
     return table if table.has_header else all_text(table)
-
-
-def own_rows(table: Table, role: str) -> Table:
-    """Neo4j exports the nodes and the edges as one table, which then serves as both."""
-    frame, name = table.frame, table.origin.name
-    columns = frame.columns if table.has_header or frame.is_empty() else list(frame.row(0))
-    if not {"_id", "_start", "_end"} <= set(columns) or role not in ("nodes", "edges"):
-        return table
-    table = table if table.has_header else table.with_header()
-    edges = table.frame["_start"].is_not_null()
-    table = table.filter(edges if role == "edges" else ~edges)
-    note(
-        f"{name} holds both nodes and edges, as Neo4j exports them, so it serves as --nodes and "
-        f"as --edges. Its {table.frame.height:,} rows of {role} are read."
-    )
-    start = columns.index("_start")
-    frame = only(table.frame, columns[start:] if role == "edges" else columns[:start])
-    return replace(table, frame=frame.rename({"_start": "source", "_end": "target"}, strict=False))
 
 
 def with_text(table: Table, *names: str | None) -> Table:
