@@ -335,3 +335,10 @@ def test_the_target_of_one_of_two_tables_without_headers(files):
     *nodes, edges = files(people="1,x\n2,y\n", shops="7,big\n8,small\n", pays="1,7\n2,8\n")
     data = read(nodes=nodes, edges=edges, target="people.column_2")
     assert data.targets.to_series().to_list() == ["x", "y", None, None]
+
+
+@pytest.mark.parametrize("nodes", [None, "id\nZoë A\nb\nc\n"])
+@pytest.mark.parametrize("other", ["Zoë\u00a0A", "Zoe\u0308 A", "Zoë A\u200b"])
+def test_ids_that_look_the_same_are_one_node(tables, nodes, other):
+    data = tables(nodes, f"source,target\nZoë A,b\n{other},c\n")
+    assert pairs(data) == [("Zoë A", "b"), ("Zoë A", "c")] and data.num_nodes == 3

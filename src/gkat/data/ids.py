@@ -74,15 +74,21 @@ def coverage(column: pl.Series, named: pl.Series) -> float:
     return float(named.is_in(held.implode()).sum() / len(named) if len(named) else 1.0)
 
 
+def as_seen(ids: pl.Series) -> pl.Series:
+    """With one spelling of each accent and of a space, and without invisible marks."""
+    spaced = ids.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ")
+    return spaced.str.replace_all("[\u00ad\u200b\u2060]", "")
+
+
 def rows_of(sides: Sequence[pl.Series], ids: pl.Series) -> list[np.ndarray]:
-    """The row of `ids` for each id of each side, or -1. Composed and decomposed accents match."""
+    """The row of `ids` for each id of each side, or -1. Ids that look the same match."""
     index = IdIndex(ids)
     found = [index.find(side) for side in sides]
     if any((rows < 0).any() for rows in found):
-        index = IdIndex(ids.str.normalize("NFC"))
+        index = IdIndex(as_seen(ids))
         for side, rows in zip(sides, found, strict=True):
             missed = np.flatnonzero(rows < 0)
-            rows[missed] = index.find(side.gather(missed).str.normalize("NFC"))
+            rows[missed] = index.find(as_seen(side.gather(missed)))
     return found
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from gkat.data.endpoints import side
-from gkat.data.ids import in_order_of_appearance, locate, rows_of
+from gkat.data.ids import as_seen, in_order_of_appearance, locate, rows_of
 from gkat.data.origin import first
 from gkat.io.feature_ids import FeatureIds
 from gkat.io.relational.edge_pair import fitting_columns
@@ -114,6 +114,8 @@ def _note_lookalikes(nodes: Nodes) -> None:
 def add(nodes: Nodes, keys: pl.Series, noted: bool = False) -> Nodes:
     if keys.is_empty():
         return nodes
+    if (keys.str.len_bytes() != keys.str.len_chars()).any():
+        keys = keys.filter(as_seen(keys).is_first_distinct())
     new = keys.to_frame(nodes.id)
     if nodes.scope is not None:
         new = keys.str.splitn(SCOPED, 2).struct.unnest()
