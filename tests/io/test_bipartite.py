@@ -96,3 +96,59 @@ def test_many_graphs_have_one_set(files):
     assert read(graphs=graphs, edges=edges).num_nodes == 2
     with pytest.raises(InputError, match="--bipartite does not apply"):
         read(graphs=graphs, edges=edges, bipartite=True)
+
+
+PEOPLE = "id,y\n1,a\n2,b\n3,a\n4,b\n5,a\n"
+
+
+@pytest.mark.parametrize("header", ["employee,team_lead", "customer_id,shop_owner_id"])
+def test_a_role_is_no_type(tables, header):
+    assert tables(PEOPLE, f"{header}\n{ROWS}").num_nodes == 5
+
+
+def test_equal_words_are_one_node(tables):
+    data = tables(
+        edges="reviewer,artist,stars\nann,bo,1\nbo,cy,2\n",
+        edge_source="reviewer",
+        edge_target="artist",
+    )
+    assert data.num_nodes == 3 and "--bipartite" in " ".join(data.notes)
+
+
+def test_names_do_not_overrule_a_table_that_has_the_ids_of_both(tables):
+    edges = f"buyer_id,merchant_id\n{ROWS}"
+    with pytest.raises(InputError, match="has the ids of both"):
+        tables(PEOPLE, edges)
+    assert [tables(PEOPLE, edges, bipartite=two).num_nodes for two in (False, True)] == [5, 9]
+
+
+def test_items_that_nobody_rated_do_not_hide_two_sets(tables):
+    ratings = "".join(f"{i % 10 + 1} {3 * (i % 41) % 50 + 1} 4\n" for i in range(80))
+    with pytest.raises(InputError, match="--bipartite"):
+        tables(edges=ratings)
+
+
+def test_a_list_of_managers_is_one_set(tables):
+    rows = "".join(f"{i},{max(i // 2, 1)}\n" for i in range(1, 30))
+    assert tables(edges="employee_id,manager_id\n" + rows).num_nodes == 29
+
+
+def test_tables_with_the_same_ids_may_be_one_for_each_side(files):
+    years = "id,year\n" + "".join(f"{i},199{i}\n" for i in range(1, 6))
+    users, movies, rates = files(users=PEOPLE, movies=years, rates=f"user_id,item_id\n{ROWS}")
+    assert sizes(read(nodes=[users, movies], edges=rates)) == (10, 12)
+    a, b, rates = files(a=PEOPLE, b=years, rates=ROWS)
+    with pytest.raises(InputError, match="name each table's id column like"):
+        read(nodes=[a, b], edges=rates, bipartite=True)
+    files(a=PEOPLE.replace("id", "column_1"), b=years.replace("id", "column_2"))
+    data = read(nodes=[a, b], edges=rates, target="y", bipartite=True, directed=True)
+    assert [set(data.nodes.types.gather(side)) for side in data.edge_index] == [{"a"}, {"b"}]
+
+
+def test_a_table_serves_the_side_that_it_did_in_training(files):
+    turned = "".join(f"{row[::-1]}\n" for row in ROWS.split())
+    nodes, old, new = files(things=PEOPLE, old=ROWS, new=turned)
+    data = read(nodes=nodes, edges=old, target="y", bipartite=True, directed=True)
+    schema = through_json(Encoder.fit(data, 0)[0]).schema
+    for each in data, read_as(schema, nodes=nodes, edges=new):
+        assert set(each.nodes.types.gather(each.edge_index[1])) == {"things"}

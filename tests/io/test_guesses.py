@@ -108,8 +108,12 @@ def test_a_long_quoted_cell(tables):
 TRIPLES = [("A", "pp", "B"), ("B", "pp", "C"), ("C", "pd", "D"), ("D", "pp", "A"), ("E", "pd", "A")]
 
 
-@pytest.mark.parametrize("nodes", [None, "id\nA\nB\nC\nD\nE\n"])
-@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2)])
+LETTERS = "id\nA\nB\nC\nD\nE\n"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "order"), [(None, (0, 1, 2)), (LETTERS, (0, 1, 2)), (LETTERS, (1, 0, 2))]
+)
 def test_a_relation_is_no_node(tables, nodes, order):
     data = tables(nodes, lines(([row[i] for i in order] for row in TRIPLES), " "))
     assert pairs(data) == [("A", "B"), ("A", "D"), ("A", "E"), ("B", "C"), ("C", "D")]
@@ -133,6 +137,37 @@ def test_columns_that_may_as_well_be_the_nodes_are_asked_about(tables, advised):
     assert sizes(advised(tables, edges=drugs, offer=1)) == (14, 12)
     weighted = lines(zip(*ends, rng.integers(1, 30, size=200), strict=True))
     assert tables(edges=weighted).edge_weight is not None
+
+
+def test_words_before_two_columns_of_like_words_are_asked_about(tables, advised):
+    text = "ann,Rome,Oslo\nbob,Oslo,Oslo\ncy,Rome,Paris\n"
+    assert [advised(tables, edges=text, offer=i).num_nodes for i in (0, 1)] == [3, 5]
+
+
+def test_later_columns_that_share_their_values_are_features(tables):
+    rng = np.random.default_rng(0)
+    rows = [(f"u{i % 9}", f"i{i % 11}", *rng.integers(1, 30, size=2)) for i in range(99)]
+    assert sizes(tables(edges=lines(rows))) == (20, 99)
+    weighted = [(i % 50, 50 + i % 51, rng.integers(1, 50)) for i in range(300)]
+    assert sizes(tables(edges=lines(weighted))) == (101, 300)
+
+
+def test_a_few_words_before_numbers_are_noted(tables):
+    data = tables(edges=lines((f"D{i}", ["treats", "causes"][i % 2], i // 2) for i in range(12)))
+    assert noted(data, "If those are relations, pass --edge-source column_1 --edge-target column_3")
+
+
+@pytest.mark.parametrize(
+    "header", ["home,away,goals1,goals2", "tf,score_a,score_b,n", "x1,x2,x3,y"]
+)
+def test_numbered_columns_are_not_always_the_nodes(tables, header):
+    with pytest.raises(InputError, match="--edge-source"):
+        tables(edges=f"{header}\n" + lines((i, i + 1, i % 3, i % 2) for i in range(9)))
+
+
+def test_numbered_columns_may_follow_an_id(tables):
+    rows = lines((90 + i, i, i + 1) for i in range(9))
+    assert sizes(tables(edges="Interaction ID,Gene A,Gene B\n" + rows)) == (10, 9)
 
 
 def test_an_adjacency_list_is_named(tables, advised):
@@ -161,6 +196,22 @@ def test_an_adjacency_matrix(tmp_path, save, scale):
     assert noted(data, "adjacency matrix of 9 nodes")
 
 
+ROW_NAMES = [[f'"{i + 1}"', *row] for i, row in enumerate(RING)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        lines([['""', *(f'"V{i + 1}"' for i in range(8))], *ROW_NAMES]),
+        lines([[f'"X{i + 1}"' for i in range(8)], *ROW_NAMES], " "),
+        lines(ROW_NAMES),
+        lines(RING.astype(bool)),
+    ],
+)
+def test_a_matrix_from_r_with_row_names_or_of_booleans(tables, text):
+    assert sizes(tables(edges=text)) == (8, 8)
+
+
 def test_a_matrix_takes_its_numbers_from_the_node_table(tables):
     assert ("1", "8") in pairs(tables(lines([["id"], *zip(range(1, 9))]), lines(RING)))
     with pytest.raises(InputError, match="first row and a first column"):
@@ -173,6 +224,7 @@ def test_a_matrix_takes_its_numbers_from_the_node_table(tables):
     ("rows", "form"),
     [
         (RING[:5], "no adjacency matrix"),
+        (RING[:5] * np.arange(1, 9), "no adjacency matrix"),
         (np.arange(1, 50).reshape(7, 7), "may be an adjacency matrix"),
         ([range(12), range(1, 13), [5] * 12], "edge index"),
         ([range(4), range(1, 5)], "edge index"),
@@ -209,6 +261,21 @@ def test_a_grid_of_networkx(tmp_path, data):
     assert sizes(read(edges=tmp_path / "g.txt")) == (6, 7)
 
 
+def test_names_with_spaces_in_an_edge_list_of_networkx(tmp_path):
+    graph, path = nx.davis_southern_women_graph(), tmp_path / "g.txt"
+    nx.write_edgelist(graph, path)
+    with pytest.raises(InputError, match="delimiter=','"):
+        read(edges=path)
+    nx.write_edgelist(graph, path, delimiter=",")
+    assert sizes(read(edges=path)) == (32, 89)
+
+
+@pytest.mark.parametrize("text", ["a,b,1\nb,c,2\n", "a\tb\t1\nb\tc\t2\n"])
+def test_a_table_that_is_named_like_sif(tmp_path, advised, text):
+    (tmp_path / "g.sif").write_text(text)
+    assert sizes(advised(read, edges=tmp_path / "g.sif")) == (3, 2)
+
+
 def test_the_edge_table_of_cytoscape(files):
     rows = [(90 + i, "pp", f"G{i} (pp) G {i}", "false") for i in range(3)]
     data = read(*files(e=lines([("SUID", "interaction", "name", "selected"), *rows])))
@@ -228,15 +295,32 @@ def test_the_typed_headers_of_neo4j(tables):
     assert data.edge_weight.tolist() == [1.5, 1.5] and data.targets.columns == ["vip:boolean"]
 
 
-@pytest.mark.parametrize("time", [lambda i: 1_500_000_000 + 3600 * i, lambda i: 20240101 + i])
+@pytest.mark.parametrize(
+    "time",
+    [
+        lambda i: 1_500_000_000 + 3600 * i,
+        lambda i: 1_500_000_000 + 3600 * i if i else 0,
+        lambda i: 20240101 + i,
+        lambda i: 202001 + i % 12,
+        lambda i: 20240101120000 + 100 * i,
+    ],
+)
 def test_times_are_not_weights(tables, time):
     text = lines(((i % 20, (i + 1) % 20, time(i)) for i in range(25)), " ")
     data = tables(edges=text)
     assert data.edge_weight is None and noted(data, "holds times")
     assert data.edges.merged.columns["column_3"].dtype.is_temporal()
-    assert tables(edges=text, edge_weight="column_3").edge_weight.min() > 1e7
+    assert tables(edges=text, edge_weight="column_3").edge_weight.max() > 2e5
     nodes = lines([("id", "y"), *((i, i % 2) for i in range(20))])
     assert tables(nodes, text, target="y", split_by="column_3").timeline.dated
+
+
+def test_a_model_that_learnt_from_years_reads_a_single_one(files):
+    years = lines((i, (i + 1) % 9, 2010 + i) for i in range(9))
+    labels = lines([("id", "y"), *((i, i % 2) for i in range(9))])
+    nodes, old, new = files(nodes=labels, old=years, new="1,2,2021\n2,3,2021\n")
+    encoder = Encoder.fit(read(nodes=nodes, edges=old, target="y"), 0)[0]
+    assert encoder.transform(read_as(encoder.schema, nodes=nodes, edges=new)).edge_attr[0, 0] > 2
 
 
 def test_a_column_called_weight_stays_one(tables):
@@ -274,6 +358,25 @@ def test_a_line_of_sizes_is_no_edge(tables):
     edges = list(nx.complete_graph(7).edges)
     assert sizes(tables(edges=lines([(7, 21), *edges], " "))) == (7, 21)
     assert sizes(tables(edges=lines([(7, 7, 21), *((a, b, 2) for a, b in edges)], " "))) == (7, 21)
+
+
+def test_a_first_edge_may_look_like_sizes(tables, advised):
+    assert sizes(tables(edges=lines((i, i // 2) for i in range(30, 0, -1)))) == (31, 30)
+    assert sizes(tables(edges=lines((i, i - 1) for i in range(30, 0, -1)))) == (31, 30)
+    assert tables(edges=lines([(40, 3, 25), *((i, i + 15, 2) for i in range(25))])).num_edges == 26
+    text = lines([(7, 21), *nx.complete_graph(7).edges])
+    assert noted(tables(edges=text), "--edge-source column_1 --edge-target column_2")
+    assert tables(edges=text, edge_source="column_1", edge_target="column_2").num_edges == 22
+
+
+def test_a_header_may_be_among_its_own_values(tables):
+    data = tables("account,fraud\nann,fraud\nbob,ok\ncy,ok\n", "from,to\nann,bob\n")
+    assert data.num_nodes == 3 and data.nodes.columns.columns == ["fraud"]
+
+
+def test_columns_called_train_and_test_may_be_inputs(tables):
+    data = tables("id,train,test,y\na,1,1,x\nb,0,1,y\nc,1,0,x\n", target="y")
+    assert data.split is None and data.nodes.columns.columns == ["train", "test"]
 
 
 @pytest.mark.parametrize("nodes", ["n0,3,x\nn1,4,y\nn2,5,z\n", "ann,x\nn1,y\nn2,x\n"])

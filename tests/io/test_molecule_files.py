@@ -68,6 +68,8 @@ def test_a_model_from_an_sdf_predicts_alike_on_every_form(file):
         ("C[C@H](N)O |&1:1| an amine\nCCO ethanol\n", "an amine,ethanol"),
         ("CCO\nCCN\n", "CCO,CCN"),
         ("SMILES Name\nCCO ethanol\n", "ethanol"),
+        ("#smiles y name\nCCO 1.5 ethanol\n", "ethanol"),
+        ("# smiles y name\nCCO 1.5 ethanol\n", "ethanol"),
     ],
 )
 def test_a_smi_file_needs_no_header(file, text, ids):

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import gkat
-from gkat.models.neural import NeuralEstimator
+from gkat.data import VAL, Encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -90,15 +90,12 @@ def test_a_grid_keeps_its_rows():
     assert_frame_equal(model.predict(data(NODES)).drop("id"), model.predict(renamed).drop("id"))
 
 
-def test_an_earlier_release_s_run_folds_its_labels_as_in_training(tmp_path, monkeypatch):
-    follow = NeuralEstimator._follow_ids
-    with monkeypatch.context() as patch:
-        patch.setattr(NeuralEstimator, "_follow_ids", lambda self, _: follow(self, False))
-        fit(NODES, settings=LABELS | {"structure": 1, "attention": 0}, out=tmp_path / "run")
-    model = gkat.load(tmp_path / "run")
-    stored = pl.read_csv(tmp_path / "run/predictions.csv").select("id", "y_prob_0")
-    found = model.predict(data(SHUFFLED)).select("id", pl.col("y_prob_0").cast(pl.Float64))
-    assert_alike(found, stored)
+def test_validation_rows_are_drawn_from_given_training_rows_by_id():
+    def drawn(nodes):
+        given = data(nodes.with_columns(pl.col("split").replace("val", "train")), target="y")
+        return set(given.ids.filter(Encoder.fit(given, 0)[1] == VAL))
+
+    assert drawn(NODES) == drawn(SHUFFLED) != set()
 
 
 def test_the_nodes_of_many_graphs_may_come_in_any_order():

@@ -136,3 +136,29 @@ def test_later_graphs_do_not_move_the_validation_score():
         return [own["val"] for own in (metrics, *metrics["baselines"].values())]
 
     assert scored("CC") == scored("c1ccccc1CCCCCCCCCCBr")
+
+
+def test_later_edges_within_many_graphs_are_hidden():
+    graphs = coin_flips()[0][:200].rename({"id": "graph"})
+    first = graphs.select("graph", source=pl.lit("a"), target=pl.lit("b"), date="opened")
+    after = graphs.filter(y=1).select(
+        "graph", source=pl.lit("b"), target=pl.lit("c"), date=pl.lit(day(600))
+    )
+    nodes = graphs.select("graph").join(pl.DataFrame({"id": list("abc")}), how="cross")
+    tables = {"graphs": graphs, "nodes": nodes, "edges": pl.concat([first, after])}
+    options = {"settings": {"layers": 1, "channels": 8, "epochs": 8}, "progress": False}
+    timed, drawn = (
+        gkat.fit(gkat.read(**tables, target="y", split_by=by), **options).metrics
+        for by in ("opened", None)
+    )
+    assert timed["val"]["auc"] < 0.75 and timed["test"]["auc"] < 0.75 < drawn["test"]["auc"]
+    assert "Training sees the 120 of" in " ".join(timed["notes"])
+
+
+@pytest.mark.parametrize("delay", [0, 400])
+def test_a_column_of_later_dates_is_named(delay):
+    nodes, edges = coin_flips()
+    closed = pl.Series([day(i + delay * (y or 0) - i % 3) for i, y in enumerate(nodes["y"])])
+    closed[200] = day(0)
+    _, notes = noted(Encoder.fit, by_opening(nodes.with_columns(closed=closed), edges), 0)
+    assert any("'closed' holds dates after the training period" in n for n in notes) == (delay > 0)

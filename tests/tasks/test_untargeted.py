@@ -78,7 +78,12 @@ def test_tables_that_link_only_to_each_other_are_two_types_even_with_the_same_co
 
 @pytest.mark.parametrize(
     ("column", "own_columns", "blank"),
-    [("type", True, True), ("type", False, False), ("node_type", False, True)],
+    [
+        ("type", True, True),
+        ("type", False, False),
+        ("node_type", False, True),
+        ("sort", True, True),
+    ],
 )
 def test_a_column_of_one_table_may_give_the_types(column, own_columns, blank):
     devices = DEVICES if own_columns else DEVICES.select("id", age=pl.lit(3, pl.Int64))
@@ -93,3 +98,25 @@ def test_a_column_of_one_table_may_give_the_types(column, own_columns, blank):
             nodes=pl.concat(named, how="diagonal"), edges=EDGES, target="fraud", ignore=column
         )
         assert empty(gkat.fit(data, settings=SMALL, progress=False).predict(data)) == []
+
+
+def test_new_accounts_that_lack_a_column_are_predicted():
+    parts = ACCOUNTS.with_columns(status=pl.lit("old")), DEVICES.select("id", status=pl.lit("new"))
+    model, data = fit(pl.concat(parts, how="diagonal"))
+    assert empty(model.predict(data)) == []
+
+
+def test_tables_that_are_named_for_two_types_are_two():
+    edges = pl.concat([EDGES, pl.DataFrame({"source": ["a0"], "target": ["a1"]})])
+    nodes = {"accounts": ACCOUNTS, "devices": DEVICES.select("id", age=30)}
+    data = gkat.read(nodes=nodes, edges=edges, target="fraud")
+    model = gkat.fit(data, settings=SMALL, progress=False)
+    assert empty(model.predict(data)) == DEVICES["id"].to_list()
+
+
+@pytest.mark.parametrize("bipartite", [None, False])
+def test_a_column_whose_nodes_are_all_added_is_another_type(bipartite):
+    options = {"target": "fraud", "unknown_nodes": "add", "bipartite": bipartite}
+    data = gkat.read(nodes=ACCOUNTS, edges=EDGES, **options)
+    model = gkat.fit(data, settings=SMALL, progress=False)
+    assert empty(model.predict(data)) == DEVICES["id"].to_list() * (bipartite is None)

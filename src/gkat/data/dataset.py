@@ -1,5 +1,6 @@
 """What every reader returns: a graph with its columns as the user gave them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -97,6 +98,8 @@ class Dataset:
     reader_notes: tuple[Note, ...] = ()
     paths: tuple[Path, ...] = ()
     """The files that were given, as the notes name them."""
+    read_again: Callable[[Schema], "Dataset | None"] | None = None
+    """The same tables under a model's schema, or None if a file has changed since."""
 
     @classmethod
     def of(

@@ -56,14 +56,14 @@ def worded_endpoints(columns: Sequence[str]) -> list[tuple[str, str]]:
 
 
 def numbered_endpoints(columns: Sequence[str]) -> tuple[str, str] | None:
-    """The only pair such as `protein1` and `protein2`, or `gene_a` and `gene_b`."""
+    """The only pair such as `protein1` and `protein2`, or `gene_a` and `gene_b`, with no third."""
     named = {tuple(words(name)): name for name in columns}
     pairs = [
         (name, named[*parts[:-1], second])
         for parts, name in named.items()
-        for first, second in ("12", "ab")
+        for first, second, third in ("123", "abc")
         if len(parts) > 1 and parts[-1] == first and parts[0] != "column"
-        if (*parts[:-1], second) in named
+        if (*parts[:-1], second) in named and (*parts[:-1], third) not in named
     ]
     return pairs[0] if len(pairs) == 1 else None
 

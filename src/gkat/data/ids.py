@@ -105,3 +105,12 @@ def in_order_of_appearance(source: pl.Series, target: pl.Series) -> pl.Series:
         # A copy, which lets go of the memory of the whole columns.
         seen, start = pl.concat([seen, ids + ""]), start + size
     return seen.rechunk()
+
+
+def by_id(ids: pl.Series) -> np.ndarray:
+    """The rows by the length of their id and then its text, so that 9 precedes 10 in any type."""
+    if ids.dtype.is_integer() and (ids >= 0).all():
+        return ids.arg_sort().to_numpy().astype(np.int64)
+    text = ids.cast(pl.String).str.normalize("NFC")
+    keys = pl.DataFrame({"size": text.str.len_bytes(), "text": text}).with_row_index()
+    return keys.sort("size", "text", maintain_order=True)["index"].to_numpy().astype(np.int64)

@@ -35,6 +35,8 @@ class EdgeSpec:
     weight: str | None = None
     named: list[str] = field(default_factory=list)
     """The columns whose role the user gave. A stored schema does not overrule those."""
+    sides: list[str] = field(default_factory=list)
+    """The node types of the sources and of the targets, if those are two sets."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL
-from gkat.data.names import find_any
+from gkat.data.names import find_any, words
 from gkat.data.origin import Origin
 from gkat.data.parse.numbers import parse_booleans
 from gkat.notes import note
@@ -12,8 +12,8 @@ from gkat.words import listed
 
 _WORDS = {TRAIN: ["train", "training"], VAL: ["val", "valid", "validation"], TEST: ["test"]}
 _NAMES = {
-    part: [form.format(word) for form in ("{}_mask", "is_{}", "in_{}", "{}") for word in words]
-    for part, words in _WORDS.items()
+    part: [form.format(word) for form in ("{}_mask", "is_{}", "in_{}", "{}") for word in said]
+    for part, said in _WORDS.items()
 }
 
 
@@ -26,7 +26,11 @@ def find_masks(frame: pl.DataFrame) -> dict[int, str]:
         if name and not parse_booleans(frame[name], digits=True)[1].any()
     }
     explicit = TRAIN in masks and masks[TRAIN].casefold().endswith("mask")
-    return masks if explicit or (TRAIN in masks and len(masks) > 1) else {}
+    if explicit or TRAIN not in masks or len(masks) == 1:
+        return masks if explicit else {}
+    flags = pl.DataFrame([parse_booleans(frame[name], digits=True)[0] for name in masks.values()])
+    bare = len(words(masks[TRAIN])) == 1
+    return {} if bare and (flags.sum_horizontal() > 1).any() else masks
 
 
 def split_from_mask_columns(

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from gkat.data.dataset import TEST, TRAIN, UNUSED, VAL, Dataset, Timeline
+from gkat.data.ids import by_id
 from gkat.data.names import says_time
 from gkat.data.origin import Origin
 from gkat.data.parse.dates import looks_like_dates, parse_dates
@@ -15,8 +16,6 @@ from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.odd_dates import placeholders, placeholders_in_words
 from gkat.data.parse.spellings import note_lookalikes
 from gkat.data.parse.text import as_text, is_missing
-from gkat.data.split_columns import find_split_column as find_split_column
-from gkat.data.split_columns import split_from_column as split_from_column
 from gkat.errors import InputError
 from gkat.notes import note
 from gkat.words import counted, shown
@@ -66,6 +65,8 @@ def assign_split(
     if data.split is None and data.groups is not None:
         split[rows] = _deal_groups(data.groups.gather(rows), data.row_origin, rng)
         return split
+    if data.split is not None and not data.graphs:  # So that the order of rows does not count.
+        rows = rows[by_id(data.keys.gather(rows))]
     split[rows] = _deal(strata[rows], hand, rng)
     for labels in targets[rows].T[classes]:
         values, firsts = np.unique(labels, return_index=True)

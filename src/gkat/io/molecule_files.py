@@ -60,8 +60,11 @@ def is_sdf(seen: Preview) -> bool:
 
 def is_plain_smi(seen: Preview) -> bool:
     """Whether it is named like a SMILES file, and starts with a molecule and not with a header."""
-    start = rf"(?:\s|#.*)*+{_SMILES}(?:\s|$)".encode()
-    return seen.suffix in (".smi", ".smiles", ".cxsmiles") and bool(re.match(start, seen.text))
+    start = re.match(rf"((?:\s|#.*)*+)({_SMILES}(?:[ \t].*)?)(?:\s|$)".encode(), seen.text)
+    if not start or seen.suffix not in (".smi", ".smiles", ".cxsmiles"):
+        return False
+    above = start[1].rstrip().rpartition(b"\n")[2].lstrip(b"# ").lower().split()
+    return not (b"smiles" in above[:1] and len(above) == len(start[2].split()))
 
 
 def read_sdf(path: Path) -> Molecules:

@@ -14,7 +14,8 @@ from gkat.data.edges import Edges, EdgeTable
 from gkat.data.names import find_any, found, require
 from gkat.data.origin import Origin, first
 from gkat.data.schema import Schema
-from gkat.data.splits import MASKS, find_split_column, split_from_column, split_from_masks
+from gkat.data.split_columns import find_split_column, split_from_column
+from gkat.data.splits import MASKS, split_from_masks
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options

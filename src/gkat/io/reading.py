@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
@@ -140,7 +142,9 @@ def _dataset(options: Options) -> Dataset:
     obj, task = options.path, options.task
     if not isinstance(obj, Dataset):
         tables = obj is None or any(map(_is_file, _members(obj)))
-        return _noted(_read_files if tables else _read_objects, options, None)
+        data = _noted(_read_files if tables else _read_objects, options, None)
+        again = partial(_read_again, options, _stamps(data.paths))
+        return replace(data, read_again=again) if data.schema.edges else data
     if options.target or options.ignore:
         option = "target" if options.target else "ignore"
         raise InputError(
@@ -171,6 +175,18 @@ def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
         columns = [*nodes.columns, *(c for c in inputs if c.name not in nodes.columns)]
         nodes = replace(nodes, columns=pl.DataFrame(columns))
     return replace(dataset, nodes=nodes, targets=pl.DataFrame())
+
+
+def _read_again(options: Options, stamps: dict[Path, Any], schema: Schema) -> Dataset | None:
+    if _stamps(stamps) != stamps:
+        return None
+    unlabelled: dict[str, Any] = dict.fromkeys(_OF_LABELS) | {"target": ()}
+    return _noted(_read_files, replace(options, **unlabelled), schema)
+
+
+def _stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
+    stats = {path: path.stat() for path in paths if path.exists()}
+    return {path: (stat.st_size, stat.st_mtime_ns) for path, stat in stats.items()}
 
 
 def _as_trained(schema: Schema, flags: dict[str, Any]) -> Options:

@@ -25,7 +25,7 @@ from gkat.data.names import (
 from gkat.data.origin import Origin
 from gkat.data.parse.text import spell
 from gkat.data.schema import Schema, SmilesSpec
-from gkat.data.splits import find_split_column, split_from_column
+from gkat.data.split_columns import find_split_column, split_from_column
 from gkat.errors import InputError
 from gkat.io.molecule_files import (
     Molecules,
@@ -101,7 +101,7 @@ def accepts(options: Options, schema: Schema | None) -> bool:
     linked = coverage(frame.to_series(0), frame.to_series(1).drop_nulls()) > 0
     if any(map(looks_like_smiles, frame)):
         return bool(options.target) or not linked
-    of_nodes = find_any(IDS, list(filter(None, frame.row(0)))) is not None
+    of_nodes = find_any([*IDS, "name"], list(filter(None, frame.row(0)))) is not None
     return not linked and (bool(options.target) or of_nodes)
 
 

@@ -9,12 +9,11 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import polars as pl
 import torch
 from torch import Tensor
 
 from gkat.data import Encoded
-from gkat.data.ids import locate
+from gkat.data.ids import by_id
 from gkat.data.memmap import chunks
 from gkat.loaders.memory import Memory, Space
 from gkat.tasks import Task
@@ -42,14 +41,6 @@ class Order:
             return Order()
         nodes = by_id(task.data.nodes.ids)
         return Order.of(nodes[np.argsort(batch[nodes], kind="stable")], packed=True)
-
-    @staticmethod
-    def of_labels(task: Task, known: np.ndarray, ids: pl.Series) -> "Order":
-        """The labelled nodes trade places until they stand as in `ids`, and so fold as then."""
-        rows = locate(ids, task.data.keys.cast(pl.String)).drop_nulls().to_numpy()
-        rows, nodes = rows[~np.isnan(known[rows]).all(axis=1)], np.arange(len(known))
-        nodes[np.sort(rows)] = rows
-        return Order.of(nodes)
 
     def task(self, task: Task, memory: Memory) -> Task:
         """Only what is encoded moves. The copy is made once, and shared."""
@@ -94,12 +85,3 @@ class Order:
 
 
 _copies: WeakKeyDictionary[Encoded, tuple[np.ndarray, Encoded]] = WeakKeyDictionary()
-
-
-def by_id(ids: pl.Series) -> np.ndarray:
-    """The rows by the length of their id and then its text, so that 9 precedes 10 in any type."""
-    if ids.dtype.is_integer() and (ids >= 0).all():
-        return ids.arg_sort().to_numpy().astype(np.int64)
-    text = ids.cast(pl.String).str.normalize("NFC")
-    keys = pl.DataFrame({"size": text.str.len_bytes(), "text": text}).with_row_index()
-    return keys.sort("size", "text", maintain_order=True)["index"].to_numpy().astype(np.int64)

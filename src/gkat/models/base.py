@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import polars as pl
 import torch
 from torch import Tensor
 
@@ -32,8 +31,6 @@ class Estimator(ABC):
     """
 
     config_type: ClassVar[type[Config]]
-    labelled_ids: pl.Series | None = None
-    """Those of a run's known labels, in the order of training."""
 
     def __init__(self, config: Any, encoder: Encoder) -> None:
         """Untrained, and on the CPU."""

@@ -12,13 +12,14 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from gkat.data import Dataset, Encoder
+from gkat.data.ids import by_id
 from gkat.errors import InputError
 from gkat.kernels import Grid, Kernel
 from gkat.kernels.catalogue import all_options, build_kernel, default_options
 from gkat.loaders.batch import Batch, Loader, Part
 from gkat.loaders.footprint import Footprint
 from gkat.loaders.graphs import GRAPHS, Graphs
-from gkat.loaders.id_order import Order, by_id
+from gkat.loaders.id_order import Order
 from gkat.loaders.memory import Memory
 from gkat.loaders.whole import WholeLoader, each_row, one_row
 from gkat.models.attribution import Attribution, attention_of
@@ -134,13 +135,9 @@ class NeuralEstimator(Estimator):
         self.take_best(state.tensors)
         return state.history
 
-    def order(self, task: Task, known: np.ndarray | None = None) -> Order:
+    def order(self, task: Task) -> Order:
         """Of the nodes, as the network is given them."""
-        if self._has_ids(task):
-            return Order.of_ids(task)
-        if known is None or self.labelled_ids is None or self._is_on_grid():
-            return Order()
-        return Order.of_labels(task, known, self.labelled_ids)
+        return Order.of_ids(task) if self._has_ids(task) else Order()
 
     def in_order(self, problem: Problem) -> Problem:
         """The same problem, whatever the order of the rows was."""
@@ -181,12 +178,12 @@ class NeuralEstimator(Estimator):
         return GRAPHS[task.layout](task, device_of(self.network))
 
     def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
-        order = self.order(task, known)
+        order = self.order(task)
         output = self._outputs(order.task(task, memory), order.taken(known), memory)
         return output if order.packed else order.restored(output)
 
     def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
-        order = self.order(task, known)
+        order = self.order(task)
         states = self._embed(order.task(task, memory), order.taken(known), memory, pool)
         return states if order.packed and pool else order.restored(states)
 
@@ -205,7 +202,7 @@ class NeuralEstimator(Estimator):
     def attribute(
         self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
     ) -> Attribution:
-        order = self.order(task, known)
+        order = self.order(task)
         with torch.inference_mode(False):
             graphs = self.graphs(order.task(task, Memory.of()))
             batch = one_row(graphs, order.taken(known), order.places(row))

@@ -44,6 +44,10 @@ from gkat.words import counted
 
 _TERMINATED = 128 + signal.SIGTERM
 _SHARE = 0.05  # of the time, at most, goes into writing
+_OLDER = (
+    " If you changed nothing, the earlier release that began it treated this data otherwise, and "
+    "only that release can finish it."
+)
 
 
 class Checkpoint(Output):
@@ -56,7 +60,7 @@ class Checkpoint(Output):
         self.overwrite, self.fingerprint = overwrite, Fingerprint()
         self.progress = Progress([], self._changed)
         self._written, self._due = self.progress.states, 0.0
-        self._stored = b""
+        self._stored, self._older = b"", False
         self._finished: Fingerprint | None = None
         if not group.leads:
             return
@@ -83,7 +87,7 @@ class Checkpoint(Output):
         if change and (states or not self.overwrite):
             raise InputError(
                 f"The run in {self.folder} cannot be resumed with a change to its {change}. "
-                f"Undo that, or {AFRESH}."
+                f"Undo that, or {AFRESH}.{_OLDER if self._older else ''}"
             )
         if change:
             self.fingerprint, candidates = fingerprint.of_run(job, job.candidates), job.candidates
@@ -196,7 +200,7 @@ class Checkpoint(Output):
                 f"{self.path} is truncated or edited. Restore it from a copy, or delete it to "
                 "start afresh."
             ) from None
-        stored = about["subject"]
+        stored, self._older = about["subject"], version < FORMAT_VERSION
         return format1.upgrade_fingerprint(stored) if version == 1 else stored, [
             State(prefixed(tensors, f"{number}/"), [Epoch(*e) for e in history], step, finished)
             for number, (history, step, finished) in enumerate(about["trainings"])

@@ -16,7 +16,7 @@ from gkat.training.problem import Problem
 Fingerprint = dict[str, dict[str, Any]]
 """Parts, each of named JSON values. Those of the data are digests."""
 _MEANS = "means"  # the part that may change
-_ADDED = ("times", "choice of target_transform")  # since the first release
+_ADDED = ("times", "choice of target_transform")  # Format 1 lacks them.
 
 
 def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:

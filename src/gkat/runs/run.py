@@ -40,10 +40,6 @@ class Run:
     memory: Memory = field(default_factory=Memory.of)
     """What predicting may take. It is not stored."""
 
-    def __post_init__(self) -> None:
-        for member in self.model.members:
-            member.labelled_ids = None if self.labels is None else self.labels.ids
-
     @property
     def settings(self) -> dict[str, Any]:
         return self.config.settings(task_type(self.encoder.schema).layout)

@@ -85,8 +85,10 @@ class Task(ABC):
 
     def graph_for(self, rows: np.ndarray) -> Self:
         """The task as these rows may see it: under a split by time, without anything later."""
-        if self.layout == MANY_GRAPHS or (earlier := self.data.as_of(rows)) is self.data:
-            return self  # No graph affects another.
+        earlier = self.data.as_of(rows)
+        # No graph affects another, so there only later edges matter.
+        if earlier is self.data or (self.data.graphs and earlier.edges is self.data.edges):
+            return self
         with collect_notes():  # They were made for the whole data already.
             encoded = self.encoder.with_edges(self.encoded, earlier)
         if earlier.later is not None:

@@ -8,8 +8,9 @@ from scipy.sparse import csr_array
 
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
 from gkat.data.memmap import chunks, zeros_beside
+from gkat.data.origin import Origin
 from gkat.data.preprocessing.choose import Chooser
-from gkat.data.preprocessing.columns import Column
+from gkat.data.preprocessing.columns import Column, Date
 from gkat.errors import InputError
 from gkat.notes import collect_notes, note
 from gkat.words import counted, shown
@@ -17,14 +18,7 @@ from gkat.words import counted, shown
 
 def refitted(chooser: Chooser, columns: list[Column], data: Dataset) -> list[Column]:
     """Each column's type follows all its rows, and its scale or categories only the earlier."""
-    if data.later is None or not columns:
-        return columns
-    later = data.later
-    if chooser.table == "edge":
-        later = later[data.edge_index[0]]
-    elif chooser.table == "graph":
-        later = later[np.unique(data.batch, return_index=True)[1]]  # type: ignore[call-overload]
-    if not later.any():
+    if not columns or not (later := _later_rows(chooser, data)).any():
         return columns
     earlier, kept = replace(chooser, frame=chooser.frame.filter(~later), labels={}), []
     for column in columns:
@@ -39,6 +33,32 @@ def refitted(chooser: Chooser, columns: list[Column], data: Dataset) -> list[Col
         else:
             kept.append(own if _reading(own) == _reading(column) else column)
     return kept
+
+
+def note_later_dates(
+    chooser: Chooser, columns: list[Column], data: Dataset, train: np.ndarray
+) -> None:
+    """Such a date may have been known in advance, as a due date is, so it is not hidden."""
+    for column in (column for column in columns if isinstance(column, Date)):
+        assert data.timeline is not None
+        days = column.days(chooser.frame[column.name], Origin())
+        if (days[~_later_rows(chooser, data)] > data.timeline.end(train)).any():
+            note(
+                f"Column {shown(column.name)} holds dates after the training period, in rows that "
+                "training sees. Unless they were known in advance, they can give labels away and "
+                f"flatter the scores: ignore the column or, if it says when a {chooser.table} "
+                f"came, call it {shown(data.timeline.name)}."
+            )
+
+
+def _later_rows(chooser: Chooser, data: Dataset) -> np.ndarray:
+    if data.later is None:
+        return np.zeros(chooser.frame.height, bool)
+    if chooser.table == "graph":
+        later = np.zeros(data.num_rows, bool)
+        later[data.batch] = data.later
+        return later
+    return data.later[data.edge_index[0]] if chooser.table == "edge" else data.later
 
 
 def _reading(column: Column) -> tuple[str, bool | None]:
@@ -69,7 +89,7 @@ def blank_later(x: np.ndarray | csr_array, later: np.ndarray) -> np.ndarray | cs
 
 def note_periods(data: Dataset, training: Dataset, split: np.ndarray) -> None:
     """What each part sees of the edges, and how that can still flatter a score."""
-    if data.timeline is None or data.graphs:
+    if data.timeline is None or (data.graphs and all(t.time is None for t in data.edges.tables)):
         return
     note(
         f"Training sees the {training.num_edges:,} of {counted(data.num_edges, 'edge')} that are "
@@ -82,7 +102,8 @@ def note_periods(data: Dataset, training: Dataset, split: np.ndarray) -> None:
     exposed = np.zeros(data.num_rows, bool)
     for table in data.edges.tables:
         for nodes in table.index if table.time is not None else ():
-            exposed[nodes[(table.time > times[nodes]) & (table.time <= ends[nodes])]] = True
+            rows = nodes if data.batch is None else data.batch[nodes]
+            exposed[rows[(table.time > times[rows]) & (table.time <= ends[rows])]] = True
     if exposed.any():
         note(
             f"For {exposed.sum():,} of {counted(int((split > TRAIN).sum()), 'held-out row')}, an "

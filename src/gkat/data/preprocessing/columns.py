@@ -229,11 +229,11 @@ class Date:
         return 1 + 2 * len(self.periods) + self.gaps
 
     def encode(self, column: pl.Series, origin: Origin) -> np.ndarray:
-        days = self._days(column, origin)
+        days = self.days(column, origin)
         waves = [f(2 * np.pi * days / period) for period in self.periods for f in (np.sin, np.cos)]
         return _stack((days - self.mean) / self.scale, waves, self.gaps)
 
-    def _days(self, column: pl.Series, origin: Origin) -> np.ndarray:
+    def days(self, column: pl.Series, origin: Origin) -> np.ndarray:
         return parse_dates(column, origin, self.day_first)[0].to_numpy()
 
 
@@ -243,8 +243,8 @@ class DateWithPlaceholders(Date):
 
     placeholders: list[float] = field(default_factory=list)
 
-    def _days(self, column: pl.Series, origin: Origin) -> np.ndarray:
-        return _blanked(super()._days(column, origin), self.placeholders)
+    def days(self, column: pl.Series, origin: Origin) -> np.ndarray:
+        return _blanked(super().days(column, origin), self.placeholders)
 
 
 def _blanked(days: np.ndarray, far: np.ndarray | list[float]) -> np.ndarray:

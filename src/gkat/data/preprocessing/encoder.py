@@ -13,7 +13,7 @@ from gkat.data.dataset import TRAIN, Dataset
 from gkat.data.endpoints import find_endpoints, side
 from gkat.data.memmap import chunks
 from gkat.data.names import find, found, suggest
-from gkat.data.preprocessing.by_time import earlier_rows, note_periods, refitted
+from gkat.data.preprocessing.by_time import earlier_rows, note_later_dates, note_periods, refitted
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Column, Number
 from gkat.data.preprocessing.labels import fit_targets
@@ -94,6 +94,8 @@ class Encoder:
             )
         choosers = Chooser.for_tables(flags.taken_from(data) if flags else data, labels)
         inputs = {own.table: refitted(own, own.choose_all(), data) for own in choosers}
+        for own in choosers if data.timeline and data.timeline.dated else ():
+            note_later_dates(own, inputs[own.table], data, split == TRAIN)
         varies = count is not None and np.ptp(count) > 0
         encoder = cls(
             schema=_as_used(data, inputs["edge"]),

@@ -14,6 +14,7 @@ from gkat.words import counted, listed, shown
 
 _TYPES = ("nodetype", "ntype", "vertextype", "entitytype", "bipartite")
 _PERHAPS_TYPES = ("type", "kind", "label", "labels", "entity")
+_MOST = 12
 _EXPECTED = 5
 """A value with no label is chance unless it would have had this many, at the others' rate."""
 
@@ -53,20 +54,31 @@ def find_untargeted(data: Dataset, target: str, labelled: np.ndarray) -> list[Un
     frame, found = data.nodes.columns, []
     if data.row_tables is not None and (types := _unlabelled(data.row_tables, labelled, 0)):
         found.append(Untargeted(target, NODE_TABLE, types))
-    for name in (name for name in frame.columns if fold(name) in _TYPES + _PERHAPS_TYPES):
+    for name in (column.name for column in frame if _may_give_types(column)):
         values, certain = as_text(frame[name]), fold(name) in _TYPES
+        named = certain or fold(name) in _PERHAPS_TYPES
         types = _unlabelled(values, labelled, 0 if certain else _EXPECTED)
-        # A `type` may as well say `train` or `test`, but then both have the same columns.
-        apart = [t for t in types if certain or _other_columns(frame, values == t, labelled)]
+        # A `type` may as well say `train` or `test`, but then both have the same columns. New
+        # accounts may lack a column too, so under any other name each side must have its own.
+        needed = 0 if certain else 1 if named else 2
+        apart = [t for t in types if _own_columns(frame, values == t, labelled) >= needed]
+        if not named and any(own.rows(data)[values.is_in(apart).arg_true()].all() for own in found):
+            continue
         if apart:
             found.append(Untargeted(target, name, apart))
-        if alike := [t for t in types if t not in apart]:
+        if named and (alike := [t for t in types if t not in apart]):
             note(
                 f"No node whose {shown(name)} is {listed(alike)} has a {shown(target)}, so no "
                 "score speaks for their predictions. If they are another type of node, rename "
                 "the column node_type, and those predictions will be empty."
             )
     return found
+
+
+def _may_give_types(column: pl.Series) -> bool:
+    if fold(column.name) in _TYPES + _PERHAPS_TYPES:
+        return True
+    return column.dtype == pl.String and not column.has_nulls() and column.n_unique() <= _MOST
 
 
 def _types(data: Dataset, column: str) -> pl.Series | None:
@@ -83,8 +95,8 @@ def _unlabelled(values: pl.Series, labelled: np.ndarray, expected: int) -> list[
     return sizes.filter(~pl.col("labelled"), pl.col("len") * rate >= expected)["type"].to_list()
 
 
-def _other_columns(frame: pl.DataFrame, rows: pl.Series, labelled: np.ndarray) -> bool:
-    """Whether a column is empty in these rows and mostly filled in the labelled, or the reverse."""
+def _own_columns(frame: pl.DataFrame, rows: pl.Series, labelled: np.ndarray) -> int:
+    """How many of two sides, these rows and the labelled, fill a column that the other lacks."""
     filled = frame.select(pl.all().is_not_null())
     own, others = (np.array(filled.filter(part).mean().row(0)) for part in (rows, labelled))
-    return bool(((np.minimum(own, others) == 0) & (np.maximum(own, others) > 0.5)).any())
+    return sum(int(((a > 0.5) & (b == 0)).any()) for a, b in ((own, others), (others, own)))

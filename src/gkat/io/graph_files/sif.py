@@ -1,5 +1,6 @@
 """Cytoscape's simple interaction format: a node, then a relation and any number of targets."""
 
+import re
 import unicodedata
 
 from gkat.errors import InputError
@@ -43,6 +44,7 @@ def read_sif(raw: bytes, name: str) -> GraphFile:
             edges.add(row, "interaction", rest[0])
     for id, line in first_lines.items():
         nodes.own["id"][nodes.open(line)] = id
+    _check_not_a_table([words for _, words in rows], name)
     _check_relations(rows, first_lines, name)
     return assemble(nodes, edges, directed=None)
 
@@ -67,3 +69,15 @@ def _check_relations(rows: list[tuple[int, list[str]]], nodes: dict[str, int], n
                 f"{name}, line {line}: the node {shown(id)} is named like a relation, or holds "
                 "one. Separate the source, the relation and the targets by tabs in every line."
             )
+
+
+def _check_not_a_table(rows: list[list[str]], name: str) -> None:
+    """`a,b` would be a lone node, and `a b 0.5` an edge to a number."""
+    commas = all(len(words) == 1 and re.search("[,;]", words[0]) for words in rows)
+    numbers = ([bool(re.fullmatch(r"[\d.]+", word)) for word in words] for words in rows)
+    if rows and (commas or all(row == [False, False, True] for row in numbers)):
+        raise InputError(
+            f"{name} looks like a table of edges, and not like SIF, whose lines are a node, a "
+            "relation and a target. Pass it with --edges, and name its columns, as in "
+            "--edge-source column_1 --edge-target column_2."
+        )

@@ -24,6 +24,13 @@ def conform(data: Dataset, schema: Schema) -> Dataset:
     if not data.schema.edges:
         return data
     roles, read, nodes = Roles(Options(), schema), data.schema, data.nodes
+    if _guessed_otherwise(data, roles) and data.read_again and (again := data.read_again(schema)):
+        return again
+    if schema.edges and read.bipartite != schema.bipartite:
+        raise InputError(
+            f"The model's sources and targets are {'two sets' if schema.bipartite else 'one set'} "
+            f"of nodes. Pass bipartite={schema.bipartite} to gkat.read."
+        )
     types, several = roles.node_types(read.nodes, apart=False)
     if several and NODE_TABLE in nodes.columns:
         names = dict(zip(read.nodes, types, strict=True))
@@ -46,6 +53,24 @@ def conform(data: Dataset, schema: Schema) -> Dataset:
     same = tables == list(data.edges.tables) and several == data.edges.by_relation
     edges = data.edges if same else replace(data.edges, tables=tables, by_relation=several)
     return replace(data, schema=replace(read, edges=specs), nodes=nodes, edges=edges)
+
+
+def _guessed_otherwise(data: Dataset, roles: Roles) -> bool:
+    """Whether reading has settled, beyond undoing, something that training settled another way."""
+    read, trained = data.schema, roles.schema
+    if not trained.edges:
+        return False
+    for table, columns in read.left_out.items():
+        aside = [name for name, role in columns.items() if role in ("split", "ignored")]
+        known = [*read.ignore, *trained.left_out.get(table, ()), "split"]
+        if set(aside) - set(found(known, aside)):
+            return True
+    for spec in read.edges.values():
+        if spec.weight and spec.weight not in spec.named and roles.is_edge_input(spec.weight):
+            return True
+    weights = {roles.weight(spec.columns) for spec in read.edges.values()}
+    timed = (c for t in data.edges.tables for c in t.columns if c.dtype.is_temporal())
+    return read.bipartite or trained.bipartite or any(c.name in weights for c in timed)
 
 
 def _with_pair(

@@ -17,9 +17,9 @@ from gkat.errors import InputError
 from gkat.io.arrays import feature_matrix
 from gkat.io.feature_ids import FeatureIds
 from gkat.io.relational.edge_table import RawEdges
-from gkat.io.relational.edge_times import add_times, time_column
+from gkat.io.relational.edge_times import add_times, date_column, time_column
 from gkat.io.relational.graph_table import check_within_graphs, graph_rows, owners
-from gkat.io.relational.infer import Roles
+from gkat.io.relational.infer import Roles, RowColumns
 from gkat.io.relational.linking import link, link_features
 from gkat.io.relational.node_table import Nodes
 from gkat.io.tables.rows import Table
@@ -86,7 +86,6 @@ class Assembly:
 
     def many_graphs(self, given: Table | None, column: str) -> Dataset:
         options, nodes = self.options, self.nodes
-        options.refuse(["--edge-time"], "--graphs, where each graph has one time")
         graphs, id = graph_rows(given, nodes.frame[column], self.roles)
         ids, origin = graphs.frame[id], graphs.origin
         self._check_names([nodes, graphs])
@@ -101,7 +100,7 @@ class Assembly:
         owner = owners(nodes, column, graphs, id)
         for raw in self.edges:
             check_within_graphs(raw, owner, ids)
-        edges, schema = self._edges({"node": left_out, "graph": columns.left_out}, [])
+        edges, schema = self._edges_of_graphs(columns, left_out, owner)
         fields, empty = columns.fields, np.bincount(owner, minlength=len(ids)) == 0
         if empty.any():
             note(
@@ -115,6 +114,20 @@ class Assembly:
         unreadable, schema = empty if empty.any() else None, replace(schema, graph_column=column)
         table = GraphTable(ids, owner[order], columns.inputs, origin, unreadable=unreadable)
         return Dataset.of(schema, self._nodes_in(order, left_out), edges, table, **fields)
+
+    def _edges_of_graphs(
+        self, columns: RowColumns, left_out: dict[str, str], owner: np.ndarray
+    ) -> tuple[Edges, Schema]:
+        times = []
+        if (timeline := columns.fields.get("timeline")) is None:
+            self.options.refuse(["--edge-time"], "this data, only to a split by time")
+        else:
+            times = [date_column(raw, timeline, self.options) for raw in self.edges]
+        edges, schema = self._edges({"node": left_out, "graph": columns.left_out}, times)
+        if timeline and any(column is not None for column in times):
+            nodes = replace(timeline, times=timeline.times[owner])
+            edges = replace(edges, tables=add_times(nodes, len(owner), edges.tables, times)[1])
+        return edges, schema
 
     def _nodes_in(self, order: np.ndarray, left_out: Container[str]) -> NodeTable:
         frame, id = without(self.nodes.frame, left_out)[order], self.nodes.id

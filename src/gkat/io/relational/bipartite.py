@@ -9,7 +9,8 @@ import polars as pl
 
 from gkat.data.endpoints import names_endpoints, numbered_endpoints, side
 from gkat.data.ids import coverage
-from gkat.data.names import ID_LIKE, unused, words
+from gkat.data.names import unused, words
+from gkat.data.node_words import thing
 from gkat.data.origin import Origin
 from gkat.errors import InputError
 from gkat.io.relational.edge_table import RawEdges
@@ -18,24 +19,10 @@ from gkat.io.relational.node_table import Nodes, owner
 from gkat.notes import note
 from gkat.words import shown
 
-_THINGS = (
-    "user person people customer client member buyer seller author actor student teacher patient "
-    "doctor player voter reviewer reader listener viewer visitor employee friend account inventor",
-    "item product movie film book isbn song track album anime game video recipe sku asin app ad",
-    "article paper publication document doc post news page question patent",
-    "shop store merchant business restaurant venue hotel place location poi",
-    "group club team course class event project repo repository community",
-    "tag keyword word term topic genre skill ingredient",
-    "drug compound chemical",
-    "gene protein",
-    "disease symptom phenotype",
-    "artist",
-    "device",
-)
-"""Columns whose words stand in different lines name different types of node."""
-_LINE = {word: i for i, line in enumerate(_THINGS) for word in line.split()}
 _ENOUGH = 10
 _FLAGS = "Pass --bipartite if they differ, or --no-bipartite if they are one node."
+_TAKEN_AS_ONE = "which is taken as one node. Pass --bipartite if they are two."
+_NAME_IT = "To settle it, name each table's id column like the column of the edges that it serves."
 
 
 def with_sides(
@@ -46,7 +33,7 @@ def with_sides(
     parts, tables = list(parts), []
     for raw in edges:
         if _two_sets(raw, parts[:own], roles, alone=len(edges) == 1):
-            places = _owners(raw, parts, own)
+            places = _owners(raw, parts, own, roles)
             for i, ids in enumerate(raw.endpoints):
                 if (place := places[i]) is None:
                     place = places[i] = len(parts)
@@ -75,22 +62,34 @@ def _type_name(raw: RawEdges, place: int) -> str:
     return name if name and raw.has_header else ("source", "target")[place]
 
 
-def _owners(raw: RawEdges, parts: Sequence[Nodes], own: int) -> list[int | None]:
-    """The table of the sources and that of the targets: by name, or else by ids, or in order."""
+def _owners(raw: RawEdges, parts: Sequence[Nodes], own: int, roles: Roles) -> list[int | None]:
+    """The table of the sources and that of the targets: as in training, by name, or by ids."""
     places = [owner(column, parts) for column in (raw.source, raw.target)]
     places = [None, None] if places[0] == places[1] else places
+    if own and (sides := roles.sides(raw.frame.columns)):
+        types = roles.node_types({part.name: part.spec(roles) for part in parts[:own]}, True)[0]
+        added = [place if place is not None and place >= own else None for place in places]
+        return [types.index(s) if s in types else p for s, p in zip(sides, added, strict=True)]
     for place in (place for place in range(own) if place not in places):
         if free := [i for i in (0, 1) if places[i] is None]:
-            ids, ends = parts[place].ids, raw.endpoints
+            ids, ends, where = parts[place].ids, raw.endpoints, parts[place].origin.name
             fit = {i: (coverage(ids, ends[i].unique()), coverage(ends[i], ids)) for i in free}
             best = max(free, key=lambda i: fit[i])
-            if fit[best][0]:
-                places[best] = place
-                note(
-                    f"Column {shown(raw.endpoints[best].name)} of {raw.origin.name} is taken to "
-                    f"name the nodes of {parts[place].origin.name}. To say otherwise, name the "
-                    "table's id column like the column of the edges."
+            if not fit[best][0]:
+                continue
+            other = fit.get(1 - best, (0, 0))
+            # Tables that were joined for having the same ids may be one for each side.
+            alike = other[0] == 1 if parts[place].joined else min(np.divide(other, fit[best])) > 0.8
+            if alike and own == 1 and not roles.predicting:
+                raise InputError(
+                    f"Columns {shown(raw.source)} and {shown(raw.target)} of {raw.origin.name} are "
+                    f"two sets of nodes, and either may name those of {where}. {_NAME_IT}"
                 )
+            places[best] = place
+            note(
+                f"Column {shown(ends[best].name)} of {raw.origin.name} is taken to name the nodes "
+                f"of {where}. {_NAME_IT}"
+            )
     return places
 
 
@@ -99,14 +98,16 @@ def _two_sets(raw: RawEdges, parts: Sequence[Nodes], roles: Roles, alone: bool) 
     if told is False or (told is None and (roles.predicting or len(parts) > 1)):
         return False
     names, (source, target) = (raw.source, raw.target), (ids.unique() for ids in raw.endpoints)
-    shared, things = source.filter(source.is_in(target.implode())), list(map(_things, names))
+    shared, things = source.filter(source.is_in(target.implode())), set(map(thing, names))
+    alike = len(things) == 1 and None not in things
     if told:
         # One table may list the nodes of both sets, under distinct ids.
         both = len(parts) == 1 and all(coverage(parts[0].ids, ids) for ids in (source, target))
-        within = things[0] & things[1] or numbered_endpoints(names)
-        return not (both and shared.is_empty()) and (alone or not within)
+        return not (both and shared.is_empty()) and (
+            alone or not (alike or numbered_endpoints(names))
+        )
     if shared.is_empty():
-        return False
+        return alone and _adds_a_side(raw, parts, roles)
     columns = f"{shown(raw.source)} and {shown(raw.target)} of {raw.origin.name}"
     example = f"Columns {columns} both hold the id {shown(shared.min())}"
     konect = re.search(r"(?m)^% *(bip|a?sym)\b", "\n".join(raw.preamble))
@@ -114,23 +115,44 @@ def _two_sets(raw: RawEdges, parts: Sequence[Nodes], roles: Roles, alone: bool) 
     if konect or neo4j:
         two = konect[1] == "bip" if konect else len(neo4j) > 1
         reason = "the file declares two sets of nodes"
-    elif all(things):
-        two, reason = not things[0] & things[1], "their names show two types of node"
-    else:
+    elif alike:
+        return False
+    elif None in things:
         _check_one_set(raw, source, target, example, bool(parts))
         return False
+    else:
+        two = _named_apart(raw, shared, parts, example)
+        reason = "their names show two types of node"
     if two:
         note(f"{example}, but {reason}, so they stay apart. Pass --no-bipartite to merge them.")
     return two
 
 
-def _things(column: str) -> set[int]:
-    return {
-        _LINE[w]
-        for word in words(column)
-        for w in (word, word[:-1] * word.endswith("s"))
-        if w in _LINE
-    }
+def _adds_a_side(raw: RawEdges, parts: Sequence[Nodes], roles: Roles) -> bool:
+    """Whether `--unknown-nodes add` would add all of one column, as devices beside accounts."""
+    if not parts or roles.options.unknown_nodes != "add" or raw.frame.height < _ENOUGH:
+        return False
+    added = [ids for ids in raw.endpoints if not coverage(parts[0].ids, ids)]
+    if len(added) == 1:
+        note(
+            f"{parts[0].origin.name} has no id of column {shown(added[0].name)}, so those are "
+            "another type of node. Pass --no-bipartite if they are of the same."
+        )
+    return len(added) == 1
+
+
+def _named_apart(raw: RawEdges, shared: pl.Series, parts: Sequence[Nodes], example: str) -> bool:
+    """Names such as `buyer` and `shop` may also be two roles of one set of nodes."""
+    if not shared.str.contains(r"^\d+$").all():  # Only numbers are equal by chance.
+        note(f"{example}, {_TAKEN_AS_ONE}")
+        return False
+    named = any(owner(ids.name, parts, literal=True) is not None for ids in raw.endpoints)
+    if parts and not named and coverage(parts[0].ids, pl.concat(raw.endpoints).unique()) == 1:
+        raise InputError(
+            f"{example}. Their names show two types of node, but {parts[0].origin.name} has the "
+            f"ids of both. {_FLAGS}"
+        )
+    return True
 
 
 def _check_one_set(
@@ -144,13 +166,17 @@ def _check_one_set(
     usual = raw.has_header and bool(
         names_endpoints(names) or numbered_endpoints(names) or all(map(side, names))
     )
-    start, (few, many) = min(ids.min() for ids in numbers), sorted(map(len, numbers))
-    each_numbered = start in (0, 1) and all(ids.max() - start + 1 == len(ids) for ids in numbers)
+    few, many = sorted(numbers, key=np.max)
+    start = min(few.min(), many.min())
+    span, longer = few.max() - start + 1, many.max() - start + 1
+    # The smaller set is numbered through. Of the larger, some may have no edge.
+    numbered = start in (0, 1) and 0.95 * span <= len(few) > 1 and 2 * len(many) >= longer
+    # In a list of parents, each child stands once.
+    repeats = raw.frame.height > max(len(few), len(many))
     # User 1 has item 1 as often as any other, while few nodes are linked to themselves.
     loops = (raw.frame[raw.source] == raw.frame[raw.target]).any()
-    apart = each_numbered and few > 1 and few <= 0.8 * many and loops
-    if apart and not (usual or listed) and raw.frame.height >= _ENOUGH:
+    apart = numbered and repeats and span <= (0.8 if loops else 0.5) * longer
+    if apart and loops and not (usual or listed) and raw.frame.height >= _ENOUGH:
         raise InputError(f"{example}, and each is numbered from {start} on its own. {_FLAGS}")
-    named = raw.has_header and not usual
-    if apart or (named and (each_numbered or all(map(ID_LIKE.search, names)))):
-        note(f"{example}, which is taken as one node. Pass --bipartite if they are two.")
+    if apart or (raw.has_header and not usual):
+        note(f"{example}, {_TAKEN_AS_ONE}")

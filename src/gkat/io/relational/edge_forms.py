@@ -24,21 +24,17 @@ _CYTOSCAPE = r"^(.+?) \(([^()]+)\) (.+)$"
 
 def from_matrix(table: Table, nodes: Sequence[Table]) -> tuple[Table, pl.Series] | None:
     """The edges of an adjacency matrix, and its nodes, some of which may have no edge."""
-    frame, name = table.frame, table.origin.name
-    height, width = frame.shape
-    if table.has_header or width < 3:
+    name, (height, width) = table.origin.name, table.frame.shape
+    if width < 3 or (table.has_header and table.frame.columns[0] != "column_1"):
         return None
-    top, ids = pl.Series(frame.row(0), dtype=pl.String), None
-    corner = top[:1].cast(pl.Float64, strict=False).has_nulls() and top[1:].is_unique().all()
-    if labelled := corner and top[1:].equals(frame.to_series()[1:]):
-        frame, ids = frame[1:, 1:].fill_null("0"), top[1:]
-    elif height == width + 1 and top.is_unique().all() and not top.has_nulls():
-        frame, ids = frame[1:], top
+    frame, ids, labelled = _without_labels(table)
+    if table.has_header and not labelled:
+        return None
     if frame.height != frame.width:
-        if width > 3 and height > 2 and _binary(frame.head(1000)):
+        if width > 3 and height > 2 and _sparse(table.frame.head(1000)):
             raise InputError(
-                f"{name} looks like a matrix of 0 and 1, but with {height:,} rows and {width:,} "
-                f"columns it is no adjacency matrix. {_ONE_A_ROW} {AS_LISTED}"
+                f"{name} looks like a matrix, but with {height:,} rows and {width:,} columns it "
+                f"is no adjacency matrix. {_ONE_A_ROW} {AS_LISTED}"
             )
         return None
     if np.isnan(values := _numbers(frame)).any():
@@ -61,8 +57,39 @@ def from_matrix(table: Table, nodes: Sequence[Table]) -> tuple[Table, pl.Series]
     return Table(pl.DataFrame(edges), origin, has_header=True), ids
 
 
+def _without_labels(table: Table) -> tuple[pl.DataFrame, pl.Series | None, bool]:
+    """The cells of a square matrix, any ids, and whether those stand both above and beside it."""
+    frame, below = table.frame, int(not table.has_header)
+    if frame.height - frame.width not in (-1, 0, 1):
+        return frame, None, False
+    frame = all_text(table).frame
+    top = pl.Series(frame.columns if table.has_header else frame.row(0), dtype=pl.String)
+    side = frame.to_series()
+    corner = top[:1].cast(pl.Float64, strict=False).has_nulls() and top[1:].is_unique().all()
+    # R calls the column of row 1 `V1` or `X1`.
+    names = top[1:], top[1:].str.replace(r"^[VX](\d)", "$1")
+    if corner and any(side[below:].equals(each) for each in names):
+        return frame[below:, 1:].fill_null("0"), side[below:], True
+    if frame.height == frame.width + 1 and top.is_unique().all() and not top.has_nulls():
+        return frame[1:], top, False
+    if frame.height == frame.width - 1 > 3 and side.is_unique().all() and _sparse(frame):
+        return frame[:, 1:], side, False
+    return frame, None, False
+
+
 def _numbers(frame: pl.DataFrame) -> np.ndarray:
-    return frame.select(pl.all().str.replace(",", ".").cast(pl.Float64, strict=False)).to_numpy()
+    text = pl.all().str.to_lowercase().replace({"true": "1", "false": "0"}).str.replace(",", ".")
+    return frame.select(text.cast(pl.Float64, strict=False)).to_numpy()
+
+
+def _sparse(frame: pl.DataFrame) -> bool:
+    """Whether the cells, beside any row labels, are numbers with too many zeros to be ids."""
+    values = _numbers(frame)
+    values = values[:, 1:] if frame.width > 4 and frame.to_series().is_unique().all() else values
+    zeros = values == 0
+    often = min(zeros[:, 0].mean(), zeros[:, 1].mean(), zeros.mean()) >= 0.25
+    wide = often and frame.width > 4 and not np.isnan(values).any()
+    return bool(wide or np.isin(values, (0, 1)).all())
 
 
 def _binary(frame: pl.DataFrame) -> bool:
@@ -115,10 +142,19 @@ def from_edge_index(table: Table, nodes: Sequence[Table]) -> Table:
     return table
 
 
-def from_dicts(table: Table) -> Table:
+def from_dicts(table: Table, as_listed: bool) -> Table:
     """networkx ends each row with a Python dict of the edge's attributes."""
     frame, origin = table.frame, table.origin
-    if table.has_header or frame.width < 3 or not re.match(r"\{['\"}]", frame[0, 2] or ""):
+    if table.has_header or frame.width < 3:
+        return table
+    dicts = [bool(re.match(r"\{['\"}]", cell or "")) for cell in frame.row(0)]
+    if not dicts[2]:
+        if dicts[-1] and origin.separator == " " and not as_listed:
+            raise origin.error(
+                0,
+                "the row has more than two words before its dict, so the names seem to hold "
+                f"spaces. Write the list again with delimiter=','. {AS_LISTED}",
+            )
         return table
     cells = frame.select(pl.concat_str(frame.columns[2:], separator=",", ignore_nulls=True))
     parsed = {}

@@ -8,20 +8,17 @@ import polars as pl
 from gkat.data.endpoints import numbered_endpoints, side, worded_endpoints
 from gkat.data.ids import coverage
 from gkat.data.names import ID_LIKE, WEIGHTS, find, find_any
-from gkat.data.parse.dates import looks_like_dates
 from gkat.data.parse.text import spell
 from gkat.errors import InputError
 from gkat.io.relational.edge_forms import AS_LISTED
 from gkat.io.relational.infer import Pair, Roles
-from gkat.io.tables.comments import outline
+from gkat.io.relational.places import Places
 from gkat.io.tables.rows import Table
 from gkat.notes import note
 from gkat.words import listed, shown
 
 _ROWS, _COLUMNS = 200_000, 12
 """How much of a table a guess is checked against."""
-_ENOUGH = 20
-"""With fewer rows or values, numbers may look like ids by chance."""
 
 
 def find_pair(
@@ -72,7 +69,8 @@ def _guess_pair(table: Table, nodes: Sequence[Table], columns: list[str], one: s
         if len(pair) == 2 and side(pair[0]) == -side(pair[1]) and (one is None or one in pair):
             source, target = sorted(pair, key=side)
             return source, target
-    if (numbered := numbered_endpoints(fitting)) and (one is None or one in numbered):
+    numbered = numbered_endpoints(fitting)
+    if numbered and (one is None or one in numbered) and _leads(numbered, fitting, table.frame):
         return numbered
     if table.frame.is_empty() and len(names) > 1:  # Without edges, any two will do.
         source, target = sorted(names, key=lambda name: name != one)[:2]
@@ -84,54 +82,47 @@ def _guess_pair(table: Table, nodes: Sequence[Table], columns: list[str], one: s
     )
 
 
+def _leads(pair: Pair, names: list[str], frame: pl.DataFrame) -> bool:
+    """Whether it is like `protein1,protein2,score`, and not like `home,away,goals1,goals2`."""
+    before = [n for n in names[: max(map(names.index, pair))] if n not in pair]
+    keys = (n for n in before if ID_LIKE.search(n) or _counts_rows(frame[n]))
+    others = len(before) - sum(frame[name].is_unique().all() for name in keys)
+    numbers = pl.concat(spell(frame[n].head(_ROWS)) for n in pair).cast(pl.Float64, strict=False)
+    if numbers.is_null().all():
+        return others < 2
+    return not others and (numbers % 1 == 0).all()
+
+
 def _by_place(table: Table, nodes: Sequence[Table], names: list[str]) -> list[str]:
     """The first two columns, unless the values show that others hold the ids."""
     usual, frame, where = names[:2], table.frame.head(_ROWS), table.origin.name
     if len(names) < 3:
         return usual
-    values = {name: frame[name].drop_nulls().unique() for name in names[:_COLUMNS]}
-    whole = [name for name in values if not frame[name].has_nulls()]
-    if nodes:
-        fitting = fitting_columns(frame, whole, nodes)
-        if len(fitting) == 2 and not set(usual) <= set(fitting):
-            return fitting
-
-    def overlap(pair: Sequence[str]) -> float:
-        a, b = (values[name] for name in pair)
-        return int(a.is_in(b.implode()).sum()) / max(len(a), len(b), 1)
-
+    columns = Places(frame, names[:_COLUMNS])
+    best = max(map(list, combinations(columns.whole, 2)), key=columns.overlap, default=usual)
+    fitting = fitting_columns(frame, columns.whole, nodes) if nodes else names
+    if nodes and len(fitting) == 2 and not set(usual) <= set(fitting):
+        return fitting
+    if columns.surely(best):
+        return best
     one, two, three = names[:3]
-    worded = {name: values[name].str.contains(r"^\D*\pL").all() for name in values}
-    best = max(map(list, combinations(whole, 2)), key=overlap, default=usual)
-    lone = [name for name in usual if name not in best]
-    few = min(len(values[name]) for name in best)
-    if not overlap(usual) and overlap(best) and len(lone) == 1:
-        # A relation between the two nodes, or a date or an id before them.
-        # Ratings may be among the ids by chance, and words cannot.
-        relation = worded[lone[0]] and len(values[lone[0]]) <= few
-        relation &= overlap(best) >= 0.25 or all(map(worded.get, best))
-        leading = lone == [one] and (looks_like_dates(frame[one]) or all(map(worded.get, best)))
-        if relation or leading:
-            return best
-    if nodes and not set(best) <= set(fitting):
-        best = usual
-    doubt = None
-    if few >= _ENOUGH and overlap(best) >= max(0.5, 2 * overlap(usual)):
-        doubt = best
-    elif not (nodes or overlap(usual)) and worded[two] and three in whole:
-        count, looks = len(values[two]), [set(map(outline, values[n].head(50))) for n in names[:3]]
-        fewest = 2 * count <= min(len(values[one]), len(values[three])) and worded[three]
-        between = count < len(values[three]) and looks[0] & looks[2] and not looks[0] & looks[1]
-        doubt = [one, three] if (fewest or between) and not looks_like_dates(frame[three]) else None
-    if doubt:
+    rival = best if set(best) <= set(fitting) and columns.rivals(best) else None
+    if not (rival or nodes) and columns.may_be_relation():
+        if columns.ends_are_alike():
+            rival = [one, three]
+        else:
+            note(
+                f"Edges run from {one} to {two} of {where}, which has few values, such as "
+                f"{shown(frame[0, two])}. If those are relations, pass --edge-source {one} "
+                f"--edge-target {three}."
+            )
+    if rival:
         raise InputError(
-            f"{where} has no header, and {doubt[0]} and {doubt[1]} look more like the nodes of an "
-            f"edge than the first two columns do. Pass --edge-source {doubt[0]} --edge-target "
-            f"{doubt[1]}, or --edge-source {one} --edge-target {two}."
+            f"{where} has no header, and {rival[0]} and {rival[1]} may be the nodes of an edge as "
+            f"well as the first two columns. Pass --edge-source {rival[0]} --edge-target "
+            f"{rival[1]}, or --edge-source {one} --edge-target {two}."
         )
-    alike = (len(v) >= frame.height / 2 and overlap([one, n]) >= 0.5 for n, v in values.items())
-    inside = (coverage(values[one], v) == 1 for v in values.values())
-    if len(values[one]) == frame.height >= _ENOUGH and all(alike) and all(inside):
+    if columns.list_neighbours():
         raise InputError(
             f"{where} looks like an adjacency list, since every column holds the ids of the first. "
             f"Write one edge a row, below the header source,target. {AS_LISTED}"

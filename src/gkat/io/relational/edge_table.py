@@ -1,7 +1,7 @@
 """A table with a row for each edge: its source, target, weight and feature columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -26,6 +26,7 @@ from gkat.io.relational.edge_forms import (
 from gkat.io.relational.edge_pair import find_pair
 from gkat.io.relational.first_row import check_declared_sizes, settle_edge_header
 from gkat.io.relational.infer import Roles, read_cells, with_text
+from gkat.io.relational.third_column import with_times
 from gkat.io.source import Source
 from gkat.io.tables.rows import Table
 from gkat.notes import note
@@ -45,6 +46,8 @@ class RawEdges(Table):
     name: str = "edges"
     scopes: tuple[str, str] | None = None
     """The node types of the source and the target, where ids alone do not tell."""
+    sides: Sequence[str] = ()
+    """The same for a bipartite table, whether ids tell or not."""
     nodes: pl.Series | None = None
     """The ids of all nodes, with an edge or without, if the file lists them."""
 
@@ -87,34 +90,8 @@ class RawEdges(Table):
             origin = Origin(origin.name)
         index = np.stack([column.to_numpy() for column in self.endpoints])
         name = None if weight is None else name
-        spec = EdgeSpec(frame.columns, self.source, self.target, name, named)
+        spec = EdgeSpec(frame.columns, self.source, self.target, name, named, list(self.sides))
         return EdgeTable(index, weight, pl.DataFrame(columns), origin), spec
-
-
-def _with_times(table: Table) -> Table:
-    """A third column without a name would be the weight, unless its numbers are times."""
-    column = table.frame["column_3"]
-    values = column.cast(pl.Float64, strict=False)
-    if values.has_nulls() or (times := _as_times(values)) is None:
-        return table
-    note(
-        f"{table.origin.name} has no header; its third column holds times, such as "
-        f"{shown(column[0])}. Pass --edge-weight column_3 if they are weights."
-    )
-    return replace(table, frame=table.frame.with_columns(times))
-
-
-def _as_times(values: pl.Series) -> pl.Series | None:
-    """Dates, if all these numbers are Unix times, or dates such as 20240131, or years."""
-    if values.is_empty():
-        return None
-    digits = spell(values.head(1)).str.len_chars()[0]
-    if digits == 8 or (digits == 4 and values.n_unique() > 1):
-        days = (spell(values) + "0101" * (digits == 4)).str.to_date("%Y%m%d", strict=False)
-        return days if days.dt.year().fill_null(0).is_between(1900, 2100).all() else None
-    if not (times := read_times(values, Origin())).dated:
-        return None
-    return pl.Series(values.name, (times.times * 86_400e3).round().astype("datetime64[ms]"))
 
 
 def edge_weights(column: pl.Series, origin: Origin, named: bool) -> np.ndarray | None:
@@ -171,7 +148,7 @@ def read_edge_table(
     table = with_text(table, source, target, graph)
     taken = [source, target, weight, *found(roles.options.ignore, columns)]
     if not table.has_header and "column_3" in set(columns) - set(taken):
-        table = _with_times(table)
+        table = with_times(table, roles.predicting)
     for column in source, target:
         if (row := first(table.frame[column].is_null())) is not None:
             cause = f"the edge has no node in column {shown(column)}."
@@ -205,9 +182,9 @@ def _listed(
             0, "an edge needs two cells, separated by a comma, a semicolon, a tab or spaces."
         )
     columns, all_nodes = table.frame.columns, None
-    if not roles.pair_is_named(columns):
+    if not (as_listed := roles.pair_is_named(columns)):
         table, all_nodes = from_matrix(table, nodes) or (from_edge_index(table, nodes), None)
         table = table if names_endpoints(columns) else from_cytoscape(table)
-    table = settle_edge_header(from_dicts(table), nodes)
+    table = settle_edge_header(from_dicts(table, as_listed), nodes, as_listed)
     check_declared_sizes(table)
     return roles.qualified(table, name, "edges"), all_nodes

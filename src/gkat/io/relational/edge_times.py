@@ -33,6 +33,13 @@ def time_column(raw: RawEdges, name: str, options: Options) -> pl.Series | None:
     return raw.frame[times[0]] if times else None
 
 
+def date_column(raw: RawEdges, graphs: Timeline, options: Options) -> pl.Series | None:
+    """As `time_column`, within many graphs. There a number, such as a step, may count from 0."""
+    named = options.edge_time or find(graphs.name, raw.others)
+    dated = graphs.dated and any(looks_like_dates(raw.frame[name]) for name in raw.others)
+    return time_column(raw, graphs.name, options) if named or dated else None
+
+
 def add_times(
     nodes: Timeline | None,
     num_nodes: int,

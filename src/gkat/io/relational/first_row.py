@@ -7,8 +7,10 @@ import polars as pl
 
 from gkat.data.ids import coverage
 from gkat.data.names import ID_LIKE
+from gkat.data.node_words import names_nodes
 from gkat.data.parse.dates import looks_like_dates
 from gkat.errors import InputError
+from gkat.io.relational.edge_forms import AS_LISTED
 from gkat.io.tables.comments import shape
 from gkat.io.tables.rows import Table, all_text
 from gkat.notes import note
@@ -49,7 +51,7 @@ def settle_header(table: Table, ids: Sequence[pl.Series]) -> Table:
 def _like_the_others(frame: pl.DataFrame) -> bool:
     """No word stands above numbers, and the row's id or one of its values is like those below."""
     top, below = frame.row(0), frame.slice(1, 1000)
-    if _header_by_types(frame):
+    if _header_by_types(frame) or names_nodes(top[0]):
         return False
     shapes = {shape(id) for id in below.to_series().drop_nulls()}
     recurs = [cell is not None and cell in c for cell, c in zip(top, below, strict=True)]
@@ -58,7 +60,8 @@ def _like_the_others(frame: pl.DataFrame) -> bool:
     )
 
 
-def settle_edge_header(table: Table, nodes: Sequence[Table]) -> Table:
+def settle_edge_header(table: Table, nodes: Sequence[Table], named: bool) -> Table:
+    """A user who has `named` the source and the target has said that each row is an edge."""
     if table.has_header:
         return table
     top, name = pl.Series(table.frame.row(0), dtype=pl.String), table.origin.name
@@ -71,7 +74,7 @@ def settle_edge_header(table: Table, nodes: Sequence[Table]) -> Table:
             return rest
         if not all(any(id in column for column in rest.frame[:, :2]) for id in top[:2]):
             _note_pandas(table, "an edge")
-    elif _declares_sizes(top, rest):
+    elif _declares_sizes(top, rest, nodes, named):
         return rest
     return table.with_header() if _edges_have_header(table, nodes) else table
 
@@ -93,19 +96,22 @@ def _note_pandas(table: Table, thing: str) -> None:
     )
 
 
-def _declares_sizes(top: pl.Series, rest: Table) -> bool:
+def _declares_sizes(top: pl.Series, rest: Table, tables: Sequence[Table], named: bool) -> bool:
     """`nodes edges`, or `rows columns entries` as in Matrix Market."""
     sizes, edges = top.cast(pl.Int64, strict=False).to_numpy(), rest.frame.height
     if len(top) > 3 or sizes[-1] != edges or not edges:
         return False
-    ids = pl.concat(rest.frame[:, :2]).cast(pl.Int64, strict=False).to_numpy()
-    if not ids.max() <= (nodes := sizes[:-1].max()) <= 2 * ids.max() + 2:
+    ids = rest.frame[:, :2].cast(pl.Int64, strict=False).to_numpy()
+    if not (ids <= sizes[:-1]).all() or (nodes := sizes[:-1].max()) > 2 * ids.max() + 2:
         return False
     where, counts = rest.origin.name, f"{nodes:,} nodes and {counted(edges, 'edge')}"
-    # Among few edges, one may fit by chance.
-    sure = edges >= 20 or (len(top) == 2 and edges > ids.max() + 1)
+    cells = (column for table in tables for column in all_text(table).frame)
+    own_node = nodes > ids.max() and any(top[0] in c and c.is_unique().all() for c in cells)
+    # Among few edges, one may fit by chance, and the first of a descending list often does.
+    unlikely = edges >= 20 and (ids[1:, 0] > ids[:-1, 0]).any() and not own_node
+    sure = not named and (unlikely or (len(top) == 2 and edges > ids.max() + 1))
     if sure:
-        note(f"The first row of {where} declares {counts}, and is no edge.")
+        note(f"The first row of {where} declares {counts}, and is skipped. {AS_LISTED}")
     elif nodes <= ids.max() + 1 and sizes[0] == sizes[-2]:
         note(f"The first row of {where} is taken as an edge. If it declares {counts}, delete it.")
     return bool(sure)

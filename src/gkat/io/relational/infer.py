@@ -25,8 +25,8 @@ from gkat.data.names import (
 )
 from gkat.data.parse.text import spell
 from gkat.data.schema import EdgeSpec, Schema
+from gkat.data.split_columns import find_split_column, split_from_column
 from gkat.data.split_masks import find_masks, split_from_mask_columns
-from gkat.data.splits import find_split_column, split_from_column
 from gkat.io.options import Options
 from gkat.io.relational.neo4j import own_rows
 from gkat.io.relational.table_types import Specs, alike, closest, relations_of
@@ -127,6 +127,10 @@ class Roles:
         """The column that held the weights in training."""
         name = self._relation(columns).weight
         return name and find(name, columns)
+
+    def sides(self, columns: Sequence[str]) -> list[str]:
+        """The node types of the sources and the targets in training, if those were two sets."""
+        return self._relation(columns).sides
 
     def is_edge_input(self, name: str) -> bool:
         inputs = self.schema.edge_inputs

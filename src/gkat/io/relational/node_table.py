@@ -8,9 +8,11 @@ import polars as pl
 
 from gkat.data.ids import coverage, locate
 from gkat.data.names import ID_LIKE, IDS, find, find_any, fold, found, require, words
+from gkat.data.node_words import thing
 from gkat.data.origin import Origin, first, names_of
 from gkat.data.parse.numbers import infer_numbers
 from gkat.data.parse.text import spell
+from gkat.data.schema import NodeSpec
 from gkat.errors import InputError
 from gkat.io.options import Options
 from gkat.io.relational.infer import Roles, read_unsettled, with_text
@@ -29,6 +31,7 @@ class Nodes(Table):
     name: str = "nodes"
     scope: str | None = None
     """The column within whose values the ids are distinct, if they are not so overall."""
+    joined: bool = False
 
     @classmethod
     def of(cls, table: Table, id: str, graph: str | None = None) -> "Nodes":
@@ -41,6 +44,9 @@ class Nodes(Table):
     @property
     def keys(self) -> pl.Series:
         return self.ids if self.scope is None else self.frame[self.scope] + SCOPED + self.ids
+
+    def spec(self, roles: Roles) -> NodeSpec:
+        return NodeSpec([c for c in self.frame.columns if not find_any(roles.labels, [c])], self.id)
 
 
 def read_node_table(source: Source, roles: Roles) -> Table:
@@ -115,7 +121,8 @@ def join(base: Nodes, other: Nodes, options: Options) -> Nodes:
     cells = with_plain_numbers(other, [other.id, *options.ignore])
     frame = frame.hstack([cells[name].gather(rows) for name in added])
     note(f"{where} is joined to {base.origin.name} by id.")
-    return replace(base, frame=frame, origin=Origin(names_of([base.origin, other.origin])))
+    origin = Origin(names_of([base.origin, other.origin]))
+    return replace(base, frame=frame, origin=origin, joined=True)
 
 
 def with_plain_numbers(table: Table, skip: Sequence[str]) -> pl.DataFrame:
@@ -215,8 +222,12 @@ def near_miss(value: str, ids: pl.Series) -> str:
     return "" if row is None else f" It has {shown(ids[row])}, but ids must match exactly."
 
 
-def owner(column: str, tables: Sequence[Nodes]) -> int | None:
-    """The one table that an edge column is named after, as `from_account` is after accounts.csv."""
+def owner(column: str, tables: Sequence[Nodes], literal: bool = False) -> int | None:
+    """The one table that an edge column is named after, as `from_account` is after accounts.csv.
+
+    Unless `literal`, `item_id` is also named after movies.csv.
+    """
+    meant = None if literal else thing(column)
 
     def stems(text: str) -> set[str]:
         plain = (word for word in words(text) if word not in ("id", "node", "nodes", "key", "no"))
@@ -225,6 +236,7 @@ def owner(column: str, tables: Sequence[Nodes]) -> int | None:
     for fits in (
         lambda table: fold(table.id) == fold(column),
         lambda table: stems(column) & stems(f"{table.name} {table.id}"),
+        lambda table: meant is not None and meant in (thing(table.name), thing(table.id)),
     ):
         if len(found := [i for i, table in enumerate(tables) if fits(table)]) == 1:
             return found[0]

@@ -8,6 +8,7 @@ import polars as pl
 
 from gkat.data.ids import coverage
 from gkat.data.names import GRAPHS, find, find_any, fold, stack
+from gkat.data.node_words import thing
 from gkat.data.origin import first, stacked_origin
 from gkat.data.schema import NODE_TABLE, NodeSpec
 from gkat.data.split_masks import find_masks
@@ -47,12 +48,11 @@ def combine(tables: Sequence[Nodes], edges: list[RawEdges], roles: Roles) -> Com
     if not parts:
         return None
     clash, bipartite = _first_clash(parts), any(raw.scopes for raw in edges)
-    specs = {}
-    for part in parts:
-        inputs = [c for c in part.frame.columns if not find_any(roles.labels, [c])]
-        specs[part.name] = NodeSpec(inputs, part.id)
+    specs = {part.name: part.spec(roles) for part in parts}
     typed = bipartite or clash is not None or _two_sided(parts, edges, roles)
     types, several = roles.node_types(specs, apart=typed)
+    type_of = dict(zip(specs, types, strict=True))
+    edges = [replace(raw, sides=[type_of[name] for name in raw.scopes or ()]) for raw in edges]
     while bipartite and own == 1 and labels:  # Before the other set brings the same ids.
         parts[0] = join(parts[0], labels.pop(0), roles.options)
     nodes = _stacked(parts, types, several, roles) if several or len(parts) > 1 else parts[0]
@@ -87,12 +87,15 @@ def _same_nodes(one: Nodes, other: Nodes) -> bool:
 
 
 def _two_sided(parts: Sequence[Nodes], edges: Sequence[RawEdges], roles: Roles) -> bool:
-    """Whether one of two tables has the target, and every edge joins one table to the other."""
+    """Whether one of two tables has the target, and their names or the edges show two types."""
     labelled = [bool(find_any(roles.labels, part.frame.columns)) for part in parts]
+    if sorted(labelled) != [False, True]:
+        return False
+    if len({thing(part.name) for part in parts} - {None}) == 2:
+        return True
     ends = [(raw.frame[raw.source], raw.frame[raw.target]) for raw in edges if raw.frame.height]
     return (
-        sorted(labelled) == [False, True]
-        and sum(len(source) for source, _ in ends) >= 10  # Fewer could do so by chance.
+        sum(len(source) for source, _ in ends) >= 10  # Fewer could do so by chance.
         and all(
             any(
                 coverage(a.ids, source) == 1 == coverage(b.ids, target)
