@@ -152,3 +152,8 @@ def test_a_table_serves_the_side_that_it_did_in_training(files):
     schema = through_json(Encoder.fit(data, 0)[0]).schema
     for each in data, read_as(schema, nodes=nodes, edges=new):
         assert set(each.nodes.types.gather(each.edge_index[1])) == {"things"}
+
+
+def test_a_loop_at_every_source_is_no_chance(tables):
+    rows = "".join(f"{i},{j}\n" for i in range(20) for j in (i, i + 20, (i + 1) % 20))
+    assert tables(edges=rows).num_nodes == 40

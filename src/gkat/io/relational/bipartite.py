@@ -173,8 +173,9 @@ def _check_one_set(
     numbered = start in (0, 1) and 0.95 * span <= len(few) > 1 and 2 * len(many) >= longer
     # In a list of parents, each child stands once.
     repeats = raw.frame.height > max(len(few), len(many))
-    # User 1 has item 1 as often as any other, while few nodes are linked to themselves.
-    loops = (raw.frame[raw.source] == raw.frame[raw.target]).any()
+    # User 1 has item 1 as often as any other, while in one set few nodes have a loop, or most.
+    loops = (raw.frame[raw.source] == raw.frame[raw.target]).sum()
+    numbered &= loops <= max(3 * raw.frame.height / len(many), len(few) / 2)
     apart = numbered and repeats and span <= (0.8 if loops else 0.5) * longer
     if apart and loops and not (usual or listed) and raw.frame.height >= _ENOUGH:
         raise InputError(f"{example}, and each is numbered from {start} on its own. {_FLAGS}")
