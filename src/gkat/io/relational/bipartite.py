@@ -97,35 +97,45 @@ def _two_sets(raw: RawEdges, parts: Sequence[Nodes], roles: Roles, alone: bool) 
     told = roles.options.bipartite
     if told is False or (told is None and (roles.predicting or len(parts) > 1)):
         return False
-    names, (source, target) = (raw.source, raw.target), (ids.unique() for ids in raw.endpoints)
-    shared, things = source.filter(source.is_in(target.implode())), set(map(thing, names))
+    names = raw.source, raw.target
+    things = set(map(thing, names))
     alike = len(things) == 1 and None not in things
     if told:
         # One table may list the nodes of both sets, under distinct ids.
-        both = len(parts) == 1 and all(coverage(parts[0].ids, ids) for ids in (source, target))
-        return not (both and shared.is_empty()) and (
-            alone or not (alike or numbered_endpoints(names))
-        )
-    if shared.is_empty():
-        return alone and _adds_a_side(raw, parts, roles)
-    columns = f"{shown(raw.source)} and {shown(raw.target)} of {raw.origin.name}"
-    example = f"Columns {columns} both hold the id {shown(shared.min())}"
+        both = len(parts) == 1 and all(coverage(parts[0].ids, ids) for ids in raw.endpoints)
+        within = not alone and (alike or numbered_endpoints(names))
+        return not (within or (both and _shared(*raw.endpoints).is_empty()))
+    if alone and _adds_a_side(raw, parts, roles):
+        return True
     konect = re.search(r"(?m)^% *(bip|a?sym)\b", "\n".join(raw.preamble))
     neo4j = set(re.findall(r"_ID\((\w+)\)", " ".join(names)))
-    if konect or neo4j:
+    if declared := konect or neo4j:
         two = konect[1] == "bip" if konect else len(neo4j) > 1
-        reason = "the file declares two sets of nodes"
-    elif alike:
-        return False
-    elif None in things:
-        _check_one_set(raw, source, target, example, bool(parts))
-        return False
     else:
-        two = _named_apart(raw, shared, parts, example)
-        reason = "their names show two types of node"
-    if two:
-        note(f"{example}, but {reason}, so they stay apart. Pass --no-bipartite to merge them.")
-    return two
+        two = None not in things and not alike
+        if None in things:
+            _check_one_set(raw, bool(parts))
+    if not two or (shared := _shared(*raw.endpoints)).is_empty():
+        return False
+    if not (declared or _named_apart(raw, shared, parts)):
+        return False
+    reason = "the file declares two sets of nodes" if declared else "their names show two types"
+    note(
+        f"{_example(raw, shared)}, but {reason}, so they stay apart. "
+        "Pass --no-bipartite to merge them."
+    )
+    return True
+
+
+def _shared(source: pl.Series, target: pl.Series) -> pl.Series:
+    """This takes seconds for millions of edges, so it comes after every cheaper sign."""
+    ids = source.unique()
+    return ids.filter(ids.is_in(target.unique().implode()))
+
+
+def _example(raw: RawEdges, shared: pl.Series) -> str:
+    columns = f"{shown(raw.source)} and {shown(raw.target)} of {raw.origin.name}"
+    return f"Columns {columns} both hold the id {shown(str(shared.min()))}"
 
 
 def _adds_a_side(raw: RawEdges, parts: Sequence[Nodes], roles: Roles) -> bool:
@@ -133,16 +143,18 @@ def _adds_a_side(raw: RawEdges, parts: Sequence[Nodes], roles: Roles) -> bool:
     if not parts or roles.options.unknown_nodes != "add" or raw.frame.height < _ENOUGH:
         return False
     added = [ids for ids in raw.endpoints if not coverage(parts[0].ids, ids)]
-    if len(added) == 1:
-        note(
-            f"{parts[0].origin.name} has no id of column {shown(added[0].name)}, so those are "
-            "another type of node. Pass --no-bipartite if they are of the same."
-        )
-    return len(added) == 1
+    if len(added) != 1 or not _shared(*raw.endpoints).is_empty():
+        return False
+    note(
+        f"{parts[0].origin.name} has no id of column {shown(added[0].name)}, so those are "
+        "another type of node. Pass --no-bipartite if they are of the same."
+    )
+    return True
 
 
-def _named_apart(raw: RawEdges, shared: pl.Series, parts: Sequence[Nodes], example: str) -> bool:
+def _named_apart(raw: RawEdges, shared: pl.Series, parts: Sequence[Nodes]) -> bool:
     """Names such as `buyer` and `shop` may also be two roles of one set of nodes."""
+    example = _example(raw, shared)
     if not shared.str.contains(r"^\d+$").all():  # Only numbers are equal by chance.
         note(f"{example}, {_TAKEN_AS_ONE}")
         return False
@@ -155,14 +167,16 @@ def _named_apart(raw: RawEdges, shared: pl.Series, parts: Sequence[Nodes], examp
     return True
 
 
-def _check_one_set(
-    raw: RawEdges, source: pl.Series, target: pl.Series, example: str, listed: bool
-) -> None:
+def _check_one_set(raw: RawEdges, listed: bool) -> None:
     """Stop if the values speak of two sets and nothing else of one. Note a lesser doubt."""
     names = [raw.source, raw.target]
-    numbers = [ids.cast(pl.Int64, strict=False).to_numpy() for ids in (source, target)]
-    if any(np.isnan(ids).any() for ids in numbers):
+    columns = [ids.cast(pl.Int64, strict=False) for ids in raw.endpoints]
+    if any(column.has_nulls() for column in columns):
         return
+    source, target = (column.unique() for column in columns)
+    if (shared := _shared(source, target)).is_empty():
+        return
+    example, numbers = _example(raw, shared), [source.to_numpy(), target.to_numpy()]
     usual = raw.has_header and bool(
         names_endpoints(names) or numbered_endpoints(names) or all(map(side, names))
     )
@@ -174,7 +188,7 @@ def _check_one_set(
     # In a list of parents, each child stands once.
     repeats = raw.frame.height > max(len(few), len(many))
     # User 1 has item 1 as often as any other, while in one set few nodes have a loop, or most.
-    loops = (raw.frame[raw.source] == raw.frame[raw.target]).sum()
+    loops = (columns[0] == columns[1]).sum()
     numbered &= loops <= max(3 * raw.frame.height / len(many), len(few) / 2)
     apart = numbered and repeats and span <= (0.8 if loops else 0.5) * longer
     if apart and loops and not (usual or listed) and raw.frame.height >= _ENOUGH:
