@@ -1,5 +1,7 @@
 """`gkat.read` guesses without the model, and `predict` puts training's reading in its place."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -53,3 +55,11 @@ def test_a_file_that_has_changed_is_not_read_again(tmp_path):
     EDGES[:5].write_csv(tmp_path / "e.csv")
     with pytest.raises(gkat.InputError, match=r"bipartite=False to gkat\.read"):
         model.predict(alone)
+
+
+def test_tables_that_were_read_as_in_training_are_not_read_again():
+    model, data = fit(NODES, EDGES)
+    alone = gkat.read(nodes=NODES.drop("y"), edges=EDGES)
+    once = replace(alone, read_again=lambda _: pytest.fail("It was read again."))
+    assert data.schema.bipartite
+    assert_frame_equal(model.predict(once), model.predict(data))

@@ -19,18 +19,20 @@ _NAMES = {
 
 def find_masks(frame: pl.DataFrame) -> dict[int, str]:
     """Each part's column. One that is just called `test` or `valid` may well be an input."""
-    named = {part: find_any(names, frame.columns) for part, names in _NAMES.items()}
-    masks = {
-        part: name
-        for part, name in named.items()
-        if name and not parse_booleans(frame[name], digits=True)[1].any()
-    }
-    explicit = TRAIN in masks and masks[TRAIN].casefold().endswith("mask")
-    if explicit or TRAIN not in masks or len(masks) == 1:
-        return masks if explicit else {}
-    flags = pl.DataFrame([parse_booleans(frame[name], digits=True)[0] for name in masks.values()])
+    masks, flags = {}, []
+    for part, names in _NAMES.items():
+        if name := find_any(names, frame.columns):
+            values, bad = parse_booleans(frame[name], digits=True)
+            if not bad.any():
+                masks[part] = name
+                flags.append(values)
+    if TRAIN not in masks:
+        return {}
+    if masks[TRAIN].casefold().endswith("mask"):
+        return masks
     bare = len(words(masks[TRAIN])) == 1
-    return {} if bare and (flags.sum_horizontal() > 1).any() else masks
+    overlap = bare and (pl.DataFrame(flags).sum_horizontal() > 1).any()
+    return masks if len(masks) > 1 and not overlap else {}
 
 
 def split_from_mask_columns(

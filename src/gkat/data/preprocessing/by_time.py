@@ -39,14 +39,16 @@ def note_later_dates(
     chooser: Chooser, columns: list[Column], data: Dataset, train: np.ndarray
 ) -> None:
     """Such a date may have been known in advance, as a due date is, so it is not hidden."""
-    for column in (column for column in columns if isinstance(column, Date)):
-        assert data.timeline is not None
-        days = column.days(chooser.frame[column.name], Origin())
-        if (days[~_later_rows(chooser, data)] > data.timeline.end(train)).any():
+    dates = [column for column in columns if isinstance(column, Date)]
+    if not (dates and data.timeline and data.timeline.dated):
+        return
+    seen, end = ~_later_rows(chooser, data), data.timeline.end(train)
+    for column in dates:
+        if (column.days(chooser.frame[column.name], Origin())[seen] > end).any():
             note(
                 f"Column {shown(column.name)} holds dates after the training period, in rows that "
                 "training sees. Unless they were known in advance, they can give labels away and "
-                f"flatter the scores: ignore the column or, if it says when a {chooser.table} "
+                f"flatter the scores: ignore the column or, if it says when each {chooser.table} "
                 f"came, call it {shown(data.timeline.name)}."
             )
 

@@ -94,7 +94,7 @@ class Encoder:
             )
         choosers = Chooser.for_tables(flags.taken_from(data) if flags else data, labels)
         inputs = {own.table: refitted(own, own.choose_all(), data) for own in choosers}
-        for own in choosers if data.timeline and data.timeline.dated else ():
+        for own in choosers:
             note_later_dates(own, inputs[own.table], data, split == TRAIN)
         varies = count is not None and np.ptp(count) > 0
         encoder = cls(

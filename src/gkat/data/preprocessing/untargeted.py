@@ -15,6 +15,7 @@ from gkat.words import counted, listed, shown
 _TYPES = ("nodetype", "ntype", "vertextype", "entitytype", "bipartite")
 _PERHAPS_TYPES = ("type", "kind", "label", "labels", "entity")
 _MOST = 12
+"""A column under any other name may give this many types."""
 _EXPECTED = 5
 """A value with no label is chance unless it would have had this many, at the others' rate."""
 
@@ -63,7 +64,7 @@ def find_untargeted(data: Dataset, target: str, labelled: np.ndarray) -> list[Un
         needed = 0 if certain else 1 if named else 2
         apart = [t for t in types if _own_columns(frame, values == t, labelled) >= needed]
         if not named and any(own.rows(data)[values.is_in(apart).arg_true()].all() for own in found):
-            continue
+            continue  # It repeats what another column or the tables have said.
         if apart:
             found.append(Untargeted(target, name, apart))
         if named and (alike := [t for t in types if t not in apart]):

@@ -11,7 +11,7 @@ from gkat.data.endpoints import find_endpoints
 from gkat.data.ids import rows_of
 from gkat.data.names import found
 from gkat.data.parse.text import spell
-from gkat.data.schema import NODE_TABLE, EdgeSpec, Schema
+from gkat.data.schema import NODE_TABLE, EdgeSpec, NodeSpec, Schema
 from gkat.errors import InputError
 from gkat.io.options import Options
 from gkat.io.relational.edge_table import edge_weights
@@ -70,7 +70,13 @@ def _guessed_otherwise(data: Dataset, roles: Roles) -> bool:
             return True
     weights = {roles.weight(spec.columns) for spec in read.edges.values()}
     timed = (c for t in data.edges.tables for c in t.columns if c.dtype.is_temporal())
-    return read.bipartite or trained.bipartite or any(c.name in weights for c in timed)
+    return _sides(read) != _sides(trained) or any(c.name in weights for c in timed)
+
+
+def _sides(schema: Schema) -> tuple[bool, list[list[tuple[str, NodeSpec | None]]]]:
+    """Whether there are two sets of ids, and the node type on each side of each relation."""
+    specs = (spec for spec in schema.edges.values() if spec.sides)
+    return schema.bipartite, [[(name, schema.nodes.get(name)) for name in s.sides] for s in specs]
 
 
 def _with_pair(

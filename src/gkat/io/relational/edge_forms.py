@@ -39,7 +39,7 @@ def from_matrix(table: Table, nodes: Sequence[Table]) -> tuple[Table, pl.Series]
         return None
     if np.isnan(values := _numbers(frame)).any():
         return None
-    signs = [_binary(frame), (values == values.T).all(), not values.diagonal().any()]
+    signs = [_binary(values), (values == values.T).all(), not values.diagonal().any()]
     if sum(signs) < (2 if width == 3 else 1) - (labelled and width > 3):
         if width > 5 and ids is None:
             raise InputError(
@@ -89,11 +89,11 @@ def _sparse(frame: pl.DataFrame) -> bool:
     zeros = values == 0
     often = min(zeros[:, 0].mean(), zeros[:, 1].mean(), zeros.mean()) >= 0.25
     wide = often and frame.width > 4 and not np.isnan(values).any()
-    return bool(wide or np.isin(values, (0, 1)).all())
+    return bool(wide) or _binary(values)
 
 
-def _binary(frame: pl.DataFrame) -> bool:
-    return bool(np.isin(_numbers(frame), (0, 1)).all())
+def _binary(values: np.ndarray) -> bool:
+    return bool(np.isin(values, (0, 1)).all())
 
 
 def _numbered(count: int, nodes: Sequence[Table], name: str) -> pl.Series:

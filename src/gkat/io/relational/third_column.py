@@ -21,9 +21,7 @@ def with_times(table: Table, predicting: bool) -> Table:
     if values.has_nulls() or not values.is_finite().all():
         return table
     known = values.set(values <= 0, None)  # Exports write 0 or -1 for an unknown time.
-    # One value alone, such as 2000, is more likely a weight than a year.
-    varied = predicting or known.drop_nulls().n_unique() > 1
-    if 2 * known.null_count() >= len(known) or (times := _as_times(known, varied)) is None:
+    if 2 * known.null_count() >= len(known) or (times := _as_times(known, predicting)) is None:
         return table
     note(
         f"{table.origin.name} has no header; its third column holds times, such as "
@@ -32,10 +30,12 @@ def with_times(table: Table, predicting: bool) -> Table:
     return replace(table, frame=table.frame.with_columns(times))
 
 
-def _as_times(values: pl.Series, varied: bool) -> pl.Series | None:
+def _as_times(values: pl.Series, predicting: bool) -> pl.Series | None:
     """Dates, if all these numbers are Unix times, or times such as 2024, 202401 or 20240131."""
-    digits = spell(values.drop_nulls().head(1)).str.len_chars()[0]
-    if digits in _CALENDAR and (varied or digits >= 8):
+    known = values.drop_nulls()
+    digits = spell(known.head(1)).str.len_chars()[0]
+    # One value alone, such as 2000, is more likely a weight than a year.
+    if digits in _CALENDAR and (digits >= 8 or predicting or known.n_unique() > 1):
         text = spell(values) + _CALENDAR[digits]
         times = (
             text.str.to_datetime("%Y%m%d%H%M%S", time_unit="ms", strict=False)
