@@ -120,6 +120,11 @@ def test_a_relation_is_no_node(tables, nodes, order):
     assert noted(data, "to column 'column_3'")
 
 
+def test_a_relation_in_the_first_column_is_asked_about(tables, advised):
+    data = advised(tables, edges=lines(((r, a, b) for a, r, b in TRIPLES), " "))
+    assert pairs(data) == [("A", "B"), ("A", "D"), ("A", "E"), ("B", "C"), ("C", "D")]
+
+
 def test_an_arrow_and_a_leading_date_are_no_nodes(tables):
     for text in "a -> b\nb -> c\n", "2024-01-30,a,b\n2024-01-31,b,c\n", "1 -- 2\n2 -- 3\n":
         assert sizes(tables(edges=text)) == (3, 2)
@@ -310,7 +315,8 @@ def test_times_are_not_weights(tables, time):
     data = tables(edges=text)
     assert data.edge_weight is None and noted(data, "holds times")
     assert data.edges.merged.columns["column_3"].dtype.is_temporal()
-    assert tables(edges=text, edge_weight="column_3").edge_weight.max() > 2e5
+    (weighted,) = tables(edges=text, edge_weight="column_3").edges.tables
+    assert weighted.weight.tolist() == [time(i) for i in range(25)]
     nodes = lines([("id", "y"), *((i, i % 2) for i in range(20))])
     assert tables(nodes, text, target="y", split_by="column_3").timeline.dated
 
@@ -360,7 +366,7 @@ def test_a_line_of_sizes_is_no_edge(tables):
     assert sizes(tables(edges=lines([(7, 7, 21), *((a, b, 2) for a, b in edges)], " "))) == (7, 21)
 
 
-def test_a_first_edge_may_look_like_sizes(tables, advised):
+def test_a_first_edge_may_look_like_sizes(tables):
     assert sizes(tables(edges=lines((i, i // 2) for i in range(30, 0, -1)))) == (31, 30)
     assert sizes(tables(edges=lines((i, i - 1) for i in range(30, 0, -1)))) == (31, 30)
     assert tables(edges=lines([(40, 3, 25), *((i, i + 15, 2) for i in range(25))])).num_edges == 26
