@@ -61,6 +61,8 @@ KERNELS = {
     "learned shared walk": Case(kernels.LearnedWalk, exact=False),
     "learned query walk": Case(lambda: kernels.LearnedWalk(HEADS, sides="query"), exact=False),
     "learned key walk": Case(lambda: kernels.LearnedWalk(HEADS, sides="key", walks=None)),
+    "multi-scale": Case(lambda: kernels.MultiScale(HEADS, smallest=3, eval_draws=2).eval(), False),
+    "shared multi-scale": Case(lambda: kernels.MultiScale(weights="length").eval(), exact=False),
     "line": Case(lambda: kernels.Grid(12, HEADS), exact=False),
     "tree": Case(kernels.Tree, graph=random_forest),
     "shortest path": Case(lambda: kernels.ShortestPath(HEADS, max_distance=2)),

@@ -8,10 +8,10 @@ import torch
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from gkat.data import Encoded
 from gkat.errors import InputError
 from gkat.explain.lookup import find_row
 from gkat.explain.weights import Kind, merge
+from gkat.models.traits import links_of
 from gkat.runs.run import Run
 from gkat.tasks import Task
 from gkat.words import shown
@@ -70,7 +70,7 @@ def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Ex
     )
     weights = merge([member.attribute(task, known, place, directions) for member in members], task)
 
-    links, hops = _links(task.encoded), None
+    links, hops = links_of(task.encoded), None
     order = np.argsort(-np.abs(weights.values), kind="stable")
     if centre is not None:
         order = order[: np.count_nonzero(weights.values)]
@@ -96,9 +96,3 @@ def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Ex
         hops=hops,
         smiles=smiles,
     )
-
-
-def _links(data: Encoded) -> csr_array:
-    pairs, size = data.edge_index, data.num_nodes
-    pairs = pairs if data.edge_weight is None else pairs[:, data.edge_weight > 0]
-    return csr_array((np.ones(pairs.shape[1]), tuple(pairs.astype(np.int32))), (size, size))

@@ -15,6 +15,7 @@ Kind = Literal["attention", "smoothing", "influence"]
 _NO_ATTENTION = "This model has no attention."
 _QUERIES = {
     "node": "The attention that this node gives to each node",
+    "labels": "The attention that this node gives to each labelled node",
     "all nodes": "The share of all the {0}s' attention that each {0} receives",
     "virtual node": "The attention that the virtual node, which is read out, gives to each {0}",
 }
@@ -52,6 +53,8 @@ def _attention(members: list[Attention], task: Task) -> Weights:
         where = f"layers {min(first)} {'and' if len(first) == 2 else 'to'} {max(first)}"
     where += f", in {len(members)} models" if len(members) > 1 else ""
     meaning = [f"{what}: the mean of {counted(weights.shape[1], 'head')} in {where}."]
+    if query == "labels":
+        meaning.append("Its weight on itself stays with its own inputs: its label is never read.")
     if (values < 0).any():
         meaning.append("The kernel is signed: the weights sum to 1 in absolute value.")
     if propagated:

@@ -6,6 +6,7 @@ from gkat.kernels.complete import Complete
 from gkat.kernels.grid import Grid
 from gkat.kernels.laplacian import Laplacian
 from gkat.kernels.learned_walk import LearnedWalk
+from gkat.kernels.multi_scale import MultiScale
 from gkat.kernels.random_walk import RandomWalk
 from gkat.kernels.shortest_path import ShortestPath
 from gkat.kernels.spectral import Diffusion, PStepWalk, RegularizedLaplacian
@@ -19,6 +20,7 @@ __all__ = [
     "Kernel",
     "Laplacian",
     "LearnedWalk",
+    "MultiScale",
     "PStepWalk",
     "RandomWalk",
     "RegularizedLaplacian",

@@ -12,6 +12,7 @@ from gkat.words import known_name
 KERNELS: dict[str, type[kernels.Kernel]] = {
     "random-walk": kernels.RandomWalk,
     "learned-walk": kernels.LearnedWalk,
+    "multi-scale": kernels.MultiScale,
     "diffusion": kernels.Diffusion,
     "regularized-laplacian": kernels.RegularizedLaplacian,
     "p-step": kernels.PStepWalk,

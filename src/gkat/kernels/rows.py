@@ -31,6 +31,8 @@ class Store(NamedTuple):
     weighted to be right on average."""
     walks: Callable[[ndarray, Sampling], Rows]
     """The visits by step, [Z, steps + 1]: the very walks that the whole graph would take."""
+    cells: Callable[[Any, ndarray], Rows]
+    """For a `MultiScale` kernel, a sample of the nodes' cells, with each one's share and level."""
 
 
 def gives_rows(kernel: Any) -> bool:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from gkat.errors import InputError
 from gkat.graph import Graph, check_count
 from gkat.kernels.base import check_number
-from gkat.ops.components import places_in_components
+from gkat.ops.components import components
 from gkat.ops.sparse import Pattern, SparseMatrix
 from gkat.ops.walks import Roads, Sampling, Visits, visits
 
@@ -28,19 +28,19 @@ def sampling_of(steps: int, stop: float, walks: int | None, spread: bool, seed: 
     )
 
 
-def _names(graph: Graph) -> np.ndarray:
-    """Each node's place in its connected component: what its random numbers depend on.
+def components_of(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's connected component, and its place there: what its random numbers depend on.
 
     That is the same in any batch, even where the caller passes no `batch`.
     """
 
-    def build() -> np.ndarray:
+    def build() -> tuple[np.ndarray, np.ndarray]:
         ends = graph.edge_index
         if graph.edge_weight is not None and not graph.weights().all():
             ends = ends[:, graph.weights() != 0]
-        return places_in_components([ends.cpu().numpy()], graph.num_nodes)
+        return components([ends.cpu().numpy()], graph.num_nodes)
 
-    return graph.prepared("names", build)
+    return graph.prepared("components", build)
 
 
 def walk(
@@ -58,7 +58,7 @@ def walk(
     roads = Roads.of(adjacency, exact=not sampling.walks)
 
     def from_these(starts: np.ndarray) -> Visits | None:
-        return visits(roads, starts, _names(graph), coefficients, sampling, most)
+        return visits(roads, starts, components_of(graph)[1], coefficients, sampling, most)
 
     if graph.num_pairs > most:
         trial = from_these(np.random.default_rng(0).integers(size, size=_TRIAL_STARTS))

@@ -18,7 +18,7 @@ _VISITS = 25  # of a node's walks, for a kernel that does not say
 @dataclass(frozen=True)
 class Footprint:
     channels: int
-    layers: int
+    layers: float
     kernels: list[Any]
     """One for each layer that attends."""
     parameters: int

@@ -12,11 +12,14 @@ from torch import Tensor
 
 from gkat.data import Encoded
 from gkat.data.memmap import chunks, release
+from gkat.kernels import MultiScale
 from gkat.kernels.rows import Rows, Store
 from gkat.loaders.csr import CSR
 from gkat.loaders.memory import Memory, Space
+from gkat.loaders.stored_cells import StoredCells
 from gkat.nn.hops import Scales
-from gkat.ops.components import places_in_components
+from gkat.ops.cells import Neighbours, Terrain
+from gkat.ops.components import components
 from gkat.ops.returns import fill_returns
 from gkat.ops.runtime import round_up
 from gkat.ops.sampling import LOOP, neighbours
@@ -55,6 +58,7 @@ class GraphStore:
         ]
         self.place = np.zeros(self.size, np.int32)
         self._returns: dict[int, ndarray] = {}
+        self._cells: WeakKeyDictionary[MultiScale, tuple[tuple, StoredCells]] = WeakKeyDictionary()
 
     def padded(self, width: int) -> ndarray:
         """A table of zeros that `CSR.add_sums` takes."""
@@ -96,14 +100,28 @@ class GraphStore:
 
     def walks(self, rows: ndarray, sampling: Sampling) -> Rows:
         worth = np.eye(sampling.steps + 1)
-        found = visits(self.sides[0].roads, rows, self._names, worth, sampling, EVERY)
+        found = visits(self.sides[0].roads, rows, self.components[1], worth, sampling, EVERY)
         assert found is not None
         ptr = np.concatenate([[0], found.counts.cumsum()])
         return Rows(ptr, found.nodes, found.values.astype(np.float32))
 
     def view(self, fanout: int = EVERY, seed: Callable[[], int] = int) -> Store:
         """As a kernel may query it."""
-        return Store(lambda nodes: self.neighbours(0, nodes, fanout, seed())[0], self.walks)
+        return Store(
+            lambda nodes: self.neighbours(0, nodes, fanout, seed())[0],
+            self.walks,
+            lambda kernel, nodes: self.cells(kernel).rows(nodes, fanout, seed()),
+        )
+
+    def cells(self, kernel: MultiScale) -> StoredCells:
+        """Kept for as long as the kernel lives."""
+        if kernel not in self._cells or self._cells[kernel][0] != kernel.key():
+            strengths, sides = kernel.weights == "strength", (self.sides[0], self._turned())
+            lists = [Neighbours(*side.roads[:2], side.weight) for side in sides]
+            parts = self.components if strengths else components(self._edges(None), self.size)
+            cells = StoredCells(kernel, Terrain.of(lists, strengths, *parts), self.space)
+            self._cells[kernel] = kernel.key(), cells
+        return self._cells[kernel][1]
 
     def appnp(self, start: ndarray, rounds: int, restart: float) -> ndarray:
         """As `GKAT.smoothed`, for a padded table."""
@@ -127,9 +145,7 @@ class GraphStore:
     def _return_probabilities(self, steps: int) -> ndarray:
         """On `A + Aᵀ`, which is put together a few rows at a time."""
         space, room = self.space, 2 * self.edge_index.shape[1]
-        own, other = self.sides[0], self.sides[-1]
-        if other is own:
-            other = CSR(self.edge_index[::-1], self.size, self.weight, False, space)
+        own, other = self.sides[0], self._turned()
         ptr, degree = np.zeros(self.size + 1, np.int64), np.zeros(self.size)
         col, weight = space.table((room,), np.int64), space.table((room,), np.float64)
         for first, last in own.runs:
@@ -137,6 +153,11 @@ class GraphStore:
             ptr[first : last + 1], degree[first:last] = both.indptr + ptr[first], both.sum(1)
             col[ptr[first] : ptr[last]], weight[ptr[first] : ptr[last]] = both.indices, both.data
         return fill_returns(ptr, col, weight, degree, space.table((self.size, steps), np.float64))
+
+    def _turned(self) -> CSR:
+        if len(self.sides) > 1:
+            return self.sides[1]
+        return CSR(self.edge_index[::-1], self.size, self.weight, False, self.space)
 
     def _outgoing(self, weight: ndarray | None) -> ndarray:
         out = np.zeros(self.size)
@@ -146,13 +167,15 @@ class GraphStore:
         return out.astype(np.float32)
 
     @cached_property
-    def _names(self) -> ndarray:
-        def edges() -> Iterator[ndarray]:
-            for part in chunks(self.edge_index.T, self.weight):
-                pairs = np.array(self.edge_index[:, part], np.int64)
-                yield pairs if self.weight is None else pairs[:, self.weight[part] != 0]
+    def components(self) -> tuple[ndarray, ndarray]:
+        """As `components_of` a whole graph."""
+        return components(self._edges(self.weight), self.size)
 
-        return places_in_components(edges(), self.size)
+    def _edges(self, weight: ndarray | None) -> Iterator[ndarray]:
+        """In chunks, without those that `weight` gives zero."""
+        for part in chunks(self.edge_index.T, weight):
+            pairs = np.array(self.edge_index[:, part], np.int64)
+            yield pairs if weight is None else pairs[:, weight[part] != 0]
 
     @cached_property
     def _edge_means(self) -> list[ndarray]:

@@ -24,6 +24,8 @@ class Graphs(ABC):
 
     bounded: ClassVar[bool]
     """Whether a batch's size stays the same however large the data is."""
+    labels: Tensor | None = None
+    """What every batch is shown, for a network that leaves a node's own label out by itself."""
 
     def __init__(self, task: Task, device: torch.device, rwse: int = 0) -> None:
         self.task, self.device, self.rwse = task, device, rwse
@@ -56,7 +58,8 @@ class FullGraph(Graphs):
     def batch(self, rows: np.ndarray) -> Batch:
         index, y = self.task.examples(rows)
         pick = torch.tensor(index).to(self.device)
-        return Batch(self.x, self.graph, self.edge_attr, rows, dense(y, self.device), pick)
+        inputs = self.x, self.graph, self.edge_attr
+        return Batch(*inputs, rows, dense(y, self.device), pick, self.labels)
 
 
 class PackedGraphs(Graphs):

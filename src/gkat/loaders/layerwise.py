@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gkat.data.memmap import release
+from gkat.kernels import MultiScale
 from gkat.kernels.rows import Rows
 from gkat.loaders.footprint import walk_entries
 from gkat.loaders.graph_store import EVERY, store_of, taken
@@ -38,6 +39,10 @@ def layer_by_layer(
 ) -> Tensor:
     """Every node's output, or its embedding. No node is shown its own label."""
     passes = _Passes(copy.deepcopy(network).cpu().eval(), task, known, memory, embed)
+    if network.label_attention is not None and not embed:
+        passes.attend_to_labels()
+        return torch.from_numpy(passes.out)
+    known = passes.known = known if network.embedding.label_dim else None
     labelled = passes.everyone[:0] if known is None else labelled_rows(known)
     if len(others := np.delete(passes.everyone, labelled)):
         passes.answer(others, hidden=labelled[:0])
@@ -61,14 +66,8 @@ class _Passes:
     def answer(self, rows: ndarray, hidden: ndarray) -> None:
         """Fill in these rows of `out`."""
         store, smoothed = self.store, bool(self.network.smoothing)
-        h = self._embedded(hidden)
         *inner, last = self.network.blocks or [None]
-        for block in inner:
-            # Only attention reads the old states of other nodes.
-            new = h if block.conv is None else store.space.table(h.shape)
-            for nodes, states in self._through(block, h, self.everyone):
-                new[nodes] = states
-            h = new
+        h = self._after(inner, self._embedded(hidden))
         width = self.out.shape[1]
         out = store.padded(width) if smoothed else self.out
         for nodes, states in self._through(last, h, self.everyone if smoothed else rows):
@@ -78,9 +77,32 @@ class _Passes:
         if smoothed:
             self.out[rows] = store.appnp(out, self.network.smoothing, RESTART)[rows, :width]
 
-    def _embedded(self, hidden: ndarray) -> ndarray:
+    def attend_to_labels(self) -> None:
+        """Fill in all of `out`, for a network with `label_attention`."""
+        network, layer, h = self.network, self.network.label_attention, self._embedded(None)
+        keys = torch.from_numpy(self.store.space.table((len(h), layer.lin_key.out_features)))
+        torch.mm(torch.from_numpy(h), layer.lin_key.weight.T, out=keys)
+        h = self._after(network.blocks, h)
+        sampler = Sampler(network, self.task, self.store, EVERY, self.known)
+        each = 4 * self.channels + 8 * layer.heads * (64 + layer.label_dim)
+        for rows in self._chunks(self.everyone, each * (1 + layer.kernel.neighbours), 0):
+            nodes, labelled = sampler.with_labelled(rows)
+            states = taken(h, nodes)
+            self.out[rows] = layer.attend(states, keys[nodes], network.head(states), *labelled)
+
+    def _after(self, blocks: Any, h: ndarray) -> ndarray:
+        """Every node's state after these blocks. It may overwrite `h`."""
+        for block in blocks:
+            # Only attention reads the old states of other nodes.
+            new = h if block.conv is None else self.store.space.table(h.shape)
+            for nodes, states in self._through(block, h, self.everyone):
+                new[nodes] = states
+            h = new
+        return h
+
+    def _embedded(self, hidden: ndarray | None) -> ndarray:
         store, x, labels = self.store, self.task.encoded.x, None
-        if self.known is not None:
+        if self.known is not None and hidden is not None:
             labels = SpreadLabels(store, self.known, self.task.objectives, hidden)
         h = store.space.table((store.size, self.channels))
         values = x.size // max(x.shape[0], 1) * (1 if isinstance(x, np.ndarray) else 16)
@@ -97,7 +119,8 @@ class _Passes:
         if block is None:
             yield from ((nodes, taken(h, nodes)) for nodes in self._chunks(rows, row, 0))
             return
-        if block.conv is not None:
+        attended = self._over_cells(block.conv, h)
+        if block.conv is not None and attended is None:
             walks = walk_entries(block.conv.kernel)  # Other kernels may read every neighbour.
             row += 16 * self.channels * (walks or 1)
             entry += 0 if walks else 16 * self.channels
@@ -107,14 +130,24 @@ class _Passes:
             table = torch.from_numpy(self.store.space.table((len(h), hop.lin.out_features)))
             messages.append(torch.mm(sources, hop.lin.weight.T, out=table))
         for nodes in self._chunks(rows, row, entry):
-            yield nodes, block(sources, self._neighbourhood(block, nodes), messages)
+            own = None if attended is None else torch.from_numpy(attended[nodes]).flatten(1)
+            neighbourhood = self._neighbourhood(block.conv if own is None else None, nodes)
+            yield nodes, block(sources, neighbourhood, messages, own)
 
-    def _neighbourhood(self, block: Any, nodes: ndarray) -> Neighbourhood:
+    def _over_cells(self, conv: Any, h: ndarray) -> ndarray | None:
+        """Every node's attention, if a row of the mask would list the whole graph."""
+        if conv is None or not isinstance(conv.kernel, MultiScale):
+            return None
+        chunks = list(self._chunks(self.everyone, 16 * conv.features.count * self.channels, 0))
+        cells = self.store.cells(conv.kernel)
+        return cells.attend(conv, lambda: ((nodes, taken(h, nodes)) for nodes in chunks))
+
+    def _neighbourhood(self, conv: Any, nodes: ndarray) -> Neighbourhood:
         store, attended = self.store, None
         hops = (store.hop(side, nodes) for side in range(len(store.sides)))
         edges = [as_edges(hop, _by_row(hop.rows, hop.rows.nodes)) for hop in hops]
-        if block.conv is not None:
-            found = block.conv.kernel.rows(store.view(), nodes)
+        if conv is not None:
+            found = conv.kernel.rows(store.view(), nodes)
             keys, places = renumber(nodes, found.nodes, store.place)
             attended = as_mask(found, _by_row(found, places), len(keys))
             attended = attended._replace(keys=torch.from_numpy(keys))

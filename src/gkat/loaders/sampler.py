@@ -8,6 +8,7 @@ from numpy import ndarray
 from torch import Tensor
 
 from gkat.graph import Graph
+from gkat.kernels.label_walk import with_own_column
 from gkat.kernels.rows import Rows
 from gkat.loaders.batch import Batch, as_features, dense
 from gkat.loaders.graph_store import GraphStore, Hop
@@ -16,6 +17,7 @@ from gkat.nn import GKAT
 from gkat.nn.hops import pagerank_series
 from gkat.nn.model import RESTART
 from gkat.nn.subgraph import Edges, MaskRows, Neighbourhood, Subgraph
+from gkat.ops.label_walks import Labelled
 from gkat.ops.sampling import renumber
 from gkat.ops.sparse import Pattern, SparseMatrix
 from gkat.tasks import Task
@@ -29,18 +31,32 @@ class Sample(NamedTuple):
     """Of the first layer. Each layer's targets are the first of its sources."""
     layers: list[Neighbourhood]
     appnp: SparseMatrix | None = None
+    labelled: tuple[Tensor, SparseMatrix] | None = None
 
 
 class Sampler:
-    """It reads the network's depth and kernels, and runs none of it."""
+    """It reads the network's depth and kernels, and runs none of it.
 
-    def __init__(self, network: GKAT, task: Task, store: GraphStore, fanout: int) -> None:
+    `known` are the labels of a network that attends to them, as `Encoded.y`.
+    """
+
+    def __init__(
+        self,
+        network: GKAT,
+        task: Task,
+        store: GraphStore,
+        fanout: int,
+        known: ndarray | None = None,
+    ) -> None:
         self.network, self.task, self.store, self.fanout = network, task, store, fanout
         self.device = network.head.weight.device
+        if network.label_attention is not None:
+            self.known = np.full(task.y.shape, np.nan) if known is None else known
+            self.labelled = Labelled.of(~np.isnan(self.known).all(axis=1), *store.components)
 
     def batch(self, rows: ndarray, sample: Sample, labels: SpreadLabels | None) -> Batch:
         x, structure, spread = self.inputs(sample.sources, labels)
-        subgraph = Subgraph(structure, spread, sample.layers, sample.appnp)
+        subgraph = Subgraph(structure, spread, sample.layers, sample.appnp, sample.labelled)
         return Batch(x, subgraph, None, rows, dense(self.task.examples(rows)[1], self.device))
 
     def inputs(
@@ -58,7 +74,9 @@ class Sampler:
         """From the last layer back to the first."""
         rng, store = np.random.default_rng(seed), self.store
         nodes = np.ascontiguousarray(self.task.examples(rows)[0])
-        layers, appnp = list[Neighbourhood](), None
+        layers, appnp, labelled = list[Neighbourhood](), None, None
+        if self.network.label_attention is not None:
+            nodes, labelled = self.with_labelled(nodes)
         if self.network.smoothing:
             nodes, (appnp,) = self._renumbered(nodes, [self._appnp(nodes, rng)])
         blocks: Any = self.network.blocks
@@ -73,7 +91,17 @@ class Sampler:
             edges = [as_edges(*pair) for pair in zip(hops, matrices, strict=False)]
             attended = None if block.conv is None else as_mask(found[-1], matrices[-1], len(nodes))
             layers.insert(0, Neighbourhood(edges, attended, targets))
-        return Sample(nodes, layers, appnp)
+        return Sample(nodes, layers, appnp, labelled)
+
+    def with_labelled(self, nodes: ndarray) -> tuple[ndarray, tuple[Tensor, SparseMatrix]]:
+        """`nodes` and after them the labelled ones that they attend to, with what that takes."""
+        layer: Any = self.network.label_attention
+        found = layer.kernel.meetings(self.store.sides[0].roads, nodes, self.labelled)
+        nodes, places = renumber(nodes, found.nodes, self.store.place)
+        pattern, values = with_own_column(found._replace(nodes=places), len(nodes))
+        pattern = Pattern(*(part.to(self.device) for part in pattern))
+        labels = self.task.objectives.as_inputs(self.known[nodes]).to(self.device)
+        return nodes, (labels, SparseMatrix(pattern, values.to(self.device)))
 
     def _renumbered(self, nodes: ndarray, found: list[Rows]) -> tuple[ndarray, list[SparseMatrix]]:
         """`nodes` and after them the new ones of `found`, and its matrices over those."""

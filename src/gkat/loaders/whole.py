@@ -69,6 +69,10 @@ def one_row(graphs: Graphs, known: np.ndarray | None, row: int) -> Batch:
     return _show(graphs.batch(np.array([row])), labels, fold)
 
 
+def with_all_labels(batch: Batch, graphs: Graphs, known: np.ndarray | None) -> Batch:
+    return _show(batch, _masked(graphs, known))
+
+
 def _masked(graphs: Graphs, known: np.ndarray | None) -> MaskedLabels | None:
     return None if known is None else MaskedLabels(known, graphs.task.objectives, graphs.device)
 

@@ -19,8 +19,9 @@ from gkat.nn import GKAT, GKATConv
 class Attention(NamedTuple):
     by_layer: dict[int, Tensor]
     """[N, H] weights for each layer that attends. A virtual node is node N."""
-    query: Literal["node", "virtual node", "all nodes"]
-    """Whose row of the attention matrix they are, or the mean of whose rows."""
+    query: Literal["node", "virtual node", "all nodes", "labels"]
+    """Whose row of the attention matrix they are, or the mean of whose rows. With "labels" they
+    are a node's row of label attention."""
     propagated: bool = False
     """Whether APPNP propagation follows, which they leave out."""
 
@@ -73,6 +74,19 @@ def attention_of(
         conv.register_forward_pre_hook(record)
     network(*batch.inputs)
     return Attention(weights, query)
+
+
+@torch.no_grad()
+def labels_attended(network: Any, batch: Batch) -> Attention:
+    layer, states = network.label_attention, list[Tensor]()
+    layer.lin_key.register_forward_hook(lambda _, __, keys: states.append(keys))
+    network(*batch.inputs)
+    (source, target), values = layer.weights_of(
+        *states, layer.kernel.among(batch.graph, batch.labels)
+    )
+    own = target == batch.pick
+    weights = values.new_zeros(len(batch.x), layer.heads).index_add(0, source[own], values[own])
+    return Attention({len(network.blocks) + 1: weights}, "labels")
 
 
 @torch.enable_grad()

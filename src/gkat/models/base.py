@@ -11,7 +11,7 @@ from torch import Tensor
 from gkat.data import Encoder
 from gkat.errors import InputError
 from gkat.kernels import Kernel
-from gkat.loaders.batch import dense
+from gkat.loaders.batch import Part, dense
 from gkat.loaders.memory import Memory
 from gkat.models.attribution import Attribution
 from gkat.tasks import Task, objectives_of
@@ -92,6 +92,14 @@ class Estimator(ABC):
     def kernels(self) -> dict[str, Kernel]:
         """Those of its attention, each under its place in the network."""
         return {}
+
+    def mean_hops(self, part: Part, known: np.ndarray | None, memory: Memory) -> dict[str, Any]:
+        """For each layer that attends, how many hops away each head's weight lies on average."""
+        return {}
+
+    def without_attention(self) -> "Estimator | None":
+        """A copy with its attention switched off, if it has any and can do without."""
+        return None
 
     def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
         """The last hidden state of each example or, without `pool`, of each node."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gkat.data import Encoded
-from gkat.data.memmap import thinned
+from gkat.models import traits
 from gkat.tasks import MANY_GRAPHS, ONE_GRAPH, Task
 from gkat.training.problem import Problem
 
@@ -17,8 +17,10 @@ _HOMOPHILOUS = 0.3
 _UNMEASURED = "cannot be measured, as no two training nodes are linked or all linked ones are alike"
 _MANY_FEATURES = 64
 _MOST_NODES_FOR_RWSE = 50_000
+_MOST_NODES_TRIED, _MOST_EDGES_TRIED = 100_000, 3_000_000
 _SAMPLE = 10_000  # rows
 _DENSE = 20  # mean degree
+_FAR = 8  # mean hops between nodes
 _SMALL_GRAPH = 256  # nodes in the average node's graph, up to which exact walks stay cheap
 # With few labels and high homophily, blocks and attention only overfit.
 _APPNP: Fields = {
@@ -30,6 +32,8 @@ _APPNP: Fields = {
     "weight_decay": 1e-3,
     "patience": 30,
 }
+# It learns from every label in every step, so it is at its best early.
+_LABELS: Fields = {"label_attention": True, "layers": 1, "averaging": 3.0, "patience": 10}
 
 
 def gkat_defaults(problem: Problem) -> list[Fields]:
@@ -53,41 +57,92 @@ def _for_many_graphs(problem: Problem) -> list[Fields]:
 
 
 def _for_one_graph(problem: Problem) -> list[Fields]:
-    task, data, labels = problem.train.task, problem.train.task.encoded, len(problem.train.rows)
-    homophily, wide = _homophily(problem), data.matrix_width >= _MANY_FEATURES
-    usual_dropout, strong_dropout = _input_dropouts(task)
-    shared: Fields = {"lr": 0.01, "passes": 5, "averaging": 2.0, "epochs": 100, "patience": 20}
-    shared["spared"] = data.x.shape[1] - data.matrix_width if wide else 0
-    shallow = shared | {
-        "label_inputs": task.objectives.label_width <= _MOST_LABEL_COLUMNS,
-        "dropout": 0.5,
-        "input_dropout": usual_dropout,
-        "weight_decay": 5e-5,
-    }
-    # In a dense graph, three hops already reach most nodes.
-    dense = data.edge_index.shape[1] > _DENSE * data.num_nodes
-    deep = shallow | {"layers": 3 if dense else 6, "channels": 64 if wide else 32, "dropout": 0.3}
-    alike = homophily is not None and homophily > _HOMOPHILOUS
-    if labels >= _FEW_LABELS:
-        found = _UNMEASURED if homophily is None else f"is {homophily:.2f}"
-        depth = "shallow" if alike else "deep"
-        reason = f"The adjusted homophily of the training labels {found}, so the model is {depth}."
-        return [(shallow if alike else deep) | {"averaging": 5.0, "reasons": [reason]}]
-
-    # So few labels say too little about the graph, and training on them is quick.
-    rwse = {"structure": 6 if data.num_nodes <= _MOST_NODES_FOR_RWSE else 1}
-    candidates = [shallow | rwse | {"weight_decay": 1e-3}]
-    if not wide:
-        candidates.append(deep | rwse)
-    if data.x.shape[1]:
-        plain = shared | _APPNP | {"input_dropout": strong_dropout}
-        appnp = [plain | {"structure": degrees} for degrees in (0, 1)]
-        candidates = appnp + candidates if alike else candidates + appnp
-    reason = f"Training labels are few ({labels:,}), so the model is small and regularised."
-    return [fields | {"reasons": [reason]} for fields in candidates]
+    defaults, labels = _NodeDefaults(problem), len(problem.train.rows)
+    if labels < _FEW_LABELS:
+        reasons = [f"Training labels are few ({labels:,}), so the model is small and regularised."]
+        candidates = defaults.with_few_labels()
+    else:
+        found = _UNMEASURED if defaults.homophily is None else f"is {defaults.homophily:.2f}"
+        reasons = [f"The adjusted homophily of the training labels {found}."]
+        candidates = defaults.with_many_labels()
+    if defaults.apart:
+        reasons.append(
+            "Few validation nodes are connected to a training label, so none is an input."
+        )
+    return [fields | {"reasons": reasons} for fields in candidates]
 
 
 _BY_LAYOUT = {ONE_GRAPH: _for_one_graph, MANY_GRAPHS: _for_many_graphs}
+
+
+class _NodeDefaults:
+    """Candidates with attention follow those without, which are safer where nothing validates."""
+
+    def __init__(self, problem: Problem) -> None:
+        task, data = problem.train.task, problem.train.task.encoded
+        self.data, self.wide = data, data.matrix_width >= _MANY_FEATURES
+        self.homophily = traits.homophily(problem)
+        self.alike = self.homophily is not None and self.homophily > _HOMOPHILOUS
+        edges = data.edge_index.shape[1]
+        self.tried = data.num_nodes <= _MOST_NODES_TRIED and edges <= _MOST_EDGES_TRIED
+        hops = traits.mean_hops(task) if self.tried and not self.wide else 0.0
+        self.far = hops >= _FAR
+        self.apart = self.tried and traits.share_near_labels(problem) < 0.5
+        usable = task.objectives.label_width <= _MOST_LABEL_COLUMNS and not self.apart
+        self.labels = bool(problem.fixed.get("label_inputs", usable))
+        usual_dropout, self.strong_dropout = _input_dropouts(task)
+        self.shared: Fields = {
+            **{"lr": 0.01, "passes": 5, "averaging": 2.0, "epochs": 100, "patience": 20},
+            "spared": data.x.shape[1] - data.matrix_width if self.wide else 0,
+            "numeric": traits.numeric_columns(data)[:_MANY_FEATURES] if not self.wide else [],
+            # On a graph too large for trials, the one candidate keeps attention under walks.
+            "attention": int(not self.tried),
+        }
+        self.shallow = self.shared | {
+            "label_inputs": self.labels,
+            "dropout": 0.5,
+            "input_dropout": usual_dropout,
+            "weight_decay": 5e-5,
+        }
+        # In a dense graph, three hops already reach most nodes.
+        layers = 3 if edges > _DENSE * data.num_nodes else int(np.clip(hops / 2, 6, 15))
+        channels = 64 if self.wide else 32
+        self.deep = self.shallow | {"layers": layers, "channels": channels, "dropout": 0.3}
+        if self.tried and not self.wide:
+            self.deep |= {"norm": True, "input_dropout": 0.0, "averaging": 3.0, "patience": 15}
+
+    def with_many_labels(self) -> list[Fields]:
+        if not self.tried:
+            return [(self.shallow if self.alike else self.deep) | {"averaging": 5.0}]
+        deep = self.deep | {"dropout": 0.2, "epochs": 60} if "norm" in self.deep else self.deep
+        # Without labels as inputs, only depth carries anything far.
+        shallow = self.alike and (self.labels or not self.far)
+        plain = self.shallow | {"averaging": 5.0} if shallow else deep
+        labels = {"dropout": 0.5 if self.wide else 0.1, "weight_decay": 5e-4}
+        candidates = [plain, *self._attending(plain, [labels] if self.alike else [])]
+        return [fields | {"quantiles": bool(fields["numeric"])} for fields in candidates]
+
+    def with_few_labels(self) -> list[Fields]:
+        rwse = {"structure": 6 if self.data.num_nodes <= _MOST_NODES_FOR_RWSE else 1}
+        candidates = [self.shallow | rwse | {"weight_decay": 1e-3}]
+        if not self.wide:
+            candidates.append(self.deep | rwse | {"weight_decay": 1e-3})
+        strong = {"channels": 32, "dropout": 0.5, "input_dropout": 0.5, "weight_decay": 2e-3}
+        usual = [] if self.wide else [{"dropout": 0.3, "weight_decay": 1e-3}]
+        attending = self._attending(candidates[-1], [*usual, strong])
+        if self.data.x.shape[1]:
+            plain = self.shared | _APPNP | {"input_dropout": self.strong_dropout}
+            appnp = [plain | {"structure": degrees} for degrees in (0, 1)]
+            candidates = appnp + candidates if self.alike else candidates + appnp
+        return candidates + attending
+
+    def _attending(self, plain: Fields, regularised: list[Fields]) -> list[Fields]:
+        """Attention over the labels if they are inputs, and else, on a far-flung graph, reach."""
+        if not self.tried:
+            return []
+        if self.labels:
+            return [self.shallow | _LABELS | fields for fields in regularised]
+        return [plain | {"multi_scale": 1}] if self.far else []
 
 
 def _input_dropouts(task: Task) -> tuple[float, float]:
@@ -96,16 +151,3 @@ def _input_dropouts(task: Task) -> tuple[float, float]:
         return max(objective.column_dropout for objective in task.objectives), 0.0
     filled = (data.x[:_SAMPLE, : data.matrix_width] != 0).mean()
     return (0.5, 0.8) if filled < 0.5 else (0.2, 0.5)
-
-
-def _homophily(problem: Problem) -> float | None:
-    """Over the edges between training nodes. Several targets give their mean."""
-    task, scores = problem.train.task, []
-    edges = thinned(task.encoded.edge_index)
-    edges = edges[:, edges[0] != edges[1]]
-    for objective, y in zip(task.objectives, problem.training_labels().T, strict=True):
-        pairs = y[edges]
-        pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
-        if pairs.size and pairs.min() < pairs.max():
-            scores.append(objective.homophily(pairs))
-    return float(np.mean(scores)) if scores else None

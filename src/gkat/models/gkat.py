@@ -1,11 +1,13 @@
 """`--model gkat`, the default. It takes known labels, is calibrated, and trains in mini-batches."""
 
+import copy
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from pydantic import Field
 from torch import Tensor, nn
 
 from gkat.data import Encoder
@@ -19,11 +21,18 @@ from gkat.loaders.layerwise import layer_by_layer
 from gkat.loaders.memory import Memory
 from gkat.loaders.neighbor import NeighborLoader, largest_batches
 from gkat.loaders.sampler import Sampler
-from gkat.models.attribution import Attribution, attention_of, influence_of, propagation_of
+from gkat.models.attribution import (
+    Attribution,
+    attention_of,
+    influence_of,
+    labels_attended,
+    propagation_of,
+)
 from gkat.models.defaults import gkat_defaults
 from gkat.models.neural import IN_PARTS, NeuralConfig, NeuralEstimator
-from gkat.nn import GKAT
+from gkat.nn import GKAT, LabelAttention
 from gkat.nn.embedding import LABEL_HOPS
+from gkat.nn.quantiles import BINS
 from gkat.tasks import ONE_GRAPH, Task
 from gkat.training.config import Config, Overrides, setting
 from gkat.training.device import device_of
@@ -41,12 +50,19 @@ class GKATConfig(NeuralConfig, frozen=True):
     model: str = "gkat"
     layers: int = setting(2)
     attention: int = setting(1)
+    multi_scale: int = setting(0)
+    norm: bool = setting(False)
+    quantiles: bool = setting(False, only=ONE_GRAPH)
+    numeric: list[int] = Field(default_factory=list)
+    """The input columns that `quantiles` embeds."""
     input_dropout: float = setting(0.0, below=1)
     spared: int = 0
     """The last input columns, which `input_dropout` leaves alone."""
     structure: int = setting(1, below=65)
     smoothing: int = setting(0, only=ONE_GRAPH)
     label_inputs: bool = setting(False, only=ONE_GRAPH)
+    label_attention: bool = setting(False, only=ONE_GRAPH)
+    """Whether label inputs are attended to, or else averaged over the neighbours."""
     consistency: float = setting(0.0, only=ONE_GRAPH)
     batch_nodes: int = setting(0, only=ONE_GRAPH)
     """Nodes that a process learns from in a step. With 0, a step is the whole graph."""
@@ -58,20 +74,66 @@ class GKATConfig(NeuralConfig, frozen=True):
         return bool(self.attention and self.layers)
 
     @property
+    def reaches(self) -> bool:
+        """Whether a layer is left for `multi_scale`."""
+        return bool(self.multi_scale) and self.layers > self.attention
+
+    @property
+    def attends_to_labels(self) -> bool:
+        return self.label_inputs and self.label_attention
+
+    @property
+    def has_attention(self) -> bool:
+        return self.attends or self.reaches or self.attends_to_labels
+
+    @property
     def takes_labels(self) -> bool:
         return self.label_inputs
 
     def suits(self, overrides: Overrides) -> bool:
-        return self.attends or not (overrides.names_kernel or overrides.settings.get("attention"))
+        given = overrides.settings
+        if not self.layers:
+            asked = ("attention", "multi_scale", "label_attention")
+            return not (overrides.names_kernel or any(map(given.get, asked)))
+        # A named kernel is the attention to use, and `attention=0` asks for none.
+        unasked = overrides.names_kernel or given.get("attention") == 0
+        if self.label_attention:
+            return bool(given.get("label_attention", not (unasked or given.get("smoothing"))))
+        return not self.multi_scale or bool(given.get("multi_scale", not unasked))
+
+    def overridden(self, overrides: Overrides, layout: str) -> Self:
+        config = self.changed(attention=self.attention or 1) if overrides.names_kernel else self
+        if overrides.settings.get("label_attention") is True:
+            config = config.changed(label_inputs=True)
+        return super(GKATConfig, config).overridden(overrides, layout)
+
+    def with_settings(self, settings: Mapping[str, Any], layout: str) -> Self:
+        config = super().with_settings(settings, layout)
+        if config.label_attention and not config.label_inputs:
+            raise InputError("label_attention needs labels as inputs, and label_inputs is false.")
+        if config.label_attention and config.smoothing:
+            raise InputError(
+                "label_attention cannot be combined with smoothing, which would hand each node "
+                "its own label."
+            )
+        if config.reaches:
+            config.require_whole_heads()
+        return config
 
     def search_space(self) -> dict[str, list[Any]]:
         space = super().search_space()
         space["attention"], space["input_dropout"] = [0, 1], [0.0, 0.3, 0.6]
         return {name: space[name] for name in _SEARCHED}
 
+    def _attentions(self) -> list[str]:
+        more = {"multi-scale attention": self.reaches, "label attention": self.attends_to_labels}
+        return [*super()._attentions(), *(name for name, used in more.items() if used)]
+
     def _traits(self) -> dict[str, Any]:
         batches = f"mini-batches of {self.batch_nodes:,} nodes with up to {self.fanout} neighbours"
         return {
+            "batch normalisation": self.norm and self.layers,
+            "quantile embeddings": self.quantiles and self.numeric,
             "degrees as inputs": self.structure == 1,
             "degrees and RWSE as inputs": self.structure > 1,
             "training labels as inputs": self.label_inputs,
@@ -89,7 +151,9 @@ class GKATEstimator(NeuralEstimator):
         return [GKATConfig(**fields) for fields in gkat_defaults(problem)]
 
     def build(self, encoder: Encoder, **shared: Any) -> nn.Module:
-        config = self.config
+        config, widths = self.config, [objective.width for objective in self.objectives]
+        means = config.label_inputs and not config.label_attention
+        labels = LabelAttention(config.channels, widths) if config.attends_to_labels else None
         return GKAT(
             attention=config.attention,
             input_dropout=config.input_dropout,
@@ -97,7 +161,11 @@ class GKATEstimator(NeuralEstimator):
             structure=config.structure,
             edge_dim=encoder.edge_width or None,
             directed=encoder.schema.directed,
-            label_dim=self.objectives.label_width if config.label_inputs else 0,
+            label_dim=self.objectives.label_width if means else 0,
+            label_attention=labels,
+            multi_scale=config.multi_scale,
+            norm=config.norm,
+            numeric=config.numeric if config.quantiles else (),
             smoothing=config.smoothing,
             **shared,
         )
@@ -115,13 +183,19 @@ class GKATEstimator(NeuralEstimator):
         super().take_best(checkpoint)
         self.network.scale_outputs(checkpoint[FACTORS].to(device_of(self.network)))
 
-    def graphs(self, task: Task) -> Graphs:
-        return GRAPHS[task.layout](task, device_of(self.network), self.config.structure)
+    def graphs(self, task: Task, known: np.ndarray | None) -> Graphs:
+        graphs = GRAPHS[task.layout](task, device_of(self.network), self.config.structure)
+        if known is not None and self.config.attends_to_labels:
+            graphs.labels = self.objectives.as_inputs(known).to(graphs.device)
+        return graphs
+
+    def to_mask(self, known: np.ndarray | None) -> np.ndarray | None:
+        return None if self.config.attends_to_labels else known
 
     def loader(self, problem: Problem) -> Loader:
         if not (config := self.config).batch_nodes:
             return super().loader(problem)
-        sampler_of = partial(self._sampler, memory=problem.memory, fanout=config.fanout)
+        sampler_of = partial(self._sampler, problem=problem, fanout=config.fanout)
         return self._loader(NeighborLoader, sampler_of, problem, config.batch_nodes)
 
     def _outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
@@ -152,10 +226,9 @@ class GKATEstimator(NeuralEstimator):
             if (processes := problem.group.size) == 1:
                 return config.changed(batch_nodes=0, fanout=0)
             why = f"{processes} processes share the graph"
-        task, rows = self.in_order(problem).train
-        nodes, fanout = largest_batches(
-            self._sampler(task, memory, 0), rows, self.footprint(), memory, nodes, fanout
-        )
+        problem = self.in_order(problem)
+        sampler, rows = self._sampler(problem.train.task, problem, 0), problem.train.rows
+        nodes, fanout = largest_batches(sampler, rows, self.footprint(), memory, nodes, fanout)
         reasons = [f"{why}, so it is trained in mini-batches."] if why else []
         # A teacher for every node would cost a pass over the whole graph in each epoch.
         return config.changed(*reasons, batch_nodes=nodes, fanout=fanout, consistency=0.0)
@@ -163,17 +236,33 @@ class GKATEstimator(NeuralEstimator):
     def footprint(self) -> Footprint:
         network, directions = self.network, 1 + self.network.directed
         labels = network.embedding.label_dim * (1 + LABEL_HOPS * directions)
+        if (layer := network.label_attention) is not None:
+            labels = 12 * layer.kernel.neighbours + 4 * self.config.channels + 8 * layer.label_dim
+        labels += BINS * len(self.config.numeric) * 2 * self.config.quantiles
         return replace(
             super().footprint(),
             channels=self.config.channels,
-            layers=self.config.layers,
+            layers=self.config.layers * (1 + self.config.norm / 2),
             directions=directions,
             per_node=10 * labels + 12 * self.objectives.width,
         )
 
+    def without_attention(self) -> Self | None:
+        if not self.config.has_attention:
+            return None
+        other = copy.copy(self)
+        other.network = copy.deepcopy(self.network)
+        for block in other.network.blocks:
+            block.conv = None
+        if self.config.attends_to_labels:  # It then finds no label to attend to.
+            other.config = self.config.changed(label_inputs=False)
+        return other
+
     def _attribute(self, network: Any, batch: Batch, directions: Tensor) -> Attribution:
         config = self.config
-        if config.attends:
+        if config.attends_to_labels:
+            return labels_attended(network, batch)
+        if config.has_attention:
             convs = {i: block.conv for i, block in enumerate(network.blocks, 1) if block.conv}
             return attention_of(network, batch, convs)._replace(propagated=config.smoothing > 0)
         if config.smoothing and not config.layers:
@@ -182,8 +271,9 @@ class GKATEstimator(NeuralEstimator):
 
     def _divisible(self) -> bool:
         """Whether some nodes' rows of every mask can be found without the others'."""
-        return all(map(gives_rows, self.kernels().values()))
+        return all(gives_rows(block.conv.kernel) for block in self.network.blocks if block.conv)
 
-    def _sampler(self, task: Task, memory: Memory, fanout: int) -> Sampler:
-        store = store_of(task.encoded, self.network.directed, memory)
-        return Sampler(self.network, task, store, fanout)
+    def _sampler(self, task: Task, problem: Problem, fanout: int) -> Sampler:
+        store = store_of(task.encoded, self.network.directed, problem.memory)
+        known = problem.training_labels() if self.config.attends_to_labels else None
+        return Sampler(self.network, task, store, fanout, known)

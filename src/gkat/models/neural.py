@@ -4,6 +4,7 @@ import copy
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,9 +22,10 @@ from gkat.loaders.footprint import Footprint
 from gkat.loaders.graphs import GRAPHS, Graphs
 from gkat.loaders.id_order import Order
 from gkat.loaders.memory import Memory
-from gkat.loaders.whole import WholeLoader, each_row, one_row
+from gkat.loaders.whole import WholeLoader, each_row, one_row, with_all_labels
 from gkat.models.attribution import Attribution, attention_of
 from gkat.models.base import Estimator
+from gkat.models.hops import mean_hops_by_head
 from gkat.nn import GKATConv
 from gkat.tasks import Task, task_type
 from gkat.training.callbacks import OnEpoch
@@ -34,7 +36,10 @@ from gkat.training.state import BEST, History
 from gkat.training.trainer import Trainer
 from gkat.words import counted
 
-IN_PARTS = "the gkat model, with the adjacency kernel or the default one with sampled walks"
+IN_PARTS = (
+    "the gkat model, with the adjacency or multi-scale kernel or the default one with sampled walks"
+)
+_MEASURED_GRAPHS = 32
 _BY_ID = "by_id"
 """A buffer that marks a network whose draws follow the ids. Earlier releases' lack it."""
 
@@ -49,20 +54,27 @@ class NeuralConfig(TrainConfig, frozen=True):
 
     @property
     def attends(self) -> bool:
+        """Whether any layer attends under `kernel`."""
         return True
 
+    @property
+    def has_attention(self) -> bool:
+        return self.attends
+
     def describe(self) -> str:
-        usual = default_options(self.kernel)
-        options = ", ".join(f"{k}={v}" for k, v in self.kernel_options.items() if v != usual[k])
-        kernel = f"the {self.kernel} kernel" + (f" ({options})" if options else "")
         parts = {
-            f"{self.model} with {kernel if self.attends else 'no attention'}": True,
+            f"{self.model} with {' and '.join(self._attentions()) or 'no attention'}": True,
             f"{counted(self.layers, 'layer')} of {self.channels} channels": True,
             f"dropout {self.dropout:g}": self.dropout,
             **self._traits(),
             f"trained in {self.precision}": self.precision != "fp32",
         }
         return ", ".join(text for text, holds in parts.items() if holds)
+
+    def _attentions(self) -> list[str]:
+        usual = default_options(self.kernel)
+        options = ", ".join(f"{k}={v}" for k, v in self.kernel_options.items() if v != usual[k])
+        return [f"the {self.kernel} kernel" + (f" ({options})" if options else "")] * self.attends
 
     def _traits(self) -> dict[str, Any]:
         """More phrases of `describe`, each with whether it holds."""
@@ -89,12 +101,16 @@ class NeuralConfig(TrainConfig, frozen=True):
 
     def with_settings(self, settings: Mapping[str, Any], layout: str) -> Self:
         config = super().with_settings(settings, layout)
-        if config.attends and config.channels % config.heads:
-            raise InputError(
-                f"channels ({config.channels}) must be a multiple of heads ({config.heads})."
-            )
+        if config.attends:
+            config.require_whole_heads()
         config.build_kernel()  # A bad option should not wait for training.
         return config
+
+    def require_whole_heads(self) -> None:
+        if self.channels % self.heads:
+            raise InputError(
+                f"channels ({self.channels}) must be a multiple of heads ({self.heads})."
+            )
 
     def build_kernel(self) -> Kernel:
         return build_kernel(self.kernel, self.kernel_options, self.heads)
@@ -168,14 +184,19 @@ class NeuralEstimator(Estimator):
         return Trainer(self.network, self.loader(problem), self.config, problem.group)
 
     def loader(self, problem: Problem) -> Loader:
-        return self._loader(WholeLoader, self.graphs, problem, self.config.batch_size)
+        graphs_of = partial(self.graphs, known=problem.known_to(self.config))
+        return self._loader(WholeLoader, graphs_of, problem, self.config.batch_size)
 
     def _loader(self, kind: type[Loader], source_of: Any, problem: Problem, size: int) -> Loader:
-        known, passes = problem.known_to(self.config), self.config.passes
+        known, passes = self.to_mask(problem.known_to(self.config)), self.config.passes
         return kind(source_of, problem.train, problem.val, known, problem.group, passes, size)
 
-    def graphs(self, task: Task) -> Graphs:
+    def graphs(self, task: Task, known: np.ndarray | None) -> Graphs:
         return GRAPHS[task.layout](task, device_of(self.network))
+
+    def to_mask(self, known: np.ndarray | None) -> np.ndarray | None:
+        """The known labels, if a loader has to hide each from its own node."""
+        return known
 
     def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
         order = self.order(task)
@@ -190,27 +211,39 @@ class NeuralEstimator(Estimator):
     @torch.no_grad()
     def _outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
         self._require_room(task, memory)
-        return each_row(self.graphs(task), known, lambda batch: self.network(*batch.inputs))
+        graphs, masked = self.graphs(task, known), self.to_mask(known)
+        return each_row(graphs, masked, lambda batch: self.network(*batch.inputs))
 
     @torch.no_grad()
     def _embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
         self._require_room(task, memory)
-        return each_row(
-            self.graphs(task), known, lambda b: self.network.embed(*b.inputs, pool=pool)
-        )
+        graphs, masked = self.graphs(task, known), self.to_mask(known)
+        return each_row(graphs, masked, lambda b: self.network.embed(*b.inputs, pool=pool))
 
     def attribute(
         self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
     ) -> Attribution:
         order = self.order(task)
         with torch.inference_mode(False):
-            graphs = self.graphs(order.task(task, Memory.of()))
-            batch = one_row(graphs, order.taken(known), order.places(row))
+            graphs = self.graphs(order.task(task, Memory.of()), order.taken(known))
+            batch = one_row(graphs, self.to_mask(order.taken(known)), order.places(row))
             network = copy.deepcopy(self.network).requires_grad_(False)  # It is given hooks.
             return self._attribute(network, batch, directions).by_node(order.restored)
 
     def _attribute(self, network: Any, batch: Batch, directions: Tensor) -> Attribution:
         return attention_of(network, batch, dict(enumerate(_convs(network), 1)), self.virtual_node)
+
+    def mean_hops(self, part: Part, known: np.ndarray | None, memory: Memory) -> dict[str, Any]:
+        if not self.config.has_attention or self.shortage(part.task, memory, training=True):
+            return {}
+        order = self.order(part.task)
+        graphs = self.graphs(order.task(part.task, memory), order.taken(known))
+        rows = (
+            part.rows[by_id(part.task.data.keys.gather(part.rows))] if order.packed else part.rows
+        )
+        batch = next(graphs.batches(order.places(rows[:_MEASURED_GRAPHS])))
+        batch = with_all_labels(batch, graphs, self.to_mask(order.taken(known)))
+        return mean_hops_by_head(copy.deepcopy(self.network), batch)
 
     def state(self) -> Mapping[str, Tensor]:
         return self.network.state_dict()

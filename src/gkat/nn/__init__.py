@@ -2,7 +2,8 @@
 
 from gkat.nn.conv import GKATConv
 from gkat.nn.graphormer import Graphormer
+from gkat.nn.label_attention import LabelAttention
 from gkat.nn.model import GKAT
 from gkat.nn.paper import PaperGKAT
 
-__all__ = ["GKAT", "GKATConv", "Graphormer", "PaperGKAT"]
+__all__ = ["GKAT", "GKATConv", "Graphormer", "LabelAttention", "PaperGKAT"]

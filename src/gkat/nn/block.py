@@ -18,7 +18,11 @@ _FIRST_GATE = 0.5
 
 
 class Block(nn.Module):
-    """`x + W relu(own + one hop + gate · attention)`. With no kernel it has no attention."""
+    """`x + W relu(own + one hop + gate · attention)`. With no kernel it has no attention.
+
+    With `norm`, batch normalisation comes before the `relu` and dropout after it, so that the
+    messages stay exact.
+    """
 
     def __init__(
         self,
@@ -28,11 +32,13 @@ class Block(nn.Module):
         dropout: float,
         edge_dim: int,
         directed: bool,
+        norm: bool = False,
     ) -> None:
         super().__init__()
         self.dropout = dropout
         self.lin_own, self.lin_out = nn.Linear(channels, channels), nn.Linear(channels, channels)
         self.hops = nn.ModuleList(Hop(channels, edge_dim) for _ in range(1 + directed))
+        self.norm = _BatchNorm(channels) if norm else None
         self.conv: GKATConv | None = None
         if kernel is not None:
             width = head_width(channels, heads)
@@ -40,20 +46,38 @@ class Block(nn.Module):
             self.gate = nn.Parameter(torch.full((channels,), _FIRST_GATE))
 
     def forward(
-        self, x: Tensor, neighbourhood: Neighbourhood, messages: Sequence[Tensor] = ()
+        self,
+        x: Tensor,
+        neighbourhood: Neighbourhood,
+        messages: Sequence[Tensor] = (),
+        attended: Tensor | None = None,
     ) -> Tensor:
         """The targets' new states, from the sources' states `x`.
 
-        A caller that comes back with the same sources may pass each `hop.lin(x)` as `messages`.
+        A caller that comes back with the same sources may pass each `hop.lin(x)` as `messages`,
+        and one that has the targets' attention already, as `attended`.
         """
-        y = dropout(x, self.dropout, self.training)
+        y = dropout(x, self.dropout, self.training) if self.norm is None else x
         total = self.lin_own(neighbourhood.at_targets(y))
         for side, (hop, edges) in enumerate(zip(self.hops, neighbourhood.edges, strict=True)):
             term = hop(y, edges, messages[side] if messages else None)
             total = total + (term if term.shape == total.shape else term[:, : total.shape[1]])
         if self.conv is not None:
-            total = total + self.gate * self.conv(*neighbourhood.for_attention(y))
-        return neighbourhood.at_targets(x) + self.lin_out(F.relu(total))
+            attended = self.conv(*neighbourhood.for_attention(y)) if attended is None else attended
+            total = total + self.gate * attended
+        if self.norm is None:
+            hidden = F.relu(total)
+        else:
+            hidden = dropout(F.relu(self.norm(total)), self.dropout, self.training)
+        return neighbourhood.at_targets(x) + self.lin_out(hidden)
+
+
+class _BatchNorm(nn.BatchNorm1d):
+    def forward(self, x: Tensor) -> Tensor:
+        if len(x) > 1:
+            return super().forward(x)
+        # One row has no variance of its own.
+        return F.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias)
 
 
 class Hop(nn.Module):

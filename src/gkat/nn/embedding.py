@@ -1,5 +1,7 @@
 """The default model's first layer: features, structure and known labels become one vector."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -10,6 +12,7 @@ from gkat.nn.dropout import dropout
 from gkat.nn.hops import directions, neighbour_mean
 from gkat.nn.inputs import check_rows
 from gkat.nn.neighbours import incoming_mean, wide
+from gkat.nn.quantiles import QuantileEmbedding
 from gkat.nn.structure import structure, structure_width
 from gkat.ops.products import spmm
 from gkat.ops.sparse import Pattern, SparseMatrix
@@ -37,6 +40,7 @@ class Embedding(nn.Module):
         label_dim: int,
         edge_dim: int,
         directed: bool,
+        numeric: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.input_dropout, self.steps, self.directed = input_dropout, steps, directed
@@ -51,6 +55,7 @@ class Embedding(nn.Module):
             nn.init.zeros_(self.lin_structure.bias)
         spread = label_dim * (1 + sides * LABEL_HOPS)
         self.lin_labels = nn.Linear(spread, channels, bias=False) if label_dim else None
+        self.quantiles = QuantileEmbedding(numeric, channels) if len(numeric) else None
         self.register_buffer("scale", torch.ones(()))
         self.register_buffer("mean", torch.zeros(structural))
         self.register_buffer("factor", torch.ones(structural))
@@ -64,6 +69,8 @@ class Embedding(nn.Module):
             values = x if x.layout == torch.strided else _as_matrix(x).weight
             length = float(torch.linalg.vector_norm(values)) / len(structural) ** 0.5
             self.scale.fill_(1 / length if length > _TINY else 1.0)
+            if self.quantiles is not None:
+                self.quantiles.fit(x)
         spread, mean = torch.std_mean(structural, 0, correction=0)
         self.mean.copy_(mean)
         # A column that is constant here keeps its scale, as it may vary in other graphs.
@@ -80,6 +87,8 @@ class Embedding(nn.Module):
             )
         if x is not None and shape[1]:
             out = out + self._features(x)
+            if self.quantiles is not None:
+                out = out + self.quantiles(x)
         if spread is not None and self.lin_labels is not None:
             out = out + self.lin_labels(spread)
         return F.relu(out)

@@ -1,14 +1,14 @@
 """The model that `gkat train` fits."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gkat.graph import Graph, check_count
-from gkat.kernels import LearnedWalk
+from gkat.kernels import LearnedWalk, MultiScale
 from gkat.kernels.base import check_graph, check_number
 from gkat.masks import Mask
 from gkat.nn.block import Block
@@ -16,18 +16,20 @@ from gkat.nn.dropout import dropout
 from gkat.nn.embedding import Embedding
 from gkat.nn.hops import directions, edges_of, pagerank, smooth
 from gkat.nn.inputs import check_rows
+from gkat.nn.label_attention import LabelAttention
 from gkat.nn.neighbours import graph_max, graph_sum, wide
 from gkat.nn.subgraph import Neighbourhood, Subgraph
 from gkat.ops.products import spmm
 
 RESTART = 0.1
+_EVAL_DRAWS = 4  # Every epoch validates on them.
 
 
 class GKAT(nn.Module):
     """The default model: `model(x, graph, edge_attr, labels)` has a row for each node or graph.
 
-    Each block adds `W relu(own + one hop + gate · attention)` to its input. Nothing is normalised
-    inside, so call `fit_scales` once before training. A graph's row is a small network of its
+    Each block adds `W relu(own + one hop + gate · attention)` to its input. Call `fit_scales`
+    once before training. A graph's row is a small network of its
     nodes' mean, maximum and sum, and of its size.
 
     Args:
@@ -38,10 +40,16 @@ class GKAT(nn.Module):
         kernel: Each attending block gets a copy. By default each head learns its reach:
             `LearnedWalk(heads, sides="query")`.
         attention: How many of the last blocks attend.
+        multi_scale: How many of the blocks before those, from their middle, attend under
+            `MultiScale`. The blocks after them make use of what they fetch from afar.
+        norm: Batch normalisation in each block, which deep models need.
         dropout, input_dropout: Of hidden channels, and of `x`.
         spared: So many last columns of `x` are never dropped.
         structure: Inputs that let the model count. 0 is none and 1 the degrees. More adds the
             random-walk structural encoding (RWSE): return probabilities up to that many steps.
+        numeric: Columns of `x` that are also embedded by their quantiles.
+        label_attention: A `LabelAttention` layer, through which alone `labels` then enter, in the
+            form of its `encoded`. None need be hidden.
         label_dim: The width of `labels`: known labels, with zeros for the nodes to learn from.
         edge_dim: The width of `edge_attr`.
         directed: Give outgoing edges a path of their own.
@@ -69,8 +77,16 @@ class GKAT(nn.Module):
         directed: bool = False,
         graph_level: bool = False,
         smoothing: int = 0,
+        multi_scale: int = 0,
+        norm: bool = False,
+        numeric: Sequence[int] = (),
+        label_attention: LabelAttention | None = None,
     ) -> None:
         super().__init__()
+        if label_attention is not None and (label_dim or smoothing or graph_level):
+            raise ValueError("label_attention excludes label_dim, smoothing and graph_level")
+        if any(not 0 <= column < in_channels for column in numeric):
+            raise ValueError(f"numeric must list columns below {in_channels}, not {numeric}")
         kernel = LearnedWalk(heads, sides="query") if kernel is None else kernel
         self.dropout, self.directed = check_number("dropout", dropout, "[0, 1]"), directed
         self.smoothing = check_count("smoothing", smoothing, 0)
@@ -84,14 +100,19 @@ class GKAT(nn.Module):
             check_count("label_dim", label_dim, 0),
             self.edge_dim,
             directed,
+            numeric,
         )
         plain = check_count("layers", layers, 0) - check_count("attention", attention, 0)
         kernels = [None if i < plain else copy.deepcopy(kernel) for i in range(layers)]
+        reaching = min(check_count("multi_scale", multi_scale, 0), max(plain, 0))
+        for i in range(reaching):
+            kernels[(plain - reaching) // 2 + i] = MultiScale(heads, eval_draws=_EVAL_DRAWS)
         self.blocks = nn.ModuleList(
-            Block(channels, heads, own, dropout, self.edge_dim, directed) for own in kernels
+            Block(channels, heads, own, dropout, self.edge_dim, directed, norm) for own in kernels
         )
         self.readout = _Readout(channels) if graph_level else None
         self.head = nn.Linear(channels, check_count("out_channels", out_channels, 1))
+        self.label_attention = label_attention
 
     @torch.no_grad()
     def fit_scales(
@@ -105,6 +126,9 @@ class GKAT(nn.Module):
     @torch.no_grad()
     def scale_outputs(self, factors: Tensor) -> None:
         """From now on each output column is multiplied by its factor."""
+        if self.label_attention is not None:
+            self.label_attention.factors.mul_(factors)
+            return
         self.head.weight.mul_(factors[:, None])
         self.head.bias.mul_(factors)
 
@@ -115,10 +139,14 @@ class GKAT(nn.Module):
         edge_attr: Tensor | None = None,
         labels: Tensor | None = None,
     ) -> Tensor:
-        h = self._states(x, self._subgraph(graph, edge_attr, labels))
+        subgraph = self._subgraph(graph, edge_attr, labels)
+        first, h = self._states(x, subgraph)
         if self.readout is not None:
             return self.head(self.readout(h, graph))
-        return self.smoothed(self.head(dropout(h, self.dropout, self.training)), graph)
+        h = dropout(h, self.dropout, self.training)
+        if (layer := self.label_attention) is None or subgraph.labelled is None:
+            return self.smoothed(self.head(h), graph)
+        return layer.attend(h, layer.lin_key(first[: len(h)]), self.head(h), *subgraph.labelled)
 
     def embed(
         self,
@@ -134,7 +162,7 @@ class GKAT(nn.Module):
         With `smoothing` the rows are smoothed as the outputs are, and gain a last column, the
         smoothed constant 1, by which the head's bias is multiplied.
         """
-        h = self._states(x, self._subgraph(graph, edge_attr, labels))
+        _, h = self._states(x, self._subgraph(graph, edge_attr, labels))
         if self.readout is not None:
             return self.readout(h, graph) if pool else h
         return self.smoothed(F.pad(h, (0, 1), value=1.0), graph) if self.smoothing else h
@@ -150,11 +178,12 @@ class GKAT(nn.Module):
             out = torch.lerp((smooth(out, graph) + smooth(out, sides[1])) / 2, start, RESTART)
         return out
 
-    def _states(self, x: Tensor | None, subgraph: Subgraph) -> Tensor:
-        h = self.embedding(x, subgraph.structure, subgraph.labels)
+    def _states(self, x: Tensor | None, subgraph: Subgraph) -> tuple[Tensor, Tensor]:
+        """Before the blocks, and after them."""
+        first = h = self.embedding(x, subgraph.structure, subgraph.labels)
         for block, neighbourhood in zip(self.blocks, subgraph.layers, strict=True):
             h = block(h, neighbourhood)
-        return h
+        return first, h
 
     def _subgraph(
         self, graph: Graph | Subgraph, edge_attr: Tensor | None, labels: Tensor | None
@@ -169,11 +198,18 @@ class GKAT(nn.Module):
             raise ValueError(f"edge_attr is missing: the model has edge_dim={self.edge_dim}")
         if edge_attr is not None:
             check_rows("edge_attr", edge_attr, graph.edge_index.shape[1], self.edge_dim)
-        spread = None if labels is None else self.embedding.spread_labels(labels, graph)
+        spread, labelled, layer = None, None, self.label_attention
+        if layer is not None:
+            if labels is None:
+                labels = self.head.weight.new_zeros(graph.num_nodes, layer.label_dim)
+            check_rows("labels", labels, graph.num_nodes, layer.label_dim)
+            labelled = labels, layer.kernel.among(graph, labels)
+        elif labels is not None:
+            spread = self.embedding.spread_labels(labels, graph)
         sides = directions(graph, self.directed) if len(self.blocks) else []
         everyone = Neighbourhood([edges_of(side, edge_attr) for side in sides], graph)
         structure = self.embedding.structure(graph, edge_attr)
-        return Subgraph(structure, spread, [everyone] * len(self.blocks))
+        return Subgraph(structure, spread, [everyone] * len(self.blocks), None, labelled)
 
 
 class _Readout(nn.Module):

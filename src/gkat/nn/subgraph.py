@@ -63,6 +63,8 @@ class Subgraph(NamedTuple):
     layers: Sequence[Neighbourhood] = ()
     appnp: SparseMatrix | None = None
     """The rows of the propagation over the last block's targets."""
+    labelled: tuple[Tensor, SparseMatrix] | None = None
+    """For `LabelAttention`: the labels of the last block's targets, and its kernel's rows."""
 
 
 class _FirstRows(SparseMask):

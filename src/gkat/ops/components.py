@@ -1,4 +1,4 @@
-"""Each node's place in its connected component."""
+"""Connected components, under [2, ·] lists of edges."""
 
 from collections.abc import Iterable
 
@@ -9,13 +9,13 @@ from gkat.ops.compiler import compiled, inlined
 from gkat.ops.vector import at
 
 
-def places_in_components(edges: Iterable[ndarray], nodes: int) -> ndarray:
-    """[N] how many earlier nodes share a node's component, under [2, ·] lists of edges."""
+def components(edges: Iterable[ndarray], nodes: int) -> tuple[ndarray, ndarray]:
+    """[N] the first node of each node's component, and how many earlier nodes share it."""
     parent, places = np.arange(nodes), np.empty(nodes, np.int64)
     for edge_index in edges:
         _unite(*np.ascontiguousarray(edge_index), parent)
     _count(parent, np.zeros(nodes, np.int64), places)
-    return places
+    return parent, places
 
 
 @inlined
@@ -37,6 +37,6 @@ def _unite(source: ndarray, target: ndarray, parent: ndarray) -> None:
 @compiled("void(i8[::1], i8[::1], i8[::1])")
 def _count(parent: ndarray, sizes: ndarray, places: ndarray) -> None:
     for node in range(len(parent)):
-        root = _root(parent, node)
+        root = parent[node] = _root(parent, node)
         places[node] = sizes[root]
         sizes[root] += 1

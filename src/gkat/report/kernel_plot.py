@@ -111,6 +111,7 @@ def _defaults() -> list[Kernel]:
         built_in.Laplacian(),
         built_in.RandomWalk(walks=None, seed=0),
         built_in.LearnedWalk(walks=None, seed=0),
+        built_in.MultiScale(seed=0, eval_draws=32).eval(),
         built_in.PStepWalk(seed=0),
         built_in.Diffusion(seed=0),
         built_in.RegularizedLaplacian(seed=0),

@@ -13,6 +13,7 @@ from gkat.report import charts, scores, wording
 from gkat.report.analysis import ClassErrors, ErrorAnalysis
 from gkat.report.reach import reach
 from gkat.report.terminal import cut, printable
+from gkat.report.worth import worth_sentences
 from gkat.runs.folder import FORMAT
 from gkat.runs.run import Run
 from gkat.words import assignments, counted
@@ -36,6 +37,8 @@ def draw_page(run: Run, analysis: ErrorAnalysis) -> bytes:
         baselines=metrics["baselines"],
         members=metrics.get("members", [metrics]),
         validated=metrics["val"] is not None,
+        worth=worth_sentences(run),
+        hops=metrics.get("attention", {}).get("hops", {}),
         reach=reach(run),
         settings=[assignments({name: value}) for name, value in run.settings.items()],
         fixed=assignments(analysis.fixed),

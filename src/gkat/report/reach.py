@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from gkat.kernels import Grid, LearnedWalk, ShortestPath
+from gkat.kernels import Grid, LearnedWalk, MultiScale, ShortestPath
 from gkat.kernels.catalogue import KERNELS
+from gkat.kernels.label_walk import LabelWalk
 from gkat.runs.run import Run
 
 _MOST_TABLES, _MOST_HEADS = 8, 16
@@ -15,6 +16,14 @@ _WALKS = (
     "Each head weighs random walks by their number of steps, where 0 steps is the node itself. "
     "These weights are learned. They say where a head can look; within that, the nodes' features "
     "decide."
+)
+_LABELS = (
+    "Each node attends to the labelled nodes that its random walks meet first, and never to its "
+    "own label. Among those, each head learns which are most like it."
+)
+_CELLS = (
+    "Each head learns how to weigh cells of every size, from a few nodes up to the whole connected "
+    "component. Within a cell, the nodes' features decide."
 )
 _DISTANCES = (
     "Each head learns a weight for each distance, shown as a share of its weights for all "
@@ -43,6 +52,8 @@ def reach(run: Run) -> tuple[str, list[Table]]:
         if isinstance(kernel, LearnedWalk | ShortestPath):
             layer = re.search(r"\.(\d+)\.", name)
             tables += _tables(f"Layer {int(layer[1]) + 1}" if layer else "All layers", kernel)
+    if not tables and isinstance(kernel, LabelWalk | MultiScale):
+        return _LABELS if isinstance(kernel, LabelWalk) else _CELLS, []
     if not tables:
         fixed = next(name for name, kind in KERNELS.items() if type(kernel) is kind)
         about = "every head has the same reach, and training does not change it"

@@ -79,7 +79,10 @@ class Checkpoint(Output):
         group, self._stored = self.group, self.group.broadcast(self._stored)
         finished = json.loads(group.broadcast(json.dumps(self._finished).encode()))
         before, states = self._parse() if self._stored else (finished, [])
-        candidates = job.candidates if before is None else fingerprint.as_planned(before, job)
+        fresh, candidates = job, job.candidates
+        if before is not None:
+            before, job = fingerprint.inherited(before, job)
+            candidates = fingerprint.as_planned(before, job)
         self.fingerprint = fingerprint.of_run(job, candidates)
         if finished:
             before = fingerprint.completed(finished, self.fingerprint)
@@ -90,7 +93,8 @@ class Checkpoint(Output):
                 f"Undo that, or {AFRESH}.{_OLDER if self._older else ''}"
             )
         if change:
-            self.fingerprint, candidates = fingerprint.of_run(job, job.candidates), job.candidates
+            job, candidates = fresh, fresh.candidates
+            self.fingerprint = fingerprint.of_run(job, candidates)
         leaders = json.loads(group.broadcast(json.dumps(self.fingerprint).encode()))
         if difference := first_change(leaders, self.fingerprint):
             raise InputError(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,16 @@ from gkat.data.digests import digest, digests_as_read
 from gkat.runs.job import Job
 from gkat.tasks.regression import Regression
 from gkat.training.config import Config
+from gkat.training.device import CPU, seeded
 from gkat.training.problem import Problem
 
 Fingerprint = dict[str, dict[str, Any]]
 """Parts, each of named JSON values. Those of the data are digests."""
 _MEANS = "means"  # the part that may change
 _ADDED = ("times", "choice of target_transform")  # Format 1 lacks them.
+_INHERITED = "These are the defaults of the earlier release that began this run."
+_EDITION = {"defaults": 2}
+"""Raise it whenever the defaults change, so that earlier work is resumed with its own."""
 
 
 def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
@@ -24,15 +29,14 @@ def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
 
     The data counts as it was read, since another processor may encode it with other last bits.
     """
-    problem, fields = job.problem, [config.hyperparameters() for config in candidates]
+    problem = job.problem
     kinds = np.array([own.kind == Regression.kind for own in problem.task.objectives])
-    each = {name: [own[name] for own in fields] for name in fields[0]}
     choice = {"choice of target_transform": "by validation"} if job.chooses_transform else {}
     parts = {
         "options": {"seed": problem.seed, "ensemble": job.options.ensemble, **choice},
         "data": _graph(problem) | digests_as_read(problem.task.data) | {"task": digest(kinds)},
-        "settings": {k: v[0] if v.count(v[0]) == len(v) else v for k, v in each.items()},
-        _MEANS: {"memory": problem.memory.given},
+        "settings": _settings(candidates),
+        _MEANS: {"memory": problem.memory.given, **(job.edition or _EDITION)},
     }
     return json.loads(json.dumps(parts))
 
@@ -56,8 +60,31 @@ def of_search(job: Job, config: Config, space: Mapping[str, Any]) -> Fingerprint
         },
         "recipe": config.hyperparameters(),
         "search space": space,
+        _MEANS: job.edition or _EDITION,
     }
     return json.loads(json.dumps(parts))
+
+
+def inherited(old: Fingerprint, job: Job) -> tuple[Fingerprint, Job]:
+    """Work that began under other defaults goes on with its own candidates.
+
+    The user's overrides apply to those as to any, so that a changed one is still found out.
+    Returns the fingerprint with any hyperparameters that were added since.
+    """
+    edition = {"defaults": old.get(_MEANS, {}).get("defaults", 1)}
+    part, kind = "settings" if "settings" in old else "recipe", job.options.family.config_type
+    fields = old[part]
+    if edition == _EDITION or fields["model"] != job.candidates[0].model:
+        return old, job
+    # A field that differs among the candidates is a list of their values.
+    lists = {name for name, value in job.candidates[0].model_dump().items() if type(value) is list}
+    varied = {k: v for k, v in fields.items() if isinstance(v, list) and k not in lists}
+    each = [dict(zip(varied, row, strict=True)) for row in zip(*varied.values(), strict=True)]
+    stored = [kind(**fields | own, reasons=[_INHERITED]) for own in each or [{}]]
+    with seeded(job.problem.seed, CPU):  # Checking a kernel draws its seed.
+        configs = [own.overridden(job.options.overrides, job.problem.task.layout) for own in stored]
+    old = old | {part: _settings(stored)}
+    return old, replace(job, candidates=configs, edition=edition)
 
 
 def as_planned(old: Fingerprint, job: Job) -> Sequence[Config]:
@@ -98,6 +125,12 @@ def first_change(old: Mapping[str, Any], new: Fingerprint) -> str | None:
         if names and part != _MEANS:
             return f"{part}: {', '.join(names)}"
     return None
+
+
+def _settings(candidates: Sequence[Config]) -> dict[str, Any]:
+    fields = [config.hyperparameters() for config in candidates]
+    each = {name: [own[name] for own in fields] for name in fields[0]}
+    return {k: v[0] if v.count(v[0]) == len(v) else v for k, v in each.items()}
 
 
 def _graph(problem: Problem) -> dict[str, str]:

@@ -18,6 +18,7 @@ from gkat.runs.scoring import held_out, predict_parts, score_baselines
 from gkat.runs.transform import choose_transform
 from gkat.runs.trials import trial_table
 from gkat.runs.tune import Search
+from gkat.runs.worth import Rivals, best_of, worth
 from gkat.tasks.metrics import evaluate
 from gkat.training.config import Config
 from gkat.training.state import History, best_error
@@ -29,23 +30,23 @@ Result = tuple[Run, list[np.ndarray]]
 
 def fit(job: Job, search: Search | None = None) -> Result | None:
     """Of several processes, only the leader scores the model and gets a result."""
-    config, first = _select(job)
+    config, first, rivals = _select(job)
     job = job.under(config)
     if search is not None:
         config, first = search.run(job, config)
     members = _train_ensemble(job, config, first)
     if not job.problem.group.leads:
         return None
-    return _score(job, config, members, trial_table(search.trials) if search else None)
+    return _score(job, config, members, rivals, trial_table(search.trials) if search else None)
 
 
-def _select(job: Job) -> tuple[Config, Trained | None]:
-    """The candidate to use and, if choosing it took that, its trained model."""
+def _select(job: Job) -> tuple[Config, Trained | None, Rivals | None]:
+    """The candidate to use and, if choosing it took that, its trained model and its rivals."""
     candidates, say = job.candidates, job.callbacks.on_stage
-    config, trained, size = candidates[0], None, len(candidates)
+    config, trained, rivals, size = candidates[0], None, None, len(candidates)
     reason = f"There are no validation rows to choose by, so it is the first of {size}."
     if job.problem.validated and (size > 1 or job.chooses_transform):
-        trained = min((_try(job, one) for one in candidates), key=lambda t: best_error(t.history))
+        trained, rivals = best_of((_try(job, one) for one in candidates), job.problem)
         reason = f"Of {size} candidates that were tried, it had the lowest validation error."
         config = trained.estimator.config
     config = config.changed(reason) if size > 1 else config
@@ -58,7 +59,7 @@ def _select(job: Job) -> tuple[Config, Trained | None]:
         say("", reason)
     if fixed := {name: getattr(config, name) for name in job.options.overrides.settings}:
         say("Set", f"{assignments(fixed)}, in place of the defaults")
-    return config, trained
+    return config, trained, rivals
 
 
 def _try(job: Job, config: Config) -> Trained:
@@ -89,12 +90,16 @@ def _train_ensemble(job: Job, config: Config, first: Trained | None) -> list[Tra
 
 
 def _score(
-    job: Job, config: Config, members: Sequence[Trained], trials: pl.DataFrame | None
+    job: Job,
+    config: Config,
+    members: Sequence[Trained],
+    rivals: Rivals | None,
+    trials: pl.DataFrame | None,
 ) -> Result:
     """Predict every row and score the result: the only use of the test labels."""
     problem, callbacks = job.problem, job.callbacks
     task, model = problem.task, Ensemble([member.estimator for member in members])
-    parts = held_out(problem)
+    parts, known = held_out(problem), problem.known_to(config)
     if large := model.members[0].is_out_of_core(task, problem.memory):
         callbacks.on_stage("Predict", "every node, layer by layer")
     predictions, spreads = predict_parts(model, config, problem, parts)
@@ -109,6 +114,10 @@ def _score(
         "baselines": score_baselines(problem, parts, large),
         "notes": [*task.data.notes, *dict.fromkeys(note.text for note in (*job.notes, *written))],
         **_record(members[0].history),
+        "attention": {
+            "worth": worth(model.members[0], problem, rivals),
+            "hops": model.members[0].mean_hops(problem.train, known, problem.memory),
+        },
     }
     if len(members) > 1:
         metrics["members"] = [_record(member.history) for member in members]

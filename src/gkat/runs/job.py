@@ -42,6 +42,8 @@ class Job:
     callbacks: Callbacks
     fingerprint: dict[str, Any] | None = None
     """Given by a checkpoint, and stored with the run."""
+    edition: dict[str, int] | None = None
+    """Of the defaults, if the candidates are those of an earlier release."""
 
     @property
     def chooses_transform(self) -> bool:
@@ -112,7 +114,7 @@ def prepare(
 def list_candidates(problem: Problem, options: Options) -> list[Config]:
     overrides, distinct = options.overrides, dict[str, Config]()
     with seeded(problem.seed, CPU):  # Checking a kernel draws its seed.
-        for default in options.family.candidates(problem):
+        for default in options.family.candidates(replace(problem, fixed=overrides.settings)):
             if default.suits(overrides):
                 config = default.overridden(overrides, problem.task.layout)
                 distinct.setdefault(repr(config.hyperparameters()), config)

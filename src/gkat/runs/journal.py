@@ -10,7 +10,7 @@ from pathlib import Path
 from gkat.atomic import reserved, write_file, writing
 from gkat.errors import InputError
 from gkat.runs import format1
-from gkat.runs.fingerprint import Fingerprint, first_change
+from gkat.runs.fingerprint import Fingerprint, first_change, inherited
 from gkat.runs.folder import FORMAT_VERSION, TRIALS, check_destination, checksum, is_run_file
 from gkat.runs.job import Job
 from gkat.runs.output import AFRESH, Output
@@ -41,6 +41,12 @@ class Journal(Output):
             )
         check_destination(folder, self.replaces_run, tuned=True)
 
+    def open(self, job: Job) -> Job:
+        if self.resumes:
+            head, self._trials = self._parse()
+            self._head, job = inherited(head, job)
+        return job
+
     def holding(self, job: Job) -> AbstractContextManager[None]:
         return reserved(self.folder)
 
@@ -52,6 +58,14 @@ class Journal(Output):
         self.fingerprint = fingerprint
         if not self.resumes:
             return []
+        if change := first_change(self._head, self.fingerprint):
+            raise InputError(
+                f"The search in {self.folder} cannot be resumed with a change to its "
+                f"{change}. Undo that, or {AFRESH}."
+            )
+        return self._trials
+
+    def _parse(self) -> tuple[Fingerprint, list[Trial]]:
         try:
             head, *lines = map(json.loads, self.path.read_bytes().splitlines())
             if head["format_version"] > FORMAT_VERSION:
@@ -62,12 +76,7 @@ class Journal(Output):
             trials = [Trial(**line) for line in lines]
         except (OSError, LookupError, TypeError, ValueError, RecursionError) as error:
             raise InputError(f"{self.path} cannot be resumed ({error}): {AFRESH}.") from None
-        if change := first_change(head, self.fingerprint):
-            raise InputError(
-                f"The search in {self.folder} cannot be resumed with a change to its "
-                f"{change}. Undo that, or {AFRESH}."
-            )
-        return trials
+        return head, trials
 
     def keep(self, trials: Sequence[Trial]) -> None:
         """Written whole, so that a kill at any moment leaves no half line."""

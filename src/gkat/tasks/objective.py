@@ -156,8 +156,12 @@ class Objectives(Sequence[Objective]):
 
     def squared_error(self, output: Tensor, y: Tensor) -> Tensor:
         """Each target's, summed over its labelled rows."""
+        return self.squared_errors(output, y).sum(dim=0)
+
+    def squared_errors(self, output: Tensor, y: Tensor) -> Tensor:
+        """[rows, targets], with 0 for a missing label."""
         cells = [own.squared_error(part, truth) for own, part, truth in self._zip(output, y)]
-        return torch.stack(cells, dim=1).where(~y.isnan(), 0.0).sum(dim=0)
+        return torch.stack(cells, dim=1).where(~y.isnan(), 0.0)
 
     def consistency_loss(self, output: Tensor, teacher: Tensor) -> Tensor:
         """The mean squared distance to a teacher's sharpened predictions."""

@@ -62,6 +62,10 @@ class Config(BaseModel, frozen=True, strict=True, extra="forbid", allow_inf_nan=
         return False
 
     @property
+    def has_attention(self) -> bool:
+        return False
+
+    @property
     def most_epochs(self) -> int:
         return 1
 

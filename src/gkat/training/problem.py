@@ -1,7 +1,8 @@
 """All that a model is given to learn from: the task, its split, and the means."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -33,6 +34,8 @@ class Problem:
     group: ProcessGroup = ALONE
     progress: Progress | None = None
     """Where a training keeps its state, if the run can be resumed."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """The user's settings, which may make other defaults worth trying."""
 
     @classmethod
     def of(cls, task: Task, split: np.ndarray) -> Self:

@@ -76,6 +76,7 @@ class Trainer:
         history = [] if before is None else before.history
         number = len(history) + 1
         loss, train_error = self.learn(number)
+        self._share_statistics()
         with torch.no_grad(), self.ema.in_place():
             error, factors = self.validate(train_error, number)
             if before is None or error < best_error(history):
@@ -182,6 +183,14 @@ class Trainer:
             self.teacher = tensors["teacher"].to(self.device)
         self.scaler.load_state_dict({k: v.item() for k, v in prefixed(tensors, "scaler.").items()})
         set_random_state(prefixed(tensors, "random."), self.device)
+
+    def _share_statistics(self) -> None:
+        """Each process has normalised its own batches, and they have to keep one model."""
+        for part in self.network.modules() if self.group.size > 1 else ():
+            if isinstance(part, nn.BatchNorm1d):
+                for moment in part.buffers():
+                    if moment.is_floating_point():
+                        self.group.all_sum(moment).div_(self.group.size)
 
     def _autocast(self) -> AbstractContextManager:
         dtype = PRECISIONS[self.config.precision]
