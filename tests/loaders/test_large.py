@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from gkat import Graph
 from gkat.data import Target, memmap
-from gkat.kernels import Adjacency, Kernel
+from gkat.kernels import Adjacency, Kernel, MultiScale
 from gkat.kernels.rows import Rows
 from gkat.loaders.graph_store import GraphStore, StoredAdjacency, store_of
 from gkat.loaders.layerwise import layer_by_layer
@@ -17,7 +17,7 @@ from gkat.loaders.masked_labels import MaskedLabels, SpreadLabels, folds, labell
 from gkat.loaders.memory import Memory
 from gkat.loaders.sampler import Sampler
 from gkat.masks import SparseMask
-from gkat.nn import GKAT
+from gkat.nn import GKAT, LabelAttention
 from gkat.tasks import objectives_of
 from gkat.tasks.baselines import normalised_adjacency
 from tests.builders import encoded, task_of
@@ -52,6 +52,12 @@ CASES = {
     "a user's kernel": {"kernel": Previous()},
     "smoothed": {"layers": 0, "smoothing": 4},
     "smoothed both ways": {"layers": 1, "smoothing": 3, "directed": True, "weighted": True},
+    "multi-scale": {"layers": 3, "attention": 0, "multi_scale": 1},
+    "multi-scale by weight": {"multi_scale": 1, "directed": True, "weighted": True},
+    "multi-scale by length": {"kernel": MultiScale(4, 0, weights="length"), "weighted": True},
+    "normalised, with quantiles": {"norm": True, "numeric": [0, 3]},
+    "label attention": {"attends": True, "attention": 0, "layers": 1},
+    "directed label attention": {"attends": True, "directed": True, "weighted": True},
 }
 
 
@@ -62,7 +68,7 @@ def case(monkeypatch):
     monkeypatch.setattr(Memory, "for_tables", lambda *_: 2000)
     monkeypatch.setattr(Memory, "for_batch", lambda *_: 100_000)
 
-    def build(weighted=False, sparse=False, width=6, edges=150, **options):
+    def build(weighted=False, sparse=False, width=6, edges=150, attends=False, **options):
         rng, options = np.random.default_rng(0), {"channels": 16, "label_dim": 5} | options
         pairs = rng.integers(N - 5, size=(2, edges))
         pairs[1, :30] = 0
@@ -79,6 +85,8 @@ def case(monkeypatch):
         if dim := options.get("edge_dim"):
             given["edge_attr"] = rng.normal(size=(pairs.shape[1], dim)).astype(np.float32)
         torch.manual_seed(0)
+        if attends:
+            options |= {"label_dim": 0, "label_attention": LabelAttention(16, [3, 1])}
         network = GKAT(width, 4, **options).eval()
         for parameter in network.parameters():
             parameter.data += 0.2 * torch.randn_like(parameter)
@@ -97,6 +105,8 @@ def whole(network, data, hidden, method="forward"):
     graph, labels = Graph(torch.tensor(data.edge_index), N, double(weight)), None
     if network.embedding.label_dim:
         labels = MaskedLabels(data.y, objectives_of(TARGETS), CPU).without(hidden).double()
+    if network.label_attention is not None:
+        labels = network.label_attention.encoded(double(data.y))
     x = data.x if isinstance(data.x, np.ndarray) else data.x.toarray()
     return getattr(network, method)(double(x), graph, double(data.edge_attr), labels)
 
@@ -106,7 +116,7 @@ def sampled(network, data, rows, hidden, fanout, seed=0):
     labels = None
     if network.embedding.label_dim:
         labels = SpreadLabels(store, data.y, task.objectives, hidden)
-    sampler = Sampler(network, task, store, fanout)
+    sampler = Sampler(network, task, store, fanout, data.y)
     return network(*sampler.batch(rows, sampler.sample(rows, [seed]), labels).inputs)
 
 
@@ -119,7 +129,8 @@ def close(found, wanted, tolerance=1e-5):
 @pytest.mark.parametrize("name", CASES)
 def test_layer_by_layer_is_the_whole_graph(case, name, method):
     network, data = case(**CASES[name])
-    exact, known = copy.deepcopy(network).double(), data.y if network.embedding.label_dim else None
+    exact = copy.deepcopy(network).double()
+    known = data.y if network.embedding.label_dim or network.label_attention else None
     wanted = whole(exact, data, np.empty(0, int), method).detach()
     for rows in folds(labelled_rows(data.y)):
         wanted[rows] = whole(exact, data, rows, method).detach()[rows]
@@ -152,6 +163,18 @@ def test_sampled_neighbours_give_the_true_weights_on_average(case, weighted):
         return np.stack([np.bincount(found.nodes, v, N) / repeats for v in found.values.T])
 
     np.testing.assert_allclose(hub(20_000, 3), hub(1, N), atol=0.01)
+
+
+def test_sampled_cells_give_the_true_mask_on_average(case):
+    data, kernel = case()[1], MultiScale(2, 0, smallest=3).eval()
+    store, nodes, found = GraphStore(data, False, Memory.of()), np.arange(N), torch.zeros(N, N, 2)
+    for seed in range(400):
+        rows = kernel.rows(store.view(2, lambda seed=seed: seed), nodes)
+        places = nodes.repeat(np.diff(rows.ptr)), rows.nodes
+        weights = rows.weigh(torch.from_numpy(rows.values)).detach()
+        found.index_put_(tuple(map(torch.from_numpy, places)), weights, accumulate=True)
+    wanted = kernel(Graph(torch.tensor(data.edge_index), N)).to_dense().permute(1, 2, 0)
+    close(found / found.sum(1, True), (wanted / wanted.sum(1, True)).double(), 0.03)
 
 
 @pytest.mark.parametrize("directed", [False, True])

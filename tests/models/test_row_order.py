@@ -28,6 +28,8 @@ LABELS = {"layers": 2, "attention": 1, "smoothing": 0, "consistency": 0.0, "labe
 FITS = {
     "whole": {"settings": LABELS | {"structure": 1}},
     "sampled": {"settings": LABELS | {"structure": 1, "batch_nodes": 16, "fanout": 3}},
+    "label attention": {"settings": {"label_attention": True}},
+    "multi-scale": {"settings": LABELS | {"structure": 1, "multi_scale": 1, "norm": True}},
     "paper": {"model": "paper"},
 }
 

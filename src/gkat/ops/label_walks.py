@@ -1,5 +1,6 @@
 """Walks that go on until they have met some labelled nodes, however far apart those lie."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,27 @@ def labelled_visits(roads: Roads, starts: ndarray, labelled: Labelled, search: S
 
     parts = run(part, [(own,) for own in np.array_split(starts, threads)], threads)
     return Visits(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def labelled_visits_reference(moves: ndarray, known: ndarray, search: Search) -> ndarray:
+    """[N, N, scales] shares on average, from the [N, N] probabilities of a move. For tiny graphs.
+
+    It follows the chance of every state of a walk: where it is, and which labels it has met.
+    """
+    shares = np.zeros((*moves.shape, search.scales))
+    for start in range(len(moves)):
+        states = {(start, frozenset[int]()): 1.0}
+        for _ in range(search.steps):
+            before, states = states, defaultdict(float)
+            for (here, met), chance in before.items():
+                for there in np.flatnonzero(moves[here]).tolist():
+                    arriving, scale = chance * moves[here, there], len(met).bit_length()
+                    if not known[there] or there == start or there in met:
+                        states[there, met] += arriving
+                    elif scale < search.scales:
+                        shares[start, there, scale] += arriving / max(2 ** (scale - 1), 1)
+                        states[there, met | {there}] += arriving
+    return shares
 
 
 @inlined
