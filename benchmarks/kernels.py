@@ -20,6 +20,7 @@ KERNELS = {
     "RandomWalk(anchors=512)": lambda: kernels.RandomWalk(anchors=512),
     "LearnedWalk(8)": lambda: kernels.LearnedWalk(HEADS),
     'LearnedWalk(8, sides="query")': lambda: kernels.LearnedWalk(HEADS, sides="query"),
+    "MultiScale(8)": lambda: kernels.MultiScale(HEADS),
     "Diffusion()": kernels.Diffusion,
     "Diffusion(walks=8)": lambda: kernels.Diffusion(walks=8),
     "RegularizedLaplacian()": kernels.RegularizedLaplacian,

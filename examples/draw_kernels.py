@@ -18,10 +18,8 @@ shown = {
     "Adjacency()": kernels.Adjacency(),
     "Laplacian()": kernels.Laplacian(),
     "RandomWalk()": kernels.RandomWalk(seed=0),
-    "RandomWalk(anchors=20), covering": kernels.RandomWalk(
-        anchors=20, anchor_choice="cover", seed=0
-    ),
     "LearnedWalk(steps=5), untrained": kernels.LearnedWalk(steps=5, walks=None),
+    "MultiScale(), untrained": kernels.MultiScale(seed=0).eval(),
     "PStepWalk()": kernels.PStepWalk(),
     "Diffusion(t=3)": kernels.Diffusion(t=3),
     "RegularizedLaplacian(s=0.9)": kernels.RegularizedLaplacian(s=0.9),

@@ -52,12 +52,15 @@ def test_test_labels_change_no_prediction(gkat, trained):
         assert train(gkat) == trained
 
 
-def test_validation_labels_are_not_inputs(gkat, trained):
+@pytest.mark.parametrize("attended", ["false", "true"])
+def test_validation_labels_are_not_inputs(gkat, trained, attended):
     stored = json.loads(Path("run/known_labels.json").read_text())
     assert stored["ids"] == [str(id) for id in NODES.filter(split="train")["id"]]
     # With one epoch and one recipe, they have nothing to choose either.
     flags = TRAIN.replace("--epochs 3", "--epochs 1")
     flags += " --set layers=2 --set channels=16 --set dropout=0 --set weight_decay=0"
+    flags += f" --set label_attention={attended} --set input_dropout=0 --set structure=1"
+    flags += " --set averaging=2 --set patience=5"
     results = []
     for part, label in [("", None), ("val", "a"), ("train", "a")]:
         relabel(part, label)

@@ -29,7 +29,7 @@ def space(monkeypatch):
 def trainings(monkeypatch):
     """The configs trained so far. `fail[n]` is raised in place of the nth training."""
     # With one config to start from, every training is a trial.
-    monkeypatch.setattr(fit, "_select", lambda job: (job.candidates[0], None))
+    monkeypatch.setattr(fit, "_select", lambda job: (job.candidates[0], None, None))
 
     class Trainings(list):
         def train(self, *args):

@@ -36,10 +36,41 @@ def candidates():
 
 @pytest.mark.parametrize("target", [CLASS, NUMBER])
 def test_with_many_labels_the_depth_follows_the_homophily(candidates, target):
-    (alike,), (unlike,) = candidates(4000, 50, target), candidates(4000, 1, target)
+    (alike, attending), (unlike,) = candidates(4000, 50, target), candidates(4000, 1, target)
     assert alike.layers < unlike.layers
-    assert alike.label_inputs and alike.attends
-    assert "shallow" in alike.reasons[0] and "-1.00" in unlike.reasons[0]
+    assert alike.label_inputs and not alike.has_attention and attending.attends_to_labels
+    assert "is 1.00" in alike.reasons[0] and "-1.00" in unlike.reasons[0]
+
+
+@pytest.mark.parametrize("nodes", [200, 4000])
+def test_attention_0_leaves_no_attention_of_any_kind(candidates, nodes):
+    for labels in (True, False):
+        given = {"label_inputs": labels}
+        assert any(own.has_attention for own in candidates(nodes, 50, settings=given))
+        found = candidates(nodes, 50, settings=given | {"attention": 0})
+        assert found and not any(own.has_attention for own in found)
+
+
+def test_without_labels_only_a_far_flung_graph_tries_multi_scale(candidates):
+    def reaching(nodes):
+        return any(c.reaches for c in candidates(nodes, 5, settings={"label_inputs": False}))
+
+    assert reaching(200) and not reaching(20)
+
+
+def test_labels_that_reach_no_validation_node_are_no_inputs():
+    nodes = np.arange(3000).reshape(-1, 50)
+    paths = np.stack([nodes[:, :-1].ravel(), nodes[:, 1:].ravel()])
+    data = encoded(np.ones((3000, 3), np.float32), np.arange(3000) // 10 % 2, edge_index=paths)
+    found = candidates_for(data, np.resize([TRAIN] * 4 + [VAL], 60).repeat(50), [CLASS])
+    assert [(own.label_inputs, own.reaches) for own in found] == [(False, False), (False, True)]
+    assert "none is an input" in found[0].reasons[-1]
+
+
+@pytest.mark.parametrize("other", [{"label_inputs": False}, {"smoothing": 3}])
+def test_label_attention_that_cannot_work_is_refused(candidates, other):
+    with pytest.raises(InputError, match=f"label_attention .* {next(iter(other))}"):
+        candidates(200, 50, settings={"label_attention": True} | other)
 
 
 def test_with_few_labels_homophily_only_orders_the_candidates(candidates):
@@ -77,7 +108,8 @@ def test_only_a_wide_matrix_gets_heavy_input_dropout():
 
     def chosen(matrix_width):
         data = encoded(x, np.arange(100.0), matrix_width=matrix_width)
-        return {(r.input_dropout, r.spared) for r in candidates_for(data, split, [NUMBER])}
+        found = candidates_for(data, split, [NUMBER], settings={"attention": 0})
+        return {(r.input_dropout, r.spared) for r in found}
 
     assert chosen(0) == {(0, 0)}
     assert chosen(97) == {(0.5, 3), (0.8, 3)}

@@ -3,6 +3,7 @@ import torch
 from torch.nn import functional as F
 
 import gkat
+from gkat.kernels.label_walk import PACE
 from gkat.nn import GKAT, LabelAttention
 from gkat.nn.label_attention import KEY_WIDTH, VALUE_WIDTH
 from tests.reference import assert_matches, error, joined, random_graph, undirected
@@ -38,7 +39,7 @@ def formula(layer, x, graph, y, g):
     pattern, shares = layer.kernel.among(graph, labels)
     t = torch.zeros(N, N + 1, heads, dtype=torch.float64)
     t = t.index_put((pattern.row(), pattern.col), layer.kernel.weigh(shares).double())
-    k = layer.lin_key(x).view(N, heads, KEY_WIDTH) * layer.log_sharpness.exp()[:, None]
+    k = layer.lin_key(x).view(N, heads, KEY_WIDTH) * (PACE * layer.log_sharpness).exp()[:, None]
     alike = ((k[:, None] - k).square().sum(3) / -2).exp()
     w = t * F.pad(alike, (0, 0, 0, 1), value=1.0)
     w = (w / w.sum(1, keepdim=True)).permute(2, 0, 1)
@@ -82,7 +83,9 @@ def test_a_node_s_own_label_never_changes_what_it_gets(layer, y, training):
 
     def outputs(labels):
         torch.manual_seed(0)
-        return torch.cat([layer(x, graph, labels), network(x, graph, None, layer.encoded(labels))], 1)
+        return torch.cat(
+            [layer(x, graph, labels), network(x, graph, None, layer.encoded(labels))], 1
+        )
 
     before, moved = outputs(y), 0
     for node in (~y.isnan().all(1)).nonzero()[:, 0]:

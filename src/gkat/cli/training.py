@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from gkat.api import Options
 
 KERNEL_HELP = (
-    "The graph kernel: random-walk, learned-walk, diffusion, regularized-laplacian, p-step, "
-    "laplacian, adjacency, complete, shortest-path, tree or grid."
+    "The graph kernel: random-walk, learned-walk, multi-scale, diffusion, "
+    "regularized-laplacian, p-step, laplacian, adjacency, complete, shortest-path, tree or grid."
 )
 
 Out = Annotated[Path, Option(metavar="RUN", help="Folder for the model and its scores.")]

@@ -14,6 +14,9 @@ from gkat.ops.sparse import Pattern, SparseMatrix
 from gkat.ops.walks import Roads
 
 SCALES, WALKS, STEPS = 4, 64, 256
+PACE = 3.0
+"""A factor on the few numbers that shape the attention. They then settle before the network around
+them has learnt the training labels by heart."""
 _FIRST_SHRINKAGE = -3.0
 
 
@@ -35,12 +38,13 @@ class LabelWalk(SeededKernel):
     @torch.no_grad()
     def reset_parameters(self) -> None:
         slopes = torch.linspace(-1.5, 1.0, self.heads) if self.heads > 1 else torch.tensor([-0.5])
-        self.logits.copy_(torch.arange(SCALES)[:, None] * slopes)
-        self.log_shrinkage.fill_(_FIRST_SHRINKAGE)
+        self.logits.copy_(torch.arange(SCALES)[:, None] * slopes / PACE)
+        self.log_shrinkage.fill_(_FIRST_SHRINKAGE / PACE)
 
     def weigh(self, values: Tensor) -> Tensor:
         """[Z, H] entries from the values that `with_own_column` gives."""
-        weights = torch.cat([self.log_shrinkage.exp()[None], self.logits.softmax(0)])
+        own, scales = (PACE * self.log_shrinkage).exp(), (PACE * self.logits).softmax(0)
+        weights = torch.cat([own[None], scales])
         dtype = torch.promote_types(weights.dtype, values.dtype)
         return values.to(dtype) @ weights.to(dtype)
 

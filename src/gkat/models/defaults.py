@@ -108,7 +108,7 @@ class _NodeDefaults:
         layers = 3 if edges > _DENSE * data.num_nodes else int(np.clip(hops / 2, 6, 15))
         channels = 64 if self.wide else 32
         self.deep = self.shallow | {"layers": layers, "channels": channels, "dropout": 0.3}
-        if self.tried and not self.wide:
+        if self.tried and not self.wide and problem.fixed.get("layers") not in (0, 1, 2):
             self.deep |= {"norm": True, "input_dropout": 0.0, "averaging": 3.0, "patience": 15}
 
     def with_many_labels(self) -> list[Fields]:

@@ -183,7 +183,7 @@ class GKATEstimator(NeuralEstimator):
         super().take_best(checkpoint)
         self.network.scale_outputs(checkpoint[FACTORS].to(device_of(self.network)))
 
-    def graphs(self, task: Task, known: np.ndarray | None) -> Graphs:
+    def graphs(self, task: Task, known: np.ndarray | None = None) -> Graphs:
         graphs = GRAPHS[task.layout](task, device_of(self.network), self.config.structure)
         if known is not None and self.config.attends_to_labels:
             graphs.labels = self.objectives.as_inputs(known).to(graphs.device)

@@ -191,7 +191,7 @@ class NeuralEstimator(Estimator):
         known, passes = self.to_mask(problem.known_to(self.config)), self.config.passes
         return kind(source_of, problem.train, problem.val, known, problem.group, passes, size)
 
-    def graphs(self, task: Task, known: np.ndarray | None) -> Graphs:
+    def graphs(self, task: Task, known: np.ndarray | None = None) -> Graphs:
         return GRAPHS[task.layout](task, device_of(self.network))
 
     def to_mask(self, known: np.ndarray | None) -> np.ndarray | None:

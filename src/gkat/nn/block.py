@@ -36,7 +36,9 @@ class Block(nn.Module):
     ) -> None:
         super().__init__()
         self.dropout = dropout
-        self.lin_own, self.lin_out = nn.Linear(channels, channels), nn.Linear(channels, channels)
+        # The norm would cancel a bias, and Adam would then move it by rounding errors alone.
+        self.lin_own = nn.Linear(channels, channels, bias=not norm)
+        self.lin_out = nn.Linear(channels, channels)
         self.hops = nn.ModuleList(Hop(channels, edge_dim) for _ in range(1 + directed))
         self.norm = _BatchNorm(channels) if norm else None
         self.conv: GKATConv | None = None

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from gkat.graph import Graph, check_count
 from gkat.kernels.base import check_graph, check_number
-from gkat.kernels.label_walk import LabelWalk
+from gkat.kernels.label_walk import PACE, LabelWalk
 from gkat.nn.dropout import dropout
 from gkat.nn.inputs import check_rows
 from gkat.nn.neighbours import wide
@@ -184,7 +184,7 @@ class LabelAttention(nn.Module):
 
     def _scored(self, keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Queries and keys whose scaled product is `−|k_i − k_j|² / 2`, and 0 for a last key."""
-        k = wide(keys).unflatten(1, (self.heads, -1)) * self.log_sharpness.exp()[:, None]
+        k = wide(keys).unflatten(1, (self.heads, -1)) * (PACE * self.log_sharpness).exp()[:, None]
         half = k.square().sum(2, keepdim=True) / -2
         one = torch.ones_like(half)
         q = torch.cat([k, one, half], 2)[:count] * (KEY_WIDTH + 2) ** 0.5

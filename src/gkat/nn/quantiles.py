@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-BINS = 8
+BINS = 16
 _SAMPLE = 100_000  # rows
 
 

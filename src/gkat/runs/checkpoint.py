@@ -84,8 +84,8 @@ class Checkpoint(Output):
             before, job = fingerprint.inherited(before, job)
             candidates = fingerprint.as_planned(before, job)
         self.fingerprint = fingerprint.of_run(job, candidates)
-        if finished:
-            before = fingerprint.completed(finished, self.fingerprint)
+        if finished and before is not None:
+            before = fingerprint.completed(before, self.fingerprint)
         change = None if before is None else first_change(before, self.fingerprint)
         if change and (states or not self.overwrite):
             raise InputError(

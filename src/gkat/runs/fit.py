@@ -33,7 +33,7 @@ def fit(job: Job, search: Search | None = None) -> Result | None:
     config, first, rivals = _select(job)
     job = job.under(config)
     if search is not None:
-        config, first = search.run(job, config)
+        (config, first), rivals = search.run(job, config), None  # They were not tuned.
     members = _train_ensemble(job, config, first)
     if not job.problem.group.leads:
         return None
