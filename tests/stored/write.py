@@ -1,6 +1,6 @@
 """Stores small runs on made-up data, with what the installed gkat makes of them.
 
-    python -m tests.stored.write tests/stored/format-2 [NAME]...
+    python -m tests.stored.write tests/stored/format-3 [NAME]...
 
 Run it once for each new format. A case that the folder already holds is left alone.
 """
@@ -212,6 +212,8 @@ BATCHES = ONE_CANDIDATE | {"batch_nodes": 16, "fanout": 2}
 NO_ATTENTION = ONE_CANDIDATE | {"attention": 0, "input_dropout": 0.1, "patience": 20}
 APPNP = {"layers": 0, "structure": 1, "smoothing": 10, "consistency": 1.0, "label_inputs": False}
 LOCAL = {"layers": 1, "structure": 6, "smoothing": 0, "consistency": 0.0, "label_inputs": True}
+LABELS = NO_ATTENTION | LOCAL | {"label_attention": True, "quantiles": True, "averaging": 3.0}
+CELLS = NO_ATTENTION | LOCAL | {"layers": 3, "multi_scale": 1, "averaging": 3.0, "norm": True}
 GRAPHS = {"layers": 2, "batch_size": 8}
 FAULTY = {"target": "faulty"}
 TYPED = {"target": ["paid", "grade"], "task": "classification"}
@@ -250,6 +252,14 @@ CASES = {
             "p05",
         ),
     ),
+    "label-attention": (people, Case(ROLE | {"directed": True}, small(3, LABELS), "p05")),
+    "label-attention-batches": (
+        people,
+        Case({"target": ["height", "role"]}, small(3, LABELS | BATCHES), "p05"),
+    ),
+    "multi-scale": (people, Case(ROLE, small(3, CELLS), "p05")),
+    "stopped-label-attention": (people, Case(ROLE, small(3, LABELS), "p05", stop_at=4)),
+    "stopped-multi-scale": (people, Case(ROLE, small(3, CELLS), "p05", stop_at=4)),
     "networkx": (club, Case({"target": "side"}, small(3, ONE_CANDIDATE), "n5", form="networkx")),
     "pyg": (tensors, Case({}, small(3, ONE_CANDIDATE), 5, form="pyg")),
     "tuned": (categories, Case({"target": "role"}, small(3, ONE_CANDIDATE, trials=3), "p05")),
