@@ -86,10 +86,13 @@ def test_checkpointing_repeats_the_same_draw():
     def gradient(call):
         torch.manual_seed(0)
         conv, x = GKATConv(4, 4, kernel=MultiScale()), torch.randn(100, 4, requires_grad=True)
-        return torch.autograd.grad(call(conv, x, path(100)).square().sum(), x)[0]
+        twice = call(conv, call(conv, x, path(100)), path(100))
+        return torch.autograd.grad(twice.square().sum(), x)[0]
 
     repeated = gradient(lambda *given: checkpoint(*given, use_reentrant=False))
     torch.testing.assert_close(repeated, gradient(lambda conv, *given: conv(*given)))
+    with pytest.raises(RuntimeError, match="preserve_rng_state"):
+        gradient(lambda *given: checkpoint(*given, use_reentrant=False, preserve_rng_state=False))
 
 
 @pytest.mark.parametrize("training", [False, True])

@@ -122,3 +122,10 @@ def test_no_homophily_is_claimed_where_no_two_labels_are_linked():
     data = encoded(np.ones((5000, 3), np.float32), y, edge_index=np.hstack([path, path[::-1]]))
     (config,) = candidates_for(data, np.where(nodes % 2, TRAIN, -1), [CLASS])
     assert "cannot be measured, as no two training nodes are linked" in config.reasons[0]
+
+
+def test_multi_scale_is_given_a_layer_or_refused(candidates):
+    both = {"multi_scale": 1, "attention": 1}
+    assert all(own.reaches and own.layers > 1 for own in candidates(200, 50, settings=both))
+    with pytest.raises(InputError, match="each need layers of their own, but layers=1"):
+        candidates(200, 50, settings=both | {"layers": 1})

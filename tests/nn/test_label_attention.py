@@ -81,6 +81,8 @@ def test_a_node_s_own_label_never_changes_what_it_gets(layer, y, training):
     graph, x = undirected(torch.randint(N, (80, 2)), N), torch.randn(N, C)
     network = shaken(GKAT(C, 4, channels=C, heads=2, label_attention=layer)).train(training)
 
+    layer(x, graph, y)  # It fits the keys' scale.
+
     def outputs(labels):
         torch.manual_seed(0)
         return torch.cat(
@@ -97,12 +99,20 @@ def test_a_node_s_own_label_never_changes_what_it_gets(layer, y, training):
     assert moved > N // 2
 
 
-def test_at_first_it_is_a_weighted_mean_of_the_labels_nearby():
+@pytest.mark.parametrize("size", [0, 1, 100])
+def test_at_first_it_is_a_weighted_mean_of_the_labels_nearby(size):
+    torch.manual_seed(0)
     path = undirected([(i, i + 1) for i in range(199)], 200)
     truth = (torch.arange(200) / 20).sin()
     y = truth.where(torch.arange(200) % 2 == 0, torch.nan)
-    found = LabelAttention(1, 1, seed=0).eval()(torch.zeros(200, 1), path.edge_index, y)
-    assert (found[:, 0] - truth).square().mean().sqrt() < 0.1
+    found = LabelAttention(16, 1, dropout=0)(size * torch.randn(200, 16), path.edge_index, y)
+    assert (found[:, 0] - truth).square().mean().sqrt() < 0.12
+
+
+def test_half_precision_keeps_its_dtype_and_tells_many_classes_apart():
+    layer, y = LabelAttention(C, 300).bfloat16(), 299 - torch.arange(N)
+    assert torch.equal(layer.encoded(y), F.one_hot(y, 300).bfloat16())
+    assert layer(torch.randn(N, C).bfloat16(), random_graph(N, 90), y).dtype == torch.bfloat16
 
 
 def test_it_learns_which_neighbours_are_alike():
@@ -149,3 +159,5 @@ def test_bad_labels_are_named(layer, y, message):
 def test_it_is_no_part_of_a_model_that_would_spread_its_output(layer):
     with pytest.raises(ValueError, match="label_attention excludes"):
         gkat.nn.GKAT(C, 4, channels=C, heads=2, label_attention=layer, smoothing=2)
+    with pytest.raises(ValueError, match="must take 64 channels and give 4"):
+        gkat.nn.GKAT(C, 4, label_attention=layer)

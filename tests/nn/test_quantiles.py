@@ -19,5 +19,10 @@ def test_the_bins_add_up_to_a_value_s_place_among_the_quantiles():
 
 
 def test_a_column_of_mostly_one_value_stays_finite_and_in_order():
-    found = encoding(torch.arange(-90.0, 10).relu()[:, None], [0]).sum(2)[:, 0]
+    found = encoding(torch.arange(-90.0, 10).relu()[:, None] + 1, [0]).sum(2)[:, 0]
     assert found.isfinite().all() and (found[90:].diff() > 0).all()
+
+
+def test_blank_rows_take_no_bin():
+    x = torch.randn(100, 2, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(encoding(torch.cat([x, 0 * x]), [0, 1])[:100], encoding(x, [0, 1]))

@@ -11,7 +11,7 @@ import gkat
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
-SIZE = 300
+SIZE = 480
 RNG = np.random.default_rng(0)
 KIND = RNG.integers(2, size=SIZE)
 # Two kinds of node share a ring, and their labels are opposite waves along it.
@@ -19,14 +19,14 @@ NODES = pl.DataFrame(
     {
         "id": range(SIZE),
         "kind": KIND,
-        "y": np.sin(np.arange(SIZE) / 5) * (2 * KIND - 1),
+        "y": np.sin(np.arange(SIZE) / 8) * (2 * KIND - 1),
         "split": RNG.choice(["train", "train", "train", "val", "test"], SIZE),
     }
 ).with_columns(sign=pl.col("y") > 0)
-EDGES = pl.DataFrame(list(nx.circulant_graph(SIZE, [1, 2]).edges), ["from", "to"], orient="row")
+EDGES = pl.DataFrame(list(nx.circulant_graph(SIZE, [1, 2, 3]).edges), ["from", "to"], orient="row")
 FIXED = {"layers": 2, "attention": 0, "channels": 16, "structure": 1, "smoothing": 0}
 FIXED |= {"dropout": 0.1, "input_dropout": 0.0, "weight_decay": 0.0, "consistency": 0.0}
-FIXED |= {"averaging": 2.0, "patience": 10, "norm": False}
+FIXED |= {"averaging": 2.0, "patience": 10, "norm": False, "heads": 4}
 LABELS = FIXED | {"label_attention": True}
 CELLS = FIXED | {"multi_scale": 1, "label_inputs": False}
 
@@ -72,7 +72,10 @@ def test_the_trial_finds_label_attention_and_says_what_it_was_worth(chosen):
     constant = ((val - train.mean()) ** 2).mean()
     assert worth["with"] == pytest.approx(model.metrics["val"]["rmse"] ** 2 / constant, rel=0.1)
     page = (folder / "report.html").read_text()
-    assert "Attention helped." in page and f"{worth['with']:.3f} with attention" in page
+    assert (
+        "did better than the best without." in page
+        and f"{worth['with']:.3f} with attention" in page
+    )
 
 
 def test_without_a_rival_the_model_s_own_attention_is_switched_off():
@@ -94,6 +97,11 @@ def test_each_head_s_reach_is_given_in_hops(chosen):
     model, folder = chosen
     for mean in model.metrics["attention"]["hops"]["Labels"]:
         assert 1 <= mean < 4 and f"<td>{mean:.1f}</td>" in (folder / "report.html").read_text()
+
+
+def test_label_attention_has_the_heads_that_are_set():
+    hops = fit(settings=LABELS | {"heads": 3}, epochs=1).metrics["attention"]["hops"]
+    assert len(hops["Labels"]) == 3
 
 
 def test_an_explanation_lists_labelled_nodes(chosen):

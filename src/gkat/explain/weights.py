@@ -48,7 +48,7 @@ def _attention(members: list[Attention], task: Task) -> Weights:
     values = pl.DataFrame(heads).cast(pl.Float64).mean_horizontal().to_numpy()
 
     what = _QUERIES[query].format("atom" if task.encoder.schema.molecules else "node")
-    where = f"layer {min(first)}"
+    where = "the label attention alone" if query == "labels" else f"layer {min(first)}"
     if len(first) > 1:
         where = f"layers {min(first)} {'and' if len(first) == 2 else 'to'} {max(first)}"
     where += f", in {len(members)} models" if len(members) > 1 else ""

@@ -1,6 +1,7 @@
 """Anchor points at every scale of the graph."""
 
 import math
+from collections import deque
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ from gkat.ops.components import components
 from gkat.ops.mirror import Mirror
 
 _MOST_NODES = 2**31
+_REMEMBERED = 1024  # passes
 
 
 class MultiScale(SeededKernel):
@@ -68,7 +70,7 @@ class MultiScale(SeededKernel):
         self.eval_draws = check_count("eval_draws", eval_draws, 1)
         self.weights = check_choice("weights", weights, ("strength", "length"))
         self.logits = nn.Parameter(torch.empty(1 + len(self.cell_sizes(_MOST_NODES)), heads))
-        self._passes = Mirror()
+        self._passes, self._recent = Mirror(), deque[tuple[int, int]](maxlen=_REMEMBERED)
         self.register_buffer("passes", torch.tensor(0))
         self.reset_parameters()
 
@@ -117,9 +119,13 @@ class MultiScale(SeededKernel):
         return [[Partition.of(terrain.component.astype(np.int32))], *levels]
 
     def _next_draws(self) -> range:
-        passes = self._passes.read(self.passes)
-        if torch._C._current_graph_task_id() == -1:  # Else checkpointing is repeating a pass.
-            self._passes.write(self.passes, passes := passes + 1)
+        # Checkpointing repeats a pass during backward, with torch's generator as it was then.
+        ticket = int(torch.randint(2**62, (), device="cpu"))
+        if torch._C._current_graph_task_id() == -1:
+            self._passes.write(self.passes, passes := self._passes.read(self.passes) + 1)
+            self._recent.append((ticket, passes))
+        elif not (passes := dict(self._recent).get(ticket, 0)):
+            raise RuntimeError("MultiScale can repeat a pass only with preserve_rng_state=True")
         first = self.eval_draws + (passes - 1) * self.draws
         return range(first, first + self.draws)
 

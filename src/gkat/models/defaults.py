@@ -33,7 +33,13 @@ _APPNP: Fields = {
     "patience": 30,
 }
 # It learns from every label in every step, so it is at its best early.
-_LABELS: Fields = {"label_attention": True, "layers": 1, "averaging": 3.0, "patience": 10}
+_LABELS: Fields = {
+    "label_attention": True,
+    "layers": 1,
+    "heads": 2,
+    "averaging": 3.0,
+    "patience": 10,
+}
 
 
 def gkat_defaults(problem: Problem) -> list[Fields]:
@@ -65,7 +71,7 @@ def _for_one_graph(problem: Problem) -> list[Fields]:
         found = _UNMEASURED if defaults.homophily is None else f"is {defaults.homophily:.2f}"
         reasons = [f"The adjusted homophily of the training labels {found}."]
         candidates = defaults.with_many_labels()
-    if defaults.apart:
+    if defaults.apart and not defaults.labels:
         reasons.append(
             "Few validation nodes are connected to a training label, so none is an input."
         )
@@ -89,7 +95,8 @@ class _NodeDefaults:
         self.far = hops >= _FAR
         self.apart = self.tried and traits.share_near_labels(problem) < 0.5
         usable = task.objectives.label_width <= _MOST_LABEL_COLUMNS and not self.apart
-        self.labels = bool(problem.fixed.get("label_inputs", usable))
+        asked = problem.fixed.get("label_attention")
+        self.labels = bool(problem.fixed.get("label_inputs", usable or asked))
         usual_dropout, self.strong_dropout = _input_dropouts(task)
         self.shared: Fields = {
             **{"lr": 0.01, "passes": 5, "averaging": 2.0, "epochs": 100, "patience": 20},

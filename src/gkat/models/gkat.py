@@ -75,8 +75,7 @@ class GKATConfig(NeuralConfig, frozen=True):
 
     @property
     def reaches(self) -> bool:
-        """Whether a layer is left for `multi_scale`."""
-        return bool(self.multi_scale) and self.layers > self.attention
+        return bool(self.multi_scale)
 
     @property
     def attends_to_labels(self) -> bool:
@@ -105,7 +104,16 @@ class GKATConfig(NeuralConfig, frozen=True):
         config = self.changed(attention=self.attention or 1) if overrides.names_kernel else self
         if overrides.settings.get("label_attention") is True:
             config = config.changed(label_inputs=True)
-        return super(GKATConfig, config).overridden(overrides, layout)
+        config = super(GKATConfig, config).overridden(overrides, layout)
+        if config.multi_scale >= (asked := overrides.settings.get("multi_scale", 0)):
+            return config
+        if "layers" in overrides.settings:
+            raise InputError(
+                f"multi_scale={asked} and attention={config.attention} each need layers of their "
+                f"own, but layers={config.layers}."
+            )
+        room = {"layers": config.attention + asked, "multi_scale": asked}
+        return config.with_settings(room, layout)
 
     def with_settings(self, settings: Mapping[str, Any], layout: str) -> Self:
         config = super().with_settings(settings, layout)
@@ -116,6 +124,8 @@ class GKATConfig(NeuralConfig, frozen=True):
                 "label_attention cannot be combined with smoothing, which would hand each node "
                 "its own label."
             )
+        spare = max(config.layers - config.attention, 0)
+        config = config.changed(multi_scale=min(config.multi_scale, spare))
         if config.reaches:
             config.require_whole_heads()
         return config
@@ -153,7 +163,8 @@ class GKATEstimator(NeuralEstimator):
     def build(self, encoder: Encoder, **shared: Any) -> nn.Module:
         config, widths = self.config, [objective.width for objective in self.objectives]
         means = config.label_inputs and not config.label_attention
-        labels = LabelAttention(config.channels, widths) if config.attends_to_labels else None
+        sizes = config.channels, widths, config.heads
+        labels = LabelAttention(*sizes) if config.attends_to_labels else None
         return GKAT(
             attention=config.attention,
             input_dropout=config.input_dropout,

@@ -21,6 +21,7 @@ from gkat.ops.sparse import SparseMatrix
 KEY_WIDTH, VALUE_WIDTH = 14, 8  # Two more numbers fill a key to one vector.
 _LOGITS_A_PROBABILITY = 4.0  # the inverse of the logistic function's steepest slope
 _BLIND = 0.1
+_KEY_SPREAD = 0.2
 
 
 class LabelAttention(nn.Module):
@@ -45,6 +46,7 @@ class LabelAttention(nn.Module):
     """
 
     factors: Tensor
+    key_scale: Tensor  # 0 until it is fitted
 
     def __init__(
         self,
@@ -72,6 +74,7 @@ class LabelAttention(nn.Module):
         self.lin_out = nn.Linear(channels, width)
         self.log_sharpness, self.mix = (nn.Parameter(torch.empty(heads)) for _ in range(2))
         self.register_buffer("factors", torch.ones(width))
+        self.register_buffer("key_scale", torch.zeros(()))
         self._start_as_kernel_regression()
 
     def reset_parameters(self) -> None:
@@ -81,7 +84,7 @@ class LabelAttention(nn.Module):
 
     @torch.no_grad()
     def _start_as_kernel_regression(self) -> None:
-        for zeros in (self.lin_out.weight, self.lin_out.bias, self.log_sharpness):
+        for zeros in (self.lin_out.weight, self.lin_out.bias, self.log_sharpness, self.key_scale):
             zeros.zero_()
         self.mix.fill_(1 / self.heads)
         self.factors.fill_(1)
@@ -104,13 +107,14 @@ class LabelAttention(nn.Module):
                 Numbers should be standardised.
             prediction: `g`, shaped as the result; zeros by default.
             keys: What similarity is judged by; `x` by default. A node's own features, before any
-                message passing, overfit less.
+                message passing, overfit less. Their scale is taken from the first training call.
         """
         labels, rows = self._prepared(x, edge_index, y, keys)
         if prediction is None:
             prediction = x.new_zeros(len(x), sum(self.widths))
         check_rows("prediction", prediction, len(x), sum(self.widths))
-        return self.attend(x, self.lin_key(x if keys is None else keys), prediction, labels, rows)
+        projected = self._scaled(x if keys is None else keys, fit=self.training)
+        return self.attend(x, projected, prediction, labels, rows)
 
     def attention_weights(
         self, x: Tensor, edge_index: Tensor | Graph, y: Tensor, *, keys: Tensor | None = None
@@ -120,7 +124,7 @@ class LabelAttention(nn.Module):
         A node's pair with itself holds `c`, the weight that stays with its own prediction.
         """
         _, rows = self._prepared(x, edge_index, y, keys)
-        return self.weights_of(self.lin_key(x if keys is None else keys), rows)
+        return self.weights_of(self._scaled(x if keys is None else keys, fit=False), rows)
 
     # What follows serves the default model, whose queries may be only the first of the nodes.
 
@@ -140,7 +144,8 @@ class LabelAttention(nn.Module):
         attended = torch.cat([shown - state[:count] * mass, mass, residuals], 2).flatten(1)
         hidden = F.relu(self.lin_own(x[:count]) + self.lin_attended(attended.to(x.dtype)))
         correction = (residuals * self.mix[:, None]).sum(1) * gains
-        return (prediction[:count] + correction + self.lin_out(hidden)) * self.factors
+        out = (prediction[:count] + correction + self.lin_out(hidden)) * self.factors
+        return out.to(self.factors.dtype)
 
     def weights_of(self, keys: Tensor, rows: SparseMatrix) -> tuple[Tensor, Tensor]:
         q, k = self._scored(keys, rows.pattern.shape[0])
@@ -151,8 +156,8 @@ class LabelAttention(nn.Module):
 
     def encoded(self, y: Tensor) -> Tensor:
         """[N, label_dim]: a class one-hot, a number as `[1, y]`, and zeros where it is unknown."""
-        blocks = []
-        for width, column in zip(self.widths, y.to(self.mix.dtype).T[..., None], strict=True):
+        blocks, y = [], y.reshape(len(y), len(self.widths))
+        for width, column in zip(self.widths, y.to(wide(self.mix).dtype).T[..., None], strict=True):
             known = ~column.isnan() & ((column != -1) | (width == 1))
             if width == 1:
                 blocks.append(torch.cat([known, column.where(known, 0.0)], 1))
@@ -179,8 +184,16 @@ class LabelAttention(nn.Module):
         if not isinstance(y, Tensor) or (y[:, None] if y.dim() == 1 else y).shape != shape:
             found = list(y.shape) if isinstance(y, Tensor) else type(y).__name__
             raise ValueError(f"y must be a tensor of shape {list(shape)}, not {found}")
-        labels = self.encoded(y.reshape(shape))
+        labels = self.encoded(y)
         return labels, self.kernel.among(graph, labels)
+
+    def _scaled(self, keys: Tensor, fit: bool) -> Tensor:
+        """Keys that lie far apart would leave the labels no weight, and so no gradient."""
+        keys, scale = self.lin_key(keys), self.key_scale
+        if fit and len(keys) > 1:
+            fitted = (_KEY_SPREAD / keys.detach().std(0).mean()).clamp(max=1)
+            scale.copy_(scale.where(scale > 0, fitted))
+        return keys * scale.where(scale > 0, 1.0)
 
     def _scored(self, keys: Tensor, count: int) -> tuple[Tensor, Tensor]:
         """Queries and keys whose scaled product is `−|k_i − k_j|² / 2`, and 0 for a last key."""

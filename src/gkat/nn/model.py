@@ -85,6 +85,9 @@ class GKAT(nn.Module):
         super().__init__()
         if label_attention is not None and (label_dim or smoothing or graph_level):
             raise ValueError("label_attention excludes label_dim, smoothing and graph_level")
+        layer, sizes = label_attention, (channels, out_channels)
+        if layer is not None and (layer.in_channels, sum(layer.widths)) != sizes:
+            raise ValueError("label_attention must take {} channels and give {}".format(*sizes))
         if any(not 0 <= column < in_channels for column in numeric):
             raise ValueError(f"numeric must list columns below {in_channels}, not {numeric}")
         kernel = LearnedWalk(heads, sides="query") if kernel is None else kernel
@@ -104,9 +107,10 @@ class GKAT(nn.Module):
         )
         plain = check_count("layers", layers, 0) - check_count("attention", attention, 0)
         kernels = [None if i < plain else copy.deepcopy(kernel) for i in range(layers)]
-        reaching = min(check_count("multi_scale", multi_scale, 0), max(plain, 0))
-        for i in range(reaching):
-            kernels[(plain - reaching) // 2 + i] = MultiScale(heads, eval_draws=_EVAL_DRAWS)
+        if check_count("multi_scale", multi_scale, 0) > max(plain, 0):
+            raise ValueError(f"attention and multi_scale need more than {layers} layers together")
+        for i in range(multi_scale):
+            kernels[(plain - multi_scale) // 2 + i] = MultiScale(heads, eval_draws=_EVAL_DRAWS)
         self.blocks = nn.ModuleList(
             Block(channels, heads, own, dropout, self.edge_dim, directed, norm) for own in kernels
         )

@@ -25,7 +25,9 @@ class QuantileEmbedding(nn.Module):
     @torch.no_grad()
     def fit(self, x: Tensor) -> None:
         sample = self._numbers(x)[:: -(-len(x) // _SAMPLE)].to(self.edges.dtype)
-        self.edges.copy_(sample.quantile(torch.linspace(0, 1, BINS + 1).to(sample), 0).T)
+        sample = sample[sample.any(1)]  # A split by time blanks the nodes of later periods.
+        if len(sample):
+            self.edges.copy_(sample.quantile(torch.linspace(0, 1, BINS + 1).to(sample), 0).T)
 
     def forward(self, x: Tensor) -> Tensor:
         past, widths = self._numbers(x)[..., None] - self.edges[:, :-1], self.edges.diff()

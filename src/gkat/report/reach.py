@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from gkat.kernels import Grid, LearnedWalk, MultiScale, ShortestPath
+from gkat.kernels import Grid, Kernel, LearnedWalk, MultiScale, ShortestPath
 from gkat.kernels.catalogue import KERNELS
 from gkat.kernels.label_walk import LabelWalk
 from gkat.runs.run import Run
@@ -22,8 +22,8 @@ _LABELS = (
     "own label. Among those, each head learns which are most like it."
 )
 _CELLS = (
-    "Each head learns how to weigh cells of every size, from a few nodes up to the whole connected "
-    "component. Within a cell, the nodes' features decide."
+    "Each multi-scale head learns how to weigh cells of every size, from a few nodes up to the "
+    "whole connected component. Within a cell, the nodes' features decide."
 )
 _DISTANCES = (
     "Each head learns a weight for each distance, shown as a share of its weights for all "
@@ -45,25 +45,31 @@ def reach(run: Run) -> tuple[str, list[Table]]:
     members = run.model.members
     if not (kernels := members[0].kernels()):
         return "This model has no attention, so it has no reach to learn.", []
-    tables = []
+    tables, others = [], dict[str, None]()
     for name, kernel in kernels.items():
-        if isinstance(kernel, Grid):
-            return "The grid kernel learns a weight for each offset, which is not drawn here.", []
         if isinstance(kernel, LearnedWalk | ShortestPath):
             layer = re.search(r"\.(\d+)\.", name)
             tables += _tables(f"Layer {int(layer[1]) + 1}" if layer else "All layers", kernel)
-    if not tables and isinstance(kernel, LabelWalk | MultiScale):
-        return _LABELS if isinstance(kernel, LabelWalk) else _CELLS, []
+        else:
+            others[_in_words(kernel)] = None
     if not tables:
-        fixed = next(name for name, kind in KERNELS.items() if type(kernel) is kind)
-        about = "every head has the same reach, and training does not change it"
-        return f"The {fixed} kernel is fixed: {about}.", []
-    about = _WALKS if tables[0].unit == "steps" else _DISTANCES
+        return " ".join(others), []
+    about = " ".join([*others, _WALKS if tables[0].unit == "steps" else _DISTANCES])
     if len(members) > 1:
         about += " They are those of the ensemble's first model."
     if len(tables) > _MOST_TABLES or len(tables[0].heads) > _MOST_HEADS:
         about += f" At most the last {_MOST_TABLES} tables and first {_MOST_HEADS} heads are shown."
     return about, [replace(own, heads=own.heads[:_MOST_HEADS]) for own in tables[-_MOST_TABLES:]]
+
+
+def _in_words(kernel: Kernel) -> str:
+    if isinstance(kernel, LabelWalk | MultiScale):
+        return _LABELS if isinstance(kernel, LabelWalk) else _CELLS
+    if isinstance(kernel, Grid):
+        return "The grid kernel learns a weight for each offset, which is not drawn here."
+    fixed = next(name for name, kind in KERNELS.items() if type(kernel) is kind)
+    about = "every head has the same reach, and training does not change it"
+    return f"The {fixed} kernel is fixed: {about}."
 
 
 def _tables(title: str, kernel: LearnedWalk | ShortestPath) -> list[Table]:

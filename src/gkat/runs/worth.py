@@ -52,7 +52,9 @@ def worth(model: Estimator, problem: Problem, rivals: Rivals | None) -> dict[str
     errors = {"with": attending.mean(), "without": without.mean(), "standard_error": spread}
     if not np.isfinite(list(errors.values())).all():
         return None
-    return {"method": method, **{name: float(value) for name, value in errors.items()}}
+    found = {"method": method, **{name: float(value) for name, value in errors.items()}}
+    models = [own.config.describe() for own in (rivals.attending, rivals.plain)]
+    return found | {"models": models} if method == "trained" else found
 
 
 def _row_errors(model: Estimator, problem: Problem) -> np.ndarray:
