@@ -20,7 +20,7 @@ NODES = pl.DataFrame(
         "id": range(SIZE),
         "kind": KIND,
         "y": np.sin(np.arange(SIZE) / 8) * (2 * KIND - 1),
-        "split": RNG.choice(["train", "train", "train", "val", "test"], SIZE),
+        "split": RNG.permutation(np.resize(["train", "train", "train", "val", "test"], SIZE)),
     }
 ).with_columns(sign=pl.col("y") > 0)
 EDGES = pl.DataFrame(list(nx.circulant_graph(SIZE, [1, 2, 3]).edges), ["from", "to"], orient="row")
@@ -48,7 +48,7 @@ def chosen(tmp_path_factory):
 @pytest.mark.parametrize("target", ["y", "sign"])
 @pytest.mark.parametrize("settings", [LABELS, LABELS | {"batch_nodes": 64}, CELLS])
 def test_held_out_labels_change_no_weight(settings, target, tmp_path):
-    """With one epoch and one candidate, validation has nothing to choose."""
+    """Validation chooses nothing: one epoch, one candidate, and too few rows for a temperature."""
 
     def weights(*parts):
         own = pl.col(target)
