@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from gkat.ops.compiler import compiled
+from gkat.ops.compiler import compiled, inlined
 from gkat.ops.pool import run
 from gkat.ops.runtime import threads_for
-from gkat.ops.vector import at
+from gkat.ops.vector import at, place_of, prefetch
 from gkat.ops.walks import mixed
 
 _LISTS = "UniTuple(Tuple((i8[::1], i4[::1], f4[::1])), 2)"
+_AHEAD = 8  # nodes
 
 
 class Neighbours(NamedTuple):
@@ -69,7 +70,7 @@ def nearest(terrain: Terrain, chosen: ndarray) -> ndarray:
     if any(len(own.weight) for own in terrain.lists):
         _by_length(lists, terrain.strengths, chosen, owner)
     else:
-        _by_hops(lists, chosen, owner)
+        _by_hops(lists, chosen, owner, np.empty_like(owner))
     return owner
 
 
@@ -114,15 +115,26 @@ def _draw(
     chosen[luckiest[luckiest >= 0]] = True
 
 
-@compiled(f"void({_LISTS}, b1[::1], i4[::1])", allocates=True)
-def _by_hops(lists: tuple, chosen: ndarray, owner: ndarray) -> None:
+@inlined
+def _look_ahead(lists: tuple, queue: ndarray, head: int, count: int) -> None:
+    """A search waits on memory, and the queue says which rows come next."""
+    if head + 2 * _AHEAD < count:
+        for ptr, col, weight in lists:
+            prefetch(place_of(ptr, at(queue, head + 2 * _AHEAD)))
+            prefetch(place_of(col, at(ptr, at(queue, head + _AHEAD))))
+            prefetch(place_of(weight, at(ptr, at(queue, head + _AHEAD)) if len(weight) else 0))
+
+
+@compiled(f"void({_LISTS}, b1[::1], i4[::1], i4[::1])")
+def _by_hops(lists: tuple, chosen: ndarray, owner: ndarray, queue: ndarray) -> None:
     """The queue stays in order of distance and then of anchor, so the first anchor wins a tie."""
-    queue, count, head = np.empty(len(owner), np.int32), 0, 0
+    count, head = 0, 0
     for node in range(len(owner)):
         if chosen[node]:
             owner[node], queue[count] = node, node
             count += 1
     while head < count < len(owner):
+        _look_ahead(lists, queue, head, count)
         node = at(queue, head)
         for ptr, col, _ in lists:
             for p in range(at(ptr, node), at(ptr, node + 1)):
@@ -132,24 +144,53 @@ def _by_hops(lists: tuple, chosen: ndarray, owner: ndarray) -> None:
         head += 1
 
 
+@inlined
+def _relax(
+    lists: tuple, strengths: bool, node: int, best: ndarray, owner: ndarray, nearer: ndarray
+) -> int:
+    """Lists the neighbours that `node` brings nearer to an anchor, and returns their number."""
+    count, distance, anchor = 0, at(best, node), at(owner, node)
+    for ptr, col, weight in lists:
+        for p in range(at(ptr, node), at(ptr, node + 1)):
+            length, other = float(at(weight, p)), at(col, p)
+            further = distance + (1 / length if strengths else length)  # inf for no strength
+            known = at(best, other)
+            if further < known or (further == known and anchor < at(owner, other)):
+                best[other], owner[other], nearer[count] = further, anchor, other
+                count += 1
+    return count
+
+
 @compiled(f"void({_LISTS}, b1, b1[::1], i4[::1])", allocates=True)
 def _by_length(lists: tuple, strengths: bool, chosen: ndarray, owner: ndarray) -> None:
-    """Dijkstra's search, on pairs of distance and anchor."""
-    heap = [(0.0, np.int32(node), np.int32(node)) for node in np.flatnonzero(chosen)]
-    best = np.full(len(owner), np.inf)
-    for _, anchor, node in heap:
-        best[node], owner[node] = 0.0, anchor
-    while heap:
-        distance, anchor, node = heapq.heappop(heap)
-        if distance > best[node] or anchor != owner[node]:
+    """Dijkstra's search, on pairs of distance and anchor.
+
+    Steps of length 1 are found in order, so they wait in a plain queue and not in the heap. A few
+    repeated edges then cost an unweighted graph little.
+    """
+    size, count, head = len(owner), 0, 0
+    queue, claims, distances = np.empty(size, np.int32), np.empty(size, np.int32), np.zeros(size)
+    best, heap = np.full(size, np.inf), [(0.0, np.int32(0), np.int32(0))][:0]
+    nearer = np.empty(np.diff(lists[0][0] + lists[1][0]).max(), np.int32)
+    for node in np.flatnonzero(chosen):
+        best[node], owner[node], queue[count], claims[count] = 0.0, node, node, node
+        count += 1
+    while heap or head < count:
+        if head == count or (heap and heap[0] < (distances[head], claims[head], queue[head])):
+            distance, anchor, here = heapq.heappop(heap)
+        else:
+            _look_ahead(lists, queue, head, count)
+            distance, anchor, here = distances[head], claims[head], queue[head]
+            head += 1
+        if distance > at(best, here) or anchor != at(owner, here):
             continue
-        for ptr, col, weight in lists:
-            for p in range(at(ptr, node), at(ptr, node + 1)):
-                length, other = float(at(weight, p)), at(col, p)
-                further = distance + (1 / length if strengths else length)  # inf for no strength
-                if further < best[other] or (further == best[other] and anchor < owner[other]):
-                    best[other], owner[other] = further, anchor
-                    heapq.heappush(heap, (further, anchor, other))
+        for number in range(_relax(lists, strengths, here, best, owner, nearer)):
+            other = at(nearer, number)
+            if at(best, other) == distance + 1 and count < size:
+                distances[count], claims[count], queue[count] = distance + 1, anchor, other
+                count += 1
+            else:
+                heapq.heappush(heap, (at(best, other), anchor, other))
 
 
 @compiled("UniTuple(i8[::1], 2)(i4[::1])", allocates=True)
