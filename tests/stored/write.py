@@ -255,7 +255,9 @@ CASES = {
     "label-attention": (people, Case(ROLE | {"directed": True}, small(3, LABELS), "p05")),
     "label-attention-batches": (
         people,
-        Case({"target": ["height", "role"]}, small(3, LABELS | BATCHES), "p05"),
+        Case(
+            {"target": ["height", "role"], "ignore": ["score"]}, small(3, LABELS | BATCHES), "p05"
+        ),
     ),
     "multi-scale": (people, Case(ROLE, small(3, CELLS), "p05")),
     "stopped-label-attention": (people, Case(ROLE, small(3, LABELS), "p05", stop_at=4)),
