@@ -1,5 +1,7 @@
 """The attention of a whole run: what it may learn from, and what is reported of it."""
 
+from types import SimpleNamespace
+
 import networkx as nx
 import numpy as np
 import polars as pl
@@ -8,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 import gkat
+from gkat.report.worth import worth_sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -66,16 +69,33 @@ def test_the_trial_finds_label_attention_and_says_what_it_was_worth(chosen):
     model, folder = chosen
     worth = model.metrics["attention"]["worth"]
     assert model.settings["label_attention"] and worth["method"] == "trained"
-    assert worth["without"] - worth["with"] > 2 * worth["standard_error"] > 0
+    assert worth["without"] - worth["with"] > worth["standard_error"] > 0
 
     train, val = (NODES.filter(split=part)["y"] for part in ("train", "val"))
     constant = ((val - train.mean()) ** 2).mean()
     assert worth["with"] == pytest.approx(model.metrics["val"]["rmse"] ** 2 / constant, rel=0.1)
     page = (folder / "report.html").read_text()
     assert (
-        "did better than the best without." in page
+        "The best model with attention did" in page
         and f"{worth['with']:.3f} with attention" in page
     )
+
+
+@pytest.mark.parametrize(
+    ("method", "without", "verdict"),
+    [
+        ("trained", 0.521, "did better than"),
+        ("trained", 0.519, "did about as well as"),
+        ("trained", 0.479, "did worse than"),
+        ("switched off", 0.521, "relies on"),
+        ("switched off", 0.481, "no clear difference"),
+        ("switched off", 0.479, "does better without"),
+    ],
+)
+def test_a_verdict_needs_two_standard_errors(method, without, verdict):
+    worth = {"method": method, "with": 0.5, "without": without, "standard_error": 0.01}
+    run = SimpleNamespace(metrics={"attention": {"worth": worth | {"models": ["a", "b"]}}})
+    assert verdict in worth_sentences(run)[0]
 
 
 def test_without_a_rival_the_model_s_own_attention_is_switched_off():
