@@ -236,13 +236,13 @@ class NeuralEstimator(Estimator):
     def mean_hops(self, part: Part, known: np.ndarray | None, memory: Memory) -> dict[str, Any]:
         if not self.config.has_attention or self.shortage(part.task, memory, training=True):
             return {}
-        order = self.order(part.task)
-        graphs = self.graphs(order.task(part.task, memory), order.taken(known))
-        rows = (
-            part.rows[by_id(part.task.data.keys.gather(part.rows))] if order.packed else part.rows
-        )
+        task, rows = part
+        order = self.order(task)
+        known = order.taken(known)
+        graphs = self.graphs(order.task(task, memory), known)
+        rows = rows[by_id(task.data.keys.gather(rows))] if order.packed else rows
         batch = next(graphs.batches(order.places(rows[:_MEASURED_GRAPHS])))
-        batch = with_all_labels(batch, graphs, self.to_mask(order.taken(known)))
+        batch = with_all_labels(batch, graphs, self.to_mask(known))
         return mean_hops_by_head(copy.deepcopy(self.network), batch)
 
     def state(self) -> Mapping[str, Tensor]:

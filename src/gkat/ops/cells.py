@@ -11,7 +11,7 @@ from gkat.ops.compiler import compiled, inlined
 from gkat.ops.pool import run
 from gkat.ops.runtime import threads_for
 from gkat.ops.vector import at, place_of, prefetch
-from gkat.ops.walks import mixed
+from gkat.ops.walks import fraction, mixed
 
 _LISTS = "UniTuple(Tuple((i8[::1], i4[::1], f4[::1])), 2)"
 _AHEAD = 8  # nodes
@@ -108,7 +108,7 @@ def _draw(
     least, luckiest = np.full(len(names), 2.0, np.float32), np.full(len(names), -1, np.int32)
     for node in range(len(names)):
         if at(sizes, node) > size:
-            luck = np.float32(float(mixed(stream, at(names, node)) >> np.uint64(11)) * 2.0**-53)
+            luck = np.float32(fraction(stream, at(names, node)))
             chosen[node], own = luck * size < 1, at(component, node)
             if luck < least[own]:
                 least[own], luckiest[own] = luck, node

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from gkat.ops.compiler import compiled, inlined
+from gkat.ops.compiler import compiled
 from gkat.ops.pool import run
 from gkat.ops.runtime import threads_for
 from gkat.ops.vector import at
-from gkat.ops.walks import Roads, Visits, mixed, pick
+from gkat.ops.walks import Roads, Visits, fraction, mixed, pick
 
 _GRAPH = "Tuple((i8[::1], i4[::1], f8[::1], f8[::1]))"
 
@@ -77,11 +77,6 @@ def labelled_visits_reference(moves: ndarray, known: ndarray, search: Search) ->
     return shares
 
 
-@inlined
-def _uniform(stream: np.uint64, draw: int) -> float:
-    return float(mixed(stream, draw) >> np.uint64(11)) * 2.0**-53
-
-
 @compiled(
     f"i8({_GRAPH}, i8[::1], b1[::1], i8[::1], i8[::1], i8, i8, i8, i8, i8, "
     "i8[::1], i8[::1], f4[:, ::1])",
@@ -121,7 +116,7 @@ def _walk(
                     break
                 # The first moves share the neighbours out evenly.
                 draws += 1
-                position = _uniform(stream, draws) if step else (walk + _uniform(stream, 0)) / walks
+                position = fraction(stream, draws) if step else (walk + fraction(stream, 0)) / walks
                 here = at(col, pick(running, low, high, position))
                 if not labelled[here] or here == start:
                     continue

@@ -6,7 +6,7 @@ from numpy import ndarray
 from gkat.ops.compiler import compiled
 from gkat.ops.runtime import by_rows
 from gkat.ops.vector import ahead, at, place_of, prefetch
-from gkat.ops.walks import Roads, mixed, pick
+from gkat.ops.walks import Roads, fraction, mixed, pick
 
 LOOP = -1
 """The entry of the self-loop that each drawn row begins with."""
@@ -71,7 +71,7 @@ def _draw(
         prefetch(place_of(col, at(ptr, ahead(rows, i + _AHEAD))))
         low, high, out = at(ptr, at(rows, i)), at(ptr, at(rows, i) + 1), at(starts, i)
         draws = at(starts, i + 1) - out - 1
-        uniform = float(mixed(mixed(np.uint64(0), seed), i) >> np.uint64(11)) * 2.0**-53
+        uniform = fraction(mixed(np.uint64(0), seed), i)
         nodes[out], entries[out] = at(rows, i), LOOP
         for d in range(draws):
             p = low + d if draws == high - low else pick(running, low, high, (d + uniform) / draws)

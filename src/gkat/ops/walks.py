@@ -127,6 +127,12 @@ def mixed(state: np.uint64, value: int) -> np.uint64:
 
 
 @inlined
+def fraction(stream: np.uint64, draw: int) -> float:
+    """Uniform in [0, 1)."""
+    return float(mixed(stream, draw) >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
 def pick(running: ndarray, low: int, high: int, position: float) -> int:
     """The entry of `low:high` whose share of the row covers this position in [0, 1)."""
     guess = min(low + int(position * (high - low)), high - 1)  # right if the weights are equal
@@ -157,7 +163,7 @@ def _sample(
         for walker in range(int(here) if leads_on else 0):
             # Spread walkers share one draw, and stand at equal distances from it.
             if walker == 0 or not spread:
-                uniform = float(mixed(stream, draws) >> np.uint64(11)) * 2.0**-53
+                uniform = fraction(stream, draws)
                 draws += 1
             position = (walker + uniform) / here if spread else uniform
             if position < 1 - stop:
