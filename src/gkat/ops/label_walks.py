@@ -10,9 +10,7 @@ from gkat.ops.compiler import compiled
 from gkat.ops.pool import run
 from gkat.ops.runtime import threads_for
 from gkat.ops.vector import at
-from gkat.ops.walks import Roads, Visits, fraction, mixed, pick
-
-_GRAPH = "Tuple((i8[::1], i4[::1], f8[::1], f8[::1]))"
+from gkat.ops.walks import ROADS, Roads, Visits, fraction, mixed, pick
 
 
 class Search(NamedTuple):
@@ -78,7 +76,7 @@ def labelled_visits_reference(moves: ndarray, known: ndarray, search: Search) ->
 
 
 @compiled(
-    f"i8({_GRAPH}, i8[::1], b1[::1], i8[::1], i8[::1], i8, i8, i8, i8, i8, "
+    f"i8({ROADS}, i8[::1], b1[::1], i8[::1], i8[::1], i8, i8, i8, i8, i8, "
     "i8[::1], i8[::1], f4[:, ::1])",
     allocates=True,
 )

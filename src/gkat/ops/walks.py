@@ -12,7 +12,7 @@ from gkat.ops.runtime import by_rows, threads_for
 from gkat.ops.vector import at, place_of, prefetch
 
 _BLOCK = 1 << 20  # entries of exact walks
-_GRAPH = "Tuple((i8[::1], i4[::1], f8[::1], f8[::1]))"
+ROADS = "Tuple((i8[::1], i4[::1], f8[::1], f8[::1]))"
 
 
 class Sampling(NamedTuple):
@@ -192,7 +192,7 @@ def _arrive(
 
 
 @compiled(
-    f"UniTuple(i8, 2)({_GRAPH}, i8[::1], i8[::1], f8[:, ::1], i8, f8, i8, b1, i8, "
+    f"UniTuple(i8, 2)({ROADS}, i8[::1], i8[::1], f8[:, ::1], i8, f8, i8, b1, i8, "
     "Tuple((i4[::1], i8[::1], f8[:, ::1], i8[::1], f8[::1])), i8[::1], i8[::1], f8[:, ::1])"
 )
 def _walk(
