@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.accuracy import chemprop, ours, peer_tuning
+from benchmarks.accuracy import boosted, chemprop, forest, ours, peer_tuning
 from benchmarks.accuracy.problem import Problem
 from benchmarks.accuracy.results import RESULTS
 from benchmarks.accuracy.rows import ROWS
@@ -67,6 +67,10 @@ def _peer(job, row, data, short, program):
     problem = Problem(row, data, job.run)
     if peer.name == "chemprop":
         run = partial(chemprop.fit, program, data.ids, problem)
+    elif peer.name == "forest":
+        run = partial(forest.fit, data.ids, problem)
+    elif peer.name == "lightgbm":
+        run = partial(boosted.fit, problem)
     else:
         from benchmarks.accuracy import peers  # PyG takes seconds to import
 

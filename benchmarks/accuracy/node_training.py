@@ -17,13 +17,13 @@ SPARSE_BELOW = 0.1
 
 
 class Inputs:
-    """The features. A graph without any has its degrees, and the training labels, instead."""
+    """The features, and any training labels. A graph without features has its degrees."""
 
-    def __init__(self, problem):
+    def __init__(self, problem, labels=False):
         x, self.train, self.labels = problem.data.x, problem.train, None
         sparse = issparse(x) and x.nnz < SPARSE_BELOW * np.prod(x.shape)
-        self.x = Sparse(x) if sparse else torch.tensor(problem.dense_features())
-        if problem.featureless:
+        self.x = Sparse(x) if sparse and not labels else torch.tensor(problem.dense_features())
+        if labels or problem.featureless:
             known = np.where(problem.split[:, None] == TRAIN, problem.data.y, np.nan)
             self.labels = MaskedLabels(known, problem.objectives, torch.device("cpu"))
         self.whole = torch.cat([self.x, self.labels.all], 1) if self.labels else self.x
@@ -39,7 +39,7 @@ class Inputs:
 
 def train(problem, peer, deadline):
     """The network, its predictions for every node, and how training went."""
-    data, objectives, inputs = problem.data, problem.objectives, Inputs(problem)
+    data, objectives, inputs = problem.data, problem.objectives, Inputs(problem, peer.labels)
     adjacency, y = Adjacency(data.edge_index, data.num_nodes), torch.tensor(data.y).float()
     network = NETWORKS[peer.name](inputs.whole.shape[1], objectives.width, peer)
     optimizer = _optimizer(network, peer)

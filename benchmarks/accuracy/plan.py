@@ -1,11 +1,10 @@
 """Which jobs a row needs. Some are known only once run 0 has chosen a peer or its settings."""
 
 from benchmarks.accuracy.jobs import OURS, TUNED, Job
-from benchmarks.accuracy.rows import RUNS
-from benchmarks.accuracy.settings import PEERS
+from benchmarks.accuracy.settings import LABELLED, PEERS
 
-UNTUNED = ("default", "no-attention", "no-labels", "message-passing", "rival")
-GROUPS = (*UNTUNED, "tuned", "tuned-peers")
+UNTUNED = ("default", "trees", "message-passing", "rival", "labelled")
+GROUPS = (*UNTUNED, "no-attention", "no-labels", "tuned", "tuned-peers")
 
 
 def group_of(row, model):
@@ -13,6 +12,10 @@ def group_of(row, model):
         return model
     if model.startswith(TUNED):
         return "tuned-peers"
+    if model.startswith(LABELLED):
+        return "labelled"
+    if (trees := PEERS[row].trees) and model == trees.name:
+        return "trees"
     return "rival" if model == PEERS[row].rival.name else "message-passing"
 
 
@@ -26,11 +29,18 @@ def best_candidate(row, results):
     return max(names, key=lambda name: row.sign * results[row.name, name, 0]["val"])
 
 
+def with_labels(row, name, results):
+    """The peer with training labels as inputs if that validates better in run 0, or else itself."""
+    plain, labelled = (results.get((row.name, f"{start}{name}", 0)) for start in ("", LABELLED))
+    better = plain and labelled and row.sign * labelled["val"] > row.sign * plain["val"]
+    return LABELLED + name if better else name
+
+
 def jobs(row, groups, results, trials, runs=None):
     """The jobs that can be named, given these results, whether or not they have been run."""
     peers, best = PEERS[row.name], best_candidate(row, results)
 
-    def each_run(model, count=RUNS):
+    def each_run(model, count=row.runs):
         return [Job(row.name, model, run) for run in range(min(runs or count, count))]
 
     def tuned(model, trials):
@@ -50,6 +60,13 @@ def jobs(row, groups, results, trials, runs=None):
         yield from each_run(best)[1:] if best else ()
     if "rival" in groups:
         yield from each_run(peers.rival.name)
+    if "trees" in groups and peers.trees:
+        yield from each_run(peers.trees.name)
+    if "labelled" in groups and row.kind == "nodes":
+        for name in filter(None, (best, peers.rival.name)):
+            if not peers.named(name).labels:
+                better = with_labels(row, name, results) != name
+                yield from each_run(LABELLED + name)[: None if better else 1]
     if "tuned" in groups:
         yield from tuned("tuned", trials)
     if "tuned" in groups or "tuned-peers" in groups:

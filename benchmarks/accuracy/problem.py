@@ -1,14 +1,22 @@
-"""One run's data as the peers get it: our split, our encoded features and our scores."""
+"""One run's data as the peers get it: our split and our encoded features."""
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.metrics import roc_auc_score, root_mean_squared_error
+from scipy.stats import spearmanr
+from sklearn import metrics
 
-from gkat.data import TRAIN, VAL, Encoder
+from gkat.data import TEST, TRAIN, VAL, Encoder
 from gkat.tasks import task_type
-from gkat.tasks.metrics import evaluate
 
 DEGREES = 32
+METRICS = {
+    "accuracy": lambda y, predicted: (predicted.argmax(axis=1) == y).mean(),
+    "auc": lambda y, predicted: metrics.roc_auc_score(y, predicted[:, 1]),
+    "ap": lambda y, predicted: metrics.average_precision_score(y, predicted[:, 1]),
+    "rmse": metrics.root_mean_squared_error,
+    "mae": metrics.mean_absolute_error,
+    "spearman": lambda y, predicted: spearmanr(y, predicted).statistic,
+}
 
 
 class Problem:
@@ -29,16 +37,20 @@ class Problem:
         return np.column_stack([one_hot, np.log1p(degree)]).astype(np.float32)
 
     def validate(self, predictions):
-        """The row's metric, from predictions for the validation rows alone. Higher is better.
-
-        `evaluate` works out every metric, which takes as long as a small graph's epoch.
-        """
-        (predicted,), (target,), y = predictions, self.targets, self.data.y[self.val, 0]
-        if self.row.metric == "rmse":
-            return -root_mean_squared_error(target.values(y), predicted)
-        if self.row.metric == "auc":
-            return roc_auc_score(y, predicted[:, 1])
-        return (predicted.argmax(axis=1) == y).mean()
+        """The row's metric, from predictions for the validation rows alone. Higher is better."""
+        return self.row.sign * self._score(predictions, self.val)
 
     def scores(self, predictions):
-        return self.row.scores(evaluate(predictions, self.data.y, self.split, self.objectives))
+        parts = {"val": self.val, "test": np.flatnonzero(self.split == TEST)}
+        return {k: self._score([p[rows] for p in predictions], rows) for k, rows in parts.items()}
+
+    def _score(self, predictions, rows):
+        """The mean over the targets."""
+        each = []
+        for target, predicted, y in zip(
+            self.targets, predictions, self.data.y[rows].T, strict=True
+        ):
+            known = ~np.isnan(y)
+            truth = y[known] if target.classes else target.values(y[known])
+            each.append(METRICS[self.row.metric](truth, predicted[known]))
+        return float(np.mean(each))

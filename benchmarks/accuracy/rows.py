@@ -18,6 +18,7 @@ from gkat import synthetic
 from gkat.data import TEST, TRAIN, UNUSED, VAL, Dataset
 
 RUNS = 3
+ERRORS = ("rmse", "mae")
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,11 @@ class Row:
     published: float | None = None
     """The best published figure, in the metric's own units."""
     default_runs: int = RUNS
-    """Our default gets this many runs, and every other model the first `RUNS` of them."""
+    """Our default gets this many runs, and every other model the first `RUNS` of them at most."""
+
+    @property
+    def runs(self):
+        return min(self.default_runs, RUNS)
 
     def load(self, folder, run):
         return self.read(Path(folder), run)
@@ -38,7 +43,7 @@ class Row:
     @property
     def sign(self):
         """A score times this is better the higher it is."""
-        return -1 if self.metric == "rmse" else 1
+        return -1 if self.metric in ERRORS else 1
 
     def scores(self, metrics):
         """This row's metric on validation and on test, out of all that `evaluate` gives."""
@@ -71,6 +76,18 @@ def _facebook(folder, run):
         target="page_type",
         ignore=["facebook_id", "page_name"],
     )
+
+
+def _tables(name, nodes, edges, target, folder, run):
+    place = folder / "tables" / name
+    return gkat.read(nodes=place / nodes, edges=place / edges, target=target)
+
+
+def county(target, folder, run):
+    place = folder / "tables" / "us_county"
+    nodes, own = pl.read_csv(place / "nodes_2016.csv"), pl.col(target)
+    nodes = nodes.with_columns((own - own.mean()) / own.std())
+    return gkat.read(nodes=nodes, edges=place / "edges.csv", target=target)
 
 
 def _fold(name, folder, run):
@@ -114,6 +131,23 @@ def _molecules(file, target, folder, run, **options):
     return gkat.read(folder / "molecules" / file, target=target, id="smiles", **options)
 
 
+def _admet(name, folder, run):
+    """TDC's test rows. A fifth of the others is drawn for validation."""
+    place = folder / "molecules" / "admet" / name
+    parts = [
+        pl.read_csv(place / f"{file}.csv.gz", infer_schema=False).select(
+            "Y", smiles="Drug", split=pl.lit(part)
+        )
+        for file, part in (("train_val", "train"), ("test", "test"))
+    ]
+    return gkat.read(pl.concat(parts), target="Y", id="smiles")
+
+
+california = partial(_tables, "california_housing", "nodes.csv.gz", "edges.csv.gz", "value")
+_fraud = partial(_tables, "amazon_fraud", "nodes.csv.gz", "edges.csv.gz", "fraud")
+_cora_text = partial(_tables, "cora_text", "nodes.csv.gz", "edges.csv", "label")
+_peptides = partial(_molecules, "peptides_func.csv.gz", [f"y{i}" for i in range(10)])
+_hiv = partial(_molecules, "hiv.csv.gz", "HIV_active")
 _esol = partial(_molecules, "delaney-processed.csv", "measured log solubility in mols per litre")
 _bbbp = partial(_molecules, "BBBP.csv", "BBBP", split_by="scaffold")
 
@@ -134,6 +168,14 @@ ROWS = {
         ),
         Row("lastfm", "nodes", _lastfm),
         Row("facebook", "nodes", _facebook),
+        Row("california", "nodes", california, "rmse"),
+        *(
+            Row(f"county-{target}", "nodes", partial(county, target), "rmse")
+            for target in ("election", "income", "unemployment")
+        ),
+        Row("pasadena", "nodes", partial(_as_stored, "pasadena")),
+        Row("amazon-fraud", "nodes", _fraud, "auc"),
+        Row("cora-text", "nodes", _cora_text),
         Row("nci1", "graphs", partial(_fold, "NCI1"), "accuracy", 0.8, 10),
         Row("proteins", "graphs", partial(_fold, "PROTEINS"), "accuracy", 0.758, 10),
         Row("imdb-binary", "graphs", partial(_fold, "IMDB-BINARY"), "accuracy", 0.712, 10),
@@ -141,5 +183,16 @@ ROWS = {
         Row("esol", "molecules", _esol, "rmse"),
         Row("lipophilicity", "molecules", partial(_molecules, "Lipophilicity.csv", "exp"), "rmse"),
         Row("bbbp", "molecules", _bbbp, "auc"),
+        Row("caco2", "molecules", partial(_admet, "caco2_wang"), "mae", 0.276),
+        Row("herg", "molecules", partial(_admet, "herg"), "auc", 0.88),
+        Row("dili", "molecules", partial(_admet, "dili"), "auc", 0.925),
+        Row("half-life", "molecules", partial(_admet, "half_life_obach"), "spearman", 0.562),
+        Row("bbb", "molecules", partial(_admet, "bbb_martins"), "auc", 0.916),
+        Row("logd", "molecules", partial(_admet, "lipophilicity_astrazeneca"), "mae", 0.467),
+        Row("ames", "molecules", partial(_admet, "ames"), "auc", 0.871),
+        Row("ld50", "molecules", partial(_admet, "ld50_zhu"), "mae", 0.552),
+        Row("zinc", "molecules", partial(_molecules, "zinc12k.csv.gz", "y"), "mae", None, 1),
+        Row("peptides", "molecules", _peptides, "ap", 0.726, 1),
+        Row("hiv", "molecules", _hiv, "auc", 0.804, 1),
     )
 }

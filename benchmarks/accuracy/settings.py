@@ -7,6 +7,7 @@ also has a higher learning rate, and a narrower one has less dropout.
 from dataclasses import dataclass, replace
 
 CAP_SECONDS = 20 * 60
+LABELLED = "labelled-"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Peer:
     """A linear layer comes before the first convolution."""
     input_dropout: float = 0.0
     attention_dropout: float = 0.0
+    labels: bool = False
+    """The training labels are inputs. They always are on a graph without features."""
     # SGFormer
     graph_weight: float = 0.8
     attention_decay: float = 0.0
@@ -37,6 +40,8 @@ class Peer:
     beta: float = 0.5
     # GIN and GPS
     batch_size: int = 32
+    # The forest, whose `channels` are Morgan counts and whose `epochs` are trees
+    descriptors: bool = True
 
     def but(self, name=None, **changes):
         return replace(self, name=name or self.name, **changes)
@@ -47,9 +52,12 @@ class Peers:
     candidates: tuple[Peer, ...]
     """The message-passing models, of which run 0 chooses one."""
     rival: Peer
+    trees: Peer | None = None
 
     def named(self, name):
-        return next(peer for peer in (*self.candidates, self.rival) if peer.name == name)
+        if name.startswith(LABELLED):
+            return self.named(name.removeprefix(LABELLED)).but(labels=True)
+        return next(own for own in (*self.candidates, self.rival, self.trees) if own.name == name)
 
 
 def _all_three(peer):
@@ -77,8 +85,14 @@ _GINE = _GIN.but(channels=128, dropout=0.1, lr=0.002, residual=True)
 _GPS = Peer("gps", 64, 3, 0.05, 0.001, 1e-5, epochs=50, patience=25, every=1, attention_dropout=0.5)
 CHEMPROP = Peer("chemprop", 300, 3, 0.0, 0.001, epochs=50)
 """Its defaults as of version 2.3, which tuning starts from."""
+_LIGHTGBM = Peer("lightgbm", 0, 0, 0.0, 0.05, epochs=2000, patience=50)
+_FOREST = Peer("forest", 1024, 0, 0.0, 0.0, epochs=300)
+_ON_TABLES = Peers(
+    (_DEEP.but("sage", layers=4, epochs=400, labels=True),), _POLYNORMER.but(labels=True)
+)
+_ON_MOLECULES = Peers((_GINE,), CHEMPROP, _FOREST)
 
-PEERS = {
+_OF_NODES = {
     # These three rows are as published, but for SGFormer on the first two: PyG's validates at 78.0
     # and 56.2 with those settings, so its decay, depth and input dropout were chosen on validation.
     "cora": Peers(
@@ -113,14 +127,28 @@ PEERS = {
     # Polynormer had 7 local and 4 global layers.
     "tolokers": Peers(_all_three(_DEEP.but(layers=4)), _POLYNORMER.but(dropout=0.2, beta=0.1)),
     # No source has these two. They follow Amazon Photo, the nearest in size and homophily.
-    "lastfm": Peers(_all_three(_PHOTO.but(layers=4, lr=0.005)), _SOCIAL_POLYNORMER.but(layers=4)),
+    "lastfm": Peers(
+        _all_three(_PHOTO.but(layers=4, lr=0.005, labels=True)),
+        _SOCIAL_POLYNORMER.but(layers=4, labels=True),
+    ),
     "facebook": Peers(_all_three(_PHOTO.but(dropout=0.5, lr=0.005)), _SOCIAL_POLYNORMER),
+    # No source has these either. Tables follow tolokers, and Pasadena's labels need 16 hops.
+    **dict.fromkeys(("california", "amazon-fraud"), _ON_TABLES),
+    **{f"county-{target}": _ON_TABLES for target in ("election", "income", "unemployment")},
+    "pasadena": replace(_ON_TABLES, candidates=(_DEEP.but("sage", channels=32, labels=True),)),
+    "cora-text": Peers((_CITESEER.but(channels=128, lr=0.01, weight_decay=5e-4),), _POLYNORMER),
+}
+PEERS = {
+    **{row: replace(peers, trees=_LIGHTGBM) for row, peers in _OF_NODES.items()},
     "nci1": Peers((_GIN,), _GPS),
     "proteins": Peers((_GIN,), _GPS),
     "imdb-binary": Peers((_GIN,), _GPS),
     # The cycles are long, so GIN needs depth to see them.
     "induced-cycles": Peers((_GIN.but(layers=8, dropout=0.0, residual=True),), _GPS),
-    "esol": Peers((_GINE.but(epochs=200, patience=100),), CHEMPROP),
-    "lipophilicity": Peers((_GINE.but(epochs=70),), CHEMPROP),
-    "bbbp": Peers((_GINE,), CHEMPROP),
+    "esol": Peers((_GINE.but(epochs=200, patience=100),), CHEMPROP, _FOREST),
+    "lipophilicity": Peers((_GINE.but(epochs=70),), CHEMPROP, _FOREST),
+    **dict.fromkeys(("bbbp", "caco2", "herg", "dili", "half-life", "bbb"), _ON_MOLECULES),
+    **dict.fromkeys(("logd", "ames", "ld50", "zinc", "hiv"), _ON_MOLECULES),
+    # The descriptors of so many large molecules would take longer than a run may.
+    "peptides": replace(_ON_MOLECULES, trees=_FOREST.but(channels=2048, descriptors=False)),
 }

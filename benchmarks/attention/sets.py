@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 import gkat
+from benchmarks.accuracy.rows import california, county
 from gkat.data import Dataset
 
 RNA_MOLECULES = 200
@@ -21,18 +22,6 @@ class Set:
     metric: str = "rmse"
     settings: dict = field(default_factory=dict)
     group: str = ""
-
-
-def _tables(name, nodes, edges, target, folder, run):
-    place = folder / "tables" / name
-    return gkat.read(nodes=place / nodes, edges=place / edges, target=target)
-
-
-def _county(target, folder, run):
-    place = folder / "tables" / "us_county"
-    nodes, own = pl.read_csv(place / "nodes_2016.csv"), pl.col(target)
-    nodes = nodes.with_columns((own - own.mean()) / own.std())
-    return gkat.read(nodes=nodes, edges=place / "edges.csv", target=target)
 
 
 def _roads(name, folder, run):
@@ -80,15 +69,14 @@ def _openvaccine(folder, run):
     return gkat.read(nodes=nodes, edges=edges, id="id", target="reactivity")
 
 
-_california = partial(_tables, "california_housing", "nodes.csv.gz", "edges.csv.gz", "value")
 _pasadena = partial(_roads, "pasadena")
 
 SETS = {
     own.name: own
     for own in (
-        Set("california", _california),
+        Set("california", california),
         *(
-            Set(f"county-{target}", partial(_county, target), group="counties")
+            Set(f"county-{target}", partial(county, target), group="counties")
             for target in ("election", "income", "unemployment")
         ),
         Set("pasadena", _pasadena, "accuracy"),
