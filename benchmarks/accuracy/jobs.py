@@ -55,9 +55,9 @@ def _ours(job, row, data, short):
     settings, found = ABLATIONS.get(job.model) or job.settings or {}, {}
     if job.trials and job.settings is None:
         start = time.process_time()
-        settings = ours.tune(data, job.trials, **short)
+        settings = ours.tune(replace(data), job.trials, **short)
         found = {"settings": settings, "tuning_seconds": time.process_time() - start}
-    return ours.fit(row, data, job.run, settings | short) | found
+    return ours.fit(Problem(row, data, job.run), data, settings | short) | found
 
 
 def _peer(job, row, data, short, program):

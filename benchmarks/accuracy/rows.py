@@ -46,8 +46,8 @@ class Row:
         return -1 if self.metric in ERRORS else 1
 
     def scores(self, metrics):
-        """This row's metric on validation and on test, out of all that `evaluate` gives."""
-        return {part: metrics[part][self.metric] for part in ("val", "test")}
+        """This row's metric on validation and on test, if it is among gkat's own."""
+        return {part: metrics[part].get(self.metric) for part in ("val", "test")}
 
 
 def _as_stored(name, folder, run):

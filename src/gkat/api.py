@@ -16,7 +16,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 import polars as pl
 import torch
 
@@ -41,10 +40,9 @@ from gkat.runs.job import prepare
 from gkat.runs.journal import JOURNAL, Journal
 from gkat.runs.options import Options
 from gkat.runs.output import Output
-from gkat.runs.run import Run
+from gkat.runs.run import Inputs, Run
 from gkat.runs.trials import Budget
 from gkat.runs.tune import Search
-from gkat.tasks import Task
 from gkat.training.callbacks import Callbacks
 from gkat.training.device import choose_device
 from gkat.training.distributed import ALONE, join, own_device, require_alone
@@ -58,6 +56,8 @@ def fit(
     target: str | Sequence[str] = (),
     task: TargetKind | None = None,
     ignore: str | Sequence[str] = (),
+    knn: str | Sequence[str] = (),
+    text_model: str | None = None,
     seed: int = 0,
     epochs: int | None = None,
     model: str | None = None,
@@ -81,9 +81,11 @@ def fit(
         target: The columns or attributes to predict, unless `data` already has its targets.
         task: "classification" or "regression"; by default the targets' values decide.
         ignore: Columns or attributes that are not inputs.
+        knn, text_model: As for `gkat.read`.
         seed: Sets the split, the initial weights and every draw in training.
         epochs: The most epochs to train for; by default it follows the data.
-        model: "gkat", the default; "paper"; or "graphormer".
+        model: "auto", the default, blends "gkat", the network, with "trees". Or either of those
+            alone, "paper" or "graphormer".
         kernel: The name of a graph kernel, such as "diffusion"; by default it follows the model.
         kernel_options: Arguments of that kernel's class, such as `{"t": 2.0}`.
         settings: Hyperparameters to fix in place of the defaults, such as `{"layers": 4}`.
@@ -111,6 +113,8 @@ def tune(
     target: str | Sequence[str] = (),
     task: TargetKind | None = None,
     ignore: str | Sequence[str] = (),
+    knn: str | Sequence[str] = (),
+    text_model: str | None = None,
     seed: int = 0,
     epochs: int | None = None,
     model: str | None = None,
@@ -146,7 +150,8 @@ def _from_python(arguments: dict[str, Any], budget: Budget | None) -> "Model":
         return {name: arguments[name] for name in names}
 
     options = Options(**pick(*inspect.signature(Options).parameters.keys() - {"raw"}))
-    read_data = partial(as_dataset, arguments["data"], **pick("target", "task", "ignore"))
+    reading = pick("target", "task", "ignore", "knn", "text_model")
+    read_data = partial(as_dataset, arguments["data"], **reading)
     model = train(read_data, options, budget, **pick("out", "resume", "overwrite", "progress"))
     assert model is not None
     return model
@@ -244,7 +249,7 @@ def load_for_command(
 
 def explanation(model: "Model", data: Any, node: object, known_labels: str) -> Explanation:
     """All that `Model.explain` finds, of which it returns the table."""
-    return explain(model._run, *model._inputs(data, known_labels), node)
+    return explain(model._run, model._inputs(data, known_labels), node)
 
 
 class Model:
@@ -282,9 +287,12 @@ class Model:
         A model may take its stored training labels as inputs. With `known_labels="auto"` it does
         on the graph of training, even if that has grown, and warns on any other. "stored" uses
         them wherever an id matches, and "none" never. Labels in `data` are never read.
+
+        A model of a table with `knn` links new rows to the training table's too, unless "none".
         """
-        task, known = self._inputs(data, known_labels)
-        return task.prediction_table(*self._run.model.predict(task, known, self._run.memory))
+        task, known, *_ = inputs = self._inputs(data, known_labels)
+        predictions = self._run.model.predict(task, known, self._run.memory)
+        return inputs.own(task.prediction_table(*predictions))
 
     def explain(
         self,
@@ -334,9 +342,9 @@ class Model:
             data, known_labels: As for `predict`.
             level: With "node", a model of graphs gives a row for each of their nodes or atoms.
         """
-        task, known = self._inputs(data, known_labels)
+        task, known, *_ = inputs = self._inputs(data, known_labels)
         embed = partial(self._run.model.embed, task, known, self._run.memory)
-        return task.embedding_table(embed, level)
+        return inputs.own(task.embedding_table(embed, level))
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the run folder, whole or not at all. Only `overwrite` replaces an earlier run."""
@@ -350,7 +358,7 @@ class Model:
         targets = [target.name for target in self._run.encoder.targets]
         return f"<gkat.Model of {targets}: {self._run.config.describe()}>"
 
-    def _inputs(self, data: Any, known_labels: str) -> tuple[Task, np.ndarray | None]:
+    def _inputs(self, data: Any, known_labels: str) -> Inputs:
         schema, callbacks = self._run.encoder.schema, self._callbacks
         dataset = (
             read_as(schema, **data.flags) if isinstance(data, Files) else read_as(schema, data)

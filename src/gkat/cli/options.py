@@ -77,6 +77,17 @@ class DataFlags:
         bool | None,
         Option("--bipartite/--no-bipartite", help="Sources and targets are two sets of ids."),
     ] = None
+    knn: Annotated[
+        str | None,
+        Option(metavar="COLUMNS", help="Link one table's rows by coordinates, such as lat,lon."),
+    ] = None
+    knn_k: Annotated[
+        int | None, Option(metavar="N", help="How many nearest rows --knn links. Default: 8.")
+    ] = None
+    text_model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A sentence-transformers model for columns of free text."),
+    ] = None
     task: Annotated[
         Literal["classification", "regression"] | None,
         Option(help="Default: the target's values decide."),

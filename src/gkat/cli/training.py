@@ -29,7 +29,8 @@ class TrainingFlags:
         int | None, Option(metavar="N", help="The most epochs. Default: follows the data.")
     ] = None
     model: Annotated[
-        str | None, Option(metavar="NAME", help="gkat (the default), paper or graphormer.")
+        str | None,
+        Option(metavar="NAME", help="auto (the default), gkat, trees, paper or graphormer."),
     ] = None
     kernel: Annotated[str | None, Option(metavar="NAME", help=KERNEL_HELP)] = None
     kernel_options: Annotated[

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from gkat.data.edges import Edges
 from gkat.data.memmap import chunks
+from gkat.data.nearest import nearest_edges
 from gkat.data.origin import Origin
 from gkat.data.schema import Schema
 from gkat.notes import Note
@@ -33,6 +34,8 @@ class NodeTable:
     feature_ids: tuple[str, ...] | None = None
     """What each column of `matrix` stands for, if it was read from lists of ids."""
     types: pl.Series | None = None
+    places: np.ndarray | None = None
+    """[N, D] if the edges were made from these. NaN where unknown."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +129,9 @@ class Dataset:
             edges = edges.until(end)
         later = self.timeline.times > end
         later = later if self.batch is None else later[self.batch]
+        if later.any() and self.schema.knn and self.nodes.places is not None:
+            places = np.where(later[:, None], np.nan, self.nodes.places)
+            edges = nearest_edges(places, self.nodes.ids, self.schema.knn, self.batch)
         if later.any():
             return replace(self, edges=edges, later=later)
         return self if edges is self.edges else replace(self, edges=edges)

@@ -63,6 +63,14 @@ class SmilesSpec:
     """Whether a racemate is told from the enantiomer that is drawn."""
 
 
+@dataclass(frozen=True)
+class KnnSpec:
+    columns: list[str]
+    spherical: bool
+    """Whether they are a latitude and a longitude, in that order."""
+    neighbours: int
+
+
 @strict
 @dataclass(frozen=True)
 class Schema:
@@ -86,11 +94,14 @@ class Schema:
     """These three are the options of `read`, as they were given."""
     bipartite: bool = False
     """Whether an edge table's sources and targets are two sets of ids."""
+    knn: KnnSpec | None = None
+    """How the edges were made, if the data has only coordinates."""
+    text_model: str | None = None
 
     @property
     def tabular(self) -> bool:
         """Whether the data came as tables, and not as arrays or graph objects."""
-        return bool(self.edges or self.molecules)
+        return bool(self.edges or self.molecules or (self.knn and self.nodes))
 
     @property
     def relation(self) -> EdgeSpec | None:

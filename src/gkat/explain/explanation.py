@@ -12,8 +12,7 @@ from gkat.errors import InputError
 from gkat.explain.lookup import find_row
 from gkat.explain.weights import Kind, merge
 from gkat.models.traits import links_of
-from gkat.runs.run import Run
-from gkat.tasks import Task
+from gkat.runs.run import Inputs, Run
 from gkat.words import shown
 
 VIRTUAL = -1
@@ -48,8 +47,9 @@ class Explanation:
         return self.table.columns[self.table.columns.index("kind") + 1 :]
 
 
-def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Explanation:
-    row, smiles = find_row(whole, name)
+def explain(run: Run, inputs: Inputs, name: object) -> Explanation:
+    (whole, known, given, rows), (asked, smiles) = inputs, find_row(inputs.given, name)
+    row = asked if rows is None else int(rows[asked])
     lacks = {
         own.target: own.reason() for own in run.encoder.untargeted if own.rows(whole.data)[row]
     }
@@ -81,14 +81,18 @@ def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Ex
     if hops is not None:
         columns.append(pl.Series("hops", hops).cast(pl.Int64, strict=False).gather(real))
     columns.append(pl.repeat(weights.kind, len(order), eager=True).alias("kind"))
-    key = whole.data.keys[row]
+    key = given.data.keys[asked]
     return Explanation(
         subject=subject,
         name=str(smiles if key is None else key),
-        prediction=whole.prediction_table(means, spreads, slice(row, row + 1)),
+        prediction=given.prediction_table(means, spreads, slice(asked, asked + 1)),
         targets=[objective.name for objective in task.objectives if objective.name not in lacks],
         kind=weights.kind,
-        meaning=[*weights.meaning, *(f"{why}, so it is not predicted." for why in lacks.values())],
+        meaning=[
+            *weights.meaning,
+            *_left_out(run),
+            *(f"{why}, so it is not predicted." for why in lacks.values()),
+        ],
         table=pl.DataFrame([*columns, *(detail.gather(order) for detail in weights.details)]),
         places=places,
         links=links,
@@ -96,3 +100,10 @@ def explain(run: Run, whole: Task, known: np.ndarray | None, name: object) -> Ex
         hops=hops,
         smiles=smiles,
     )
+
+
+def _left_out(run: Run) -> list[str]:
+    if not (members := [own.alone() for own in run.model.members])[0]:
+        return []
+    share = np.mean([next(iter(own.values()))[1] for own in members])
+    return [f"These are the network's. It has {share:.0%} of the blend, and trees have the rest."]

@@ -1,7 +1,9 @@
 """The arguments of `read`, checked as far as they can be without the data."""
 
+import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Any, get_args
 
 from gkat.data.schema import Schema, TargetKind, TargetSpec
@@ -11,6 +13,7 @@ from gkat.words import shown
 
 OF_ROWS = ("--target", "--id", "--ignore", "--split-column", "--split-by")
 """The flags that name columns of the table whose rows are predicted."""
+_NEIGHBOURS, _MOST_NEIGHBOURS = 8, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +40,17 @@ class Options:
     edge_weight: str | None = None
     edge_time: str | None = None
     graph_column: str | None = None
+    knn: tuple[str, ...] = ()
+    knn_k: int | None = None
+    text_model: str | None = None
 
     @classmethod
     def of(cls, split_by: str | None = None, directed: bool = False, **given: Any) -> "Options":
         given |= {name: as_names(given.get(name)) for name in ("target", "id", "inputs", "ignore")}
+        knn = (part.strip() for own in as_names(given.get("knn")) for part in own.split(","))
+        given["knn"] = tuple(filter(None, knn))
+        if isinstance(model := given.get("text_model"), os.PathLike):
+            given["text_model"] = os.fspath(model)
         by = None if split_by is None else SplitBy.parse(split_by)
         return cls(split_by=by, directed=bool(directed), **given)
 
@@ -49,6 +59,9 @@ class Options:
             raise InputError(f"--task is classification or regression, not {shown(self.task)}.")
         if self.split_by and self.split_column:
             raise InputError("--split-by and --split-column each give the split. Pass one of them.")
+        k = self.knn_k
+        if k is not None and not (isinstance(k, Integral) and 1 <= k <= _MOST_NEIGHBOURS):
+            raise InputError(f"--knn-k is a whole number from 1 to {_MOST_NEIGHBOURS}, not {k!r}.")
         if self.unknown_nodes not in ("error", "drop", "add"):
             raise InputError(
                 f"--unknown-nodes is error, drop or add, not {shown(self.unknown_nodes)}."
@@ -58,6 +71,10 @@ class Options:
     def graph(self) -> Any:
         """What holds the edges."""
         return self.edges if self.path is None else self.path
+
+    @property
+    def neighbours(self) -> int:
+        return int(self.knn_k or _NEIGHBOURS)
 
     @property
     def label_columns(self) -> list[str]:
@@ -73,6 +90,7 @@ class Options:
             id=list(self.id),
             ignore=list(self.ignore),
             unknown_nodes=self.unknown_nodes,
+            text_model=self.text_model,
             **roles,
         )
 
@@ -82,7 +100,7 @@ class Options:
                 raise InputError(f"{flag} does not apply to {subject}.")
 
     def allow(self, flags: Collection[str], subject: str) -> None:
-        allowed = ["--path", "--edges", "--task", *flags]
+        allowed = ["--path", "--edges", "--task", "--text-model", *flags]
         self.refuse([flag for flag in self._given() if flag not in allowed], subject)
 
     def _given(self) -> list[str]:

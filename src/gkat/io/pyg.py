@@ -10,7 +10,8 @@ from scipy.sparse import coo_array, csr_array, issparse, vstack
 
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges, EdgeTable, Merged
-from gkat.data.schema import Schema
+from gkat.data.nearest import nearest_edges
+from gkat.data.schema import KnnSpec, Schema
 from gkat.data.splits import MASKS, split_from_masks
 from gkat.errors import InputError
 from gkat.io import arrays
@@ -76,8 +77,11 @@ def read(
     num_nodes, starts = sum(sizes), np.cumsum([0, *sizes[:-1]])
     if num_nodes == 0:
         raise InputError("The data has no nodes. Set x or num_nodes.")
+    places = None
     if (indices := gather("edge_index")) is None:
-        raise InputError("The data has no edge_index. Set it, as a [2, E] tensor.")
+        places, indices = _places(graphs, options, num_nodes), [np.zeros((2, 0), int)] * len(sizes)
+    else:
+        options.refuse(["--knn", "--knn-k"], "PyG data that has an edge_index")
     names = (f"edge_index of graph {i}" if collection else "edge_index" for i in range(len(sizes)))
     checked = map(arrays.endpoints, indices, sizes, names)
     shifted = [pairs + at for pairs, at in zip(checked, starts, strict=True)]
@@ -134,6 +138,14 @@ def read(
     positions, columns = beside(positions, more.nodes), beside(columns, more.edges)
     # Each direction keeps its own features, as it does in PyG.
     edges = Edges([EdgeTable(np.stack([source, target]).astype(np.int32), weight, columns)])
+    ids, spec = row_numbers(num_nodes), None
+    if places is not None:
+        spec = KnnSpec([f"pos_{i}" for i in range(places.shape[1])], False, options.neighbours)
+        spec = replace(spec, neighbours=schema.knn.neighbours) if schema and schema.knn else spec
+        edges = nearest_edges(places, ids, spec, batch)
+        note(
+            f"There is no edge_index, so each node is linked to its {spec.neighbours} nearest in pos."
+        )
     masks = {
         part: _join([np.atleast_1d(mask) for mask in values], name)
         for part, name in MASKS.items()
@@ -142,13 +154,26 @@ def read(
     return Dataset.of(
         replace(
             options, directed=options.directed or not _symmetric(edges.merged, num_nodes)
-        ).schema(),
-        NodeTable(row_numbers(num_nodes), positions, matrix=matrix),
+        ).schema(knn=spec),
+        NodeTable(ids, positions, matrix=matrix, places=places),
         edges,
         GraphTable(row_numbers(rows), batch) if per_graph else None,
         targets=targets,
         split=split_from_masks(masks, rows, options.split, "The data"),
     )
+
+
+def _places(graphs: Sequence[Any], options: Options, num_nodes: int) -> np.ndarray:
+    """Also if `pos` is ignored, which only keeps it from being an input."""
+    if options.knn not in ((), ("pos",)):
+        raise InputError(f"knn takes 'pos' for PyG data, not {listed(options.knn)}.")
+    parts = [_array(getattr(graph, "pos", None)) for graph in graphs]
+    if any(part is None for part in parts):
+        raise InputError(
+            "The data has no edge_index. Set it, as a [2, E] tensor, or set pos to link the nearest."
+        )
+    places = _columns(parts, "pos", num_nodes, "nodes").to_numpy()
+    return np.where(np.isfinite(places), places, np.nan)
 
 
 def _array(value: Any) -> np.ndarray | csr_array | None:

@@ -13,7 +13,7 @@ from gkat.data.dataset import Dataset
 from gkat.data.names import find
 from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
-from gkat.io import networkx, npz, ogb, pyg, smiles, tu
+from gkat.io import networkx, npz, ogb, points, pyg, smiles, tu
 from gkat.io.graph_files import format_of, is_matrix
 from gkat.io.molecule_files import is_sdf
 from gkat.io.options import Options, as_names
@@ -63,6 +63,9 @@ def read(
     edge_time: str | None = None,
     graph_column: str | None = None,
     bipartite: bool | None = None,
+    knn: str | Sequence[str] = (),
+    knn_k: int | None = None,
+    text_model: str | None = None,
 ) -> Dataset:
     """Read a graph, or a set of graphs, from files, frames or graph objects.
 
@@ -109,6 +112,11 @@ def read(
         graph_column: The column that names a node's or an edge's graph, if it is not `graph`.
         bipartite: Whether sources and targets are two sets of nodes, so that user 1 is not item 1.
             By default the file must show it.
+        knn: For one table and no edges: its columns of coordinates, such as `"lat,lon"`. Each row
+            is linked to its nearest. A PyG `Data` with `pos` and no `edge_index` is linked unasked.
+        knn_k: How many nearest; 8 by default.
+        text_model: A sentence-transformers model for columns of free text, by name or as a folder.
+            By default their words are hashed. It needs `pip install 'gkat[text]'`.
 
     Returns:
         The data as it was given. Its `notes` say what was decided on the caller's behalf.
@@ -126,13 +134,17 @@ def as_dataset(
     target: str | Sequence[str] = (),
     task: TargetKind | None = None,
     ignore: str | Sequence[str] = (),
+    knn: str | Sequence[str] = (),
+    text_model: str | None = None,
 ) -> Dataset:
     """A `Dataset` from a path, a frame, networkx graphs, or PyG's graphs, data set or loader.
 
     `target` names attributes of networkx nodes or graphs; by default `y`, `label` or `target`.
     `ignore` names their attributes, or PyG's `x`, `pos`, `edge_attr` or `edge_weight`.
     """
-    options = Options.of(path=obj, target=target, task=task, ignore=ignore)
+    options = Options.of(
+        path=obj, target=target, task=task, ignore=ignore, knn=knn, text_model=text_model
+    )
     if isinstance(obj, Dataset) or _is_file(obj):
         return _dataset(options)
     return _noted(_read_objects, options, None)
@@ -152,8 +164,10 @@ def _dataset(options: Options) -> Dataset:
         )
     options.refuse(["--edges"], "data that is read already")
     options.allow([], "data that is read already")
-    schema = replace(obj.schema, target=replace(obj.schema.target, kind=task))
-    return obj if task is None else replace(obj, schema=schema)
+    schema = obj.schema
+    schema = replace(schema, target=replace(schema.target, kind=task)) if task else schema
+    schema = replace(schema, text_model=options.text_model) if options.text_model else schema
+    return obj if schema is obj.schema else replace(obj, schema=schema)
 
 
 def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
@@ -168,7 +182,7 @@ def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
         dataset = _noted(_read_files, _as_trained(schema, {"path": data, **flags}), schema)
     else:
         dataset = _noted(_read_objects, Options(data), schema)
-    dataset = smiles.as_trained(dataset, schema)
+    dataset = points.as_trained(smiles.as_trained(dataset, schema), schema)
     nodes = dataset.nodes
     if dataset.rows is nodes:  # Read without the model, an input may have been named as a target.
         inputs = (c for c in dataset.targets if not find(c.name, schema.target.columns))
@@ -205,10 +219,13 @@ def _as_trained(schema: Schema, flags: dict[str, Any]) -> Options:
 
 
 def _read_files(options: Options, schema: Schema | None) -> Dataset:
+    if points.accepts(options, schema):
+        return points.read(options, schema)
+    options.refuse(["--knn-k"], "data without --knn")
     if options.graph is None:
         raise InputError(
             "No graph was given. Pass a graph file or a table of SMILES, "
-            "or an edge table with --edges."
+            "or an edge table with --edges. To link one table by its coordinates, pass --knn."
         )
     if options.path is not None and options.edges is not None:
         named = isinstance(options.path, str | os.PathLike)
@@ -278,5 +295,6 @@ def _read_objects(options: Options, schema: Schema | None) -> Dataset:
         )
     subject = "networkx graphs" if library is networkx else "PyG data"
     options.refuse(["--edges", *(["--input"] if library is networkx else [])], subject)
-    options.allow(["--target", "--ignore", "--directed", "--split", "--input"], subject)
+    linking = ["--knn", "--knn-k"] if library is pyg else []
+    options.allow(["--target", "--ignore", "--directed", "--split", "--input", *linking], subject)
     return library.read(graphs, graphs[0] is not obj, options, schema)

@@ -81,7 +81,9 @@ class Order:
                 x[part] = data.x[self.nodes[part]]
         else:
             x = data.x[self.nodes]
-        return replace(data, x=x, edge_index=edge_index, y=self.taken(data.y))
+        return replace(
+            data, x=x, edge_index=edge_index, y=self.taken(data.y), rare=self.taken(data.rare)
+        )
 
 
 _copies: WeakKeyDictionary[Encoded, tuple[np.ndarray, Encoded]] = WeakKeyDictionary()

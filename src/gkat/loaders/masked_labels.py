@@ -61,9 +61,9 @@ def labelled_rows(y: np.ndarray) -> np.ndarray:
     return np.flatnonzero(~np.isnan(y).all(axis=1))
 
 
-def folds(rows: np.ndarray) -> Iterator[np.ndarray]:
+def folds(rows: np.ndarray, count: int = FOLDS) -> Iterator[np.ndarray]:
     """The known rows in parts, each to be predicted from the others."""
-    return filter(len, np.array_split(np.random.default_rng(0).permutation(rows), FOLDS))
+    return filter(len, np.array_split(np.random.default_rng(0).permutation(rows), count))
 
 
 def _boost(known: int, hidden: int) -> float:

@@ -1,4 +1,4 @@
-"""The `Estimator` interface: all that the rest of gkat knows of a model."""
+"""The `Predictor` and `Estimator` interfaces: all that the rest of gkat knows of a model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -14,7 +14,7 @@ from gkat.kernels import Kernel
 from gkat.loaders.batch import Part, dense
 from gkat.loaders.memory import Memory
 from gkat.models.attribution import Attribution
-from gkat.tasks import Task, objectives_of
+from gkat.tasks import Objectives, Task, objectives_of
 from gkat.training.callbacks import OnEpoch
 from gkat.training.config import Config
 from gkat.training.device import CPU
@@ -23,27 +23,15 @@ from gkat.training.state import BEST, Epoch, History, prefixed
 from gkat.training.stopping import Criterion
 
 
-class Estimator(ABC):
-    """One model of a family. The abstract methods are all that a new family has to define.
+class Predictor(ABC):
+    """A model, as far as a run needs it once it is trained.
 
     `known` is as `Encoded.y`, with NaN wherever a label may not be used. It is None unless the
     config `takes_labels`.
     """
 
-    config_type: ClassVar[type[Config]]
-
-    def __init__(self, config: Any, encoder: Encoder) -> None:
-        """Untrained, and on the CPU."""
-        self.config, self.objectives = config, objectives_of(encoder.targets)
-
-    @classmethod
-    @abstractmethod
-    def candidates(cls, problem: Problem) -> Sequence[Config]:
-        """The defaults for this data, the likeliest first. Only training labels may be read."""
-
-    @abstractmethod
-    def fit(self, problem: Problem, on_epoch: OnEpoch) -> History:
-        """Learn from `problem.train`. A model without epochs returns `[self.evaluate(problem)]`."""
+    config: Any
+    objectives: Objectives
 
     @abstractmethod
     def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
@@ -60,6 +48,54 @@ class Estimator(ABC):
         """For each target: [rows, classes] probabilities, or [rows] values in its own units."""
         return self.objectives.decode(require_finite(self.outputs(task, known, memory)))
 
+    # The rest is optional.
+
+    def to(self, device: torch.device) -> Self:
+        return self
+
+    def shortage(self, task: Task, memory: Memory, training: bool) -> str | None:
+        """Why the task's whole graph does not fit; None if it does."""
+        return None
+
+    def kernels(self) -> dict[str, Kernel]:
+        """Those of its attention, each under its place in the network."""
+        return {}
+
+    def alone(self) -> dict[str, tuple["Predictor", np.ndarray]]:
+        """Each member of a blend under its family's name, with its weight for each target."""
+        return {}
+
+    def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
+        """The last hidden state of each example or, without `pool`, of each node."""
+        raise InputError(f"The {self.config.model} model has no embeddings.")
+
+    def attribute(
+        self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
+    ) -> Attribution:
+        """How much each node counts for one example. `directions` has a row for each target."""
+        raise InputError(f"The {self.config.model} model cannot explain its predictions.")
+
+
+class Estimator(Predictor):
+    """One model of a family. The abstract methods are all that a new family has to define."""
+
+    config_type: ClassVar[type[Config]]
+    in_parallel: ClassVar[bool] = True
+    """Whether all of torchrun's processes take part in `fit`, or else only the first."""
+
+    def __init__(self, config: Any, encoder: Encoder) -> None:
+        """Untrained, and on the CPU."""
+        self.config, self.objectives = config, objectives_of(encoder.targets)
+
+    @classmethod
+    @abstractmethod
+    def candidates(cls, problem: Problem) -> Sequence[Config]:
+        """The defaults for this data, the likeliest first. Only training labels may be read."""
+
+    @abstractmethod
+    def fit(self, problem: Problem, on_epoch: OnEpoch) -> History:
+        """Learn from `problem.train`. A model without epochs returns `[self.evaluate(problem)]`."""
+
     def evaluate(self, problem: Problem) -> Epoch:
         """The fitted model's training loss and validation error, as its only epoch."""
         output = self.outputs(problem.val.task, problem.known_to(self.config), problem.memory)
@@ -74,24 +110,17 @@ class Estimator(ABC):
         """Its config, fitted to the memory and the processes, but for the `fixed` settings."""
         return self.config
 
-    def to(self, device: torch.device) -> Self:
-        return self
+    def kept(self, last: Epoch) -> str:
+        """What `fit` has ended with."""
+        return f"epoch {last.best:,} of {last.number:,}"
 
     def take_best(self, checkpoint: Mapping[str, Tensor]) -> None:
         """From the tensors of a state that `fit` gave to `problem.progress`."""
         self.load_state(prefixed(checkpoint, BEST))
 
-    def shortage(self, task: Task, memory: Memory, training: bool) -> str | None:
-        """Why the task's whole graph does not fit; None if it does."""
-        return None
-
     def is_out_of_core(self, task: Task, memory: Memory) -> bool:
         """Whether it predicts this task from a `GraphStore`, for want of memory."""
         return False
-
-    def kernels(self) -> dict[str, Kernel]:
-        """Those of its attention, each under its place in the network."""
-        return {}
 
     def mean_hops(self, part: Part, known: np.ndarray | None, memory: Memory) -> dict[str, Any]:
         """For each layer that attends, how many hops away each head's weight lies on average."""
@@ -100,16 +129,6 @@ class Estimator(ABC):
     def without_attention(self) -> "Estimator | None":
         """A copy with its attention switched off, if it has any and can do without."""
         return None
-
-    def embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
-        """The last hidden state of each example or, without `pool`, of each node."""
-        raise InputError(f"The {self.config.model} model has no embeddings.")
-
-    def attribute(
-        self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
-    ) -> Attribution:
-        """How much each node counts for one example. `directions` has a row for each target."""
-        raise InputError(f"The {self.config.model} model cannot explain its predictions.")
 
 
 def require_finite(output: Tensor) -> Tensor:

@@ -12,15 +12,13 @@ from gkat.training.problem import Problem
 Fields = dict[str, Any]
 
 _FEW_LABELS = 2000
-_MOST_LABEL_COLUMNS = 256
 _HOMOPHILOUS = 0.3
 _UNMEASURED = "cannot be measured, as no two training nodes are linked or all linked ones are alike"
-_MANY_FEATURES = 64
 _MOST_NODES_FOR_RWSE = 50_000
 _MOST_NODES_TRIED, _MOST_EDGES_TRIED = 100_000, 3_000_000
+_MOST_NODES_WIDE, _NODE_EPOCHS = 300_000, 2e7  # of many graphs
 _SAMPLE = 10_000  # rows
 _DENSE = 20  # mean degree
-_FAR = 8  # mean hops between nodes
 _SMALL_GRAPH = 256  # nodes in the average node's graph, up to which exact walks stay cheap
 # With few labels and high homophily, blocks and attention only overfit.
 _APPNP: Fields = {
@@ -31,6 +29,8 @@ _APPNP: Fields = {
     "consistency": 1.0,
     "weight_decay": 1e-3,
     "patience": 30,
+    "grace": 12,
+    "tolerance": 0.002,
 }
 # It learns from every label in every step, so it is at its best early.
 _LABELS: Fields = {
@@ -39,6 +39,7 @@ _LABELS: Fields = {
     "heads": 2,
     "averaging": 3.0,
     "patience": 10,
+    "grace": 4,
 }
 
 
@@ -46,7 +47,9 @@ def gkat_defaults(problem: Problem) -> list[Fields]:
     task = problem.train.task
     exact = {"steps": 4, "walks": None} if affords_exact_walks(task.encoded) else {}
     kernel: Fields = {"kernel": "learned-walk", "kernel_options": {"sides": "query", **exact}}
-    return [kernel | fields for fields in _BY_LAYOUT[task.layout](problem)]
+    # Whoever says how long to train is not cut short.
+    whole = {"tolerance": 0.0, "grace": 0} if "patience" in problem.fixed else {}
+    return [kernel | fields | whole for fields in _BY_LAYOUT[task.layout](problem)]
 
 
 def affords_exact_walks(data: Encoded) -> bool:
@@ -54,12 +57,19 @@ def affords_exact_walks(data: Encoded) -> bool:
 
 
 def _for_many_graphs(problem: Problem) -> list[Fields]:
+    (task, rows), batch = problem.train, problem.task.encoded.batch
+    assert batch is not None
+    nodes = max(int(np.bincount(batch, minlength=len(task.y))[rows].sum()), 1)
     fields: Fields = {"layers": 4, "structure": 16, "averaging": 3.0, "epochs": 60, "patience": 15}
-    if problem.task.encoded.x.shape[1] >= _MANY_FEATURES:
-        reason = "Nodes have many features, so the model is wide."
-        return [fields | {"channels": 128, "lr": 0.002, "batch_size": 32, "reasons": [reason]}]
-    reason = "Nodes have few features or none, so the model is narrow."
-    return [fields | {"channels": 64, "lr": 0.003, "reasons": [reason]}]
+    fields |= {"channels": 64, "lr": 0.003, "tolerance": 0.005}
+    if nodes > _MOST_NODES_WIDE:
+        reason = "The graphs have many nodes in all, so the model is narrow and its epochs few."
+        epochs = int(np.clip(_NODE_EPOCHS / nodes, 10, 60))
+        return [fields | {"epochs": epochs, "averaging": epochs / 20, "reasons": [reason]}]
+    if task.encoded.x.shape[1] < traits.WIDE:
+        return [fields | {"reasons": ["Nodes have few features or none, so the model is narrow."]}]
+    wide = {"channels": 128, "lr": 0.002, "batch_size": 32 if len(rows) < _FEW_LABELS else 64}
+    return [fields | wide | {"reasons": ["Nodes have many features, so the model is wide."]}]
 
 
 def _for_one_graph(problem: Problem) -> list[Fields]:
@@ -75,6 +85,8 @@ def _for_one_graph(problem: Problem) -> list[Fields]:
         reasons.append(
             "Few validation nodes are connected to a training label, so none is an input."
         )
+    if defaults.far and problem.validated:  # The likeliest goes first, so that others are pruned.
+        candidates.sort(key=lambda fields: not fields.get("label_attention"))
     return [fields | {"reasons": reasons} for fields in candidates]
 
 
@@ -86,22 +98,23 @@ class _NodeDefaults:
 
     def __init__(self, problem: Problem) -> None:
         task, data = problem.train.task, problem.train.task.encoded
-        self.data, self.wide = data, data.matrix_width >= _MANY_FEATURES
+        self.data, self.wide = data, data.matrix_width >= traits.WIDE
         self.homophily = traits.homophily(problem)
         self.alike = self.homophily is not None and self.homophily > _HOMOPHILOUS
         edges = data.edge_index.shape[1]
         self.tried = data.num_nodes <= _MOST_NODES_TRIED and edges <= _MOST_EDGES_TRIED
         hops = traits.mean_hops(task) if self.tried and not self.wide else 0.0
-        self.far = hops >= _FAR
+        self.far = hops >= traits.FAR
         self.apart = self.tried and traits.share_near_labels(problem) < 0.5
-        usable = task.objectives.label_width <= _MOST_LABEL_COLUMNS and not self.apart
+        usable = task.objectives.label_width <= traits.MOST_LABEL_COLUMNS and not self.apart
         asked = problem.fixed.get("label_attention")
         self.labels = bool(problem.fixed.get("label_inputs", usable or asked))
         usual_dropout, self.strong_dropout = _input_dropouts(task)
         self.shared: Fields = {
             **{"lr": 0.01, "passes": 5, "averaging": 2.0, "epochs": 100, "patience": 20},
+            **{"tolerance": 0.015, "grace": 8},
             "spared": data.x.shape[1] - data.matrix_width if self.wide else 0,
-            "numeric": traits.numeric_columns(data)[:_MANY_FEATURES] if not self.wide else [],
+            "numeric": traits.numeric_columns(data)[: traits.WIDE] if not self.wide else [],
             # On a graph too large for trials, the one candidate keeps attention under walks.
             "attention": int(not self.tried),
         }
@@ -154,7 +167,7 @@ class _NodeDefaults:
 
 def _input_dropouts(task: Task) -> tuple[float, float]:
     """The usual and the strong rate. A dropped word is made up for, and a column is not."""
-    if (data := task.encoded).matrix_width < _MANY_FEATURES:
+    if (data := task.encoded).matrix_width < traits.WIDE:
         return max(objective.column_dropout for objective in task.objectives), 0.0
     filled = (data.x[:_SAMPLE, : data.matrix_width] != 0).mean()
     return (0.5, 0.8) if filled < 0.5 else (0.2, 0.5)

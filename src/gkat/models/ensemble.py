@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from gkat.loaders.memory import Memory
-from gkat.models.base import Estimator, require_finite
+from gkat.models.base import Predictor, require_finite
 from gkat.tasks import Task
 from gkat.training.state import prefixed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ensemble:
-    members: Sequence[Estimator]
+    members: Sequence[Predictor]
 
     def predict(
         self, task: Task, known: np.ndarray | None, memory: Memory
@@ -40,7 +40,7 @@ class Ensemble:
         for prefix, member in self._prefixes():
             member.load_state(prefixed(state, prefix))
 
-    def _prefixes(self) -> list[tuple[str, Estimator]]:
+    def _prefixes(self) -> list[tuple[str, Predictor]]:
         """One model keeps its own keys; an ensemble's begin with the member's number."""
         several = len(self.members) > 1
         return [(f"{i}." if several else "", member) for i, member in enumerate(self.members)]

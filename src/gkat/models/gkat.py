@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -29,6 +30,7 @@ from gkat.models.attribution import (
     propagation_of,
 )
 from gkat.models.defaults import gkat_defaults
+from gkat.models.memo import Memo
 from gkat.models.neural import IN_PARTS, NeuralConfig, NeuralEstimator
 from gkat.nn import GKAT, LabelAttention
 from gkat.nn.embedding import LABEL_HOPS
@@ -156,6 +158,10 @@ class GKATEstimator(NeuralEstimator):
     config_type = GKATConfig
     config: GKATConfig
 
+    def __init__(self, config: GKATConfig, encoder: Encoder) -> None:
+        super().__init__(config, encoder)
+        self._graphs = Memo()
+
     @classmethod
     def candidates(cls, problem: Problem) -> list[GKATConfig]:
         return [GKATConfig(**fields) for fields in gkat_defaults(problem)]
@@ -186,17 +192,19 @@ class GKATEstimator(NeuralEstimator):
         typical = loader.typical()
         network.fit_scales(typical.x, typical.graph, typical.edge_attr)
         network.head.bias.data.copy_(self.objectives.prior(problem.task.y[problem.train.rows]))
-        return Trainer(
-            network, loader, config, problem.group, calibrated=True, consistency=config.consistency
-        )
+        more = {"consistency": config.consistency, "to_beat": problem.to_beat}
+        return Trainer(network, loader, config, problem.group, calibrated=True, **more)
 
     def take_best(self, checkpoint: Mapping[str, Tensor]) -> None:
         super().take_best(checkpoint)
         self.network.scale_outputs(checkpoint[FACTORS].to(device_of(self.network)))
 
     def graphs(self, task: Task, known: np.ndarray | None = None) -> Graphs:
-        graphs = GRAPHS[task.layout](task, device_of(self.network), self.config.structure)
+        graphs: Any = GRAPHS[task.layout](task, device_of(self.network), self.config.structure)
         if known is not None and self.config.attends_to_labels:
+            # It keeps the walks to the labels, which scoring would otherwise take several times.
+            key = graphs.device, torch.is_inference_mode_enabled()
+            graphs.graph = self._graphs.get(task.encoded, lambda: graphs.graph, *key)
             graphs.labels = self.objectives.as_inputs(known).to(graphs.device)
         return graphs
 

@@ -3,7 +3,6 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -156,18 +155,7 @@ class NeuralEstimator(Estimator):
         return Order.of_ids(task) if self._has_ids(task) else Order()
 
     def in_order(self, problem: Problem) -> Problem:
-        """The same problem, whatever the order of the rows was."""
-        if not self._has_ids(problem.task):
-            return problem
-        order, parts = self.order(problem.task), (problem.train, problem.val)
-        # Parts that shared a task go on sharing one.
-        tasks = {t: order.task(t, problem.memory) for t in (problem.task, *(p.task for p in parts))}
-        train, val = (
-            Part(tasks[task], order.places(rows[by_id(task.data.keys.gather(rows))]))
-            for task, rows in parts
-        )
-        split = order.taken(problem.split)
-        return replace(problem, task=tasks[problem.task], split=split, train=train, val=val)
+        return problem.in_id_order() if self._has_ids(problem.task) else problem
 
     def _has_ids(self, task: Task) -> bool:
         return isinstance(task.data, Dataset) and getattr(self.network, _BY_ID) is not None

@@ -11,6 +11,9 @@ from gkat.ops.components import components
 from gkat.tasks import Task
 from gkat.training.problem import Problem
 
+WIDE = 64  # features
+FAR = 8  # mean hops between nodes
+MOST_LABEL_COLUMNS = 256
 _SOURCES = 8
 _FEW_VALUES = 16
 _SAMPLE = 100_000  # rows

@@ -90,7 +90,7 @@ class ErrorAnalysis:
             errors.append(analyse(objective.target, part, ids, y[rows], predicted[rows]))
         named = list(short_names(data.paths).values())
         summary = summarise_fitted(data, task.encoder, split, job.notes)
-        return ErrorAnalysis(named, job.options.overrides.settings, summary, errors)
+        return ErrorAnalysis(named, job.options.settings, summary, errors)
 
 
 def class_errors(

@@ -35,6 +35,7 @@ def draw_page(run: Run, analysis: ErrorAnalysis) -> bytes:
         verdict=scores.verdict(metrics),
         tables={n: scores.score_table(metrics, p) for p, n in scores.PARTS.items() if metrics[p]},
         baselines=metrics["baselines"],
+        blend=scores.blend_sentence(metrics),
         members=metrics.get("members", [metrics]),
         validated=metrics["val"] is not None,
         worth=worth_sentences(run),

@@ -19,6 +19,7 @@ NAMES = {
     "r2": "R²",
 }
 _ERRORS = "rmse", "mae"
+_MEMBERS = {"gkat": "network"}
 PARTS = {"test": "test", "val": "validation"}
 _MOST_ROWS, _FEW_ROWS, _NAMED_LOSSES = 60, 100, 3
 _OUTCOMES = {
@@ -62,7 +63,8 @@ def score_lines(metrics: dict[str, Any]) -> list[str]:
             label = label if target is None else f"{shown(target)} {label}"
             values = _values(metrics, part, target, name)
             table.append([f"  {label}", *(_text(name, values.get(who)) for who in columns)])
-    return aligned(table, "<" + ">" * len(columns)) + _losses(metrics)
+    lines = aligned(table, "<" + ">" * len(columns))
+    return [*lines, *filter(None, [blend_sentence(metrics)]), *_losses(metrics)]
 
 
 def verdict(metrics: dict[str, Any]) -> Verdict:
@@ -125,7 +127,21 @@ def score_table(metrics: dict[str, Any], part: str) -> dict[str, Any]:
 
 def _columns(metrics: dict[str, Any]) -> dict[str, Any]:
     baselines = {name.replace("_", " "): own for name, own in metrics["baselines"].items()}
-    return {"model": metrics, **baselines}
+    return {"model": metrics, **_members(metrics), **baselines}
+
+
+def _members(metrics: dict[str, Any]) -> dict[str, Any]:
+    return {_MEMBERS.get(name, name): own for name, own in metrics.get("blend", {}).items()}
+
+
+def blend_sentence(metrics: dict[str, Any]) -> str:
+    """Empty unless the model is a blend."""
+    if not (members := _members(metrics)):
+        return ""
+    weights = {name: list(own["weights"].values()) for name, own in members.items()}
+    shares = " and ".join(f"{sum(own) / len(own):.0%} {name}" for name, own in weights.items())
+    several = ", on average over the targets" if len(next(iter(weights.values()))) > 1 else ""
+    return f"The model is a blend of {shares}{several}."
 
 
 def _values(metrics: dict[str, Any], part: str, target: str | None, name: str) -> dict[str, float]:
@@ -170,6 +186,7 @@ def _contests(metrics: dict[str, Any], part: str) -> Iterator[Contest]:
     for target, own in metrics[part]["targets"].items() if metrics[part] else ():
         name = _deciding(own)
         values = _values(metrics, part, target, name)
+        values = {who: value for who, value in values.items() if who not in _members(metrics)}
         rivals = {who: value for who, value in values.items() if who != "model"}
         if "model" in values and rivals:
             rival = _best(rivals, name)

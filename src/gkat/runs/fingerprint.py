@@ -20,8 +20,9 @@ Fingerprint = dict[str, dict[str, Any]]
 _MEANS = "means"  # the part that may change
 _ADDED = ("times", "choice of target_transform")  # Format 1 lacks them.
 _INHERITED = "These are the defaults of the earlier release that began this run."
-_EDITION = {"defaults": 2}
+_EDITION = {"defaults": 3}
 """Raise it whenever the defaults change, so that earlier work is resumed with its own."""
+_BLENDED = 3  # the first edition with a blend, and with text as an input
 
 
 def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
@@ -34,6 +35,7 @@ def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
     choice = {"choice of target_transform": "by validation"} if job.chooses_transform else {}
     parts = {
         "options": {"seed": problem.seed, "ensemble": job.options.ensemble, **choice},
+        **_blend(job),
         "data": _graph(problem) | digests_as_read(problem.task.data) | {"task": digest(kinds)},
         "settings": _settings(candidates),
         _MEANS: {"memory": problem.memory.given, **(job.edition or _EDITION)},
@@ -58,6 +60,7 @@ def of_search(job: Job, config: Config, space: Mapping[str, Any]) -> Fingerprint
             "labels": digest(np.nan_to_num(data.y, nan=np.inf)),
             **_graph(job.problem),
         },
+        **_blend(job),
         "recipe": config.hyperparameters(),
         "search space": space,
         _MEANS: job.edition or _EDITION,
@@ -84,6 +87,7 @@ def inherited(old: Fingerprint, job: Job) -> tuple[Fingerprint, Job]:
     with seeded(job.problem.seed, CPU):  # Checking a kernel draws its seed.
         configs = [own.overridden(job.options.overrides, job.problem.task.layout) for own in stored]
     old = old | {part: _settings(stored)}
+    job = job if edition["defaults"] >= _BLENDED else job.unblended()
     return old, replace(job, candidates=configs, edition=edition)
 
 
@@ -125,6 +129,13 @@ def first_change(old: Mapping[str, Any], new: Fingerprint) -> str | None:
         if names and part != _MEANS:
             return f"{part}: {', '.join(names)}"
     return None
+
+
+def _blend(job: Job) -> Fingerprint:
+    """The other members are trained afresh on resuming, so only what the user has set counts."""
+    fixed = {k: v for options, _ in job.others for k, v in options.overrides.settings.items()}
+    named = {k: getattr(own[0], k) for _, own in job.others for k in fixed if hasattr(own[0], k)}
+    return {"model": {"blend": job.options.name, **named} if job.others else {}}
 
 
 def _settings(candidates: Sequence[Config]) -> dict[str, Any]:

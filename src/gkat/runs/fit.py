@@ -1,43 +1,59 @@
 """Select a candidate, tune it if asked, train the ensemble, and score it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gkat.io.writing import csv_bytes
+from gkat.models.blend import Blend, BlendConfig
 from gkat.models.ensemble import Ensemble
 from gkat.notes import Note, collect_notes
 from gkat.runs.job import Job, Trained
 from gkat.runs.run import Run
-from gkat.runs.scoring import held_out, predict_parts, score_baselines
+from gkat.runs.scoring import held_out, predict_parts, score_baselines, score_members
 from gkat.runs.transform import choose_transform
 from gkat.runs.trials import trial_table
-from gkat.runs.tune import Search
+from gkat.runs.tune import Search, Track
 from gkat.runs.worth import Rivals, best_of, worth
 from gkat.tasks.metrics import evaluate
 from gkat.training.config import Config
 from gkat.training.state import History, best_error
-from gkat.words import assignments, counted, duration
+from gkat.words import assignments, duration
 
 Result = tuple[Run, list[np.ndarray]]
 """The run, and its predictions for every row."""
 
 
+class Member(NamedTuple):
+    """One family's part in a run: its config, and as many models as the ensemble has."""
+
+    config: Config
+    trained: list[Trained]
+
+
 def fit(job: Job, search: Search | None = None) -> Result | None:
     """Of several processes, only the leader scores the model and gets a result."""
-    config, first, rivals = _select(job)
-    job = job.under(config)
+    if (own := job.shared_out()) is None:
+        return None
+    config, first, rivals = _select(own)
+    job, chosen = own.under(config), [(config, first)]
+    others = job.other_members(config)
     if search is not None:
-        (config, first), rivals = search.run(job, config), None  # They were not tuned.
-    members = _train_ensemble(job, config, first)
+        tracks = [Track(job, config), *(Track(other, _select(other)[0]) for other in others)]
+        chosen, rivals = search.run(tracks), None  # They were not tuned.
+    members = [_train_ensemble(job, *chosen[0])]
+    for place, other in enumerate(others, 1):
+        if (own := other.shared_out()) is not None:
+            members.append(_train_ensemble(own, *(chosen[place] if search else _select(own)[:2])))
     if not job.problem.group.leads:
         return None
-    return _score(job, config, members, rivals, trial_table(search.trials) if search else None)
+    return _score(job, members, rivals, trial_table(search.trials) if search else None)
 
 
 def _select(job: Job) -> tuple[Config, Trained | None, Rivals | None]:
@@ -46,7 +62,7 @@ def _select(job: Job) -> tuple[Config, Trained | None, Rivals | None]:
     config, trained, rivals, size = candidates[0], None, None, len(candidates)
     reason = f"There are no validation rows to choose by, so it is the first of {size}."
     if job.problem.validated and (size > 1 or job.chooses_transform):
-        trained, rivals = best_of((_try(job, one) for one in candidates), job.problem)
+        trained, rivals = best_of(_in_turn(job), job.problem)
         reason = f"Of {size} candidates that were tried, it had the lowest validation error."
         config = trained.estimator.config
     config = config.changed(reason) if size > 1 else config
@@ -62,6 +78,15 @@ def _select(job: Job) -> tuple[Config, Trained | None, Rivals | None]:
     return config, trained, rivals
 
 
+def _in_turn(job: Job) -> Iterator[Trained]:
+    """Each candidate has to keep up with the best of those before it."""
+    lowest = math.inf
+    for config in job.candidates:
+        trained = _try(replace(job, problem=replace(job.problem, to_beat=lowest)), config)
+        lowest = min(lowest, best_error(trained.history))
+        yield trained
+
+
 def _try(job: Job, config: Config) -> Trained:
     scale = ", on a linear scale" if config.target_transform == "linear" else ""
     job.callbacks.on_stage("Try", config.describe() + scale)
@@ -72,36 +97,43 @@ def _try(job: Job, config: Config) -> Trained:
     return trained
 
 
-def _train_ensemble(job: Job, config: Config, first: Trained | None) -> list[Trained]:
+def _train_ensemble(job: Job, config: Config, first: Trained | None) -> Member:
     """As many members as the user asked for. `first` has been trained already."""
     problem, callbacks = job.problem, job.callbacks
     members, size = [first] if first else [], job.options.ensemble
     for index in range(len(members), size):
         text = f"model {index + 1:,} of {size:,}, " if size > 1 else ""
-        text += f"up to {counted(config.most_epochs, 'epoch')} on {problem.device}"
+        text += config.effort(problem.device)
         text += f", in {problem.group.size:,} processes" if problem.group.size > 1 else ""
         callbacks.on_stage("Train", text)
         start = monotonic()
         with callbacks.on_training(config.most_epochs, problem.validated) as on_epoch:
             members.append(job.train(config, index, on_epoch))
         last, took = members[-1].history[-1], duration(monotonic() - start)
-        callbacks.on_stage("Kept", f"epoch {last.best:,} of {last.number:,}, after {took}")
-    return members
+        callbacks.on_stage("Kept", f"{members[-1].estimator.kept(last)}, after {took}")
+    return Member(config, members)
+
+
+def _assembled(job: Job, members: Sequence[Member]) -> tuple[Config, Ensemble]:
+    """Each model of a blend's ensemble is a blend, of one model from each member."""
+    each = [[trained.estimator for trained in member.trained] for member in members]
+    if len(members) == 1:
+        return members[0].config, Ensemble(each[0])
+    config = BlendConfig.of(job.options.name, [member.config for member in members])
+    return config, Ensemble(
+        [Blend(config, own).weigh(job.problem) for own in zip(*each, strict=True)]
+    )
 
 
 def _score(
-    job: Job,
-    config: Config,
-    members: Sequence[Trained],
-    rivals: Rivals | None,
-    trials: pl.DataFrame | None,
+    job: Job, members: Sequence[Member], rivals: Rivals | None, trials: pl.DataFrame | None
 ) -> Result:
     """Predict every row and score the result: the only use of the test labels."""
-    problem, callbacks = job.problem, job.callbacks
-    task, model = problem.task, Ensemble([member.estimator for member in members])
-    parts, known = held_out(problem), problem.known_to(config)
-    if large := model.members[0].is_out_of_core(task, problem.memory):
+    problem, callbacks, trained = job.problem, job.callbacks, members[0].trained
+    task, parts, first = problem.task, held_out(problem), trained[0].estimator
+    if large := first.is_out_of_core(task, problem.memory):
         callbacks.on_stage("Predict", "every node, layer by layer")
+    config, model = _assembled(job, members)
     predictions, spreads = predict_parts(model, config, problem, parts)
     if large:
         callbacks.on_stage("Score", "the model and the baselines")
@@ -113,14 +145,16 @@ def _score(
         **evaluate(predictions, task.y, problem.split, task.objectives),
         "baselines": score_baselines(problem, parts, large),
         "notes": [*task.data.notes, *dict.fromkeys(note.text for note in (*job.notes, *written))],
-        **_record(members[0].history),
+        **_record(trained[0].history),
         "attention": {
-            "worth": worth(model.members[0], problem, rivals),
-            "hops": model.members[0].mean_hops(problem.train, known, problem.memory),
+            "worth": worth(first, problem, rivals),
+            "hops": first.mean_hops(problem.train, problem.known_to(first.config), problem.memory),
         },
     }
     if len(members) > 1:
-        metrics["members"] = [_record(member.history) for member in members]
+        metrics["blend"] = score_members(model, config, problem, parts)
+    if len(trained) > 1:
+        metrics["members"] = [_record(own.history) for own in trained]
     callbacks.on_scores(metrics)
     run = replace(job.run(model, config), metrics=metrics, predictions=table, trials=tried)
     return replace(run, fingerprint=job.fingerprint), predictions

@@ -15,15 +15,16 @@ from gkat.atomic import check_writable, remove_scraps, write_folder, writing
 from gkat.data import Encoder, Schema
 from gkat.errors import InputError
 from gkat.loaders.memory import Memory
-from gkat.models import MODELS
+from gkat.models import untrained
 from gkat.models.ensemble import Ensemble
 from gkat.models.known_labels import KnownLabels
 from gkat.runs import format1
+from gkat.runs.landmarks import PREFIX, Landmarks
 from gkat.runs.run import LABELS, Run
 from gkat.runs.trials import TRIALS_HEADER
 from gkat.training.device import CPU, seeded
 
-FORMAT, FORMAT_VERSION = "gkat-run", 3
+FORMAT, FORMAT_VERSION = "gkat-run", 4
 WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = _RECORDS = (
     "model.safetensors",
     "metrics.json",
@@ -110,6 +111,7 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
         raise lost(LABELS)
     # safetensors refuses tensors that share memory, so each is copied.
     state = {k: v.cpu().contiguous().clone() for k, v in run.model.state().items()}
+    state |= run.landmarks.state() if run.landmarks else {}
     files = {WEIGHTS: safetensors.torch.save(state, metadata={"format": FORMAT})}
     if run.predictions is not None:
         files |= {METRICS: _json(run.metrics), PREDICTIONS: run.predictions}
@@ -154,11 +156,14 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
             )
         stored = _upgraded(stored)
         encoder = Encoder.from_json(stored["encoder"], Schema.from_json(stored["schema"]))
-        family = MODELS[stored["recipe"]["model"]]
-        config = family.config_type.model_validate(stored["recipe"])
         with seeded(0, CPU):  # Building draws weights; the caller must not notice.
-            model = Ensemble([family(config, encoder) for _ in range(stored["ensemble"])])
-        model.load_state(safetensors.torch.load(weights))
+            model = Ensemble(
+                [untrained(stored["recipe"], encoder) for _ in range(stored["ensemble"])]
+            )
+        config = model.members[0].config
+        state = safetensors.torch.load(weights)
+        landmarks = Landmarks.from_state(state)
+        model.load_state({k: v for k, v in state.items() if not k.startswith(PREFIX)})
         known, metrics = _intact(folder, LABELS, stored), _intact(folder, METRICS, stored)
         labels = None if known is None else KnownLabels.from_json(json.loads(known))
     except InputError:
@@ -181,6 +186,7 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
         fingerprint=stored.get("subject"),
         finished=stored.get("finished", True),
         memory=memory,
+        landmarks=landmarks,
     )
 
 

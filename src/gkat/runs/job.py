@@ -14,13 +14,14 @@ from gkat.models import Estimator
 from gkat.models.ensemble import Ensemble
 from gkat.models.known_labels import KnownLabels
 from gkat.notes import Note, collect_notes, note
+from gkat.runs.landmarks import Landmarks
 from gkat.runs.options import Options
 from gkat.runs.run import Run
 from gkat.tasks import task_type
 from gkat.training.callbacks import Callbacks, OnEpoch
 from gkat.training.config import AUTO, Config
 from gkat.training.device import CPU, seeded
-from gkat.training.distributed import ProcessGroup
+from gkat.training.distributed import ALONE, ProcessGroup
 from gkat.training.problem import Problem
 from gkat.training.state import History
 from gkat.words import amount, counted
@@ -44,6 +45,32 @@ class Job:
     """Given by a checkpoint, and stored with the run."""
     edition: dict[str, int] | None = None
     """Of the defaults, if the candidates are those of an earlier release."""
+    others: Sequence[tuple[Options, Sequence[Config]]] = ()
+    """Of a blend: the options and the candidates of each member after the first."""
+
+    def other_members(self, first: Config) -> list["Job"]:
+        """They learn the targets on the scales that were chosen for the first."""
+        scales, jobs = {"target_transform": first.target_transform}, []
+        for options, candidates in self.others:
+            own = [config.changed(**scales) for config in candidates]
+            jobs.append(replace(self.under(first), options=options, candidates=own, others=()))
+        return jobs
+
+    def unblended(self) -> "Job":
+        """As the releases before blends trained it: the first member alone, on no text."""
+        problem = self.problem
+        if (encoder := problem.task.encoder.without_text()) != problem.task.encoder:
+            with collect_notes():  # They were made already.
+                earlier = Problem.of(problem.task.of(problem.task.data, encoder), problem.split)
+            problem = replace(problem, task=earlier.task, train=earlier.train, val=earlier.val)
+        return replace(self, problem=problem, others=())
+
+    def shared_out(self) -> "Job | None":
+        """What this process does of it. A family that is not trained in parallel is the leader's."""
+        if self.options.family.in_parallel:
+            return self
+        alone = replace(self, problem=replace(self.problem, group=ALONE))
+        return alone if self.problem.group.leads else None
 
     @property
     def chooses_transform(self) -> bool:
@@ -68,7 +95,8 @@ class Job:
         """With all that it needs to predict, and no scores."""
         problem, task, known = self.problem, self.problem.task, self.problem.known_to(config)
         labels = None if known is None else KnownLabels.of(task.data.keys, task.encoded, known)
-        return Run(model, config, task.encoder, problem.seed, labels, memory=problem.memory)
+        run = Run(model, config, task.encoder, problem.seed, labels, memory=problem.memory)
+        return replace(run, landmarks=Landmarks.of(task))
 
     def varied(self, config: Config, settings: Mapping[str, Any]) -> Config:
         """With other settings, for a trial. A plan that stays the same is not explained again."""
@@ -105,16 +133,17 @@ def prepare(
     )
     with collect_notes() as more:
         candidates = list_candidates(problem, options)
+        others = [(own, list_candidates(problem, own)) for own in options.others]
     problem = problem.under(candidates[0])
     callbacks.on_notes(each.text for each in more)
     _announce(problem, callbacks)
-    return Job(problem, options, candidates, [*notes, *more], callbacks)
+    return Job(problem, options, candidates, [*notes, *more], callbacks, others=others)
 
 
 def list_candidates(problem: Problem, options: Options) -> list[Config]:
     overrides, distinct = options.overrides, dict[str, Config]()
     with seeded(problem.seed, CPU):  # Checking a kernel draws its seed.
-        for default in options.family.candidates(replace(problem, fixed=overrides.settings)):
+        for default in options.family.candidates(replace(problem, fixed=options.settings)):
             if default.suits(overrides):
                 config = default.overridden(overrides, problem.task.layout)
                 distinct.setdefault(repr(config.hyperparameters()), config)

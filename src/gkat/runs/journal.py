@@ -73,7 +73,7 @@ class Journal(Output):
             if head["checksum"] != checksum({**head, "trials": lines}):
                 raise ValueError("it was truncated or edited")
             head = format1.upgrade_fingerprint(head) if head["format_version"] == 1 else head
-            trials = [Trial(**line) for line in lines]
+            trials = list(map(Trial.from_json, lines))
         except (OSError, LookupError, TypeError, ValueError, RecursionError) as error:
             raise InputError(f"{self.path} cannot be resumed ({error}): {AFRESH}.") from None
         return head, trials

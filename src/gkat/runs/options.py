@@ -1,19 +1,23 @@
 """The options that training and tuning share, checked as far as they can be without data."""
 
+import copy
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
 from gkat.errors import InputError
 from gkat.kernels.catalogue import KERNELS
-from gkat.models import DEFAULT_MODEL, MODELS
+from gkat.models import BLENDS, DEFAULT_MODEL, MODELS, Estimator
 from gkat.training.config import Overrides
 from gkat.training.device import PRECISIONS
 from gkat.words import known_name
 
 
 class Options:
-    """The arguments are those of `gkat.fit`, and the flag `--raw`."""
+    """The arguments are those of `gkat.fit`, and the flag `--raw`.
+
+    Of a blend, `family` and `overrides` are its first member's, and `others` the other members'.
+    """
 
     def __init__(
         self,
@@ -33,8 +37,9 @@ class Options:
         self.seed = whole_number("seed", seed, 0)
         self.ensemble = whole_number("ensemble", ensemble, 1)
         self.memory, self.device, self.raw = memory, device, raw
-        self.model = known_name("model", model, MODELS) if model else None
-        self.family = MODELS[self.model or DEFAULT_MODEL]
+        self.model = known_name("model", model, [*BLENDS, *MODELS]) if model else None
+        self.name = self.model or DEFAULT_MODEL
+        self._families = [MODELS[name] for name in BLENDS.get(self.name, [self.name])]
         if not isinstance(settings, Mapping | None):
             raise InputError(f"settings must be a dict, such as {{'layers': 3}}, not {settings!r}.")
         fixed = {self._setting(name): value for name, value in (settings or {}).items()}
@@ -42,17 +47,25 @@ class Options:
             epochs = whole_number("epochs", epochs, 1)
             if (other := fixed.setdefault(self._setting("epochs"), epochs)) != epochs:
                 raise InputError(f"epochs is given twice, as {epochs} and {other!r}. Keep one.")
+        self.settings, self.family, self.others = fixed, self._families[0], list[Options]()
         self.overrides = Overrides(
-            fixed,
+            self._own(self.family),
             None if kernel is None else known_name("kernel", kernel, KERNELS),
             kernel_options or {},
             known_name("precision", precision, PRECISIONS),
         )
+        for family in self._families[1:]:
+            other = copy.copy(self)
+            other.family, other.overrides, other.others = family, Overrides(self._own(family)), []
+            self.others.append(other)
+
+    def _own(self, family: type[Estimator]) -> dict[str, Any]:
+        return {k: v for k, v in self.settings.items() if k in family.config_type.settable()}
 
     def _setting(self, spelling: Any) -> str:
         names = {model: family.config_type.settable() for model, family in MODELS.items()}
         name = known_name("setting", spelling, (n for own in names.values() for n in own))
-        if name not in self.family.config_type.settable():
+        if not any(name in family.config_type.settable() for family in self._families):
             owners = " or ".join(model for model, own in names.items() if name in own)
             raise InputError(f"The setting {name} applies only to the {owners} model.")
         return name

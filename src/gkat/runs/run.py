@@ -1,9 +1,10 @@
 """A trained model with all that it needs to predict, and the records of its training."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from gkat.data import Dataset, Encoder
 from gkat.errors import InputError
@@ -11,11 +12,27 @@ from gkat.loaders.memory import Memory
 from gkat.models.ensemble import Ensemble
 from gkat.models.known_labels import KnownLabels
 from gkat.notes import note
+from gkat.runs.landmarks import Landmarks
 from gkat.tasks import Task, task_type
 from gkat.training.callbacks import Callbacks
 from gkat.training.config import Config
+from gkat.words import counted
 
 LABELS = "known_labels.json"
+
+
+class Inputs(NamedTuple):
+    task: Task
+    known: np.ndarray | None
+    """The labels that the model is shown."""
+    given: Task
+    """The user's own rows, where `task` has the stored ones too."""
+    rows: np.ndarray | None = None
+    """Where they stand in `task`, unless it is `given`."""
+
+    def own(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The user's rows of a table that has one for each of `task`."""
+        return table if self.rows is None else table[self.rows].with_columns(self.given.data.ids)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,25 +56,30 @@ class Run:
     """False for the best model so far of a training that was stopped. It has no scores."""
     memory: Memory = field(default_factory=Memory.of)
     """What predicting may take. It is not stored."""
+    landmarks: Landmarks | None = None
 
     @property
     def settings(self) -> dict[str, Any]:
         return self.config.settings(task_type(self.encoder.schema).layout)
 
-    def inputs(
-        self, data: Dataset, known_labels: str, callbacks: Callbacks
-    ) -> tuple[Task, np.ndarray | None]:
+    def inputs(self, data: Dataset, known_labels: str, callbacks: Callbacks) -> Inputs:
         """The task on new data, and the labels that the model is shown. None comes from `data`."""
         if known_labels not in ("auto", "stored", "none"):
             raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
         task = task_type(self.encoder.schema).of(data, self.encoder)
         if not self.finished:
             note("This model's training was stopped early, and it has not been scored.")
-        if self.config.takes_labels:
-            return task, self._known(task, known_labels, callbacks)
-        if known_labels == "stored":
+        if known_labels == "stored" and not self.config.takes_labels:
             note("The model takes no labels as inputs, so none are stored or used.")
-        return task, None
+        given, rows = task, None
+        if self.landmarks is not None and known_labels != "none":
+            (task, rows), known_labels = self.landmarks.around(task), "stored"
+            stored = counted(len(self.landmarks.ids), "row")
+            callbacks.on_stage(
+                "Linked", f"to each other, and to the {stored} of the training table"
+            )
+        known = self._known(task, known_labels, callbacks) if self.config.takes_labels else None
+        return Inputs(task, known, given, rows)
 
     def _known(self, task: Task, mode: str, callbacks: Callbacks) -> np.ndarray:
         known, ids = np.full(task.y.shape, np.nan), task.data.keys

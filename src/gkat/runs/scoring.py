@@ -48,3 +48,19 @@ def score_baselines(problem: Problem, parts: Mapping[str, Part], large: bool) ->
             found = evaluate(predictions, *given, task.objectives)
             scores.setdefault(baseline, {}).update({name: found[name] for name in names})
     return scores
+
+
+def score_members(
+    model: Ensemble, config: Config, problem: Problem, parts: Mapping[str, Part]
+) -> dict[str, Any]:
+    """Each member of a blend alone, and its weight for each target: the mean over the ensemble."""
+    task, scores, each = problem.task, {}, [own.alone() for own in model.members]
+    for name in each[0]:
+        members, weights = zip(*(own[name] for own in each), strict=True)
+        predictions, _ = predict_parts(Ensemble(members), config, problem, parts)
+        shares = zip(task.objectives, np.mean(weights, axis=0).tolist(), strict=True)
+        scores[name] = {
+            "weights": {objective.name: share for objective, share in shares},
+            **evaluate(predictions, task.y, problem.split, task.objectives),
+        }
+    return scores

@@ -7,7 +7,7 @@ import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from types import ModuleType
 from typing import Any, Literal
@@ -37,6 +37,13 @@ class Trial:
     seconds: float
     reason: str | None = None
     """Why it failed."""
+    others: dict[str, "Trial"] = field(default_factory=dict)
+    """In a blend: the trial that each other member had beside this one."""
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Trial":
+        others = {name: cls.from_json(own) for name, own in stored.get("others", {}).items()}
+        return cls(**stored | {"others": others})
 
     @property
     def error(self) -> float:
@@ -109,14 +116,20 @@ def trial_table(trials: Sequence[Trial]) -> pl.DataFrame:
         {
             "trial": number,
             "state": trial.state,
-            "val_error": None if trial.state == "failed" else trial.error,
+            "val_error": _error(trial),
             "epochs_run": len(trial.errors),
             **trial.settings,
+            **{f"{name}_val_error": _error(own) for name, own in trial.others.items()},
+            **{k: v for own in trial.others.values() for k, v in own.settings.items()},
             "reason": trial.reason,
         }
         for number, trial in enumerate(trials, 1)
     ]
     return pl.DataFrame(rows, infer_schema_length=None)
+
+
+def _error(trial: Trial) -> float | None:
+    return None if trial.state == "failed" else trial.error
 
 
 DEFAULT_TRIALS = 20

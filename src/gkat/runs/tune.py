@@ -1,6 +1,8 @@
 """A search for the settings with the lowest validation error."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
@@ -28,65 +30,41 @@ class _OutOfTime(Exception):
     pass
 
 
-class Search:
-    def __init__(self, budget: Budget, journal: Journal | None) -> None:
-        require_optuna()
-        self.budget, self.journal, self.trials = budget, journal, list[Trial]()
+class Track:
+    """One family's search. The members of a blend each have their own, and take turns."""
 
-    def run(self, job: Job, default: Config) -> tuple[Config, Trained | None]:
+    def __init__(self, job: Job, default: Config) -> None:
+        self.job, self.default, self.space = job, default, search_space(job, default)
+        self.trials = list[Trial]()
+        self.winner: Trained | None = None
+        """The best trial's model, if it was trained here."""
+
+    def next_settings(self) -> dict[str, Any] | None:
+        if self.trials:
+            return propose(self.space, self.trials, self.job.problem.seed)
+        return {name: getattr(self.default, name) for name in self.space}
+
+    def add(self, settings: dict[str, Any], deadline: float) -> Trial:
+        trial, trained = self._try(settings, deadline)
+        self.trials.append(trial)
+        if leads := best_trial(self.trials) == len(self.trials) - 1:
+            self.winner = trained
+        self.job.callbacks.on_stage("", _outcome(trial) + (", the best so far" if leads else ""))
+        return trial
+
+    def result(self) -> tuple[Config, Trained | None]:
         """The best trial's config, and its model. That of a trial from before a resumption has
         to be trained again: its seed gives the same weights."""
-        if not job.problem.validated:
-            raise InputError(
-                "Tuning compares trials on validation rows, and there are none. "
-                "Label more rows, or train without tuning."
-            )
-        say, space = job.callbacks.on_stage, search_space(job, default)
-        if self.journal:
-            self.trials = self.journal.read(fingerprint.of_search(job, default, space))
-        limits = f"for up to {self.budget.describe()} on {job.problem.device}"
-        say("Search", f"{', '.join(space)}, {limits}")
-        if trials := self.trials:
-            say("", f"resumed after {counted(len(trials), 'trial')}")
-        trained = self._explore(job, default, space)
+        trials = self.trials
         if (best := best_trial(trials)) is None:
             raise InputError(f"Every trial failed. The first: {trials[0].reason}")
         found = f"Trial {best + 1:,} of {len(trials):,} had the lowest validation error"
-        say("Best", found := f"{found}: {assignments(trials[best].settings)}.")
-        return job.varied(default, trials[best].settings).changed(found), trained
+        found = f"{found}: {assignments(trials[best].settings)}."
+        self.job.callbacks.on_stage("Best", found)
+        return self.job.varied(self.default, trials[best].settings).changed(found), self.winner
 
-    def _explore(self, job: Job, default: Config, space: Space) -> Trained | None:
-        """Add to `trials`. Returns the best trial's model, if it was trained here."""
-        say, trials, winner = job.callbacks.on_stage, self.trials, None
-        end = monotonic() + self.budget.seconds - sum(trial.seconds for trial in trials)
-        while len(trials) < (self.budget.trials or math.inf):
-            # The clock never leaves a search without a model.
-            deadline = math.inf if (waiting := best_trial(trials) is None) else end
-            if monotonic() >= deadline or (waiting and len(trials) >= MOST_FAILURES):
-                break
-            settings: dict[str, Any] | None = {name: getattr(default, name) for name in space}
-            settings = propose(space, trials, job.problem.seed) if trials else settings
-            if settings is None:
-                say("", "every combination has been tried")
-                break
-            say("Trial", f"{len(trials) + 1:,}: {assignments(settings)}")
-            try:
-                trial, trained = self._try(job, default, settings, deadline)
-            except _OutOfTime:
-                say("", "dropped: the time is up")
-                break
-            trials.append(trial)
-            leads = (best := best_trial(trials)) == len(trials) - 1
-            winner = trained if leads else winner
-            if self.journal and best is not None:
-                self.journal.keep(trials)
-            say("", _outcome(trial) + (", the best so far" if leads else ""))
-        return winner
-
-    def _try(
-        self, job: Job, default: Config, settings: dict[str, Any], deadline: float
-    ) -> tuple[Trial, Trained | None]:
-        start, errors = monotonic(), list[float]()
+    def _try(self, settings: dict[str, Any], deadline: float) -> tuple[Trial, Trained | None]:
+        job, start, errors = self.job, monotonic(), list[float]()
 
         def watch(epoch: Epoch) -> None:
             errors.append(epoch.error)
@@ -97,7 +75,7 @@ class Search:
                 raise _Pruned
 
         try:
-            config = job.varied(default, settings)
+            config = job.varied(self.default, settings)
             with job.callbacks.on_training(config.most_epochs, validated=True, brief=True) as show:
                 trained = job.train(config, 0, watch)
         except _Pruned:
@@ -109,12 +87,67 @@ class Search:
         return Trial(settings, "complete", errors, monotonic() - start), trained
 
 
+class Search:
+    def __init__(self, budget: Budget, journal: Journal | None) -> None:
+        require_optuna()
+        self.budget, self.journal, self.trials = budget, journal, list[Trial]()
+
+    def run(self, tracks: Sequence[Track]) -> list[tuple[Config, Trained | None]]:
+        """The `result` of each. The first decides how long the search goes on."""
+        (first, *others), job = tracks, tracks[0].job
+        if not job.problem.validated:
+            raise InputError(
+                "Tuning compares trials on validation rows, and there are none. "
+                "Label more rows, or train without tuning."
+            )
+        if not first.space:
+            raise InputError("Every setting that tuning varies is fixed. Leave one free, or train.")
+        say = job.callbacks.on_stage
+        if self.journal:
+            self.trials = self.journal.read(fingerprint.of_search(job, first.default, first.space))
+        names = ", ".join(name for track in tracks for name in track.space)
+        say("Search", f"{names}, for up to {self.budget.describe()} on {job.problem.device}")
+        if self.trials:
+            say("", f"resumed after {counted(len(self.trials), 'trial')}")
+        first.trials = list(self.trials)
+        for track in others:
+            name = track.default.model
+            track.trials = [own.others[name] for own in self.trials if name in own.others]
+        self._explore(first, others)
+        return [track.result() for track in tracks]
+
+    def _explore(self, first: Track, others: Sequence[Track]) -> None:
+        """Add to `trials`."""
+        say, trials = first.job.callbacks.on_stage, self.trials
+        spent = sum(own.seconds for track in (first, *others) for own in track.trials)
+        end = monotonic() + self.budget.seconds - spent
+        while len(trials) < (self.budget.trials or math.inf):
+            # The clock never leaves a search without a model.
+            deadline = math.inf if (waiting := best_trial(trials) is None) else end
+            if monotonic() >= deadline or (waiting and len(trials) >= MOST_FAILURES):
+                break
+            if (settings := first.next_settings()) is None:
+                say("", "every combination has been tried")
+                break
+            say("Trial", f"{len(trials) + 1:,}: {assignments(settings)}")
+            try:
+                trial, beside = first.add(settings, deadline), {}
+            except _OutOfTime:
+                say("", "dropped: the time is up")
+                break
+            for track in others:
+                if (settings := track.next_settings()) is not None:
+                    say("", f"{track.default.model}: {assignments(settings)}")
+                    beside[track.default.model] = track.add(settings, math.inf)
+            trials.append(replace(trial, others=beside))
+            if self.journal and best_trial(trials) is not None:
+                self.journal.keep(trials)
+
+
 def search_space(job: Job, default: Config) -> Space:
     """The values to try, with the default's own, for the settings that the user left free."""
     own, fixed = default.settings(job.problem.task.layout), job.options.overrides.settings
     free = {k: v for k, v in default.search_space().items() if k in own and k not in fixed}
-    if not free:
-        raise InputError("Every setting that tuning varies is fixed. Leave one free, or train.")
     return {name: sorted({*values, own[name]}) for name, values in free.items()}
 
 

@@ -70,12 +70,7 @@ class Labels:
     rng: np.random.Generator
 
     def sample(self, rows: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        """About `limit` rows, and weights that undo any favour among them."""
-        if len(rows) <= limit:
-            return rows, np.ones(len(rows))
-        probability = self.objective.sampling(self.y[rows], limit)
-        kept = self.rng.random(len(rows)) < probability
-        return rows[kept], limit / len(rows) / probability[kept]
+        return self.objective.sample(rows, self.y[rows], limit, self.rng)
 
     def affordable(self, work: float) -> tuple[np.ndarray, np.ndarray]:
         """A sample of the training rows, where all targets together may take `work` rows."""

@@ -24,6 +24,12 @@ class CensoredRegression(Regression):
 
     squared_error = loss
 
+    def observed(self, y: Tensor) -> Tensor:
+        return super().observed(unpack(y)[0])
+
+    def misses(self, expected: Tensor, y: Tensor) -> Tensor:
+        return expected - nearest(expected, *unpack(y[:, None]))
+
     def as_input(self, y: Tensor) -> Tensor:
         return super().as_input(unpack(y)[0])
 
@@ -82,7 +88,10 @@ class _Imputing:
     """Refits with each bound that is met replaced by its prediction, so that it pulls no more."""
 
     def __init__(self, model: Any) -> None:
-        self.model, self.predict = model, model.predict
+        self.model = model
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model, name)
 
     def fit(self, x: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> "_Imputing":
         values, sides = unpack(y)

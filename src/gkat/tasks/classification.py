@@ -15,6 +15,7 @@ from gkat.data import Target
 from gkat.tasks.objective import Objective, Scores, defined_mean
 from gkat.words import counted
 
+_LEAST = 1e-30
 RARE = 0.5
 """A class is rare with less than this much of an even share of the training rows."""
 
@@ -23,7 +24,7 @@ class Classification(Objective):
     kind = "classification"
     metrics = ("accuracy", "auc", "pr_auc", "balanced_accuracy", "f1")
     temperatures = tuple(2 ** (step / 3) for step in range(-6, 4))
-    sharpening, column_dropout = 2.0, 0.1
+    sharpening, column_dropout, forest_share = 2.0, 0.1, 0.05
     sign_meaning = "A positive one speaks for the predicted class, and a negative one against it."
 
     def __init__(self, target: Target) -> None:
@@ -43,6 +44,13 @@ class Classification(Objective):
         return (y[:, None] == torch.arange(self.width, device=y.device)).float()
 
     as_input = observed
+
+    def output_for(self, expected: Tensor) -> Tensor:
+        return expected.clamp(min=_LEAST).log()
+
+    def derivatives(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        probabilities = self.expected(output)
+        return self.misses(probabilities, y), probabilities * (1 - probabilities)
 
     def prior(self, y: np.ndarray) -> np.ndarray:
         sizes = self._sizes(y) + 1  # so that an absent class stays finite

@@ -42,10 +42,14 @@ class GraphTask(Task):
             num_nodes=last - first,
             num_rows=1,
             y=data.y[[row]],
+            rare=None if data.rare is None else data.rare[[row]],
         )
         names = _atom_names([smiles]) if smiles else self._node_names()[first:last]
         nodes = replace(self.data.nodes, ids=self.data.nodes.ids[first:last])  # for their order
-        task = replace(self, data=replace(self.data, nodes=nodes), encoded=alone)
+        graphs = self.data.graphs
+        if graphs is not None and graphs.smiles is not None:
+            graphs = replace(graphs, smiles=graphs.smiles[[row]])
+        task = replace(self, data=replace(self.data, nodes=nodes, graphs=graphs), encoded=alone)
         return Scope(task, 0, names, None, "molecule" if smiles else "graph")
 
     def _other_embeddings(self, embed: Callable[[bool], np.ndarray]) -> tuple[Any, pl.DataFrame]:

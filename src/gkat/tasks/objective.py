@@ -28,6 +28,8 @@ class Objective(ABC):
     """The factor of a teacher's output."""
     column_dropout: ClassVar[float] = 0.0
     """The input dropout that it bears on few columns. A number computed from them would blur."""
+    forest_share: ClassVar[float]
+    """Of the columns, at which a forest's split looks."""
     sign_meaning: ClassVar[str]
     """What a positive and a negative move along `direction` say."""
 
@@ -69,7 +71,26 @@ class Objective(ABC):
 
     def squared_error(self, output: Tensor, y: Tensor) -> Tensor:
         """One value a row. For classes it is the Brier score."""
-        return (self.expected(output) - self.observed(y)).square().sum(dim=1)
+        return self.misses(self.expected(output), y).square().sum(dim=1)
+
+    def misses(self, expected: Tensor, y: Tensor) -> Tensor:
+        """[rows, width]: how far above the truth each expectation is."""
+        return expected - self.observed(y)
+
+    # Trees and blends
+
+    @abstractmethod
+    def output_for(self, expected: Tensor) -> Tensor:
+        """The reverse of `expected`."""
+
+    @abstractmethod
+    def derivatives(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss's first and second by each output, up to one factor."""
+
+    @property
+    def free_width(self) -> int:
+        """How many of the last outputs say it all: one does of two classes."""
+        return 1 if self.width == 2 else self.width
 
     # Prediction
 
@@ -125,6 +146,16 @@ class Objective(ABC):
         """Each row's probability of being in a sample of about `limit` rows."""
         return np.full(len(y), limit / len(y))
 
+    def sample(
+        self, rows: np.ndarray, y: np.ndarray, limit: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """About `limit` of the rows whose labels are `y`, and weights that undo any favour."""
+        if len(rows) <= limit:
+            return rows, np.ones(len(rows))
+        probability = self.sampling(y, limit)
+        kept = rng.random(len(rows)) < probability
+        return rows[kept], limit / len(rows) / probability[kept]
+
 
 class Objectives(Sequence[Objective]):
     """All the targets, whose outputs stand side by side. Here `y` is as `Encoded.y`."""
@@ -165,7 +196,7 @@ class Objectives(Sequence[Objective]):
 
     def consistency_loss(self, output: Tensor, teacher: Tensor) -> Tensor:
         """The mean squared distance to a teacher's sharpened predictions."""
-        parts = zip(self, self._split(output), self._split(teacher), strict=True)
+        parts = zip(self, self.split(output), self.split(teacher), strict=True)
         cells = [own.expected(a) - own.expected(own.sharpening * b) for own, a, b in parts]
         return torch.cat(cells, dim=1).square().sum() / (len(output) * len(self))
 
@@ -186,14 +217,22 @@ class Objectives(Sequence[Objective]):
         blocks = [own.as_input(c.nan_to_num(0.0)) * ~c.isnan()[:, None] for own, c in columns]
         return torch.cat(blocks, 1)
 
-    def decode(self, output: Tensor) -> list[np.ndarray]:
-        return [own.decode(part) for own, part in zip(self, self._split(output.cpu()), strict=True)]
+    def free_values(self, y: np.ndarray) -> np.ndarray:
+        """[rows, Σ free_width] of what each target observes, with NaN for a missing label."""
+        blocks = [
+            own.observed(c.nan_to_num(0.0))[:, -own.free_width :].where(~c.isnan()[:, None], np.nan)
+            for own, c in zip(self, torch.tensor(y).T, strict=True)
+        ]
+        return torch.cat([block.float() for block in blocks], 1).numpy()
 
-    def _split(self, output: Tensor) -> Sequence[Tensor]:
+    def decode(self, output: Tensor) -> list[np.ndarray]:
+        return [own.decode(part) for own, part in zip(self, self.split(output.cpu()), strict=True)]
+
+    def split(self, output: Tensor) -> Sequence[Tensor]:
         return output.float().split([own.width for own in self], dim=1)
 
     def _zip(self, output: Tensor, y: Tensor) -> Iterator[tuple[Objective, Tensor, Tensor]]:
-        return zip(self, self._split(output), y.nan_to_num(0.0).T, strict=True)
+        return zip(self, self.split(output), y.nan_to_num(0.0).T, strict=True)
 
 
 def defined_mean(values: Sequence[float | None]) -> float | None:

@@ -19,6 +19,7 @@ _CLIP = 5.0
 class Regression(Objective):
     kind = "regression"
     metrics = ("rmse", "mae", "r2")
+    forest_share = 0.1
     sign_meaning = "A positive one raises the predicted number, and a negative one lowers it."
 
     def __init__(self, target: Target) -> None:
@@ -29,6 +30,11 @@ class Regression(Objective):
 
     def expected(self, output: Tensor) -> Tensor:
         return output
+
+    output_for = expected
+
+    def derivatives(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        return self.misses(output, y), torch.ones_like(output)
 
     def observed(self, y: Tensor) -> Tensor:
         return y[:, None]
@@ -85,7 +91,7 @@ class Regression(Objective):
         return Ridge(alpha=row_norm / strength, solver="lsqr", max_iter=100)
 
     def forest(self, **options: Any) -> Any:
-        return ExtraTreesRegressor(max_features=0.33, **options)
+        return ExtraTreesRegressor(**{"max_features": 0.33} | options)
 
     def predict_with(self, estimator: Any, x: Any) -> np.ndarray:
         return self.target.predictions(estimator.predict(x))

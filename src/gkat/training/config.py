@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from gkat.errors import InputError
 from gkat.tasks import MANY_GRAPHS
+from gkat.words import counted
 
 AUTO = "auto"
 
@@ -72,6 +73,10 @@ class Config(BaseModel, frozen=True, strict=True, extra="forbid", allow_inf_nan=
     def describe(self) -> str:
         return self.model
 
+    def effort(self, device: object) -> str:
+        """What training it takes."""
+        return f"up to {counted(self.most_epochs, 'epoch')} on {device}"
+
     def search_space(self) -> dict[str, list[Any]]:
         """The values that tuning may try besides the config's own."""
         return {}
@@ -128,6 +133,10 @@ class TrainConfig(Config, frozen=True):
     """Over the training rows in an epoch. On one graph a pass is a single step."""
     epochs: int = setting(300, 1)
     patience: int = setting(50, 1)
+    tolerance: float = setting(0.0, below=1)
+    """Training also stops if half the patience lowers the error by less than this share."""
+    grace: int = 0
+    """Epochs after which it is pruned if it cannot catch up with an earlier candidate; 0 is never."""
     batch_size: int = setting(64, 1, only=MANY_GRAPHS)
     precision: str = "fp32"
     """Of the products in a training step. Weights, sums and predictions are always float32."""

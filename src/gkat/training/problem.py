@@ -1,5 +1,6 @@
 """All that a model is given to learn from: the task, its split, and the means."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -8,8 +9,10 @@ import numpy as np
 import torch
 
 from gkat.data import TRAIN, VAL
+from gkat.data.ids import by_id
 from gkat.errors import InputError
 from gkat.loaders.batch import Part
+from gkat.loaders.id_order import Order
 from gkat.loaders.masked_labels import labelled_rows
 from gkat.loaders.memory import Memory
 from gkat.notes import collect_notes
@@ -34,6 +37,8 @@ class Problem:
     group: ProcessGroup = ALONE
     progress: Progress | None = None
     """Where a training keeps its state, if the run can be resumed."""
+    to_beat: float = math.inf
+    """The lowest validation error of the candidates so far."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """The user's settings, which may make other defaults worth trying."""
 
@@ -75,6 +80,18 @@ class Problem:
         }
         train, val = (Part(tasks[part.task], part.rows) for part in (self.train, self.val))
         return replace(self, task=tasks[task], train=train, val=val)
+
+    def in_id_order(self) -> Self:
+        """The same problem, whatever the order of the rows was."""
+        order, parts = Order.of_ids(self.task), (self.train, self.val)
+        # Parts that shared a task go on sharing one.
+        tasks = {t: order.task(t, self.memory) for t in (self.task, *(p.task for p in parts))}
+        train, val = (
+            Part(tasks[task], order.places(rows[by_id(task.data.keys.gather(rows))]))
+            for task, rows in parts
+        )
+        split = order.taken(self.split)
+        return replace(self, task=tasks[self.task], split=split, train=train, val=val)
 
     @property
     def validated(self) -> bool:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from torch import Tensor
 
 from gkat.training.config import Config
 
+T = TypeVar("T")
 BEST, FACTORS = "best.", "factors"
 """The beginning of the keys of the best weights, and the key of their outputs' factors."""
 
@@ -28,7 +30,7 @@ def best_error(history: History) -> float:
     return history[history[-1].best - 1].error
 
 
-def prefixed(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+def prefixed(tensors: Mapping[str, T], prefix: str) -> dict[str, T]:
     """The tensors whose keys start with `prefix`, without it."""
     return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 

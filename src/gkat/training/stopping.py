@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 
 import numpy as np
 import torch
 
 from gkat.tasks import Objectives
+from gkat.training.config import TrainConfig
+from gkat.training.state import History
 
+_LEARNING = 0.9
+"""Above this error a model may still be on the plateau that comes before it learns anything."""
+_HOPE = 1.25
+"""What is still to be gained, over the gain in the latter half of the epochs. Under 1/t it is 1."""
 PRIOR_ROWS = 5
 """How many validation rows the training error counts as."""
 
@@ -31,6 +38,26 @@ class Criterion:
         """From each target's summed squared error. 0 is perfect; a constant scores about 1."""
         prior = PRIOR_ROWS * train_error / np.maximum(self.train_rows, 1)
         return float(np.mean((val_error + prior) / (self.val_rows + PRIOR_ROWS) / self.constant))
+
+
+def has_ended(history: History, config: TrainConfig) -> bool:
+    """At the last epoch, or by early stopping."""
+    lowest = list(accumulate((epoch.error for epoch in history), min))
+    if len(history) >= config.epochs or len(history) - history[-1].best >= config.patience:
+        return True
+    before = lowest[: -max(config.patience // 2, 1)]
+    if not (config.tolerance and before and before[-1] < _LEARNING):
+        return False
+    return lowest[-1] > (1 - config.tolerance) * before[-1]
+
+
+def is_hopeless(history: History, config: TrainConfig, to_beat: float) -> bool:
+    if not 0 < config.grace <= len(history):
+        return False
+    now, halfway = (
+        min(e.error for e in part) for part in (history, history[: -(-len(history) // 2)])
+    )
+    return now - _HOPE * (halfway - now) > to_beat
 
 
 class EMA:

@@ -16,7 +16,7 @@ from gkat.training.config import TrainConfig
 from gkat.training.device import PRECISIONS, device_of, random_state, seeded, set_random_state
 from gkat.training.distributed import ALONE, ProcessGroup
 from gkat.training.state import BEST, FACTORS, Epoch, Progress, State, best_error, prefixed
-from gkat.training.stopping import EMA, Criterion
+from gkat.training.stopping import EMA, Criterion, has_ended, is_hopeless
 
 MAX_GRAD_NORM = 1.0
 TEACHER_RAMP = 100
@@ -36,6 +36,7 @@ class Trainer:
             training. The best epoch's factors are in the state.
         consistency: The weight of a loss that pulls every node's output, under dropout, towards
             that of the last validation pass.
+        to_beat: The error of an earlier candidate, against which this one may be pruned.
     """
 
     def __init__(
@@ -47,9 +48,10 @@ class Trainer:
         *,
         calibrated: bool = False,
         consistency: float = 0.0,
+        to_beat: float = math.inf,
     ) -> None:
         self.network, self.loader, self.config, self.group = network, loader, config, group
-        self.calibrated, self.consistency = calibrated, consistency
+        self.calibrated, self.consistency, self.to_beat = calibrated, consistency, to_beat
         task, self.rows = loader.train
         self.y, self.objectives, self.device = task.y, task.objectives, device_of(network)
         self.criterion = Criterion(self.y[self.rows], self.y[loader.val.rows], self.objectives)
@@ -85,10 +87,13 @@ class Trainer:
             else:
                 best = history[-1].best
                 tensors = {k: v for k, v in before.tensors.items() if k.startswith((BEST, FACTORS))}
-        finished = number >= self.config.epochs or number - best >= self.config.patience
+        history = [*history, Epoch(number, loss, error, best)]
+        finished = has_ended(history, self.config) or is_hopeless(
+            history, self.config, self.to_beat
+        )
         if resumable and not finished:
             tensors |= self._snapshot()
-        return State(tensors, [*history, Epoch(number, loss, error, best)], self.step, finished)
+        return State(tensors, history, self.step, finished)
 
     def learn(self, epoch: int) -> tuple[float, Tensor]:
         """An epoch's mean loss, and each target's squared error as a sum over the training rows."""

@@ -1,7 +1,7 @@
 """Deciding what each column is, and whether the model gets it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -25,6 +25,7 @@ from gkat.data.preprocessing.columns import (
     Relations,
     Vector,
 )
+from gkat.data.preprocessing.texts import Sentences, Text, usual_words
 from gkat.data.split_columns import may_be_split, resembles_split
 from gkat.errors import InputError
 from gkat.notes import note
@@ -80,6 +81,7 @@ class Chooser:
     """Each target as it was given, null outside the training rows."""
     copies: int = 1
     """How often each input row stands in a column: an undirected edge stands twice."""
+    text_model: str | None = None
 
     @classmethod
     def for_tables(cls, data: Dataset, labels: Mapping[str, pl.Series]) -> list["Chooser"]:
@@ -92,7 +94,7 @@ class Chooser:
             rows = np.unique(graphs.batch)  # those that have nodes
             labels = {name: column.gather(rows) for name, column in labels.items()}
             choosers.append(cls("graph", graphs.columns[rows], graphs.origin.take(rows), labels))
-        return choosers
+        return [replace(own, text_model=data.schema.text_model) for own in choosers]
 
     def choose_all(self) -> list[Column]:
         # By name, so that the order of a file's columns does not change the model.
@@ -108,6 +110,12 @@ class Chooser:
         if reason and reason.endswith(_FREE_TEXT) and (width := vector_width(column)):
             note(f"{subject} is read as {width:,} numbers a cell.")
             return Vector.fit(name, parse_vectors(column, width, self.origin))
+        if text := self._text(column, parsed, reason):
+            how = (
+                f"by {shown(self.text_model)}" if self.text_model else "as words and pairs of words"
+            )
+            note(f"{subject} is free text, and is read {how}.")
+            return text
         if reason:
             note(f"{subject} is left out: {reason}.", table=self.table, column=name, reason=reason)
             return None
@@ -124,7 +132,19 @@ class Chooser:
         if parsed.kind == "date":
             return Date.fit(name, parsed.values.to_numpy(), parsed.day_first, subject)
         most = _EDGE_CATEGORIES if self.table == "edge" else _CATEGORIES
-        return Boolean(name) if parsed.kind == "boolean" else Category.fit(column, subject, most)
+        if parsed.kind == "boolean":
+            return Boolean(name)
+        return Category.fit(column, subject, most, rare=self.table != "edge")
+
+    def _text(self, column: pl.Series, parsed: Parsed, reason: str | None) -> Column | None:
+        """Of cells that seldom recur, a few words are enough. Of categories, it takes a phrase."""
+        if self.table == "edge" or parsed.kind != "text" or parsed.fault is not None:
+            return None
+        if not (reason.endswith(_FREE_TEXT) if reason else column.n_unique() > _CATEGORIES + 1):
+            return None
+        if usual_words(column) < (2 if reason else 4):
+            return None
+        return Sentences.fit(column.name, self.text_model) if self.text_model else Text.fit(column)
 
     def useless(self, column: pl.Series, parsed: Parsed) -> str | None:
         """Why the model should not get the column."""

@@ -20,6 +20,7 @@ from gkat.data.parse.spellings import lookalike, plain
 from gkat.data.parse.spellings import note_lookalikes as note_lookalikes
 from gkat.data.parse.text import as_text
 from gkat.data.parse.vectors import parse_vectors
+from gkat.data.preprocessing.texts import Sentences, Text
 from gkat.notes import note
 from gkat.words import counted, shown
 
@@ -105,7 +106,8 @@ class Category:
     kind: Literal["category"] = "category"
 
     @classmethod
-    def fit(cls, column: pl.Series, subject: str, most: int) -> "Category":
+    def fit(cls, column: pl.Series, subject: str, most: int, rare: bool = False) -> "Category":
+        """With `rare`, the others are kept as `RareCategories`."""
         spelling: dict[str, str] = {}
         counts: Counter[str] = Counter()
         for value, count in by_frequency(as_text(column)):
@@ -114,7 +116,8 @@ class Category:
         if other := len(values) > most:
             note(
                 f"{subject} has {len(values):,} categories. The {most} most "
-                "frequent are told apart, and the rest count as one."
+                "frequent are told apart, and the rest count as one"
+                + (" for a network. Trees tell those apart too." if rare else ".")
             )
         note_lookalikes(values, subject)
         return cls(column.name, in_natural_order(values[:most]), other)
@@ -263,6 +266,8 @@ Column = Annotated[
     | Annotated[Relations, Tag("relations")]
     | Annotated[Vector, Tag("vector")]
     | Annotated[Date, Tag("date")]
+    | Annotated[Text, Tag("text")]
+    | Annotated[Sentences, Tag("sentences")]
     | Annotated[DateWithPlaceholders, Tag("placeholders")],
     Discriminator(_tag),
 ]

@@ -1,6 +1,6 @@
 """The encoder that is fitted at training, stored with the model and reused at prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any
 
@@ -13,12 +13,15 @@ from gkat.data.dataset import TRAIN, Dataset
 from gkat.data.endpoints import find_endpoints, side
 from gkat.data.memmap import chunks
 from gkat.data.names import find, found, suggest
+from gkat.data.origin import Origin
 from gkat.data.preprocessing.by_time import earlier_rows, note_later_dates, note_periods, refitted
 from gkat.data.preprocessing.choose import Chooser
-from gkat.data.preprocessing.columns import Column, Number
+from gkat.data.preprocessing.columns import Category, Column, Number
 from gkat.data.preprocessing.labels import fit_targets
 from gkat.data.preprocessing.matrices import FeatureIds, Flags, Matrix
+from gkat.data.preprocessing.rare import RareCategories
 from gkat.data.preprocessing.targets import Target
+from gkat.data.preprocessing.texts import Sentences, Text
 from gkat.data.preprocessing.untargeted import Untargeted
 from gkat.data.schema import EdgeSpec, Schema, load, strict
 from gkat.errors import InputError
@@ -41,7 +44,9 @@ class Encoded:
     y: np.ndarray
     """[rows, targets] float64: the class number or the standardised value, NaN if unknown."""
     matrix_width: int = 0
-    """How many of the first columns of `x` came as a matrix, and not as columns of a table."""
+    """How many of the first columns of `x` came as a matrix or as text, and not as columns of a table."""
+    rare: csr_array | None = None
+    """[rows, categories] one-hot: those that `x` counts as one, which only trees are given."""
 
 
 @strict
@@ -59,6 +64,7 @@ class Encoder:
     graph_columns: list[Column] = field(default_factory=list)
     edge_matrix_width: int = 0
     untargeted: list[Untargeted] = field(default_factory=list)
+    rare: list[RareCategories] = field(default_factory=list)
 
     @property
     def node_width(self) -> int:
@@ -108,7 +114,13 @@ class Encoder:
             graph_columns=inputs.get("graph", []),
             edge_matrix_width=0 if data.edges.matrix is None else data.edges.matrix.shape[1],
             untargeted=untargeted,
+            rare=list(_rare_categories(inputs, data, split == TRAIN)),
         )
+        if data.schema.text_model and encoder.without_text() == encoder:
+            raise InputError(
+                "--text-model is given, but no input is free text: a column of several words a "
+                "cell, most of which differ. `gkat inspect` shows how each column is read."
+            )
         return encoder, split
 
     def rescaled(self, data: Dataset, split: np.ndarray, logs: Sequence[bool]) -> "Encoder":
@@ -120,14 +132,24 @@ class Encoder:
                 targets[i] = own.rescaled(values[split == TRAIN], next(numeric))
         return replace(self, targets=targets)
 
+    def without_text(self) -> "Encoder":
+        (_, nodes), (_, graphs) = map(_texts_and_others, (self.node_columns, self.graph_columns))
+        return replace(self, node_columns=nodes, graph_columns=graphs)
+
     def transform(self, data: Dataset) -> Encoded:
         """Encode the training data, or any data with the same columns, in any order."""
         _check_molecules(self.schema, data)
         if data.edge_index.size:
             _note_directions(self.schema, data.schema)
         blocks = [] if self.matrix is None else [self.matrix.encode(data.nodes)]
-        blocks += _encode(self.node_columns, data, "node")
-        blocks += [block[data.batch] for block in _encode(self.graph_columns, data, "graph")]
+        tables = _texts_and_others(self.node_columns), _texts_and_others(self.graph_columns)
+        (texts, of_nodes), (graph_texts, of_graphs) = tables
+        blocks += _encode_texts(texts, data, "node")
+        blocks += [block[data.batch] for block in _encode_texts(graph_texts, data, "graph")]
+        matrix_width = sum(block.shape[1] for block in blocks)
+        blocks += _encode(of_nodes, data, "node")
+        blocks += [block[data.batch] for block in _encode(of_graphs, data, "graph")]
+        rare = [_encode_rare(own, data) for own in self.rare]
         for own in self.untargeted:
             own.announce(data)
         return Encoded(
@@ -139,7 +161,8 @@ class Encoder:
             num_nodes=data.num_nodes,
             num_rows=data.num_rows,
             y=self.labels(data),
-            matrix_width=self.matrix.width if self.matrix else 0,
+            matrix_width=matrix_width,
+            rare=_side_by_side(rare, data.num_rows) if rare else None,
         )
 
     def labels(self, data: Dataset) -> np.ndarray:
@@ -245,12 +268,59 @@ def _note_directions(trained: Schema, read: Schema) -> None:
         note("The model was trained on a directed graph, but this one is undirected.")
 
 
-def _encode(encoders: Sequence[Column], data: Dataset, noun: str) -> list[np.ndarray]:
-    frame, origin = {
+def _table(data: Dataset, noun: str) -> tuple[pl.DataFrame, Origin]:
+    return {
         "node": (data.nodes.columns, data.nodes.origin),
         "edge": (data.edges.merged.columns, data.edge_origin),
         "graph": (data.row_columns if data.graphs else pl.DataFrame(), data.row_origin),
     }[noun]
+
+
+def _examples(data: Dataset, noun: str) -> np.ndarray:
+    """The example that each row of a table belongs to."""
+    return data.batch if noun == "node" and data.batch is not None else np.arange(data.num_rows)
+
+
+def _rare_categories(
+    inputs: Mapping[str, Sequence[Column]], data: Dataset, train: np.ndarray
+) -> Iterator[RareCategories]:
+    for noun in ("node", "graph"):
+        for own in inputs.get(noun, ()):
+            if isinstance(own, Category) and own.other:
+                column = _table(data, noun)[0][own.name].filter(train[_examples(data, noun)])
+                yield RareCategories.fit(own, noun, column)
+
+
+def _encode_rare(rare: RareCategories, data: Dataset) -> csr_array:
+    frame = _table(data, rare.table)[0]
+    column = frame[find(rare.name, frame.columns) or rare.name]
+    return rare.encode(column, _examples(data, rare.table), data.num_rows)
+
+
+def _texts_and_others(columns: Sequence[Column]) -> tuple[list[Column], list[Column]]:
+    texts: list[Column] = [own for own in columns if isinstance(own, Text | Sentences)]
+    return texts, [own for own in columns if own not in texts]
+
+
+def _encode_texts(encoders: Sequence[Column], data: Dataset, noun: str) -> Iterator[Any]:
+    """A table may lack one, as it could in the releases that left text out."""
+    frame, origin = _table(data, noun)
+    for own in encoders:
+        if isinstance(own, Sentences) and data.schema.text_model:
+            own = replace(own, model=data.schema.text_model)
+        if name := find(own.name, frame.columns):
+            yield own.encode(frame[name], origin)
+            continue
+        note(
+            f"The model reads the text of column {shown(own.name)}, which {origin.name} lacks. "
+            "It is taken to be empty, so the predictions may be far worse."
+        )
+        rows = data.num_nodes if noun == "node" else data.num_rows
+        yield own.encode(pl.repeat(None, rows, dtype=pl.String, eager=True), origin)
+
+
+def _encode(encoders: Sequence[Column], data: Dataset, noun: str) -> list[Any]:
+    frame, origin = _table(data, noun)
     names = {encoder.name: find(encoder.name, frame.columns) for encoder in encoders}
     if missing := [name for name, column in names.items() if column is None]:
         spare = [name for name in frame.columns if name not in names.values()]
@@ -259,7 +329,7 @@ def _encode(encoders: Sequence[Column], data: Dataset, noun: str) -> list[np.nda
             noun, kind, advice = "input", "column", "Give the table the columns of training."
             if data.schema.molecules is None and origin.lines is None:
                 advice = "Pass the table of graphs with --graphs."
-        elif not data.schema.edges:
+        elif not data.schema.tabular:
             kind, advice = "attribute", "Predict on data of the kind that it was trained on."
         elif noun == "node" and not frame.width and origin.lines is None:
             kind, advice = "column", "Pass a node table with --nodes."
@@ -273,7 +343,7 @@ def _encode(encoders: Sequence[Column], data: Dataset, noun: str) -> list[np.nda
     return [e.encode(frame[names[e.name] or e.name], origin) for e in encoders]
 
 
-def _side_by_side(blocks: list[Any], rows: int) -> np.ndarray | csr_array:
+def _side_by_side(blocks: list[Any], rows: int) -> Any:
     if len(blocks) == 1:
         return blocks[0]
     if any(map(issparse, blocks)):

@@ -1,0 +1,68 @@
+"""One target's learners, and their weighted mean."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gkat.models.mixing import choose_weights, mixed
+from gkat.models.trees.boosting import Boosting, LinearBoosting
+from gkat.models.trees.config import TreesConfig
+from gkat.models.trees.forest import Forest
+from gkat.models.trees.learners import Learner, Lesson
+from gkat.tasks.objective import Objective
+from gkat.training.state import prefixed
+
+LEARNERS: dict[str, type[Learner]] = {
+    "boosting": Boosting,
+    "boosting on a linear model": LinearBoosting,
+    "forest": Forest,
+}
+_LEAST_WEIGHT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Committee:
+    objective: Objective
+    learners: dict[str, Learner]
+    weights: np.ndarray
+    prior: np.ndarray
+    """The output if there was nothing to learn from."""
+
+    @classmethod
+    def fit(
+        cls, objective: Objective, lesson: Lesson, config: TreesConfig, first_only: bool = False
+    ) -> "Committee":
+        learners: dict[str, Learner] = {}
+        for name, kind in LEARNERS.items() if len(np.unique(lesson.y)) > 1 else ():
+            if not (first_only and learners) and (learner := kind.fit(objective, lesson, config)):
+                learners[name] = learner
+        weights = np.ones(len(learners)) / max(len(learners), 1)
+        if len(learners) > 1 and len(lesson.val_y):
+            outputs = [learner.outputs(lesson.val_x) for learner in learners.values()]
+            weights = choose_weights(objective, outputs, lesson.val_y)
+            kept = weights >= _LEAST_WEIGHT
+            learners = {
+                name: own for (name, own), keep in zip(learners.items(), kept, strict=True) if keep
+            }
+            weights = weights[kept] / weights[kept].sum()
+        return cls(objective, learners, weights, objective.prior(lesson.y))
+
+    def outputs(self, x: np.ndarray) -> Tensor:
+        if not self.learners or not len(x):
+            return torch.tensor(self.prior).float().expand(len(x), -1)
+        outputs = [learner.outputs(x) for learner in self.learners.values()]
+        return mixed(self.objective, outputs, self.weights.tolist())
+
+    def state(self) -> dict[str, np.ndarray]:
+        each = self.learners.items()
+        own = {f"{name}.{k}": v for name, learner in each for k, v in learner.arrays.items()}
+        return own | {"weights": self.weights, "prior": self.prior}
+
+    @classmethod
+    def from_state(cls, objective: Objective, state: Mapping[str, np.ndarray]) -> "Committee":
+        each = ((name, kind, prefixed(state, f"{name}.")) for name, kind in LEARNERS.items())
+        learners = {name: kind(objective, arrays) for name, kind, arrays in each if arrays}
+        return cls(objective, learners, state["weights"], state["prior"])
