@@ -143,9 +143,7 @@ def read(
         spec = KnnSpec([f"pos_{i}" for i in range(places.shape[1])], False, options.neighbours)
         spec = replace(spec, neighbours=schema.knn.neighbours) if schema and schema.knn else spec
         edges = nearest_edges(places, ids, spec, batch)
-        note(
-            f"There is no edge_index, so each node is linked to its {spec.neighbours} nearest in pos."
-        )
+        note(f"With no edge_index, each node is linked to its {spec.neighbours} nearest in pos.")
     masks = {
         part: _join([np.atleast_1d(mask) for mask in values], name)
         for part, name in MASKS.items()
@@ -170,7 +168,7 @@ def _places(graphs: Sequence[Any], options: Options, num_nodes: int) -> np.ndarr
     parts = [_array(getattr(graph, "pos", None)) for graph in graphs]
     if any(part is None for part in parts):
         raise InputError(
-            "The data has no edge_index. Set it, as a [2, E] tensor, or set pos to link the nearest."
+            "The data has no edge_index. Set it, as a [2, E] tensor, or else give it pos."
         )
     places = _columns(parts, "pos", num_nodes, "nodes").to_numpy()
     return np.where(np.isfinite(places), places, np.nan)

@@ -1,4 +1,4 @@
-"""The model families. Each is one file or package that defines an `Estimator`, and one entry here."""
+"""The model families. Each is a file or package that defines an `Estimator`, and an entry here."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -68,7 +68,9 @@ def _for_many_graphs(problem: Problem) -> list[Fields]:
         return [fields | {"epochs": epochs, "averaging": epochs / 20, "reasons": [reason]}]
     if task.encoded.x.shape[1] < traits.WIDE:
         return [fields | {"reasons": ["Nodes have few features or none, so the model is narrow."]}]
-    wide = {"channels": 128, "lr": 0.002, "batch_size": 32 if len(rows) < _FEW_LABELS else 64}
+    wide = {"channels": 128, "lr": 0.002, "tolerance": 0.01}
+    if len(rows) < _FEW_LABELS:
+        wide = {"channels": 96, "lr": 0.0025, "batch_size": 32, "tolerance": 0.025}
     return [fields | wide | {"reasons": ["Nodes have many features, so the model is wide."]}]
 
 

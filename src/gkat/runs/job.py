@@ -66,7 +66,7 @@ class Job:
         return replace(self, problem=problem, others=())
 
     def shared_out(self) -> "Job | None":
-        """What this process does of it. A family that is not trained in parallel is the leader's."""
+        """This process's part. A family that is not trained in parallel is the leader's alone."""
         if self.options.family.in_parallel:
             return self
         alone = replace(self, problem=replace(self.problem, group=ALONE))

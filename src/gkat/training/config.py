@@ -136,7 +136,7 @@ class TrainConfig(Config, frozen=True):
     tolerance: float = setting(0.0, below=1)
     """Training also stops if half the patience lowers the error by less than this share."""
     grace: int = 0
-    """Epochs after which it is pruned if it cannot catch up with an earlier candidate; 0 is never."""
+    """Epochs after which it is pruned if an earlier candidate is out of reach; 0 is never."""
     batch_size: int = setting(64, 1, only=MANY_GRAPHS)
     precision: str = "fp32"
     """Of the products in a training step. Weights, sums and predictions are always float32."""

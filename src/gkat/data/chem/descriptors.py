@@ -44,7 +44,8 @@ VSA_EState4 VSA_EState5 VSA_EState6 VSA_EState7 VSA_EState8 VSA_EState9
 _LARGE = 60
 """Atoms, beyond which the slow descriptors and the pharmacophore pairs are left at 0."""
 _BUCKETS, _PAIRS = 1 << 16, 315
-SCALARS = 1 + len(_QUICK) + len(_SLOW)
+_RING_SIZES = range(3, 20)  # of the largest ring, one-hot. The last stands for all larger ones.
+SCALARS = len(_RING_SIZES) + len(_QUICK) + len(_SLOW)
 """The columns before the pharmacophore pairs."""
 
 
@@ -70,7 +71,9 @@ def describe(smiles: pl.Series) -> tuple[np.ndarray, csr_array]:
 def _descriptors(molecule: Chem.Mol) -> list[float]:
     small, rings = molecule.GetNumAtoms() <= _LARGE, molecule.GetRingInfo().AtomRings()
     names = _QUICK + _SLOW if small else _QUICK
-    values = [max(map(len, rings), default=0), *(_value(name, molecule) for name in names)]
+    largest = min(max(map(len, rings), default=0), _RING_SIZES[-1])
+    values = [10.0 * (size == largest) for size in _RING_SIZES]
+    values += [_value(name, molecule) for name in names]
     return [*values, *(rdReducedGraphs.GetErGFingerprint(molecule) if small else ())]
 
 

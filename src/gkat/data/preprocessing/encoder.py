@@ -44,7 +44,7 @@ class Encoded:
     y: np.ndarray
     """[rows, targets] float64: the class number or the standardised value, NaN if unknown."""
     matrix_width: int = 0
-    """How many of the first columns of `x` came as a matrix or as text, and not as columns of a table."""
+    """How many of the first columns of `x` came as a matrix or as text."""
     rare: csr_array | None = None
     """[rows, categories] one-hot: those that `x` counts as one, which only trees are given."""
 

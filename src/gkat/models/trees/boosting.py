@@ -132,5 +132,5 @@ class LinearBoosting(Boosting):
 
 
 def _threads(x: np.ndarray) -> int:
-    """On macOS, LightGBM's OpenMP and torch's are two libraries, and crash if both start threads."""
+    """On macOS, LightGBM's OpenMP and torch's are two libraries, which crash if both run."""
     return 1 if sys.platform == "darwin" or x.size < _FOR_THREADS else torch.get_num_threads()

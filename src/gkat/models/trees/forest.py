@@ -19,7 +19,7 @@ _FEWEST_TREES = 10
 
 
 class Forest(Learner):
-    """Its nodes stand in one list. A leaf's `column` is -1, and its `left` is its row of `values`."""
+    """The nodes stand in one list. A leaf's `column` is -1, and `left` its row of `values`."""
 
     @classmethod
     def fit(cls, objective: Objective, lesson: Lesson, config: TreesConfig) -> Self | None:

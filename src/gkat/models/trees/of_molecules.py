@@ -25,7 +25,7 @@ class MoleculeFeatures(Features):
         self.descriptors, counts = _described.get(task.data, lambda: describe(smiles))
         inputs = graph_means(self.data, self.data.x[:, matrix.width :])
         # Linear at first and logarithmic far out, since the descriptors have no common scale.
-        squeezed = 5 * np.arcsinh(self.descriptors[:, :SCALARS] / 10)
+        squeezed = 10 * np.arcsinh(self.descriptors[:, :SCALARS] / 10)
         self.own = side_by_side(inputs, counts, squeezed, self.data.rare)
         self.inputs, self.counts = inputs.shape[1], counts.shape[1]
 

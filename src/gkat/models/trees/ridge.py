@@ -11,8 +11,8 @@ from scipy import sparse
 
 from gkat.tasks.baselines import Features
 
-_PENALTIES = (0.3, 3.0, 0.03, 0.001)  # for rows of unit length; the first serves unvalidated
-_STEPS, _SETTLED = 60, 1e-4
+_PENALTIES = (0.3, 3.0, 0.03, 0.002)  # for rows of unit length; the first serves unvalidated
+_STEPS, _SETTLED = 80, 1e-6
 _MOST_WEIGHTS = 200_000
 _WORK = 200_000_000  # stored values × outputs × models, in one step
 
@@ -38,7 +38,7 @@ class Ridge(NamedTuple):
         columns = np.sort(columns[filled[columns] > 0])
         every = 1 + int(filled[columns].sum()) * outputs * folds // _WORK
         x, y, fold = train.x[::every][:, columns], train.y[::every], fold[::every]
-        length = float((x * x).sum()) / len(y) or 1.0
+        length = float(_variances(x).sum()) or 1.0
         everyone, others = np.ones(len(y), bool), [fold != own for own in range(folds)]
         weight, bias = _solve(x, y, [everyone] * len(_PENALTIES), length * np.array(_PENALTIES))
         inputs = val.x[:, columns]
@@ -60,7 +60,11 @@ class Ridge(NamedTuple):
         """Of each column of `x`: how far it moves the prediction."""
         found = np.zeros(x.shape[1])
         found[self.columns] = np.linalg.norm(self.weight[0], axis=1)
-        return found * np.sqrt(((x * x).mean(axis=0) - x.mean(axis=0) ** 2).clip(0))
+        return found * np.sqrt(_variances(x))
+
+
+def _variances(x: Features) -> np.ndarray:
+    return ((x * x).mean(axis=0) - x.mean(axis=0) ** 2).clip(0).astype(np.float32)
 
 
 def _solve(
@@ -78,7 +82,7 @@ def _solve(
         values = values * used
         return values - used * (values.sum(axis=0) / count)
 
-    diagonal = ((x * x).sum(axis=0) - x.sum(axis=0) ** 2 / len(y)).clip(0)[:, None] + penalty
+    diagonal = len(y) * _variances(x)[:, None] + penalty
     residual = x.T @ centred(wanted.astype(np.float32))
     weight, direction = np.zeros_like(residual), residual / diagonal
     size = first = (residual * direction).sum(axis=0)
