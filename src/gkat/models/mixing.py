@@ -13,10 +13,10 @@ PRIOR_ROWS = 40
 """Equal weights count as this many validation rows."""
 
 
-def mixed(objective: Objective, outputs: Sequence[Tensor], weights: Sequence[float]) -> Tensor:
+def mixed(objective: Objective, outputs: Sequence[Tensor], weights: np.ndarray) -> Tensor:
     """The output for the weighted mean of their probabilities, or of their numbers."""
-    terms = zip(weights, outputs, strict=True)
-    return objective.output_for(sum(float(w) * objective.expected(own) for w, own in terms))
+    terms = [float(w) * objective.expected(own) for w, own in zip(weights, outputs, strict=True)]
+    return objective.output_for(sum(terms[1:], terms[0]))
 
 
 def choose_weights(objective: Objective, outputs: Sequence[Tensor], y: np.ndarray) -> np.ndarray:

@@ -133,6 +133,8 @@ def prepare(
     )
     with collect_notes() as more:
         candidates = list_candidates(problem, options)
+        if "epochs" in options.settings and "epochs" not in options.overrides.settings:
+            note(f"The {options.name} model has no epochs, so their number has no effect.")
         others = [(own, list_candidates(problem, own)) for own in options.others]
     problem = problem.under(candidates[0])
     callbacks.on_notes(each.text for each in more)

@@ -65,7 +65,8 @@ class Options:
     def _setting(self, spelling: Any) -> str:
         names = {model: family.config_type.settable() for model, family in MODELS.items()}
         name = known_name("setting", spelling, (n for own in names.values() for n in own))
-        if not any(name in family.config_type.settable() for family in self._families):
+        configs = [family.config_type for family in self._families]
+        if not any(name in own.settable() or name in own.tolerated for own in configs):
             owners = " or ".join(model for model, own in names.items() if name in own)
             raise InputError(f"The setting {name} applies only to the {owners} model.")
         return name

@@ -7,7 +7,7 @@ import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from types import ModuleType
 from typing import Any, Literal
@@ -43,7 +43,7 @@ class Trial:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Trial":
         others = {name: cls.from_json(own) for name, own in stored.get("others", {}).items()}
-        return cls(**stored | {"others": others})
+        return replace(cls(**stored), others=others)
 
     @property
     def error(self) -> float:

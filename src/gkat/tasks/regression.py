@@ -31,7 +31,8 @@ class Regression(Objective):
     def expected(self, output: Tensor) -> Tensor:
         return output
 
-    output_for = expected
+    def output_for(self, expected: Tensor) -> Tensor:
+        return expected
 
     def derivatives(self, output: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         return self.misses(output, y), torch.ones_like(output)

@@ -45,6 +45,9 @@ class Config(BaseModel, frozen=True, strict=True, extra="forbid", allow_inf_nan=
     planned: ClassVar[tuple[str, ...]] = ()
     """The fields that `Estimator.plan` fits to the machine. A resumed run keeps its own."""
 
+    tolerated: ClassVar[tuple[str, ...]] = ()
+    """Settings of other families that it may be given too."""
+
     model: str
     """The name of its family."""
     reasons: list[str] = []

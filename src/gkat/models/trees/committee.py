@@ -54,7 +54,7 @@ class Committee:
         if not self.learners or not len(x):
             return torch.tensor(self.prior).float().expand(len(x), -1)
         outputs = [learner.outputs(x) for learner in self.learners.values()]
-        return mixed(self.objective, outputs, self.weights.tolist())
+        return mixed(self.objective, outputs, self.weights)
 
     def state(self) -> dict[str, np.ndarray]:
         each = self.learners.items()

@@ -19,7 +19,7 @@ _SMALL_WORLD = 8  # steps that reach every node of a graph whose nodes are not f
 
 
 class TreesConfig(Config, frozen=True):
-    planned = ("tree_rows",)
+    planned, tolerated = ("tree_rows",), ("epochs", "label_inputs")
 
     model: str = "trees"
     rounds: int = setting(2000)

@@ -1,7 +1,7 @@
 """Extremely randomised trees (Geurts et al. 2006): grown by scikit-learn, and kept as arrays."""
 
 import warnings
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -60,8 +60,8 @@ class Forest(Learner):
 _ARRAYS = "roots", "column", "threshold", "left", "right", "values"
 
 
-def flattened(forest: object, width: int) -> dict[str, np.ndarray]:
-    trees = [own.tree_ for own in forest.estimators_]  # type: ignore[attr-defined]
+def flattened(forest: Any, width: int) -> dict[str, np.ndarray]:
+    trees = [own.tree_ for own in forest.estimators_]
     sizes = np.array([tree.node_count for tree in trees])
     roots = sizes.cumsum() - sizes
     column, threshold, left, right = (
@@ -72,8 +72,8 @@ def flattened(forest: object, width: int) -> dict[str, np.ndarray]:
     values = np.zeros((leaf.sum(), width), np.float32)
     learnt = np.asarray(getattr(forest, "classes_", [0]), np.int64)
     values[:, learnt] = np.vstack([tree.value[tree.children_left < 0, 0] for tree in trees])
-    arrays = roots, column.clip(-1), threshold, np.where(leaf, leaf.cumsum() - 1, left + shift)
-    arrays = (*arrays, right + shift, values)
+    left = np.where(leaf, leaf.cumsum() - 1, left + shift)
+    arrays = roots, column.clip(-1), threshold, left, right + shift, values
     return {
         name: own.astype(np.float32 if own.dtype.kind == "f" else np.int32)
         for name, own in zip(_ARRAYS, arrays, strict=True)

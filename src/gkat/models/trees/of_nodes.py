@@ -49,9 +49,9 @@ class NodeFeatures(Features):
         own, width = self._padded(near)
         for side, csr in enumerate(store.sides):
             for scale, mean in self._walked(own, side, min(self.config.tree_steps, 4)):
-                yield lambda rows, mean=mean: mean[rows, :width]
+                yield mean[:, :width].__getitem__
                 if scale == 1:
-                    yield lambda rows, mean=mean: (own[rows] - mean[rows])[:, :width]
+                    yield partial(_difference, own[:, :width], mean[:, :width])
             yield self._extremes(csr, own[:, :width], csr.roads.col).__getitem__
             if data.edge_attr is not None:
                 yield self._extremes(csr, data.edge_attr[:, :_EDGE_COLUMNS], csr.edge).__getitem__
@@ -64,7 +64,7 @@ class NodeFeatures(Features):
             own, width = self._padded(predicted.__getitem__)
             for side in range(len(self.store.sides)):
                 for _, mean in self._walked(own, side, min(self.config.tree_steps, 4)):
-                    yield lambda rows, mean=mean: mean[rows, :width]
+                    yield mean[:, :width].__getitem__
 
     def labelled(self, known: np.ndarray, predicted: np.ndarray) -> Iterator[Block]:
         """At each scale: the share of labelled nodes, their mean label, and the linear model's
@@ -128,3 +128,7 @@ class NodeFeatures(Features):
                     out[rows, place] = extreme.reduceat(entries, ptr[rows] - ptr[first])
             release(out, index)
         return out
+
+
+def _difference(own: np.ndarray, others: np.ndarray, rows: Rows) -> np.ndarray:
+    return own[rows] - others[rows]
