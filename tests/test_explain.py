@@ -65,7 +65,7 @@ def explain(run, data, row):
 
 
 def batch_of(run, data, row):
-    task, known = run.inputs(data, "auto", Callbacks())
+    task, known, *_ = run.inputs(data, "auto", Callbacks())
     return one_row(run.model.members[0].graphs(task), known, row)
 
 

@@ -76,15 +76,16 @@ def test_it_predicts_embeds_and_explains_as_it_did(case):
     model = gkat.load("run")
     assert model.settings.items() >= case.recorded["settings"].items()
     tables = case.tables(model)
-    explanation = tables.pop("explain")
-    assert explanation["weight"].abs().is_sorted(descending=True)
-    assert_close(by_node(explanation), by_node(expected("explain")))
+    if case.node is not None:
+        explanation = tables.pop("explain")
+        assert explanation["weight"].abs().is_sorted(descending=True)
+        assert_close(by_node(explanation), by_node(expected("explain")))
     for name, table in tables.items():
         assert_close(table, expected(name))
     assert contents("run") == before
 
 
-@stored(lambda case: case.has_files)
+@stored(lambda case: case.has_files and case.node is not None)
 def test_the_commands_need_only_the_files(case, capsys):
     before, files = contents("run"), flags(case.files)
     jobs = {"predict": ("predict", files), "embed": ("embed", files)}

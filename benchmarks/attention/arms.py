@@ -26,7 +26,9 @@ def run_arms(name, run, folder, depths, more):
 
     def fit(settings):
         start, settings = time.process_time(), own.settings | settings | more
-        model = gkat.fit(data, settings=settings, seed=run, device="cpu", progress=False)
+        model = gkat.fit(
+            data, model="gkat", settings=settings, seed=run, device="cpu", progress=False
+        )
         return {
             **{part: model.metrics[part][own.metric] for part in ("val", "test")},
             "error": min(model.metrics["history"]["error"]),

@@ -33,9 +33,10 @@ def scale(options):
     for nodes, memory in zip(options.nodes, options.memory, strict=True):
         flags = _planted(options, nodes), "--memory", memory, "--epochs", options.epochs
         done, metrics, recipe = train(options.out / "scale", *flags)
-        begun, kept, predicted = map(done.when, ("Train", "Kept", "Score"))
+        stages = "Train", "Kept", "Predict", "Score"
+        begun, kept, predicting, predicted = map(done.when, stages)
         trained = metrics["epochs"] * MOST_STEPS * recipe["batch_nodes"] / (kept - begun)
-        figures = nodes, begun, trained, nodes / (predicted - kept), done.seconds
+        figures = nodes, begun, trained, nodes / (predicted - predicting), done.seconds
         size, *figures = (f"{figure:,.0f}" for figure in figures)
         scores = metrics, *map(metrics["baselines"].get, ("features", "label_propagation"))
         peak = f"{done.gigabytes:.1f} of {memory}"

@@ -51,7 +51,7 @@ def gkat(*arguments, **options):
 
 
 def train(run, *arguments, **options):
-    """How it went, its metrics and its recipe."""
+    """How it went, its metrics and its network's recipe."""
     done = gkat("train", *arguments, "--out", run, "--overwrite", **options)
     metrics, config = (json.loads((run / f"{n}.json").read_text()) for n in ("metrics", "config"))
-    return done, metrics, config["recipe"]
+    return done, metrics, config["recipe"]["members"][0]

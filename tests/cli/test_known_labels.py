@@ -60,7 +60,7 @@ def test_validation_labels_are_not_inputs(gkat, trained, attended):
     flags = TRAIN.replace("--epochs 3", "--epochs 1")
     flags += " --set layers=2 --set channels=16 --set dropout=0 --set weight_decay=0"
     flags += f" --set label_attention={attended} --set input_dropout=0 --set structure=1"
-    flags += " --set averaging=2 --set patience=5 --set heads=2"
+    flags += " --set averaging=2 --set patience=5 --set heads=2 --model gkat"
     results = []
     for part, label in [("", None), ("val", "a"), ("train", "a")]:
         relabel(part, label)

@@ -14,7 +14,7 @@ TRAIN = f"train {DATA} --target status --epochs 2 --out run"
 
 
 def recipe():
-    return json.loads(Path("run/config.json").read_text())["recipe"]
+    return json.loads(Path("run/config.json").read_text())["recipe"]["members"][0]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 
 import gkat as library
 from gkat.models.gkat import GKATConfig
+from gkat.models.trees.config import TreesConfig
 from gkat.runs import fit, tune
 from gkat.runs.job import Job
 
@@ -27,12 +28,14 @@ def space(monkeypatch):
 
 @pytest.fixture
 def trainings(monkeypatch):
-    """The configs trained so far. `fail[n]` is raised in place of the nth training."""
+    """The networks' configs trained so far. `fail[n]` is raised in place of the nth training."""
     # With one config to start from, every training is a trial.
     monkeypatch.setattr(fit, "_select", lambda job: (job.candidates[0], None, None))
 
     class Trainings(list):
         def train(self, *args):
+            if not isinstance(args[1], GKATConfig):
+                return train(*args)
             self.append(args[1])
             if error := self.fail.get(len(self)):
                 raise error
@@ -65,6 +68,8 @@ def test_the_best_trial_becomes_an_ordinary_run(gkat, monkeypatch):
         "epochs_run",
         "lr",
         "dropout",
+        "trees_val_error",
+        *TreesConfig().search_space(),
         "reason",
     ]
     best = trials.sort("val_error").row(0, named=True)
@@ -72,6 +77,9 @@ def test_the_best_trial_becomes_an_ordinary_run(gkat, monkeypatch):
     listed = Path("run/report.html").read_text("utf-8").split('class="trials"')[1].splitlines()[2]
     assert f"{best['trial']}</th><td>complete</td><td>{best['val_error']:.4f}" in listed
     assert (model.settings["lr"], model.settings["layers"]) == (best["lr"], 1)
+    of_trees = trials.sort("trees_val_error", "trial").select(list(TreesConfig().search_space()))
+    assert model.settings.items() >= of_trees.row(0, named=True).items()
+    assert of_trees.n_unique() == 4
     assert gkat(f"predict run {TABLES} --out p.csv").status == 0
     assert Path("p.csv").read_bytes() == Path("run/predictions.csv").read_bytes()
 
@@ -176,9 +184,9 @@ def test_time_ends_the_search_but_never_its_first_trial(gkat, monkeypatch):
     monkeypatch.setattr(tune, "monotonic", itertools.count(step=60).__next__)
     assert gkat(f"{TUNE} --time 1s").status == 0
     assert json.loads(Path("run/metrics.json").read_text())["epochs"] == 2
-    # The first trial took three minutes of this clock, and they count.
-    assert "Trial   2" not in gkat(f"{TUNE} --time 3m --resume").out
-    assert "dropped: the time is up" in gkat(f"{TUNE} --time 5m --resume").out
+    # The first trial took three minutes of this clock and its trees one more, and they count.
+    assert "Trial   2" not in gkat(f"{TUNE} --time 4m --resume").out
+    assert "dropped: the time is up" in gkat(f"{TUNE} --time 6m --resume").out
     assert len(pl.read_csv("run/trials.csv")) == 1
 
 

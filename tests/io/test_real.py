@@ -31,9 +31,9 @@ def test_archives(real_data, path, rows, edges, widths):
 @pytest.mark.parametrize(
     ("folder", "options", "counts", "columns"),
     [
-        ("facebook_page_page", {"target": "page_type"}, (22470, 170823), []),
+        ("facebook_page_page", {"target": "page_type"}, (22470, 170823), ["page_name"]),
         ("lastfm_asia", {"target": "target"}, (7624, 27806), []),
-        ("political_books", {"target": "political_ideology"}, (105, 441), []),
+        ("political_books", {"target": "political_ideology"}, (105, 441), ["Label"]),
         (
             "twitch_ENGB",
             {"target": "mature", "id": "new_id"},
@@ -49,7 +49,7 @@ def test_tables(real_data, folder, options, counts, columns):
     encoder = Encoder.fit(data, 0)[0]
     assert (data.num_nodes, data.num_edges) == counts
     assert [column.name for column in encoder.node_columns] == columns
-    assert issparse(encoder.transform(data).x) == (features is not None)
+    assert issparse(encoder.without_text().transform(data).x) == (features is not None)
 
 
 def test_twitch_names_the_id_that_its_edges_use(real_data):

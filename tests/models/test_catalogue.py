@@ -31,7 +31,8 @@ def test_every_choice_trains_and_opens_again(forest, choice, tmp_path):
     model.save(tmp_path / "run")
     assert gkat.load(tmp_path / "run").predict(forest).equals(model.predict(forest))
     recipe = json.loads((tmp_path / "run" / "config.json").read_text())["recipe"]
-    assert recipe["model"] == choice.get("model", "gkat")
+    assert recipe["model"] == choice.get("model", "auto")
+    recipe = recipe.get("members", [recipe])[0]
     assert recipe["kernel"] == choice.get("kernel", recipe["kernel"]).lower().replace("_", "-")
 
 
@@ -44,7 +45,7 @@ def test_the_help_names_every_kernel():
     ("choice", "words"),
     [
         ({"kernel": "difusion"}, "Did you mean 'diffusion'"),
-        ({"model": "gat"}, "gkat, paper, graphormer"),
+        ({"model": "gat"}, "auto, gkat, trees, paper, graphormer"),
         ({"kernel": "grid"}, "--kernel-option shape="),
         ({"kernel_options": {"step": 2}}, "Did you mean 'steps'"),
         ({"kernel_options": {"steps": "many"}}, "steps must be an integer"),

@@ -36,7 +36,7 @@ def candidates():
 
 @pytest.mark.parametrize("target", [CLASS, NUMBER])
 def test_with_many_labels_the_depth_follows_the_homophily(candidates, target):
-    (alike, attending), (unlike,) = candidates(4000, 50, target), candidates(4000, 1, target)
+    (attending, alike), (unlike,) = candidates(4000, 50, target), candidates(4000, 1, target)
     assert alike.layers < unlike.layers
     assert alike.label_inputs and not alike.has_attention and attending.attends_to_labels
     assert "is 1.00" in alike.reasons[0] and "-1.00" in unlike.reasons[0]
@@ -75,7 +75,8 @@ def test_label_attention_that_cannot_work_is_refused(candidates, other):
 
 def test_with_few_labels_homophily_only_orders_the_candidates(candidates):
     alike, unlike = candidates(200, 50), candidates(200, 1)
-    assert alike[0].smoothing and not unlike[0].smoothing
+    firsts = [next(c for c in own if not c.has_attention) for own in (alike, unlike)]
+    assert firsts[0].smoothing and not firsts[1].smoothing
     assert sorted(map(repr, alike)) == sorted(map(repr, unlike))
 
 

@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 
 import gkat
-from gkat.models import Estimator
+from gkat.models import Predictor
 
 
 def test_an_ensemble_gives_the_mean_and_spread_of_its_members(tmp_path, monkeypatch):
@@ -11,8 +11,8 @@ def test_an_ensemble_gives_the_mean_and_spread_of_its_members(tmp_path, monkeypa
     options = {"target": ["club", "size"], "epochs": 2, "progress": False}
     model, single = gkat.fit(graph, ensemble=3, **options), gkat.fit(graph, **options)
     model.save(tmp_path / "run")
-    alone, said, predict = single.predict(graph), [], Estimator.predict
-    monkeypatch.setattr(Estimator, "predict", lambda *args: said.append(predict(*args)) or said[-1])
+    alone, said, predict = single.predict(graph), [], Predictor.predict
+    monkeypatch.setattr(Predictor, "predict", lambda *args: said.append(predict(*args)) or said[-1])
     table = gkat.load(tmp_path / "run").predict(graph)
 
     assert table.write_csv() == (tmp_path / "run/predictions.csv").read_text()

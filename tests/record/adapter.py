@@ -29,6 +29,7 @@ def fetch(arguments):
     for step in "fit", "fit with a made-up target":
         try:
             encoder, split = Encoder.fit(data, 0)[:2]
+            encoder = encoder.without_text()  # The release left free text out.
             encoded, stored = encoder.transform(data), encoder.schema.to_json()
             stored |= encoder.to_json()
         except gkat.InputError:

@@ -81,8 +81,17 @@ def tables(text, style):
 
 def test_the_scores_are_those_of_metrics_json(run, text):
     for part, table in zip(("test", "val"), tables(text, "scores"), strict=True):
-        assert table[0] == ["", "model", "constant", "features", "label propagation"]
-        columns = [own[part] for own in (run.metrics, *run.metrics["baselines"].values())]
+        assert table[0] == [
+            "",
+            "model",
+            "network",
+            "trees",
+            "constant",
+            "features",
+            "label propagation",
+        ]
+        others = *run.metrics["blend"].values(), *run.metrics["baselines"].values()
+        columns = [own[part] for own in (run.metrics, *others)]
         assert [f"{STATUS} AUC", *(f"{c['targets'][STATUS]['auc']:.4f}" for c in columns)] in table
     assert f"kept epoch {np.argmin(run.metrics['history']['error']) + 1}<" in text
 
@@ -126,7 +135,7 @@ def test_the_errors_of_numbers_follow_from_the_predictions(text, tested):
 
 def test_the_reach_is_the_kernels(run, text):
     weights = (
-        run.model.members[0].network.blocks[0].conv.kernel.step_weights()[0].T.detach().numpy()
+        run.model.members[0].kernels()["blocks.0.conv.kernel"].step_weights()[0].T.detach().numpy()
     )
     shown = np.array([row[1:] for row in tables(text, "matrix")[-1][2:]], float)
     assert np.allclose(shown[:, :4], 100 * weights, atol=0.51)

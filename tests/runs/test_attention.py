@@ -57,7 +57,14 @@ def test_held_out_labels_change_no_weight(settings, target, tmp_path):
         own = pl.col(target)
         changed = pl.when(pl.col("split").is_in(parts)).then(own.reverse()).otherwise(own)
         folder = tmp_path / "-".join(["run", *parts])
-        fit(NODES.with_columns(changed), target, settings=settings, epochs=1, out=folder)
+        fit(
+            NODES.with_columns(changed),
+            target,
+            model="gkat",
+            settings=settings,
+            epochs=1,
+            out=folder,
+        )
         return load_file(folder / "model.safetensors")
 
     first = weights()
@@ -73,7 +80,9 @@ def test_the_trial_finds_label_attention_and_says_what_it_was_worth(chosen):
 
     train, val = (NODES.filter(split=part)["y"] for part in ("train", "val"))
     constant = ((val - train.mean()) ** 2).mean()
-    assert worth["with"] == pytest.approx(model.metrics["val"]["rmse"] ** 2 / constant, rel=0.1)
+    assert worth["with"] == pytest.approx(
+        model.metrics["blend"]["gkat"]["val"]["rmse"] ** 2 / constant, rel=0.1
+    )
     page = (folder / "report.html").read_text()
     assert (
         "The best model with attention did" in page

@@ -28,8 +28,8 @@ class Case:
     """The arguments of `gkat.read` for training."""
     fit: dict | None
     """Those of `gkat.fit`, or of `gkat.tune` if they have `trials`. None if they are not known."""
-    node: str | int
-    """The row that is explained."""
+    node: str | int | None
+    """The row that is explained. None if the model neither explains nor embeds."""
     new: dict | None = None
     """The files of a second input, which has no labels."""
     form: str = "files"
@@ -88,11 +88,9 @@ class Case:
     def tables(self, model):
         """What the model gives in Python, by the name of the file in `expected` that keeps it."""
         data = self.data()
-        found = {
-            "predict": model.predict(data),
-            "embed": model.embed(data),
-            "explain": model.explain(data, self.node),
-        }
+        found = {"predict": model.predict(data)}
+        if self.node is not None:
+            found |= {"embed": model.embed(data), "explain": model.explain(data, self.node)}
         if self.new:
             found["predict-new"] = model.predict(self.new_data())
         return found

@@ -1,6 +1,6 @@
 """Stores small runs on made-up data, with what the installed gkat makes of them.
 
-    python -m tests.stored.write tests/stored/format-3 [NAME]...
+    python -m tests.stored.write tests/stored/format-4 [NAME]...
 
 Run it once for each new format. A case that the folder already holds is left alone.
 """
@@ -202,6 +202,20 @@ def tensors(rng, prefix):
     return {"path": f"{prefix}graph.npz"}
 
 
+def listings(rng, prefix):
+    """One table with coordinates, free text, and more categories than a network is given."""
+    count = 12 if prefix else 320
+    north, view = rng.uniform(50, 51, count), rng.choice(["sea", "park", "wall"], count)
+    table = {
+        "lat": north.round(4),
+        "lon": rng.uniform(4, 6, count).round(4),
+        "street": [f"s{i % 150}" for i in range(count)],
+        "advert": [f"flat {i} with {own} view" for i, own in enumerate(view)],
+        "rent": (10 * north + (view == "sea") + rng.normal(0, 0.2, count)).round(2),
+    }
+    return {"path": write(prefix, labels="rent", listings=pl.DataFrame(table))["listings"]}
+
+
 def small(epochs=3, settings=None, **more):
     return {"epochs": epochs, "settings": {"channels": 8} | (settings or {}), **more}
 
@@ -216,6 +230,9 @@ LABELS = NO_ATTENTION | LOCAL | {"label_attention": True, "quantiles": True, "av
 CELLS = NO_ATTENTION | LOCAL | {"layers": 3, "multi_scale": 1, "averaging": 3.0, "norm": True}
 GRAPHS = {"layers": 2, "batch_size": 8}
 FAULTY = {"target": "faulty"}
+FEW = {"rounds": 12, "forest": 3}
+BLENDED = ONE_CANDIDATE | FEW
+POINTS = {"target": "rent", "knn": "lat,lon"}
 TYPED = {"target": ["paid", "grade"], "task": "classification"}
 
 CASES = {
@@ -262,6 +279,16 @@ CASES = {
     "multi-scale": (people, Case(ROLE, small(3, CELLS), "p05")),
     "stopped-label-attention": (people, Case(ROLE, small(3, LABELS), "p05", stop_at=4)),
     "stopped-multi-scale": (people, Case(ROLE, small(3, CELLS), "p05", stop_at=4)),
+    "auto": (people, Case(ROLE | {"directed": True}, small(3, BLENDED, ensemble=2), "p05")),
+    "auto-molecules": (molecules, Case({"target": "logp"}, small(3, GRAPHS | FEW), "m7")),
+    "auto-graphs": (circuits, Case(FAULTY, small(3, GRAPHS | FEW), "c3")),
+    "auto-points": (listings, Case(POINTS, small(3, BLENDED | {"leaves": 4, "forest": 0}), 5)),
+    "auto-tuned": (categories, Case({"target": "role"}, small(3, BLENDED, trials=3), "p05")),
+    "auto-stopped": (people, Case(ROLE, small(3, BLENDED), "p05", stop_at=4)),
+    "trees": (
+        people,
+        Case({"target": ["height", "role"]}, {"model": "trees", "settings": FEW}, None),
+    ),
     "networkx": (club, Case({"target": "side"}, small(3, ONE_CANDIDATE), "n5", form="networkx")),
     "pyg": (tensors, Case({}, small(3, ONE_CANDIDATE), 5, form="pyg")),
     "tuned": (categories, Case({"target": "role"}, small(3, ONE_CANDIDATE, trials=3), "p05")),

@@ -114,6 +114,10 @@ class Estimator(Predictor):
         """What `fit` has ended with."""
         return f"epoch {last.best:,} of {last.number:,}"
 
+    def was_pruned(self, history: History) -> bool:
+        """Whether `fit` gave up because `problem.to_beat` was out of reach."""
+        return False
+
     def take_best(self, checkpoint: Mapping[str, Tensor]) -> None:
         """From the tensors of a state that `fit` gave to `problem.progress`."""
         self.load_state(prefixed(checkpoint, BEST))

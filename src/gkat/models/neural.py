@@ -32,6 +32,7 @@ from gkat.training.config import Config, Overrides, TrainConfig, setting
 from gkat.training.device import device_of
 from gkat.training.problem import Problem
 from gkat.training.state import BEST, History
+from gkat.training.stopping import has_ended
 from gkat.training.trainer import Trainer
 from gkat.words import counted
 
@@ -149,6 +150,9 @@ class NeuralEstimator(Estimator):
             state = trainer.run(state, problem.progress, on_epoch)
         self.take_best(state.tensors)
         return state.history
+
+    def was_pruned(self, history: History) -> bool:
+        return not has_ended(history, self.config)
 
     def order(self, task: Task) -> Order:
         """Of the nodes, as the network is given them."""

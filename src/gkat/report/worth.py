@@ -5,6 +5,7 @@ from typing import Any
 from gkat.runs.run import Run
 
 _FAIR = "For a fair figure, train again with --set attention=0."
+_PRUNED = "The worse one was pruned once it had fallen behind, so this overstates the difference."
 
 
 def worth_sentences(run: Run) -> list[str]:
@@ -22,6 +23,7 @@ def worth_sentences(run: Run) -> list[str]:
             f"The validation error is {errors} without.",
             difference,
             "These rows also chose the epochs and the candidates.",
+            *[_PRUNED] * found.get("pruned", False),
             "The first model is {}. The second is {}.".format(*found["models"]),
         ]
     verdict = f"The model {'relies on' if gain > 0 else 'does better without'} its attention."

@@ -93,7 +93,8 @@ def _try(job: Job, config: Config) -> Trained:
     with job.callbacks.on_training(config.most_epochs, validated=True) as on_epoch:
         trained = job.train(config, 0, on_epoch)
     error, last = best_error(trained.history), trained.history[-1]
-    job.callbacks.on_stage("", f"val error {error:.4f} in epoch {last.best:,} of {last.number:,}")
+    outcome = trained.estimator.kept(last) + ", pruned" * trained.pruned
+    job.callbacks.on_stage("", f"val error {error:.4f} in {outcome}")
     return trained
 
 

@@ -31,6 +31,10 @@ class Trained(NamedTuple):
     estimator: Estimator
     history: History
 
+    @property
+    def pruned(self) -> bool:
+        return self.estimator.was_pruned(self.history)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Job:

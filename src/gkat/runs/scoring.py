@@ -9,10 +9,13 @@ from gkat.data import TEST, UNUSED
 from gkat.loaders.batch import Part
 from gkat.loaders.graph_store import StoredAdjacency, store_of
 from gkat.models.ensemble import Ensemble
+from gkat.tasks import ONE_GRAPH
 from gkat.tasks.baselines import predict_baselines
 from gkat.tasks.metrics import evaluate
 from gkat.training.config import Config
 from gkat.training.problem import Problem
+
+_BYTES_AN_EDGE = 80
 
 
 def held_out(problem: Problem) -> dict[str, Part]:
@@ -36,11 +39,12 @@ def predict_parts(
 
 
 def score_baselines(problem: Problem, parts: Mapping[str, Part], large: bool) -> dict[str, Any]:
-    """A `large` graph is read from its store."""
+    """A `large` graph is read from its store, as is one whose matrix does not fit."""
     scores: dict[str, Any] = {}
     for task in dict.fromkeys(part.task for part in parts.values()):
         names, adjacency = [name for name in parts if parts[name].task is task], None
-        if large:
+        work = _BYTES_AN_EDGE * task.encoded.edge_index.shape[1]
+        if large or (task.layout == ONE_GRAPH and problem.memory.shortage(task.encoded, work)):
             adjacency = StoredAdjacency(store_of(task.encoded, task.data.directed, problem.memory))
         given = task.y, problem.split
         each = predict_baselines(task.baselines(adjacency), task.objectives, *given, problem.seed)

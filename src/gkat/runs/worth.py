@@ -20,6 +20,8 @@ class Rivals(NamedTuple):
     attending: Estimator
     plain: Estimator
     problem: Problem
+    pruned: bool = False
+    """Whether the one that lost was not trained to its end."""
 
 
 def best_of(tried: Iterable[Trained], problem: Problem) -> tuple[Trained, Rivals | None]:
@@ -32,7 +34,10 @@ def best_of(tried: Iterable[Trained], problem: Problem) -> tuple[Trained, Rivals
     winner = min(best.values(), key=lambda entry: entry[:2])[2]
     if len(best) < 2:
         return winner, None
-    return winner, Rivals(best[True][2].estimator, best[False][2].estimator, problem)
+    attending, plain = best[True][2], best[False][2]
+    return winner, Rivals(
+        attending.estimator, plain.estimator, problem, attending.pruned or plain.pruned
+    )
 
 
 def worth(model: Estimator, problem: Problem, rivals: Rivals | None) -> dict[str, Any] | None:
@@ -54,7 +59,7 @@ def worth(model: Estimator, problem: Problem, rivals: Rivals | None) -> dict[str
         return None
     found = {"method": method, **{name: float(value) for name, value in errors.items()}}
     models = [own.config.describe() for own in (rivals.attending, rivals.plain)]
-    return found | {"models": models} if method == "trained" else found
+    return found | {"models": models, "pruned": rivals.pruned} if method == "trained" else found
 
 
 def _row_errors(model: Estimator, problem: Problem) -> np.ndarray:

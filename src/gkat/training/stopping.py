@@ -9,10 +9,11 @@ import torch
 
 from gkat.tasks import Objectives
 from gkat.training.config import TrainConfig
-from gkat.training.state import History
+from gkat.training.state import History, best_error
 
 _LEARNING = 0.9
 """Above this error a model may still be on the plateau that comes before it learns anything."""
+_MOST_GROWTH = 2.5
 _HOPE = 1.25
 """What is still to be gained, over the gain in the latter half of the epochs. Under 1/t it is 1."""
 PRIOR_ROWS = 5
@@ -52,12 +53,13 @@ def has_ended(history: History, config: TrainConfig) -> bool:
 
 
 def is_hopeless(history: History, config: TrainConfig, to_beat: float) -> bool:
+    """From the gains of the last two doublings of the epochs. A curve that is not yet flattening
+    out is given more hope."""
     if not 0 < config.grace <= len(history):
         return False
-    now, halfway = (
-        min(e.error for e in part) for part in (history, history[: -(-len(history) // 2)])
-    )
-    return now - _HOPE * (halfway - now) > to_beat
+    first, halfway, now = (best_error(history[: -(-len(history) // part)]) for part in (4, 2, 1))
+    growth = np.clip((halfway - now) / max(first - halfway, 1e-12), 1, _MOST_GROWTH)
+    return now - _HOPE * growth**2 * (halfway - now) > to_beat
 
 
 class EMA:

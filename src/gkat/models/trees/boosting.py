@@ -12,7 +12,7 @@ from gkat.models.trees.config import MANY_CLASSES, TreesConfig
 from gkat.models.trees.learners import Learner, Lesson
 from gkat.tasks.objective import Objective
 
-_WORK = 1e11  # rows × columns × trees
+_WORK = 1e10  # rows × columns × trees
 _PREDICTED = 2e9  # rows × trees
 _MOST_TREES, _FEWEST_ROUNDS = 20_000, 20
 _PATIENCE, _UNVALIDATED = 1.5, 5.0  # in rounds × the learning rate
@@ -89,13 +89,14 @@ class Boosting(Learner):
         """Returns the number of rounds with the lowest validation error."""
         objective, y, val_y = self.objective, torch.tensor(lesson.y), torch.tensor(lesson.val_y)
         if len(val_y):
-            booster.add_valid(booster.train_set.create_valid(lesson.val_x), "val")
+            booster.add_valid(
+                booster.train_set.create_valid(lesson.val_x, params=booster.train_set.params), "val"
+            )
 
         def derivatives(scores: np.ndarray, _: Any) -> list[np.ndarray]:
             both = objective.derivatives(self._output(scores, lesson.x), y)
-            return [
-                own[:, -objective.free_width :].numpy() * lesson.weight[:, None] for own in both
-            ]
+            free = (own[:, -objective.free_width :].numpy() for own in both)
+            return [(own * lesson.weight[:, None]).reshape(scores.shape) for own in free]
 
         def error(scores: np.ndarray, _: Any) -> tuple[str, float, bool]:
             errors = objective.squared_error(self._output(scores, lesson.val_x), val_y)
@@ -113,7 +114,7 @@ class Boosting(Learner):
     def _booster(self) -> Any:
         import lightgbm
 
-        return lightgbm.Booster({"verbosity": -1}, model_str=self.arrays["text"].tobytes().decode())
+        return lightgbm.Booster(model_str=self.arrays["text"].tobytes().decode())
 
 
 class LinearBoosting(Boosting):

@@ -1,7 +1,7 @@
 """One target's learners, and their weighted mean."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from gkat.models.trees.boosting import Boosting, LinearBoosting
 from gkat.models.trees.config import TreesConfig
 from gkat.models.trees.forest import Forest
 from gkat.models.trees.learners import Learner, Lesson
-from gkat.tasks.objective import Objective
+from gkat.tasks.objective import Objective, Objectives
 from gkat.training.state import prefixed
 
 LEARNERS: dict[str, type[Learner]] = {
@@ -30,6 +30,8 @@ class Committee:
     weights: np.ndarray
     prior: np.ndarray
     """The output if there was nothing to learn from."""
+    factors: np.ndarray
+    """Of temperature scaling: a forest's probabilities are too even."""
 
     @classmethod
     def fit(
@@ -48,21 +50,26 @@ class Committee:
                 name: own for (name, own), keep in zip(learners.items(), kept, strict=True) if keep
             }
             weights = weights[kept] / weights[kept].sum()
-        return cls(objective, learners, weights, objective.prior(lesson.y))
+        raw = cls(objective, learners, weights, objective.prior(lesson.y), np.ones(1, np.float32))
+        if len(objective.temperatures) == 1:
+            return raw
+        val_y = torch.tensor(lesson.val_y)[:, None]
+        factors = Objectives([objective]).calibrate(raw.outputs(lesson.val_x), val_y)
+        return replace(raw, factors=factors.numpy())
 
     def outputs(self, x: np.ndarray) -> Tensor:
         if not self.learners or not len(x):
             return torch.tensor(self.prior).float().expand(len(x), -1)
         outputs = [learner.outputs(x) for learner in self.learners.values()]
-        return mixed(self.objective, outputs, self.weights)
+        return mixed(self.objective, outputs, self.weights) * torch.tensor(self.factors)
 
     def state(self) -> dict[str, np.ndarray]:
         each = self.learners.items()
         own = {f"{name}.{k}": v for name, learner in each for k, v in learner.arrays.items()}
-        return own | {"weights": self.weights, "prior": self.prior}
+        return own | {"weights": self.weights, "prior": self.prior, "factors": self.factors}
 
     @classmethod
     def from_state(cls, objective: Objective, state: Mapping[str, np.ndarray]) -> "Committee":
         each = ((name, kind, prefixed(state, f"{name}.")) for name, kind in LEARNERS.items())
         learners = {name: kind(objective, arrays) for name, kind, arrays in each if arrays}
-        return cls(objective, learners, state["weights"], state["prior"])
+        return cls(objective, learners, state["weights"], state["prior"], state["factors"])

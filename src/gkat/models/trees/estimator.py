@@ -1,5 +1,6 @@
 """The trees as a model family: from a task to a table, and a committee for each target."""
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -29,7 +30,7 @@ from gkat.training.problem import Problem
 from gkat.training.state import Epoch, History, prefixed
 
 _FEATURES: dict[str, type[Features]] = {ONE_GRAPH: NodeFeatures, MANY_GRAPHS: GraphFeatures}
-_MOST_VALIDATED = 20_000  # rows
+_MOST_VALIDATED, _NEARLY_ALL = 20_000, 0.8
 _ROW = {ONE_GRAPH: 4_000, MANY_GRAPHS: 16_000}  # bytes that a training row takes, with its copies
 _plain = Memo()
 """Shared by the trials of a search, and by the models of an ensemble."""
@@ -62,47 +63,43 @@ class TreesEstimator(Estimator):
         return config.changed(f"The trees learn from a sample of about {config.tree_rows:,} rows.")
 
     def fit(self, problem: Problem, on_epoch: OnEpoch) -> History:
-        ordered, config = problem.in_id_order(), self.config
+        ordered, config, memory = problem.in_id_order(), self.config, problem.memory
         train, val, y = ordered.train, ordered.val, ordered.task.y
         rng, known = np.random.default_rng(problem.seed), ordered.known_to(config)
         parts = list(folds(np.sort(train.rows), config.folds))
-        features = {task: self._features(task, problem.memory) for task in (train.task, val.task)}
         rows, weight = self._sample(train.rows, y, rng)
         val_rows = _some(val.rows, min(config.tree_rows, _MOST_VALIDATED), rng)
+        features = self._features(train.task, memory)
+        later = features if val.task is train.task else self._features(val.task, memory)
 
         fold, values = np.zeros(len(y), np.int8), self.objectives.free_values
         for number, part in enumerate(parts):
             fold[part] = number
-        own = Examples(features[train.task].own[rows], values(y[rows]))
-        held_out = Examples(features[val.task].own[val_rows], values(y[val_rows]))
+        own = Examples(features.own[rows], values(y[rows]))
+        held_out = Examples(later.own[val_rows], values(y[val_rows]))
         self.ridge = Ridge.fit(own, fold[rows], config.folds, held_out)
-        self.columns = features[train.task].choose(own.x, self.ridge.importance(own.x))
+        self.columns = features.choose(own.x, self.ridge.importance(own.x))
 
-        table = self._table(train.task, known, problem.memory, features[train.task], parts)
-        later = table if val.task is train.task else self._table(val.task, known, problem.memory)
-        x, val_x = table.rows(rows), later.rows(val_rows)
-        self.committees = {"blind": [], "labelled": []} if table.labelled else {"blind": []}
-        places = np.cumsum([0, *(own.free_width for own in self.objectives)])
-        for objective, labels, place in zip(self.objectives, y.T, places[:-1], strict=True):
-            used, checked = (_known(labels[part]) for part in (rows, val_rows))
-            given = (
-                x[used],
-                labels[rows][used],
-                weight[used],
-                val_x[checked],
-                labels[val_rows][checked],
-            )
-            lesson = Lesson(
-                *given, 1 / len(self.objectives), len(y), int(rng.integers(2**31)), int(place)
-            )
+        table = self._table(train.task, known, memory, features, parts)
+        val_table = table if later is features else self._table(val.task, known, memory, later)
+        given = table.rows(rows), y[rows], weight, val_table.rows(val_rows), y[val_rows]
+        self._teach(Lesson(*given, 1 / len(self.objectives), len(y), problem.seed), table)
+        epoch, self._tables = self.evaluate(problem), Memo()  # Its outputs are all that is needed.
+        return [epoch]
+
+    def _teach(self, whole: Lesson, table: Table) -> None:
+        """`whole` has the labels of every target."""
+        config, place, committees = self.config, 0, defaultdict[str, list[Committee]](list)
+        # Where labels reach nearly every node, the others get a quicker committee.
+        reached = table.reached(whole.val_x if len(whole.val_x) else whole.x).mean() > _NEARLY_ALL
+        quick = config.changed(tree_lr=3 * config.tree_lr) if reached else config
+        for target, objective in enumerate(self.objectives):
+            lesson, place = whole.of_target(target, place), place + objective.free_width
+            blind = Committee.fit(objective, lesson.narrowed(table.blind_width), quick, reached)
+            committees["blind"].append(blind)
             if table.labelled:
-                self.committees["labelled"].append(Committee.fit(objective, lesson, config))
-                lesson = lesson.narrowed(table.blind_width)
-            spare = config.changed(tree_lr=3 * config.tree_lr) if table.labelled else config
-            self.committees["blind"].append(
-                Committee.fit(objective, lesson, spare, spare is not config)
-            )
-        return [self.evaluate(problem)]
+                committees["labelled"].append(Committee.fit(objective, lesson, config))
+        self.committees = dict(committees)
 
     def kept(self, last: Epoch) -> str:
         names = dict.fromkeys(
@@ -120,7 +117,7 @@ class TreesEstimator(Estimator):
         output, step = torch.empty(len(task.y), self.objectives.width), PIECE // table.width + 1
         for start in range(0, len(output), step):
             x, own = table.rows(slice(start, start + step)), output[start : start + step]
-            reached = x[:, -1] > 0 if table.labelled else np.zeros(len(x), bool)
+            reached = table.reached(x)
             for name, committees in self.committees.items():
                 rows = reached == (name == "labelled")
                 own[rows] = torch.cat([committee.outputs(x[rows]) for committee in committees], 1)
@@ -178,11 +175,6 @@ class TreesEstimator(Estimator):
             ]
             for name in ("blind", "labelled")[: 1 + self.config.tree_labels]
         }
-
-
-def _known(y: np.ndarray) -> np.ndarray | slice:
-    """A slice if all are, which saves a copy of the table."""
-    return ~np.isnan(y) if np.isnan(y).any() else slice(None)
 
 
 def _some(rows: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:

@@ -14,8 +14,8 @@ from gkat.tasks.objective import Objective
 
 _WORK = 3e9  # rows × the columns that a split looks at × trees
 _PREDICTED = 5e7  # rows × trees
-_STORED = 6e6  # numbers
-_FEWEST_TREES = 10
+_STORED = 2e7  # numbers
+_FEWEST_TREES, _MOST_LEAVES = 10, 4000
 
 
 class Forest(Learner):
@@ -29,10 +29,10 @@ class Forest(Learner):
         columns = int(np.clip(width * objective.forest_share, width**0.5, width))
         affordable = lesson.share * min(_WORK / (rows * columns), _PREDICTED / lesson.predicted)
         trees = min(config.forest, max(int(affordable), _FEWEST_TREES))
-        leaves = max(int(lesson.share * _STORED / (trees * (objective.width + 4))), 8)
+        leaves = lesson.share * _STORED / (trees * (objective.width + 8))
         forest = objective.forest(
             n_estimators=trees,
-            min_samples_leaf=max(1, rows // (2 * leaves)),
+            max_leaf_nodes=int(np.clip(leaves, 8, _MOST_LEAVES)),
             max_features=columns,
             random_state=lesson.seed,
             n_jobs=torch.get_num_threads() if lesson.x.size > 100_000 else 1,

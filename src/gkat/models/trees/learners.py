@@ -12,7 +12,7 @@ from gkat.tasks.objective import Objective
 
 
 class Lesson(NamedTuple):
-    """One target's training and validation rows, without missing labels."""
+    """Training and validation rows. A learner gets one target's, without missing labels."""
 
     x: np.ndarray
     y: np.ndarray
@@ -25,8 +25,14 @@ class Lesson(NamedTuple):
     predicted: int
     """How many rows the model will have to predict."""
     seed: int
-    linear: int
+    linear: int = 0
     """The column of the linear model's first output for this target."""
+
+    def of_target(self, target: int, linear: int) -> "Lesson":
+        y, val_y = self.y[:, target], self.val_y[:, target]
+        used, checked = _known(y), _known(val_y)
+        rows = self.x[used], y[used], self.weight[used], self.val_x[checked], val_y[checked]
+        return Lesson(*rows, self.share, self.predicted, self.seed, linear)
 
     def narrowed(self, width: int) -> "Lesson":
         return self._replace(x=self.x[:, :width], val_x=self.val_x[:, :width])
@@ -46,3 +52,8 @@ class Learner(ABC):
     @abstractmethod
     def outputs(self, x: np.ndarray) -> Tensor:
         """[rows, objective.width]. It ignores any columns beyond those that it has learnt from."""
+
+
+def _known(y: np.ndarray) -> np.ndarray | slice:
+    """A slice if all are, which saves a copy of the table."""
+    return ~np.isnan(y) if np.isnan(y).any() else slice(None)

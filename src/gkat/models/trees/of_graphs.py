@@ -37,7 +37,7 @@ class GraphFeatures(Features):
         returns = return_probabilities(csr_array(links + links.T), _RWSE_STEPS)
         x = as_array(data.x[:, columns[columns < data.x.shape[1]]])
         yield _pooled(np.column_stack([x, degree, near, returns]), data.batch, data).__getitem__
-        none = np.zeros((data.edge_index.shape[1], 0))
+        none = np.zeros((data.edge_index.shape[1], int(self.weighted and data.edge_weight is None)))
         edges = [own for own in (data.edge_weight, data.edge_attr) if own is not None]
         owner = data.batch[data.edge_index[0]]
         yield _pooled(np.column_stack([none, *edges]), owner, data).__getitem__

@@ -55,7 +55,7 @@ class NodeFeatures(Features):
             yield self._extremes(csr, own[:, :width], csr.roads.col).__getitem__
             if data.edge_attr is not None:
                 yield self._extremes(csr, data.edge_attr[:, :_EDGE_COLUMNS], csr.edge).__getitem__
-            if len(csr.weight):
+            if self.weighted:
                 yield self._extremes(csr, csr.weight[:, None], None).__getitem__
 
     def linear(self, predicted: np.ndarray) -> Iterator[Block]:

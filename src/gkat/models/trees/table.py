@@ -26,6 +26,7 @@ class Features(ABC):
 
     def __init__(self, task: Task, config: TreesConfig, memory: Memory) -> None:
         self.data, self.objectives, self.config = task.encoded, task.objectives, config
+        self.weighted = task.encoder.weighted  # A graph with no edges has no weights to show it.
         self.space = Space(memory.for_tables(task.encoded))
 
     @abstractmethod
@@ -92,6 +93,10 @@ class Table(NamedTuple):
     @property
     def width(self) -> int:
         return self.blind_width + sum(block.shape[1] for block in self.labelled)
+
+    def reached(self, x: np.ndarray) -> np.ndarray:
+        """To which of these rows any label has come."""
+        return x[:, -1] > 0 if self.labelled else np.zeros(len(x), bool)
 
     def rows(self, rows: Rows) -> np.ndarray:
         parts = []
