@@ -40,8 +40,8 @@ def jobs(row, groups, results, trials, runs=None):
     """The jobs that can be named, given these results, whether or not they have been run."""
     peers, best = PEERS[row.name], best_candidate(row, results)
 
-    def each_run(model, count=row.runs):
-        return [Job(row.name, model, run) for run in range(min(runs or count, count))]
+    def each_run(model):
+        return [Job(row.name, model, run) for run in range(min(runs or row.runs, row.runs))]
 
     def tuned(model, trials):
         if (first := results.get((row.name, model, 0))) is None:
@@ -50,7 +50,7 @@ def jobs(row, groups, results, trials, runs=None):
         return [Job(row.name, model, job.run, *found) for job in each_run(model)]
 
     if "default" in groups:
-        yield from each_run("default", row.default_runs)
+        yield from each_run("default")
     if "no-attention" in groups:
         yield from each_run("no-attention")
     if "no-labels" in groups and row.kind == "nodes":

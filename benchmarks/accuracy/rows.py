@@ -30,12 +30,7 @@ class Row:
     metric: str = "accuracy"
     published: float | None = None
     """The best published figure, in the metric's own units."""
-    default_runs: int = RUNS
-    """Our default gets this many runs, and every other model the first `RUNS` of them at most."""
-
-    @property
-    def runs(self):
-        return min(self.default_runs, RUNS)
+    runs: int = RUNS
 
     def load(self, folder, run):
         return self.read(Path(folder), run)
@@ -176,9 +171,9 @@ ROWS = {
         Row("pasadena", "nodes", partial(_as_stored, "pasadena")),
         Row("amazon-fraud", "nodes", _fraud, "auc"),
         Row("cora-text", "nodes", _cora_text),
-        Row("nci1", "graphs", partial(_fold, "NCI1"), "accuracy", 0.8, 10),
-        Row("proteins", "graphs", partial(_fold, "PROTEINS"), "accuracy", 0.758, 10),
-        Row("imdb-binary", "graphs", partial(_fold, "IMDB-BINARY"), "accuracy", 0.712, 10),
+        Row("nci1", "graphs", partial(_fold, "NCI1"), "accuracy", 0.8),
+        Row("proteins", "graphs", partial(_fold, "PROTEINS"), "accuracy", 0.758),
+        Row("imdb-binary", "graphs", partial(_fold, "IMDB-BINARY"), "accuracy", 0.712),
         Row("induced-cycles", "graphs", _induced_cycles),
         Row("esol", "molecules", _esol, "rmse"),
         Row("lipophilicity", "molecules", partial(_molecules, "Lipophilicity.csv", "exp"), "rmse"),

@@ -2,40 +2,42 @@
 
 import statistics
 
-from benchmarks.accuracy.jobs import ABLATIONS, TUNED
-from benchmarks.accuracy.plan import best_candidate
-from benchmarks.accuracy.rows import RUNS
-from benchmarks.accuracy.settings import CAP_SECONDS, PEERS
+from benchmarks.accuracy.jobs import ABLATIONS, OURS, TUNED
+from benchmarks.accuracy.plan import best_candidate, with_labels
+from benchmarks.accuracy.settings import CAP_SECONDS, LABELLED, PEERS
 from benchmarks.common import markdown, mean_and_spread
 
 MISSING = "not run"
-METRICS = {"accuracy": "accuracy, %", "auc": "AUC, %", "rmse": "RMSE"}
-NAMES = {"sgformer": "SGFormer", "polynormer": "Polynormer", "chemprop": "chemprop"}
+METRICS = {"accuracy": "accuracy, %", "auc": "AUC, %", "ap": "AP, %", "spearman": "Spearman, %"}
+NAMES = {"sgformer": "SGFormer", "polynormer": "Polynormer", "lightgbm": "LightGBM"}
+NAMES |= {"chemprop": "chemprop", "forest": "forest"}
 LEGEND = (
     "Test scores, as mean ± standard deviation over runs, and the mean CPU time of a run on one "
     f"thread. Ours includes its cheap baselines. † marks a run that reached {CAP_SECONDS // 60} "
-    "minutes. A gap is to the better peer, on the runs that all three models have, and is positive "
-    "where we are better. The standard deviation in a verdict is that peer's."
+    "minutes. A gap is to the best peer that has been run, on the runs that both have, with its "
+    "paired standard error. It is positive where we are better."
 )
 
 
 class RowResults:
     def __init__(self, row, results):
         self.row, self.results = row, results
-        self.peers = [best_candidate(row, results), PEERS[row.name].rival.name]
-        self.scale, self.digits = (1, 3) if row.metric == "rmse" else (100, 1)
+        peers = PEERS[row.name]
+        self.networks = [best_candidate(row, results), peers.rival.name]
+        labelled = (with_labels(row, name, results) for name in self.networks)
+        self.peers = [peers.trees and peers.trees.name, *labelled]
+        self.scale, self.digits = (100, 1) if row.metric in METRICS else (1, 3)
 
     def runs(self, model):
         return {
             key[2]: one for key, one in self.results.items() if key[:2] == (self.row.name, model)
         }
 
-    def due(self, model):
-        return self.row.default_runs if model == "default" else RUNS
-
     def peers_of(self, model):
-        """Tuned peers for the tuned model. None stands for a peer that is not chosen yet."""
-        return [name and TUNED * (model == "tuned") + name for name in self.peers]
+        """Tuned peers for the tuned model. None stands for one that is absent or not chosen yet."""
+        if model != "tuned":
+            return self.peers
+        return [self.peers[0], *(name and TUNED + name for name in self.networks)]
 
     def number(self, value, sign=""):
         return "" if value is None else f"{self.scale * value:{sign}.{self.digits}f}"
@@ -46,38 +48,45 @@ class RowResults:
     def cell(self, model):
         if not (runs := list(self.runs(model).values())):
             return MISSING
-        name = model.removeprefix(TUNED)
-        label = f"{NAMES.get(name, name.upper())} " * (name in self.peers)
+        name = model.removeprefix(TUNED).removeprefix(LABELLED)
+        label = "" if model in OURS else f"{NAMES.get(name, name.upper())} "
+        label += "with labels " * model.startswith(LABELLED)
         trials = f", {runs[0]['trials']} trials" if "trials" in runs[0] else ""
-        notes = _time(runs) + trials + _short(len(runs), self.due(model), ", {}")
+        notes = _time(runs) + trials + _short(len(runs), self.row.runs, ", {}")
         return f"{label}{self.spread(runs)} ({notes})"
 
-    def propagation(self):
-        runs = [one["baselines"].get("label_propagation") for one in self.runs("default").values()]
-        return self.spread(runs) if runs and all(runs) else ""
+    def beside(self, model, kind, name):
+        """A member or a baseline of our own runs."""
+        runs = [one.get(kind, {}).get(name) for one in self.runs(model).values()]
+        scored = runs and all(one and one["test"] is not None for one in runs)
+        return self.spread(runs) if scored else ""
 
-    def gap(self, model, peers):
-        """To the best of these peers, with its standard deviation and the runs; None if none."""
-        each = [self.runs(name) for name in (model, *peers)]
-        if not (shared := set.intersection(*map(set, each))):
-            return None
-        ours, *theirs = ([self.row.sign * runs[run]["test"] for run in shared] for runs in each)
-        best = max(theirs, key=statistics.mean)
-        deviation = statistics.stdev(best) if len(best) > 1 else 0.0
-        return _rounded(statistics.mean(ours) - statistics.mean(best)), deviation, len(shared)
+    def gaps(self, model, peer):
+        ours, theirs = self.runs(model), self.runs(peer)
+        return [self.row.sign * (ours[n]["test"] - theirs[n]["test"]) for n in ours if n in theirs]
 
     def against_peers(self, model):
-        if (found := self.gap(model, self.peers_of(model))) is None:
+        each = list(filter(None, (self.gaps(model, peer) for peer in self.peers_of(model))))
+        if not each:
             return MISSING
-        gap, deviation, count = found
-        verdict = "above" if gap > 0 else "within one std" if -gap <= deviation else "below"
-        return f"{verdict} ({self.number(gap, '+')}{_short(count, RUNS, ', {}')})"
+        gaps = min(each, key=statistics.mean)
+        gap, runs = _rounded(statistics.mean(gaps)), _short(len(gaps), self.row.runs, ", {}")
+        if len(gaps) == 1:
+            return f"{'above' if gap > 0 else 'not above'} ({self.number(gap, '+')}{runs})"
+        error = statistics.stdev(gaps) / len(gaps) ** 0.5
+        verdict = "above" if gap > 0 else "level" if -gap <= 2 * error else "below"
+        return f"{verdict} ({self.number(gap, '+')} ± {self.number(error)}{runs})"
 
     def scores(self, model):
-        cells = [self.cell(name) for name in (model, *self.peers_of(model))]
-        figures = self.propagation(), self.number(self.row.published)
+        members = [self.beside(model, "members", name) for name in ("gkat", "trees")]
+        peers = [self.cell(name) for name in self.peers_of(model)]
+        figures = (
+            self.beside(model, "baselines", "label_propagation"),
+            self.number(self.row.published),
+        )
         name = self.row.name + ", tuned" * (model == "tuned")
-        return name, METRICS[self.row.metric], *cells, *figures, self.against_peers(model)
+        metric = METRICS.get(self.row.metric, self.row.metric.upper())
+        return name, metric, self.cell(model), *members, *peers, *figures, self.against_peers(model)
 
     def ablation(self, model):
         both = self.runs("default"), self.runs(model)
@@ -90,8 +99,13 @@ class RowResults:
 
 def tables(rows, results):
     each = [RowResults(row, results) for row in rows]
-    heads = "data", "metric", "gkat", "message passing", "transformer or chemprop"
-    heads += "label propagation", "best published", "against the best peer"
+    heads = "data", "metric", "gkat", "its network", "its trees", "trees", "message passing"
+    heads += (
+        "transformer or chemprop",
+        "label propagation",
+        "best published",
+        "against the best peer",
+    )
     lines = [markdown(heads)]
     for one in each:
         models = ["default", "tuned"] if one.runs("tuned") else ["default"]

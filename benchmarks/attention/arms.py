@@ -15,6 +15,8 @@ from gkat.nn import GKATConv, LabelAttention
 from gkat.runs.job import Job
 
 DEPTHS = (1, 2, 6, 15)
+IN_FULL = {"tolerance": 0.0, "grace": 0}
+"""A control that was cut short would flatter attention."""
 NO_ATTENTION = {"attention": 0, "multi_scale": 0, "label_attention": False}
 
 
@@ -25,7 +27,7 @@ def run_arms(name, run, folder, depths, more):
     data = own.read(folder, run)
 
     def fit(settings):
-        start, settings = time.process_time(), own.settings | settings | more
+        start, settings = time.process_time(), IN_FULL | own.settings | settings | more
         model = gkat.fit(
             data, model="gkat", settings=settings, seed=run, device="cpu", progress=False
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 import benchmarks.large
 from benchmarks.common import in_new_process, machine, markdown
 from benchmarks.large import graphs
-from benchmarks.large.commands import gkat, start, train
+from benchmarks.large.commands import NETWORK, gkat, start, train
 from gkat.loaders.neighbor import MOST_STEPS
 
 
@@ -33,10 +33,9 @@ def scale(options):
     for nodes, memory in zip(options.nodes, options.memory, strict=True):
         flags = _planted(options, nodes), "--memory", memory, "--epochs", options.epochs
         done, metrics, recipe = train(options.out / "scale", *flags)
-        stages = "Train", "Kept", "Predict", "Score"
-        begun, kept, predicting, predicted = map(done.when, stages)
+        begun, kept, predicted = map(done.when, ("Train", "Kept", "Score"))
         trained = metrics["epochs"] * MOST_STEPS * recipe["batch_nodes"] / (kept - begun)
-        figures = nodes, begun, trained, nodes / (predicted - predicting), done.seconds
+        figures = nodes, begun, trained, nodes / (predicted - kept), done.seconds
         size, *figures = (f"{figure:,.0f}" for figure in figures)
         scores = metrics, *map(metrics["baselines"].get, ("features", "label_propagation"))
         peak = f"{done.gigabytes:.1f} of {memory}"
@@ -98,7 +97,7 @@ def kills(options):
     unbroken, run = options.out / "unbroken", options.out / "killed"
     done = train(unbroken, *flags)[0]
     shutil.rmtree(run, ignore_errors=True)
-    again, killed, resumed = ("train", *flags, "--out", run, "--resume"), 0, 0
+    again, killed, resumed = ("train", *NETWORK, *flags, "--out", run, "--resume"), 0, 0
     for number in range(20):
         with start(again) as process:
             if number % 5:

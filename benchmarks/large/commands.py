@@ -7,6 +7,8 @@ import sys
 import time
 from typing import NamedTuple
 
+NETWORK = "--model", "gkat", "--set", "tolerance=0", "--set", "grace=0"
+"""The network alone, and never cut short."""
 _TORCHRUN = "torch.distributed.run --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
 
 
@@ -51,7 +53,7 @@ def gkat(*arguments, **options):
 
 
 def train(run, *arguments, **options):
-    """How it went, its metrics and its network's recipe."""
-    done = gkat("train", *arguments, "--out", run, "--overwrite", **options)
+    """How it went, its metrics and its recipe."""
+    done = gkat("train", *NETWORK, *arguments, "--out", run, "--overwrite", **options)
     metrics, config = (json.loads((run / f"{n}.json").read_text()) for n in ("metrics", "config"))
-    return done, metrics, config["recipe"]["members"][0]
+    return done, metrics, config["recipe"]

@@ -91,7 +91,7 @@ def dense(fused):
 
 
 def block(edges, heads, width):
-    """An attending block of the default model, with the walks that `gkat train` gives it."""
+    """An attending block of the gkat network, with the walks that `gkat train` gives it."""
     graph = edges.graph()
     walks = {"steps": 4, "walks": None} if graph.num_pairs <= 256 * graph.num_nodes else {}
     kernel = gkat.kernels.LearnedWalk(BLOCK_HEADS, sides="query", **walks)

@@ -14,7 +14,7 @@ NODES = 30_000
 RANDOM, SKEWED = Shape("random", NODES, 10), Shape("power law", NODES, 10)
 HEADS = "graph", "heads", "width", "TransformerConv, ms", "GKATConv, ms", "×", "exact, ms", "×"
 THREAD_HEADS = "threads", "GKATConv, MB", "with one head, MB", "exact, MB"
-COMPILE_HEADS = "process", "GKATConv, s", "then other shapes, s", "then the default model, s"
+COMPILE_HEADS = "process", "GKATConv, s", "then other shapes, s", "then the gkat network, s"
 CASES = [
     *((RANDOM, heads, 8) for heads in (1, 3, 8, 16)),
     *((RANDOM, 8, width) for width in (4, 12, 16, 32)),

@@ -14,7 +14,9 @@ from scipy.sparse import csr_array
 pyg = pytest.importorskip("torch_geometric.nn")
 
 from benchmarks.accuracy import (  # noqa: E402
+    boosted,
     chemprop,
+    forest,
     graph_peers,
     node_peers,
     node_training,
@@ -154,6 +156,28 @@ def test_no_test_label_reaches_a_peer():
     np.testing.assert_array_equal(*predictions)
 
 
+def test_boosted_trees_learn_from_the_neighbours_labels_and_from_no_test_label():
+    problem = Problem(ROWS["lastfm"], communities(features=False, nodes=200), 0)
+    assert boosted.fit(problem, PEERS["lastfm"].trees)["test"] > 0.9
+    before = boosted.features(problem)
+    problem.data.y[problem.split == TEST] = 1 - problem.data.y[problem.split == TEST]
+    np.testing.assert_array_equal(boosted.features(problem), before)
+
+
+def test_the_forest_learns_from_smiles():
+    smiles = pl.Series(["C" * (1 + i // 2) + "ON"[i % 2] for i in range(40)])
+    problem = Problem(ROWS["bbbp"], rings_and_paths(), 0)
+    assert forest.fit(smiles, problem, PEERS["bbbp"].trees.but(epochs=10))["test"] > 0.9
+
+
+def test_a_peer_keeps_labels_as_inputs_only_if_they_validate_better(tmp_path):
+    file = tmp_path / "results.jsonl"
+    results.add(file, line("cora", "sgformer", 0, val=0.4))
+    ran = [job.key[1:] for job in harness(file, ["message-passing", "labelled"])[0]]
+    assert [run for model, run in ran if model == "labelled-sage"] == [0]
+    assert [run for model, run in ran if model == "labelled-sgformer"] == [0, 1, 2]
+
+
 def test_a_peer_stops_at_the_time_cap():
     problem = Problem(ROWS["cora"], communities(), 0)
     course = node_training.train(problem, small("cora", "gcn"), deadline=0)[2]
@@ -260,14 +284,15 @@ def known(row, **scores):
 @pytest.mark.parametrize(
     ("row", "default", "verdict"),
     [
-        ("nci1", [0.82] * 10, "above (+1.0)"),
-        ("nci1", [0.80] * 10, "within one std (-1.0)"),
-        ("nci1", [0.78] * 3 + [0.9] * 7, "below (-3.0)"),
+        ("nci1", [0.82] * 3, "above (+1.0 ± 1.2)"),
+        ("nci1", [0.80] * 3, "level (-1.0 ± 1.2)"),
+        ("nci1", [0.78, 0.80, 0.82], "below (-1.0 ± 0.0)"),
+        ("nci1", [0.78] * 3 + [0.9] * 7, "below (-3.0 ± 1.2)"),
         ("nci1", [0.795], "above (+0.5, 1 of 3 runs)"),
         ("nci1", [], "not run"),
-        ("esol", [0.6] * 3, "above (+0.100)"),
-        ("esol", [0.75] * 3, "below (-0.050)"),
-        ("esol", [0.9] * 3, "below (-0.200)"),
+        ("esol", [0.6] * 3, "above (+0.100 ± 0.000)"),
+        ("esol", [0.75] * 3, "below (-0.050 ± 0.000)"),
+        ("esol", [0.9] * 3, "below (-0.200 ± 0.000)"),
     ],
 )
 def test_verdicts(row, default, verdict):
@@ -287,6 +312,6 @@ def test_the_tables_show_gaps_and_pair_the_ablations_runs():
         if text.startswith("| lastfm")
     )
     # GCN is not the peer until SAGE and GAT have had their turn.
-    assert main[2:5] == ["not run", "Polynormer 10.0 ± 0.0 (10 s)", "88.0 ± 0.0"]
-    assert main[-1] == "not run"
+    assert main[4:8] == ["not run", "not run", "Polynormer 10.0 ± 0.0 (10 s)", "88.0 ± 0.0"]
+    assert main[-1] == "above (+50.0 ± 25.2)"
     assert ablation[3:5] == ["85.0 ± 7.1", "75.0 ± 7.1"]

@@ -35,9 +35,9 @@ def test_training_ends_once_it_gains_little(errors, tolerance, last):
 @pytest.mark.parametrize(
     ("errors", "last"),
     [
-        (0.4 + 0.3 / np.arange(1, 21), 6),
+        (0.4 + 0.3 / np.arange(1, 21), 5),
         (0.15 + 0.8 / np.arange(1, 21), None),
-        (0.95 - 0.045 * np.arange(20), None),  # slow, but not slowing
+        (0.95 - 0.06 * np.arange(15), None),  # slow, but not slowing
     ],
 )
 def test_only_a_candidate_that_cannot_catch_up_is_pruned(errors, last):

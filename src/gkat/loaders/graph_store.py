@@ -1,4 +1,4 @@
-"""What the default model needs of a graph, for any of its nodes, with no `Graph` of them all."""
+"""What the gkat network needs of a graph, for any of its nodes, with no `Graph` of them all."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""The default model's hyperparameters for given data. No label outside training is read."""
+"""The gkat network's hyperparameters for given data. No label outside training is read."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""`--model gkat`, the default. It takes known labels, is calibrated, and trains in mini-batches."""
+"""`--model gkat`, the network. It takes known labels, is calibrated, and trains in mini-batches."""
 
 import copy
 from collections.abc import Collection, Mapping

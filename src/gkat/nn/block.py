@@ -1,4 +1,4 @@
-"""The default model's block."""
+"""The gkat network's block."""
 
 from collections.abc import Callable, Sequence
 

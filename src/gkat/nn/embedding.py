@@ -1,4 +1,4 @@
-"""The default model's first layer: features, structure and known labels become one vector."""
+"""The gkat network's first layer: features, structure and known labels become one vector."""
 
 from collections.abc import Sequence
 

@@ -126,7 +126,7 @@ class LabelAttention(nn.Module):
         _, rows = self._prepared(x, edge_index, y, keys)
         return self.weights_of(self._scaled(x if keys is None else keys, fit=False), rows)
 
-    # What follows serves the default model, whose queries may be only the first of the nodes.
+    # What follows serves the gkat network, whose queries may be only the first of the nodes.
 
     def attend(
         self, x: Tensor, keys: Tensor, prediction: Tensor, labels: Tensor, rows: SparseMatrix

@@ -1,4 +1,4 @@
-"""The graph as the default model reads it: for each block, the sources of its target nodes."""
+"""The graph as the gkat network reads it: for each block, the sources of its target nodes."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -138,7 +138,7 @@ class TrainConfig(Config, frozen=True):
     patience: int = setting(50, 1)
     tolerance: float = setting(0.0, below=1)
     """Training also stops if half the patience lowers the error by less than this share."""
-    grace: int = 0
+    grace: int = setting(0)
     """Epochs after which it is pruned if an earlier candidate is out of reach; 0 is never."""
     batch_size: int = setting(64, 1, only=MANY_GRAPHS)
     precision: str = "fp32"
