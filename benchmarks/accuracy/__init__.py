@@ -3,19 +3,19 @@
     python -m benchmarks.accuracy --data FOLDER [--rows ...] [--models ...] [--runs N]
     python -m benchmarks.accuracy --table
 
-Models. `default` is `gkat.fit` with no options, `no-attention` is the same with its attention
-off, and `no-labels` the same on nodes without training labels as inputs. `trees` is LightGBM on
-neighbour and label features for nodes, and a forest for molecules.
-`message-passing` is PyG's GCN, SAGE or GAT for nodes, whichever validates best in run 0, and
-GIN for graphs and molecules. `rival` is SGFormer or Polynormer for nodes, GPS for graphs, and
-chemprop for molecules. `labelled` gives those two the training labels as inputs, and they keep
-them if run 0 validates better so. `tuned` is `gkat.tune` on run 0, with its settings reused on the other runs.
-It brings in `tuned-peers`: as many trials for each of the row's two peers.
+Models. `default` is `gkat.fit` with no options, `no-attention` is the same with its attention off,
+and `no-labels` the same on nodes without training labels as inputs. `trees` is LightGBM on
+neighbour and label features for nodes, and a forest for molecules. `message-passing` is PyG's GCN,
+SAGE or GAT for nodes, whichever validates best in run 0, and GIN for graphs and molecules. `rival`
+is SGFormer or Polynormer for nodes, GPS for graphs, and chemprop for molecules. `labelled` gives
+those two the training labels as inputs, and they keep them if run 0 validates better so. `tuned` is
+`gkat.tune` on run 0, with its settings reused on the other runs. It brings in `tuned-peers`: as
+many trials for each of the row's two peers.
 
-Method. A run is a seed, and a split or fold where the data has several. Every model gets that
-run's split and is scored by the same code. The peers for nodes and graphs get our encoded features, and keep the
-epoch with the best validation score. Where there are no features they get degrees, and on nodes
-the training labels too, hidden at random as ours are. No test label takes part in any choice.
+Method. A run is a seed, and a split or fold where the data has several. Every model gets that run's
+split and is scored by the same code. The peers for nodes and graphs get our encoded features, and
+keep the epoch with the best validation score. Where there are no features they get degrees, and on
+nodes the training labels too, hidden at random as ours are. No test label takes part in any choice.
 
 Cost. A run is one process on one thread. Its time is CPU time, without reading the data, starting
 up or compiling; ours includes the cheap baselines that every `gkat.fit` scores. A run may take 20

@@ -92,6 +92,13 @@ def test_the_best_trial_becomes_an_ordinary_run(gkat, monkeypatch):
         assert contents("python")[name] == contents("run")[name]
 
 
+def test_the_trees_are_tuned_on_when_the_network_is_fixed(gkat, trainings):
+    assert gkat(f"{TUNE} --trials 3 --set lr=0.1 --set dropout=0").status == 0
+    trials = pl.read_csv("run/trials.csv")
+    assert (len(trainings), trials["val_error"].n_unique()) == (1, 1)
+    assert trials.select(list(TreesConfig().search_space())).n_unique() == 3
+
+
 def test_test_labels_steer_nothing(gkat):
     part = pl.Series(["train", "val", "test"] * 24)
     for label in ("clean", "suspect"):
@@ -195,7 +202,7 @@ def test_time_ends_the_search_but_never_its_first_trial(gkat, monkeypatch):
     [
         ("--trials 0", "trials must be"),
         ("--time soon", "'soon'"),
-        ("--set lr=0.1 --set dropout=0", "Every setting that tuning varies is fixed"),
+        ("--set lr=0.1 --set dropout=0 --model gkat", "Every setting that tuning varies is fixed"),
     ],
 )
 def test_bad_input_is_named(gkat, more, named):

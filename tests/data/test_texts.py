@@ -104,6 +104,23 @@ def test_a_text_model_is_used_found_again_and_checked(folder):
         model.predict(read(text_model=folder("another", seed=1)))
 
 
+def test_many_phrases_that_recur_are_categories_and_text():
+    nodes = {
+        "id": range(600),
+        "c": [f"the old mill road{i % 150}" for i in range(600)],
+        "y": [0, 1] * 300,
+    }
+    encoder, _ = Encoder.fit(read(pl.DataFrame(nodes), target="y"), 0)
+    assert [column.kind for column in encoder.node_columns] == ["category", "text"]
+
+
+def test_another_text_model_is_not_resumed(folder, tmp_path):
+    options = {"model": "trees", "out": tmp_path / "run", "resume": True, "progress": False}
+    gkat.fit(read(target="y"), text_model=folder(), **options)
+    with pytest.raises(gkat.InputError, match="--text-model was"):
+        gkat.fit(read(target="y"), text_model=folder("another", seed=1), **options)
+
+
 def test_a_text_model_that_cannot_serve_is_refused(folder, tmp_path, monkeypatch):
     def refused(words, model, nodes=NODES):
         with pytest.raises(gkat.InputError, match=words):

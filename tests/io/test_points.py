@@ -108,6 +108,24 @@ def test_new_rows_find_their_neighbours_among_those_of_training(run, tmp_path, m
     assert_frame_equal(pl.read_csv("p.csv").drop("id"), found.drop("id"))
 
 
+def test_a_dense_batch_is_not_cut_off_from_the_labels(run):
+    model, new = gkat.load(run), points(1, seed=2)
+    batch = pl.concat(new.with_columns(pl.col("lat") + i / 1e4) for i in range(20))
+    source, target = model._inputs(batch, "auto").task.encoded.edge_index
+    assert np.bincount(target[source < SIZE], minlength=SIZE + 20)[SIZE:].min() >= 4
+
+
+def test_ids_tell_an_old_row_from_a_new_one_at_its_place(tmp_path, capsys):
+    table = points(80).with_columns(id=pl.format("s{}", pl.int_range(80)))
+    gkat.fit(table, target="y", knn="lat,Longitude", model="trees", out=tmp_path / "run")
+    rounded, renamed = pl.col("lat").round(4), "n" + pl.col("id")
+    for change, count in (rounded, 0), (renamed.alias("id"), 80), (pl.col("id").reverse(), 80):
+        table.with_columns(change).write_csv(file := tmp_path / "new.csv")
+        with pytest.raises(SystemExit, match="0"):
+            main(f"predict {tmp_path}/run {file} --out {tmp_path}/p.csv --overwrite".split())
+        assert f"Linked  {count} new rows" in capsys.readouterr().out
+
+
 def test_other_edges_than_in_training_are_refused(run):
     edges = pl.DataFrame({"source": [0], "target": [1]})
     given = gkat.read(nodes=points().with_row_index("id"), edges=edges)
@@ -128,3 +146,8 @@ def test_pyg_data_with_only_pos_is_linked_within_each_graph():
     assert np.equal(*read.batch[read.edge_index]).all()
     model = gkat.fit(read, model="trees", progress=False)
     assert model.predict(clouds).equals(model.predict(read))
+    linked = [
+        data.Data(pos=own.pos, y=own.y, edge_index=torch.tensor([[0], [1]])) for own in clouds
+    ]
+    with pytest.raises(gkat.InputError, match="no edge_index"):
+        gkat.fit(linked, model="trees", progress=False).predict(clouds)

@@ -60,7 +60,7 @@ def test_a_changed_setting_of_the_trees_is_not_resumed(tmp_path):
     gkat.fit(many_graphs(), settings={"leaves": 4}, **options)
     with pytest.raises(gkat.InputError, match="leaves was 4 and is 5"):
         gkat.fit(many_graphs(), settings={"leaves": 5}, **options)
-    with pytest.raises(gkat.InputError, match='blend was "auto" and is not set'):
+    with pytest.raises(gkat.InputError, match='--model was "auto" and is not set'):
         gkat.fit(many_graphs(), model="gkat", **options)
 
 

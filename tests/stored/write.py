@@ -285,9 +285,18 @@ CASES = {
     "auto-points": (listings, Case(POINTS, small(3, BLENDED | {"leaves": 4, "forest": 0}), 5)),
     "auto-tuned": (categories, Case({"target": "role"}, small(3, BLENDED, trials=3), "p05")),
     "auto-stopped": (people, Case(ROLE, small(3, BLENDED), "p05", stop_at=4)),
+    "gkat": (people, Case(ROLE, small(3, ONE_CANDIDATE, model="gkat"), "p05")),
+    "trees-molecules": (
+        molecules,
+        Case({"target": "logp"}, {"model": "trees", "settings": FEW}, None),
+    ),
     "trees": (
         people,
-        Case({"target": ["height", "role"]}, {"model": "trees", "settings": FEW}, None),
+        Case(
+            {"target": ["height", "role"], "ignore": ["score"]},
+            {"model": "trees", "settings": FEW},
+            None,
+        ),
     ),
     "networkx": (club, Case({"target": "side"}, small(3, ONE_CANDIDATE), "n5", form="networkx")),
     "pyg": (tensors, Case({}, small(3, ONE_CANDIDATE), 5, form="pyg")),

@@ -44,6 +44,6 @@ def test_only_a_candidate_that_cannot_catch_up_is_pruned(errors, last):
     assert first_epoch(errors, lambda history: is_hopeless(history, CONFIG, 0.2)) == last
 
 
-def test_a_run_prunes_and_says_so(capsys):
-    gkat.fit(one_graph(200), model="gkat", epochs=14)
+def test_a_run_prunes_and_says_so(capsys, tmp_path):
+    gkat.fit(one_graph(), model="gkat", epochs=14, out=tmp_path)
     assert ", pruned\n" in capsys.readouterr().out

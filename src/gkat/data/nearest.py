@@ -1,7 +1,5 @@
 """The edges of points: each is linked to those nearest to it."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 from scipy.spatial import KDTree
@@ -32,13 +30,20 @@ def nearest_edges(
     if batch is not None:
         groups = np.split(nodes, np.flatnonzero(np.diff(batch[nodes])) + 1)
     pairs = np.hstack([own[_pairs(places[own], spec.neighbours)] for own in groups])
-    low, high = np.divmod(np.unique(pairs.min(axis=0) * len(ids) + pairs.max(axis=0)), len(ids))
+    return edges_between(pairs, places, spec)
+
+
+def edges_between(pairs: np.ndarray, places: np.ndarray, spec: KnnSpec) -> Edges:
+    size = len(places)
+    low, high = np.divmod(np.unique(pairs.min(axis=0) * size + pairs.max(axis=0)), size)
     distance = np.linalg.norm(places[low] - places[high], axis=1)
     if spec.spherical:
         distance = 2 * EARTH * np.arcsin((distance / (2 * EARTH)).clip(max=1))
-    edges = Edges.distinct(np.stack([np.r_[low, high], np.r_[high, low]]))
-    columns = pl.DataFrame({"distance": np.tile(distance, 2)})
-    return replace(edges, tables=[EdgeTable(edges.tables[0].index, columns=columns)])
+    index, columns = (
+        np.stack([np.r_[low, high], np.r_[high, low]]),
+        {"distance": np.tile(distance, 2)},
+    )
+    return Edges([EdgeTable(index, columns=pl.DataFrame(columns))], repeats="absent")
 
 
 def _pairs(points: np.ndarray, count: int) -> np.ndarray:

@@ -69,6 +69,8 @@ class KnnSpec:
     spherical: bool
     """Whether they are a latitude and a longitude, in that order."""
     neighbours: int
+    numbered: bool = False
+    """Whether the table has no ids, so that its rows were numbered."""
 
 
 @strict

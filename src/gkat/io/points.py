@@ -61,6 +61,7 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     check_graph_size(frame.height, frame.height * spec.neighbours, origin.name)
 
     places, nodes = _places(frame, origin, spec), _with_ids(table, roles)
+    spec = replace(spec, numbered=nodes.id not in frame.columns)
     columns = roles.row_columns(nodes, nodes.id)
     roles_of = {"nodes": {"nodes": nodes.spec(roles)}, "left_out": {"node": columns.left_out}}
     return Dataset.of(

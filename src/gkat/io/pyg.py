@@ -79,6 +79,8 @@ def read(
         raise InputError("The data has no nodes. Set x or num_nodes.")
     places = None
     if (indices := gather("edge_index")) is None:
+        if schema and not schema.knn:
+            raise InputError("The data has no edge_index. Set it, as a [2, E] tensor.")
         places, indices = _places(graphs, options, num_nodes), [np.zeros((2, 0), int)] * len(sizes)
     else:
         options.refuse(["--knn", "--knn-k"], "PyG data that has an edge_index")

@@ -26,7 +26,7 @@ _EVAL_DRAWS = 4  # Every epoch validates on them.
 
 
 class GKAT(nn.Module):
-    """The network of `gkat train`: `model(x, graph, edge_attr, labels)` has a row for each node or graph.
+    """The gkat network: `model(x, graph, edge_attr, labels)` has a row for each node or graph.
 
     Each block adds `W relu(own + one hop + gate · attention)` to its input. Call `fit_scales`
     once before training. A graph's row is a small network of its

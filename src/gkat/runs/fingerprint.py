@@ -135,7 +135,9 @@ def _blend(job: Job) -> Fingerprint:
     """The other members are trained afresh on resuming, so only what the user has set counts."""
     fixed = {k: v for options, _ in job.others for k, v in options.overrides.settings.items()}
     named = {k: getattr(own[0], k) for _, own in job.others for k in fixed if hasattr(own[0], k)}
-    return {"model": {"blend": job.options.name, **named} if job.others else {}}
+    text = job.problem.task.encoder.schema.text_model
+    named |= {"--text-model": text} if text else {}
+    return {"model": named | ({"--model": job.options.name} if job.others else {})}
 
 
 def _settings(candidates: Sequence[Config]) -> dict[str, Any]:

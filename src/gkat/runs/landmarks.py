@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 import torch
 from scipy.sparse import csr_array, vstack
+from scipy.spatial import KDTree
 from torch import Tensor
 
 from gkat.data.dataset import NodeTable
-from gkat.data.nearest import nearest_edges
+from gkat.data.ids import rows_of
+from gkat.data.nearest import edges_between, nearest_edges
 from gkat.tasks import Task
 from gkat.training.state import prefixed
 
@@ -38,8 +40,12 @@ class Landmarks:
     def around(self, task: Task) -> tuple[Task, np.ndarray]:
         """The task on these rows and its own together, and where its own stand in that."""
         new, spec, count = Landmarks.of(task), task.encoder.schema.knn, len(self.ids)
-        assert new is not None and spec is not None
-        rows = self._find(new)
+        assert new is not None and spec is not None and task.data.schema.knn is not None
+        links = nearest_edges(self.places, self.ids, spec).merged.index
+        lengths = np.linalg.norm(np.subtract(*self.places[links]), axis=1)
+        near, reach = np.quantile(lengths if len(lengths) else [0.0], [0.1, 0.99])
+        numbered = spec.numbered or task.data.schema.knn.numbered
+        rows = self._by_values(new) if numbered else self._by_id(new, near)
         added = np.flatnonzero(rows < 0)
         rows[added] = count + np.arange(len(added))
         taken = np.arange(count + len(added))
@@ -53,7 +59,9 @@ class Landmarks:
             csr_array(vstack(own))[taken] for own in ((self.x, new.x), (self.rare, new.rare))
         )
         nodes = NodeTable(ids.alias(task.data.ids.name), places=places)
-        data = replace(task.data, nodes=nodes, edges=nearest_edges(places, ids, spec))
+        pairs = nearest_edges(places, ids, spec).merged.index
+        pairs = np.hstack([pairs, _lifelines(places, count, -(-spec.neighbours // 2), reach)])
+        data = replace(task.data, nodes=nodes, edges=edges_between(pairs, places, spec))
         encoded = replace(
             task.encoder.with_edges(task.encoded, data),
             x=x.toarray() if isinstance(task.encoded.x, np.ndarray) else x,
@@ -64,11 +72,17 @@ class Landmarks:
         )
         return replace(task, data=data, encoded=encoded), rows
 
-    def _find(self, new: "Landmarks") -> np.ndarray:
-        """Which of these each new row is, or -1. Ids alone do not tell: they may count the rows."""
+    def _by_id(self, new: "Landmarks", near: float) -> np.ndarray:
+        """Which of these each new row is, or -1. An id that lies elsewhere is another row's."""
+        found = rows_of([new.ids], self.ids)[0].astype(np.int64)
+        moved = np.linalg.norm(new.places - self.places[found], axis=1) > near
+        return np.where(moved, -1, found)
+
+    def _by_values(self, new: "Landmarks") -> np.ndarray:
+        """As `_by_id`, where the ids only count the rows."""
         old, rows = self._keys(), new._keys()
         found = np.full(rows.height, -1)
-        for keys in (["place", "id"], ["place", "inputs"]):
+        for keys in (["place", "inputs", "id"], ["place", "inputs"], ["place", "id"]):
             # Rows that are alike pair off in their order.
             turn = pl.int_range(pl.len()).over(keys).alias("turn")
             pairs = rows.with_columns(turn).join(old.with_columns(turn), [*keys, "turn"])
@@ -105,3 +119,15 @@ class Landmarks:
         )
         ids = pl.Series(json.loads(arrays["ids"].tobytes()), dtype=pl.String)
         return Landmarks(ids, arrays["places"], x, rare)
+
+
+def _lifelines(places: np.ndarray, stored: int, count: int, reach: float) -> np.ndarray:
+    """[2, E] from each new row to the nearest stored ones within reach, which have the labels.
+
+    A dense batch of new rows would otherwise be linked only to itself.
+    """
+    placed = np.flatnonzero(~np.isnan(places).any(axis=1))
+    old, new = placed[placed < stored], placed[placed >= stored]
+    distances, found = KDTree(places[old]).query(places[new], range(1, count + 1))
+    rows, columns = np.nonzero(distances <= reach)
+    return np.stack([new[rows], old[found[rows, columns]]])

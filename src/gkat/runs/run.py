@@ -74,10 +74,9 @@ class Run:
         given, rows = task, None
         if self.landmarks is not None and known_labels != "none":
             (task, rows), known_labels = self.landmarks.around(task), "stored"
-            stored = counted(len(self.landmarks.ids), "row")
-            callbacks.on_stage(
-                "Linked", f"to each other, and to the {stored} of the training table"
-            )
+            stored = len(self.landmarks.ids)
+            added, whole = counted(len(task.y) - stored, "new row"), counted(stored, "row")
+            callbacks.on_stage("Linked", f"{added}, among the {whole} of the training table")
         known = self._known(task, known_labels, callbacks) if self.config.takes_labels else None
         return Inputs(task, known, given, rows)
 

@@ -52,6 +52,11 @@ class Track:
         self.job.callbacks.on_stage("", _outcome(trial) + (", the best so far" if leads else ""))
         return trial
 
+    def standing(self) -> Trial:
+        """The best trial again, for a turn in which only the others have anything left to try."""
+        self.trials.append(replace(self.trials[best_trial(self.trials) or 0], seconds=0.0))
+        return self.trials[-1]
+
     def result(self) -> tuple[Config, Trained | None]:
         """The best trial's config, and its model. That of a trial from before a resumption has
         to be trained again: its seed gives the same weights."""
@@ -93,14 +98,14 @@ class Search:
         self.budget, self.journal, self.trials = budget, journal, list[Trial]()
 
     def run(self, tracks: Sequence[Track]) -> list[tuple[Config, Trained | None]]:
-        """The `result` of each. The first decides how long the search goes on."""
+        """The `result` of each."""
         (first, *others), job = tracks, tracks[0].job
         if not job.problem.validated:
             raise InputError(
                 "Tuning compares trials on validation rows, and there are none. "
                 "Label more rows, or train without tuning."
             )
-        if not first.space:
+        if not any(track.space for track in tracks):
             raise InputError("Every setting that tuning varies is fixed. Leave one free, or train.")
         say = job.callbacks.on_stage
         if self.journal:
@@ -126,19 +131,21 @@ class Search:
             deadline = math.inf if (waiting := best_trial(trials) is None) else end
             if monotonic() >= deadline or (waiting and len(trials) >= MOST_FAILURES):
                 break
-            if (settings := first.next_settings()) is None:
+            settings, *theirs = (track.next_settings() for track in (first, *others))
+            if settings is None and (waiting or not any(theirs)):
                 say("", "every combination has been tried")
                 break
-            say("Trial", f"{len(trials) + 1:,}: {assignments(settings)}")
+            say("Trial", f"{len(trials) + 1:,}: {assignments(settings or {})}")
             try:
-                trial, beside = first.add(settings, deadline), {}
+                trial = first.standing() if settings is None else first.add(settings, deadline)
             except _OutOfTime:
                 say("", "dropped: the time is up")
                 break
-            for track in others:
-                if (settings := track.next_settings()) is not None:
-                    say("", f"{track.default.model}: {assignments(settings)}")
-                    beside[track.default.model] = track.add(settings, math.inf)
+            beside = {}
+            for track, own in zip(others, theirs, strict=True):
+                if own is not None:
+                    say("", f"{track.default.model}: {assignments(own)}")
+                    beside[track.default.model] = track.add(own, math.inf)
             trials.append(replace(trial, others=beside))
             if self.journal and best_trial(trials) is not None:
                 self.journal.keep(trials)

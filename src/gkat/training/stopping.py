@@ -58,7 +58,7 @@ def is_hopeless(history: History, config: TrainConfig, to_beat: float) -> bool:
     if not 0 < config.grace <= len(history):
         return False
     first, halfway, now = (best_error(history[: len(history) // part or 1]) for part in (4, 2, 1))
-    growth = np.clip((halfway - now) / max(first - halfway, 1e-12), 1, _MOST_GROWTH)
+    growth = min(max((halfway - now) / max(first - halfway, 1e-12), 1), _MOST_GROWTH)
     return now - _HOPE * growth**2 * (halfway - now) > to_beat
 
 

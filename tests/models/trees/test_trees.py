@@ -90,6 +90,21 @@ def test_molecules_are_described_whatever_their_spelling():
     assert new["y_pred"].is_finite().to_list() == [True, True, None, True, True]
 
 
+def test_many_classes_get_a_forest_which_is_what_tuning_varies():
+    pytest.importorskip("optuna")
+    data = on_ring(x=RNG.normal(size=SIZE), y=[f"c{i // 40}" for i in range(SIZE)])
+    model = gkat.tune(data, model="trees", trials=2, settings={"forest": 10}, progress=False)
+    errors = pl.read_csv(model._run.trials)["val_error"]
+    assert model.settings["rounds"] == 0 and errors.n_unique() == 2
+    assert model.metrics["test"]["accuracy"] > 0.9
+
+
+def test_label_inputs_is_checked_for_the_trees_too():
+    assert not fit(one_graph(), settings={"label_inputs": np.False_}).settings["tree_labels"]
+    with pytest.raises(gkat.InputError, match="true or false"):
+        fit(one_graph(), settings={"label_inputs": "no"})
+
+
 def test_no_trees_at_all_are_refused():
     with pytest.raises(gkat.InputError, match="there are no trees"):
         fit(one_graph(), settings={"rounds": 0, "forest": 0})

@@ -99,7 +99,10 @@ class Chooser:
     def choose_all(self) -> list[Column]:
         # By name, so that the order of a file's columns does not change the model.
         chosen = (self.choose(self.frame[n]) for n in sorted(self.frame.columns, key=str.casefold))
-        return [column for column in chosen if column is not None]
+        inputs = list(filter(None, chosen))
+        # Many categories that are phrases are text as well.
+        many = [own.name for own in inputs if isinstance(own, Category) and own.other]
+        return [*inputs, *filter(None, (self._text(self.frame[name], 4) for name in many))]
 
     def choose(self, column: pl.Series) -> Column | None:
         name, parsed = column.name, parse_column(column, self.origin)
@@ -110,11 +113,12 @@ class Chooser:
         if reason and reason.endswith(_FREE_TEXT) and (width := vector_width(column)):
             note(f"{subject} is read as {width:,} numbers a cell.")
             return Vector.fit(name, parse_vectors(column, width, self.origin))
-        if text := self._text(column, parsed, reason):
-            how = (
-                f"by {shown(self.text_model)}" if self.text_model else "as words and pairs of words"
-            )
-            note(f"{subject} is free text, and is read {how}.")
+        if (
+            reason
+            and reason.endswith(_FREE_TEXT)
+            and not parsed.fault
+            and (text := self._text(column, 2))
+        ):
             return text
         if reason:
             note(f"{subject} is left out: {reason}.", table=self.table, column=name, reason=reason)
@@ -136,15 +140,15 @@ class Chooser:
             return Boolean(name)
         return Category.fit(column, subject, most, rare=self.table != "edge")
 
-    def _text(self, column: pl.Series, parsed: Parsed, reason: str | None) -> Column | None:
-        """Of cells that seldom recur, a few words are enough. Of categories, it takes a phrase."""
-        if self.table == "edge" or parsed.kind != "text" or parsed.fault is not None:
+    def _text(self, column: pl.Series, words: int) -> Column | None:
+        """If the usual cell has at least so many words."""
+        if self.table == "edge" or usual_words(column) < words:
             return None
-        if not (reason.endswith(_FREE_TEXT) if reason else column.n_unique() > _CATEGORIES + 1):
-            return None
-        if usual_words(column) < (2 if reason else 4):
-            return None
-        return Sentences.fit(column.name, self.text_model) if self.text_model else Text.fit(column)
+        name, model = column.name, self.text_model
+        if text := Sentences.fit(name, model) if model else Text.fit(column):
+            how = f"by {shown(model)}" if model else "as words and pairs of words"
+            note(f"Column {shown(name)} is free text, and is read {how}.")
+        return text
 
     def useless(self, column: pl.Series, parsed: Parsed) -> str | None:
         """Why the model should not get the column."""

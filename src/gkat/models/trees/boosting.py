@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gkat.models.trees.config import MANY_CLASSES, TreesConfig
+from gkat.models.trees.config import TreesConfig
 from gkat.models.trees.learners import Learner, Lesson
 from gkat.tasks.objective import Objective
 
@@ -30,7 +30,7 @@ class Boosting(Learner):
             _WORK / max(cells, 1), _PREDICTED / lesson.predicted, _MOST_TREES
         )
         affordable = int(trees / width)
-        if config.forest and (width > MANY_CLASSES or affordable < _FEWEST_ROUNDS):
+        if config.forest and affordable < _FEWEST_ROUNDS:
             return None
         if not config.rounds or not np.ptp(lesson.x, axis=0).any():
             return None

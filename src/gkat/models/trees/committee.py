@@ -38,8 +38,11 @@ class Committee:
         cls, objective: Objective, lesson: Lesson, config: TreesConfig, first_only: bool = False
     ) -> "Committee":
         learners: dict[str, Learner] = {}
-        for name, kind in LEARNERS.items() if len(np.unique(lesson.y)) > 1 else ():
-            if not (first_only and learners) and (learner := kind.fit(objective, lesson, config)):
+        varied = len(np.unique(lesson.y)) > 1
+        for name, kind in LEARNERS.items():
+            if not varied or (first_only and learners):
+                break
+            if learner := kind.fit(objective, lesson, config):
                 learners[name] = learner
         weights = np.ones(len(learners)) / max(len(learners), 1)
         if len(learners) > 1 and len(lesson.val_y):

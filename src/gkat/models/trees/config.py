@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from gkat.errors import InputError
 from gkat.models import traits
 from gkat.tasks import ONE_GRAPH
 from gkat.training.config import Config, setting
 from gkat.training.problem import Problem
 from gkat.words import counted
 
-MANY_CLASSES = 12
+_MANY_CLASSES = 12
 """Beyond these, boosting gives way to a forest, whose trees serve all classes at once."""
 _FEW_ROWS, _SMOOTHED = 1000, 5000
 _SPREAD_WORK = 6e9  # edges × columns × steps × folds
@@ -32,6 +33,8 @@ class TreesConfig(Config, frozen=True):
     """Whether boosting tries one random threshold a column, which smooths it."""
     forest: int = setting(0)
     """The trees of a forest, which is kept if it helps on validation."""
+    forest_share: float = setting(0.0, below=1)
+    """Of the columns, at which a split of the forest looks; 0 leaves it to the target's kind."""
     tree_rows: int = setting(200_000, 1)
     """The most training rows that are learnt from."""
     tree_labels: bool = setting(False, only=ONE_GRAPH)
@@ -50,9 +53,13 @@ class TreesConfig(Config, frozen=True):
         return f"trees of up to {self.leaves:,} leaves{labels}"
 
     def effort(self, device: object) -> str:
-        return f"up to {counted(self.rounds, 'round')} of boosting on cpu"
+        boosting, forest = counted(self.rounds, "round"), counted(self.forest, "tree")
+        parts = {f"{boosting} of boosting": self.rounds, f"a forest of {forest}": self.forest}
+        return f"up to {' and '.join(text for text, used in parts.items() if used)}, on cpu"
 
     def search_space(self) -> dict[str, list[Any]]:
+        if not self.rounds:
+            return {"forest_share": [0.02, 0.15, 0.3, 0.6]}
         return {
             "tree_lr": [self.tree_lr / 2],
             "leaves": [4, 15, 63, 127],
@@ -65,6 +72,8 @@ def default_config(problem: Problem) -> TreesConfig:
     task, rows = problem.train
     fields: dict[str, Any] = {"leaf_rows": int(np.clip(len(rows) // 100, 2, 20))}
     fields["leaves"] = int(np.clip(len(rows) ** 0.5 / 2, 4, 63))
+    if max(objective.width for objective in task.objectives) > _MANY_CLASSES:
+        fields["rounds"] = 0
     if task.layout == ONE_GRAPH:
         return TreesConfig(**fields, **_for_one_graph(problem))
     return TreesConfig(**fields, column_share=0.15, random_splits=len(rows) < _SMOOTHED, forest=150)
@@ -78,11 +87,13 @@ def _for_one_graph(problem: Problem) -> dict[str, Any]:
     folds = 10 if passes > 10 * _SMALL_WORLD and data.matrix_width < traits.WIDE else 5
     far = passes > 16 * folds and traits.mean_hops(task) >= traits.FAR
     steps = np.clip(passes / folds, 2, 64 if far else _SMALL_WORLD)
+    if not isinstance(wanted := problem.fixed.get("label_inputs", True), bool | np.bool_):
+        raise InputError(f"label_inputs must be true or false, not {wanted!r}.")
     usable = width <= traits.MOST_LABEL_COLUMNS
     return {
-        "tree_labels": usable and problem.fixed.get("label_inputs") is not False,
+        "tree_labels": usable and bool(wanted),
         "tree_steps": 2 ** int(np.log2(steps)),
         "gathered": int(np.clip(_GATHER_WORK / entries, 8, 32)),
         "folds": folds,
-        "forest": 100 * (len(rows) < _FEW_ROWS or width > MANY_CLASSES),
+        "forest": 100 * (len(rows) < _FEW_ROWS or width > _MANY_CLASSES),
     }

@@ -56,7 +56,8 @@ class TreesEstimator(Estimator):
         if not (config.rounds or config.forest):
             raise InputError("With rounds=0 and forest=0 there are no trees. Use --model gkat.")
         if "tree_rows" not in fixed:
-            fitting = int(0.3 * problem.memory.free(task.encoded)) // _ROW[task.layout]
+            row = _ROW[task.layout] + 16 * task.encoded.x.size // task.encoded.num_nodes
+            fitting = int(0.3 * problem.memory.free(task.encoded)) // row
             config = config.changed(tree_rows=min(config.tree_rows, fitting))
         if len(rows) <= config.tree_rows:
             return config
@@ -75,8 +76,8 @@ class TreesEstimator(Estimator):
         fold, values = np.zeros(len(y), np.int8), self.objectives.free_values
         for number, part in enumerate(parts):
             fold[part] = number
-        own = Examples(features.own[rows], values(y[rows]))
-        held_out = Examples(later.own[val_rows], values(y[val_rows]))
+        own = Examples(features.own(rows), values(y[rows]))
+        held_out = Examples(later.own(val_rows), values(y[val_rows]))
         self.ridge = Ridge.fit(own, fold[rows], config.folds, held_out)
         self.columns = features.choose(own.x, self.ridge.importance(own.x))
 
@@ -105,7 +106,7 @@ class TreesEstimator(Estimator):
         names = dict.fromkeys(
             name for own in [*self.committees.values()][-1] for name in own.learners
         )
-        return " and ".join(names) or "a constant"
+        return ", ".join(names) or "a constant"
 
     def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
         return self._outputs.get(task, lambda: self._predict(task, known, memory), known)
@@ -135,14 +136,14 @@ class TreesEstimator(Estimator):
         features: Features | None = None,
         parts: list[np.ndarray] | None = None,
     ) -> Table:
-        """Without known labels, only training has folds to hold out: its `parts`."""
+        """Training gives its folds as `parts`. Known labels are cut into the same ones."""
         config, columns = self.config, self.columns
 
         def make() -> Table:
             own = features or self._features(task, memory)
             key = columns, config.gathered, config.tree_steps
             plain = _plain.get(task.encoded, lambda: list(map(own.kept, own.plain(columns))), *key)
-            held = parts or [] if known is None else folds(labelled_rows(known), config.folds)
+            held = parts or ([] if known is None else folds(labelled_rows(known), config.folds))
             return Table.of(own, plain, self.ridge, list(held), known)
 
         return make() if known is None else self._tables.get(task.encoded, make, known)

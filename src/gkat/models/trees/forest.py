@@ -26,7 +26,8 @@ class Forest(Learner):
         if not config.forest:
             return None
         rows, width = lesson.x.shape
-        columns = int(np.clip(width * objective.forest_share, width**0.5, width))
+        usual = max(width * objective.forest_share, width**0.5)
+        columns = max(int(width * config.forest_share or usual), 1)
         affordable = lesson.share * min(_WORK / (rows * columns), _PREDICTED / lesson.predicted)
         trees = min(config.forest, max(int(affordable), _FEWEST_TREES))
         leaves = lesson.share * _STORED / (trees * (objective.width + 8))

@@ -9,7 +9,7 @@ from gkat.data import Encoded
 from gkat.loaders.memory import Memory
 from gkat.models.traits import links_of
 from gkat.models.trees.config import TreesConfig
-from gkat.models.trees.table import Block, Features, Matrix, as_array, side_by_side
+from gkat.models.trees.table import Block, Features, Matrix, Rows, as_array, side_by_side
 from gkat.ops.returns import return_probabilities
 from gkat.tasks import Task
 
@@ -21,7 +21,10 @@ class GraphFeatures(Features):
     def __init__(self, task: Task, config: TreesConfig, memory: Memory) -> None:
         super().__init__(task, config, memory)
         counts = subtree_counts(self.data).log1p()
-        self.own = side_by_side(graph_means(self.data, self.data.x), counts, self.data.rare)
+        self._own = side_by_side(graph_means(self.data, self.data.x), counts, self.data.rare)
+
+    def own(self, rows: Rows) -> Matrix:
+        return self._own[rows]
 
     def choose(self, sample: Matrix, importance: np.ndarray) -> np.ndarray:
         width, filled = self.data.x.shape[1], (sample != 0).sum(axis=0)
@@ -31,7 +34,7 @@ class GraphFeatures(Features):
     def plain(self, columns: np.ndarray) -> Iterator[Block]:
         data, links = self.data, links_of(self.data)
         assert data.batch is not None
-        yield lambda rows: as_array(self.own[rows][:, columns])
+        yield lambda rows: as_array(self.own(rows)[:, columns])
         degree = links.sum(axis=0)
         near = links.T @ degree / degree.clip(1)
         returns = return_probabilities(csr_array(links + links.T), _RWSE_STEPS)

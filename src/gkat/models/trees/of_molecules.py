@@ -8,7 +8,7 @@ from gkat.loaders.memory import Memory
 from gkat.models.memo import Memo
 from gkat.models.trees.config import TreesConfig
 from gkat.models.trees.of_graphs import commonest, graph_means
-from gkat.models.trees.table import Block, Features, Matrix, as_array, side_by_side
+from gkat.models.trees.table import Block, Features, Matrix, Rows, as_array, side_by_side
 from gkat.tasks import Task
 
 _COUNTED, _INPUTS = 1024, 256
@@ -26,8 +26,11 @@ class MoleculeFeatures(Features):
         inputs = graph_means(self.data, self.data.x[:, matrix.width :])
         # Linear at first and logarithmic far out, since the descriptors have no common scale.
         squeezed = 10 * np.arcsinh(self.descriptors[:, :SCALARS] / 10)
-        self.own = side_by_side(inputs, counts, squeezed, self.data.rare)
+        self._own = side_by_side(inputs, counts, squeezed, self.data.rare)
         self.inputs, self.counts = inputs.shape[1], counts.shape[1]
+
+    def own(self, rows: Rows) -> Matrix:
+        return self._own[rows]
 
     def choose(self, sample: Matrix, importance: np.ndarray) -> np.ndarray:
         inputs = np.argsort(-importance[: self.inputs], kind="stable")[:_INPUTS]
@@ -36,4 +39,4 @@ class MoleculeFeatures(Features):
 
     def plain(self, columns: np.ndarray) -> Iterator[Block]:
         yield self.descriptors.__getitem__
-        yield lambda rows: as_array(self.own[rows][:, columns])
+        yield lambda rows: as_array(self.own(rows)[:, columns])

@@ -24,7 +24,11 @@ class NodeFeatures(Features):
     def __init__(self, task: Task, config: TreesConfig, memory: Memory) -> None:
         super().__init__(task, config, memory)
         self.store = store_of(self.data, task.encoder.schema.directed, memory)
-        self.own = side_by_side(self.data.x, self.data.rare)
+
+    def own(self, rows: Rows) -> Matrix:
+        return side_by_side(
+            self.data.x[rows], None if self.data.rare is None else self.data.rare[rows]
+        )
 
     def choose(self, sample: Matrix, importance: np.ndarray) -> np.ndarray:
         """Numbers come first, since a linear model cannot tell which of them trees will need."""
@@ -33,7 +37,7 @@ class NodeFeatures(Features):
         best = np.argsort(-importance, kind="stable")
         columns = best[best >= words][:_MOST_COLUMNS]
         varied = np.array([len(np.unique(own)) > 2 for own in as_array(sample[:, columns]).T], bool)
-        of_matrix = best[best < words][: _MOST_WORDS * (4 if isinstance(sample, np.ndarray) else 1)]
+        of_matrix = best[best < words][: _MOST_WORDS * (4 if isinstance(data.x, np.ndarray) else 1)]
         return np.concatenate([columns[varied], columns[~varied], of_matrix])
 
     def plain(self, columns: np.ndarray) -> Iterator[Block]:
@@ -60,7 +64,7 @@ class NodeFeatures(Features):
 
     def linear(self, predicted: np.ndarray) -> Iterator[Block]:
         yield from super().linear(predicted)
-        if self.own.shape[1] > self.config.gathered:  # Else the trees have the means of them all.
+        if self.data.x.shape[1] > self.config.gathered:  # Else they have the means of them all.
             own, width = self._padded(predicted.__getitem__)
             for side in range(len(self.store.sides)):
                 for _, mean in self._walked(own, side, min(self.config.tree_steps, 4)):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from gkat.tasks.baselines import Features
+from gkat.tasks.baselines import Features as Matrix
 
 _PENALTIES = (0.3, 3.0, 0.03, 0.002)  # for rows of unit length; the first serves unvalidated
 _STEPS, _SETTLED = 80, 1e-6
@@ -18,7 +18,7 @@ _WORK = 200_000_000  # stored values × outputs × models, in one step
 
 
 class Examples(NamedTuple):
-    x: Features
+    x: Matrix
     y: np.ndarray
     """[rows, outputs] to be predicted, NaN where unknown."""
 
@@ -51,19 +51,19 @@ class Ridge(NamedTuple):
             columns, np.concatenate([weight[best], rest[0]]), np.vstack([bias[best], rest[1]])
         )
 
-    def predict(self, x: Features, model: int) -> np.ndarray:
+    def predict(self, x: Matrix, model: int) -> np.ndarray:
         weight = np.zeros((x.shape[1], self.bias.shape[1]), np.float32)
         weight[self.columns] = self.weight[model]
         return x @ weight + self.bias[model]
 
-    def importance(self, x: Features) -> np.ndarray:
+    def importance(self, x: Matrix) -> np.ndarray:
         """Of each column of `x`: how far it moves the prediction."""
         found = np.zeros(x.shape[1])
         found[self.columns] = np.linalg.norm(self.weight[0], axis=1)
         return found * np.sqrt(_variances(x))
 
 
-def _variances(x: Features) -> np.ndarray:
+def _variances(x: Matrix) -> np.ndarray:
     return ((x * x).mean(axis=0) - x.mean(axis=0) ** 2).clip(0).astype(np.float32)
 
 

@@ -14,20 +14,23 @@ from gkat.models.trees.ridge import Ridge
 from gkat.tasks import Task
 from gkat.tasks.baselines import Features as Matrix
 
+_CHUNK = 16_384  # rows
 Rows = np.ndarray | slice
 Block = Callable[[Rows], np.ndarray]
 """Some columns, for any rows. It holds only until the next block is asked for."""
 
 
 class Features(ABC):
-    """One task's. `own` has a row for each example: all that a linear model may read of it."""
-
-    own: Matrix
+    """One task's."""
 
     def __init__(self, task: Task, config: TreesConfig, memory: Memory) -> None:
         self.data, self.objectives, self.config = task.encoded, task.objectives, config
         self.weighted = task.encoder.weighted  # A graph with no edges has no weights to show it.
         self.space = Space(memory.for_tables(task.encoded))
+
+    @abstractmethod
+    def own(self, rows: Rows) -> Matrix:
+        """All that a linear model may read of these examples."""
 
     @abstractmethod
     def choose(self, sample: Matrix, importance: np.ndarray) -> np.ndarray:
@@ -48,8 +51,9 @@ class Features(ABC):
     def kept(self, block: Block) -> np.ndarray:
         """For every row, on disk if memory is short."""
         out = self.space.table((self.data.num_rows, block(slice(0, 1)).shape[1]))
-        for part in chunks(out):
-            out[part] = block(part)
+        for start in range(0, len(out), _CHUNK):
+            out[start : start + _CHUNK] = block(slice(start, start + _CHUNK))
+            release(out, self.data.x)
         return out
 
 
@@ -71,7 +75,7 @@ class Table(NamedTuple):
         """Nothing in a fold's rows follows from the labels of that fold."""
 
         def blocks(model: int, known: np.ndarray | None) -> tuple[Iterator[Block], Iterator[Block]]:
-            predicted = features.kept(lambda rows: ridge.predict(features.own[rows], model))
+            predicted = features.kept(lambda rows: ridge.predict(features.own(rows), model))
             labelled = iter(()) if known is None else features.labelled(known, predicted)
             return features.linear(predicted), labelled
 
