@@ -92,6 +92,15 @@ def test_each_ridge_model_is_the_exact_one_without_its_fold(form, monkeypatch):
         np.testing.assert_allclose(found, exact.predict(x), atol=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_ridge_stays_finite_where_a_few_steps_solve_it(seed):
+    rng = np.random.default_rng(seed)
+    x = np.eye(7, dtype=np.float32)[rng.choice(7, 5000, p=[0.5, 0.1, 0.15, 0.15, 0.07, 0.02, 0.01])]
+    y = (rng.random((5000, 1)) < 0.2).astype(np.float32)
+    ridge = Ridge.fit(Examples(x, y), np.arange(5000) % 10, 10, Examples(x, y))
+    assert np.abs(x @ ridge.weight + ridge.bias[:, None] - 0.2).max() < 0.2
+
+
 def test_no_training_row_is_shown_its_own_label(monkeypatch):
     def table(flipped=None):
         job, seen = job_of(one_graph(), model="trees"), []

@@ -86,15 +86,19 @@ def _solve(
     residual = x.T @ centred(wanted.astype(np.float32))
     weight, direction = np.zeros_like(residual), residual / diagonal
     size = first = (residual * direction).sum(axis=0)
+    going = np.ones(len(size), bool)
     for _ in range(_STEPS):
-        if (size <= _SETTLED * first).all():
-            break
         image = x.T @ centred(x @ direction) + penalty * direction
-        step = size / (direction * image).sum(axis=0).clip(1e-30)
+        curvature = (direction * image).sum(axis=0)
+        # A model that has settled must stop: its next steps would be rounding errors, divided.
+        going &= (size > _SETTLED * first) & (curvature > 0)
+        if not going.any():
+            break
+        step = np.divide(size, curvature, out=np.zeros_like(size), where=going)
         weight, residual = weight + step * direction, residual - step * image
         scaled = residual / diagonal
         size, before = (residual * scaled).sum(axis=0), size
-        direction = scaled + size / before.clip(1e-30) * direction
+        direction = (scaled + size / np.where(going, before, 1) * direction) * going
     bias = ((wanted - (x @ weight) * used).sum(axis=0) / count).astype(np.float32)
     shape = len(subsets), y.shape[1]
     return weight.reshape(len(weight), *shape).transpose(1, 0, 2), bias.reshape(shape)
