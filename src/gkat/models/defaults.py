@@ -48,7 +48,7 @@ def gkat_defaults(problem: Problem) -> list[Fields]:
     exact = {"steps": 4, "walks": None} if affords_exact_walks(task.encoded) else {}
     kernel: Fields = {"kernel": "learned-walk", "kernel_options": {"sides": "query", **exact}}
     # Whoever says how long to train is not cut short.
-    whole = {"tolerance": 0.0} if "patience" in problem.fixed else {}
+    whole = {"tolerance": 0.0, "grace": 0} if "patience" in problem.fixed else {}
     return [kernel | fields | whole for fields in _BY_LAYOUT[task.layout](problem)]
 
 
