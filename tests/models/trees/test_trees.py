@@ -64,6 +64,7 @@ def test_it_is_stored_without_pickle_and_takes_graphs_without_edges(data, tmp_pa
     model = fit(data(), out=tmp_path / "run", epochs=2)
     assert not recwarn.list
     assert any("has no epochs" in note for note in model.metrics["notes"])
+    assert "#learning" not in (tmp_path / "run/report.html").read_text("utf-8")
     loaded = gkat.load(tmp_path / "run")
     assert loaded.predict(data()).write_csv() == (tmp_path / "run/predictions.csv").read_text()
     assert {path.suffix for path in (tmp_path / "run").iterdir()} <= {
