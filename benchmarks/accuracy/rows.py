@@ -16,6 +16,8 @@ import polars as pl
 import gkat
 from gkat import synthetic
 from gkat.data import TEST, TRAIN, UNUSED, VAL, Dataset
+from gkat.data.dataset import GraphTable, NodeTable, row_numbers
+from gkat.data.edges import Edges
 
 RUNS = 3
 ERRORS = ("rmse", "mae")
@@ -110,13 +112,13 @@ def _induced_cycles(folder, run):
     theirs = gkat.read(folder / "graphs" / "INDUCED_CYCLE.zip")
     held_out = ours.num_rows // 4
     sizes = [ours.num_rows - held_out, held_out, theirs.num_rows]
-    return replace(
-        ours,
-        num_nodes=ours.num_nodes + theirs.num_nodes,
-        edge_index=np.hstack([ours.edge_index, theirs.edge_index + ours.num_nodes]),
-        ids=pl.Series("id", range(sum(sizes))),
+    batch = np.concatenate([ours.batch, theirs.batch + ours.num_rows])
+    return Dataset.of(
+        ours.schema,
+        NodeTable(row_numbers(len(batch))),
+        Edges.distinct(np.hstack([ours.edge_index, theirs.edge_index + ours.num_nodes])),
+        GraphTable(row_numbers(sum(sizes)), batch),
         targets=pl.concat([ours.targets, theirs.targets.cast(pl.Int64)]),
-        batch=np.concatenate([ours.batch, theirs.batch + ours.num_rows]),
         split=np.repeat([TRAIN, VAL, TEST], sizes),
     )
 

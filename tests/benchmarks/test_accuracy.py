@@ -220,6 +220,11 @@ def test_tuning_a_peer_starts_from_its_own_settings_and_follows_validation():
     assert peer.but(**result["settings"]) == tried[2]
 
 
+@pytest.mark.parametrize("name", ["induced-cycles", "proteins", "county-income", "dili"])
+def test_a_row_of_each_kind_loads_with_its_three_parts(name, real_data):
+    assert set(Problem(ROWS[name], ROWS[name].load(real_data, 0), 0).split) == {0, 1, 2}
+
+
 def line(row, model, run, val=0.5, test=0.5, **rest):
     cost = {"seconds": 10, "epochs": 9, "best_epoch": 5, "capped": False, "machine": "a machine"}
     scores = {"val": val, "test": test, "baselines": {}}
