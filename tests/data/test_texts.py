@@ -11,7 +11,7 @@ from gkat.data import Encoder
 from gkat.data.origin import Origin
 from gkat.data.preprocessing import texts
 from gkat.runs import fingerprint
-from tests.stored.case import counting_steps
+from gkat.training.trainer import Trainer
 
 SIZE = 200
 RNG = np.random.default_rng(0)
@@ -85,13 +85,20 @@ def test_both_members_learn_from_text_and_no_word_is_stored(tmp_path):
 
 
 def test_a_run_that_began_before_text_was_read_goes_on_without_it(tmp_path, monkeypatch):
-    options = {"out": tmp_path, "resume": True, **QUICK}
+    options, learn = {"out": tmp_path, "resume": True, **QUICK}, Trainer.learn
+
+    def stopping(self, epoch):
+        if epoch == 2:
+            raise KeyboardInterrupt
+        return learn(self, epoch)
+
     with monkeypatch.context() as earlier:
         earlier.setattr(fingerprint, "_EDITION", {"defaults": 2})
         earlier.setattr(texts.Text, "fit", lambda column: None)
-        with counting_steps(8), pytest.raises(KeyboardInterrupt):
-            gkat.fit(read(target="y"), model="gkat", **options)
         wanted = gkat.fit(read(target="y"), model="gkat", **QUICK).predict(read())
+        earlier.setattr(Trainer, "learn", stopping)
+        with pytest.raises(KeyboardInterrupt):
+            gkat.fit(read(target="y"), model="gkat", **options)
     assert gkat.fit(read(target="y"), **options).predict(read()).equals(wanted)
 
 

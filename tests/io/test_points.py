@@ -83,6 +83,7 @@ def test_bad_coordinates_are_named(options, words):
         gkat.read(**{"path": points()} | options)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_rows_of_training_are_predicted_as_they_were_in_any_company(run):
     model, wanted = gkat.load(run), pl.read_csv(run / "predictions.csv")
     assert model.predict(points()).write_csv() == (run / "predictions.csv").read_text()

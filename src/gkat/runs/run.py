@@ -1,12 +1,13 @@
 """A trained model with all that it needs to predict, and the records of its training."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gkat.data import Dataset, Encoder
+from gkat.data.edges import Edges
 from gkat.errors import InputError
 from gkat.loaders.memory import Memory
 from gkat.models.ensemble import Ensemble
@@ -66,15 +67,18 @@ class Run:
         """The task on new data, and the labels that the model is shown. None comes from `data`."""
         if known_labels not in ("auto", "stored", "none"):
             raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
+        landmarks = None if known_labels == "none" else self.landmarks
+        if landmarks is not None:  # The edges among these rows alone are not the ones to judge.
+            data = replace(data, edges=Edges.distinct(np.zeros((2, 0), np.int64)))
         task = task_type(self.encoder.schema).of(data, self.encoder)
         if not self.finished:
             note("This model's training was stopped early, and it has not been scored.")
         if known_labels == "stored" and not self.config.takes_labels:
             note("The model takes no labels as inputs, so none are stored or used.")
         given, rows = task, None
-        if self.landmarks is not None and known_labels != "none":
-            (task, rows), known_labels = self.landmarks.around(task), "stored"
-            stored = len(self.landmarks.ids)
+        if landmarks is not None:
+            (task, rows), known_labels = landmarks.around(task), "stored"
+            stored = len(landmarks.ids)
             added, whole = counted(len(task.y) - stored, "new row"), counted(stored, "row")
             callbacks.on_stage("Linked", f"{added}, among the {whole} of the training table")
         known = self._known(task, known_labels, callbacks) if self.config.takes_labels else None
