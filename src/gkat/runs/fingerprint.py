@@ -133,8 +133,11 @@ def first_change(old: Mapping[str, Any], new: Fingerprint) -> str | None:
 
 def _blend(job: Job) -> Fingerprint:
     """The other members are trained afresh on resuming, so only what the user has set counts."""
-    fixed = {k: v for options, _ in job.others for k, v in options.overrides.settings.items()}
-    named = {k: getattr(own[0], k) for _, own in job.others for k in fixed if hasattr(own[0], k)}
+    named = {
+        name: getattr(candidates[0], name)
+        for options, candidates in job.others
+        for name in options.overrides.settings
+    }
     text = job.problem.task.encoder.schema.text_model
     named |= {"--text-model": text} if text else {}
     return {"model": named | ({"--model": job.options.name} if job.others else {})}

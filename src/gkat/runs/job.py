@@ -54,10 +54,10 @@ class Job:
 
     def other_members(self, first: Config) -> list["Job"]:
         """They learn the targets on the scales that were chosen for the first."""
-        scales, jobs = {"target_transform": first.target_transform}, []
+        job, jobs = self.under(first), []
         for options, candidates in self.others:
-            own = [config.changed(**scales) for config in candidates]
-            jobs.append(replace(self.under(first), options=options, candidates=own, others=()))
+            own = [config.changed(target_transform=first.target_transform) for config in candidates]
+            jobs.append(replace(job, options=options, candidates=own, others=()))
         return jobs
 
     def unblended(self) -> "Job":

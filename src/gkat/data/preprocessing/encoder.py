@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 from pydantic import Discriminator, Field
-from scipy.sparse import csr_array, hstack, issparse
+from scipy.sparse import csr_array
 
 from gkat.data.dataset import TRAIN, Dataset
 from gkat.data.endpoints import find_endpoints, side
@@ -18,7 +18,7 @@ from gkat.data.preprocessing.by_time import earlier_rows, note_later_dates, note
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Category, Column, Number
 from gkat.data.preprocessing.labels import fit_targets
-from gkat.data.preprocessing.matrices import FeatureIds, Flags, Matrix
+from gkat.data.preprocessing.matrices import FeatureIds, Flags, Matrix, side_by_side
 from gkat.data.preprocessing.rare import RareCategories
 from gkat.data.preprocessing.targets import Target
 from gkat.data.preprocessing.texts import Sentences, Text
@@ -153,7 +153,7 @@ class Encoder:
         for own in self.untargeted:
             own.announce(data)
         return Encoded(
-            x=_side_by_side(blocks, data.num_nodes),
+            x=side_by_side(*blocks) if blocks else np.zeros((data.num_nodes, 0), np.float32),
             edge_index=data.edge_index,
             edge_weight=self._edge_weight(data),
             edge_attr=self._edge_attr(data),
@@ -162,7 +162,7 @@ class Encoder:
             num_rows=data.num_rows,
             y=self.labels(data),
             matrix_width=matrix_width,
-            rare=_side_by_side(rare, data.num_rows) if rare else None,
+            rare=side_by_side(*rare) if rare else None,
         )
 
     def labels(self, data: Dataset) -> np.ndarray:
@@ -341,11 +341,3 @@ def _encode(encoders: Sequence[Column], data: Dataset, noun: str) -> list[Any]:
             f"which {origin.name} lacks. {hint if hint.endswith('?') else advice}"
         )
     return [e.encode(frame[names[e.name] or e.name], origin) for e in encoders]
-
-
-def _side_by_side(blocks: list[Any], rows: int) -> Any:
-    if len(blocks) == 1:
-        return blocks[0]
-    if any(map(issparse, blocks)):
-        return csr_array(hstack([csr_array(block) for block in blocks], format="csr"))
-    return np.hstack([np.zeros((rows, 0), np.float32), *blocks])

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from pydantic import PositiveFloat, PositiveInt
-from scipy.sparse import csc_array, csr_array, issparse
+from scipy.sparse import csc_array, csr_array, hstack, issparse
 
 from gkat.data.dataset import Dataset, NodeTable
 from gkat.data.memmap import chunks, zeros_beside
@@ -188,3 +188,13 @@ def _either_class(labels: pl.Series) -> tuple[np.ndarray, np.ndarray] | None:
     if known.n_unique() != 2:
         return None
     return labels.is_not_null().to_numpy(), (known == known[0]).to_numpy()
+
+
+def side_by_side(*matrices: np.ndarray | csr_array | None) -> Any:
+    """Those that are given, as a sparse matrix if any of them is one."""
+    given: Any = [own for own in matrices if own is not None]
+    if len(given) == 1:
+        return given[0]
+    if any(map(issparse, given)):
+        return csr_array(hstack([csr_array(own) for own in given], format="csr"))
+    return np.hstack(given)

@@ -6,10 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from gkat.data import Encoded
+from gkat.data.preprocessing.matrices import side_by_side
 from gkat.loaders.memory import Memory
 from gkat.models.traits import links_of
 from gkat.models.trees.config import TreesConfig
-from gkat.models.trees.table import Block, Features, Matrix, Rows, as_array, side_by_side
+from gkat.models.trees.table import Block, Features, Matrix, Rows, as_array
 from gkat.ops.returns import return_probabilities
 from gkat.tasks import Task
 

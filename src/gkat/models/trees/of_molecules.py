@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gkat.data.preprocessing.matrices import side_by_side
 from gkat.loaders.memory import Memory
 from gkat.models.memo import Memo
 from gkat.models.trees.config import TreesConfig
 from gkat.models.trees.of_graphs import commonest, graph_means
-from gkat.models.trees.table import Block, Features, Matrix, Rows, as_array, side_by_side
+from gkat.models.trees.table import Block, Features, Matrix, Rows, as_array
 from gkat.tasks import Task
 
 _COUNTED, _INPUTS = 1024, 256

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from gkat.data.memmap import chunks, release
+from gkat.data.preprocessing.matrices import side_by_side
 from gkat.loaders.csr import CSR
 from gkat.loaders.graph_store import store_of
 from gkat.loaders.memory import Memory
 from gkat.models import traits
 from gkat.models.trees.config import TreesConfig
-from gkat.models.trees.table import Block, Features, Matrix, Rows, as_array, side_by_side
+from gkat.models.trees.table import Block, Features, Matrix, Rows, as_array
 from gkat.tasks import Task
 
 _MOST_COLUMNS, _MOST_WORDS = 256, 16

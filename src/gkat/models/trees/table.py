@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from gkat.data.memmap import chunks, release
 from gkat.loaders.memory import Memory, Space
@@ -112,11 +111,3 @@ class Table(NamedTuple):
 
 def as_array(matrix: Matrix) -> np.ndarray:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
-
-
-def side_by_side(*matrices: Matrix | None) -> Matrix:
-    """Sparse, unless there is only one."""
-    given = [own for own in matrices if own is not None]
-    if len(given) == 1:
-        return given[0]
-    return sparse.hstack(list(map(sparse.csr_array, given)), "csr", np.float32)
