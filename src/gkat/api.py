@@ -25,6 +25,7 @@ from gkat.data.schema import TargetKind
 from gkat.data.warnings import find_warnings
 from gkat.errors import InputError
 from gkat.explain.explanation import Explanation, explain
+from gkat.explain.pair import explain_pair
 from gkat.io import as_dataset, read, read_as
 from gkat.io.tables.unusable import refuse_unusable
 from gkat.loaders.memory import Memory
@@ -38,11 +39,13 @@ from gkat.runs.fit import fit as fit_job
 from gkat.runs.folder import CHECKPOINT, FILES, METRICS, load_run, lost
 from gkat.runs.job import prepare
 from gkat.runs.journal import JOURNAL, Journal
+from gkat.runs.links import is_about_links, predict_links
 from gkat.runs.options import Options
 from gkat.runs.output import Output
 from gkat.runs.run import Inputs, Run
 from gkat.runs.trials import Budget
 from gkat.runs.tune import Search
+from gkat.tasks.pairs.link import ASSUMED
 from gkat.training.callbacks import Callbacks
 from gkat.training.device import choose_device
 from gkat.training.distributed import ALONE, join, own_device, require_alone
@@ -58,6 +61,7 @@ def fit(
     ignore: str | Sequence[str] = (),
     knn: str | Sequence[str] = (),
     text_model: str | None = None,
+    relation: str | None = None,
     seed: int = 0,
     epochs: int | None = None,
     model: str | None = None,
@@ -79,9 +83,9 @@ def fit(
         data: What `gkat.read` returns, a path, a frame of SMILES, a PyG `Data`, dataset or
             loader, or a networkx graph or a list of them.
         target: The columns or attributes to predict, unless `data` already has its targets.
-        task: "classification" or "regression"; by default the targets' values decide.
+        task: "classification", "regression" or "links"; by default the targets' values decide.
         ignore: Columns or attributes that are not inputs.
-        knn, text_model: As for `gkat.read`.
+        knn, text_model, relation: As for `gkat.read`.
         seed: Sets the split, the initial weights and every draw in training.
         epochs: The most epochs to train for; by default it follows the data.
         model: "auto", the default, blends "gkat", the network, with "trees". Or either of those
@@ -115,6 +119,7 @@ def tune(
     ignore: str | Sequence[str] = (),
     knn: str | Sequence[str] = (),
     text_model: str | None = None,
+    relation: str | None = None,
     seed: int = 0,
     epochs: int | None = None,
     model: str | None = None,
@@ -150,7 +155,7 @@ def _from_python(arguments: dict[str, Any], budget: Budget | None) -> "Model":
         return {name: arguments[name] for name in names}
 
     options = Options(**pick(*inspect.signature(Options).parameters.keys() - {"raw"}))
-    reading = pick("target", "task", "ignore", "knn", "text_model")
+    reading = pick("target", "task", "ignore", "knn", "text_model", "relation")
     read_data = partial(as_dataset, arguments["data"], **reading)
     model = train(read_data, options, budget, **pick("out", "resume", "overwrite", "progress"))
     assert model is not None
@@ -192,17 +197,17 @@ def train(
             assert output.folder is not None
             return Model(load_run(output.folder, device, memory)) if group.leads else None
         task = job.problem.task
-        doubts = find_warnings(task.data, task.encoder.targets, job.problem.split)
+        doubts = find_warnings(task.data, task.encoder.targets, job.split)
         for doubt in doubts:
             callbacks.on_stage("Warning", doubt)
         with output.holding(job):
             if (result := fit_job(job, search)) is None:
                 return None
-            run, predictions = result
+            run, sheet = result
             assert run.metrics is not None
             notes = without_folders(run.metrics["notes"], task.data.paths)
             run = replace(run, metrics=run.metrics | {"notes": notes, "warnings": doubts})
-            model = Model(run, analyse(job, predictions), afterwards)
+            model = Model(run, analyse(job, sheet), afterwards)
             if output.folder is not None:
                 model.save(output.folder, output.may_overwrite())
         return model
@@ -249,7 +254,8 @@ def load_for_command(
 
 def explanation(model: "Model", data: Any, node: object, known_labels: str) -> Explanation:
     """All that `Model.explain` finds, of which it returns the table."""
-    return explain(model._run, model._inputs(data, known_labels), node)
+    inputs = model._inputs(data, known_labels)
+    return (explain_pair if inputs.task.data.pairs else explain)(model._run, inputs, node)
 
 
 class Model:
@@ -275,9 +281,14 @@ class Model:
         return self._run.settings
 
     def predict(
-        self, data: Any, known_labels: Literal["auto", "stored", "none"] = "auto"
+        self,
+        data: Any,
+        known_labels: Literal["auto", "stored", "none"] = "auto",
+        *,
+        pairs: Any = None,
+        top: int | None = None,
     ) -> pl.DataFrame:
-        """One row for each node or graph of `data`, in its order.
+        """One row for each node, graph or edge of `data`, in its order.
 
         The columns are the id, then `<target>_pred` and, for classes, `<target>_prob_<class>`.
         An ensemble adds its spread, `<target>_std`.
@@ -289,7 +300,22 @@ class Model:
         them wherever an id matches, and "none" never. Labels in `data` are never read.
 
         A model of a table with `knn` links new rows to the training table's too, unless "none".
+
+        A model of links takes `pairs` or `top`. Its `link_prob` assumes that half of all pairs are
+        links, and that the others are drawn evenly.
+
+        Args:
+            pairs: A table of sources and targets, or a list of pairs of ids. The columns are then
+                `source`, `target` and `link_prob`, in that order of rows.
+            top: So many new links for each node: `source`, `target`, `rank` and `link_prob`.
         """
+        if is_about_links(self._run, pairs, top):
+            links: Any = self._inputs(data, known_labels).task
+            with collect_notes() as notes:
+                table = predict_links(self._run, links, pairs, top)
+            self._callbacks.on_notes(note.text for note in notes)
+            self._callbacks.on_stage("Links", ASSUMED)
+            return table
         task, known, *_ = inputs = self._inputs(data, known_labels)
         predictions = self._run.model.predict(task, known, self._run.memory)
         return inputs.own(task.prediction_table(*predictions))
@@ -307,12 +333,13 @@ class Model:
 
         The columns are `node`, `weight`, `hops` and `kind`, then each head's weight. A graph's
         nodes have no `hops`, and a molecule has `atom` and `element` in place of `node`.
-        `kind` is "attention"; or, for a model that has none, "smoothing" or "influence".
+        `kind` is "attention"; or, for a model that has none, "smoothing", "influence" or "walks".
         Attention is one path through the model, and no proof of cause.
 
         Args:
             data, known_labels: As for `predict`.
-            node: The id of a node or of a graph, or a molecule's SMILES in any spelling.
+            node: The id of a node or of a graph, or a molecule's SMILES in any spelling. For
+                links and edges, `(source, target)`: the nodes that both reach then have a `path`.
             top: Keep only so many rows.
             plot: Also draw them in this .png, .svg or .pdf file, replacing any that is there.
         """
@@ -336,7 +363,7 @@ class Model:
     ) -> pl.DataFrame:
         """The last hidden state of each node or graph: the id, `embedding_0`, `embedding_1`...
 
-        An ensemble gives its models' embeddings side by side.
+        An ensemble gives its models' embeddings side by side. A model of pairs embeds the nodes.
 
         Args:
             data, known_labels: As for `predict`.

@@ -5,7 +5,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from gkat.cli.options import DataFlags, Device, MemorySize, Raw, with_flags
 from gkat.errors import InputError
@@ -30,6 +30,12 @@ def predict(
     run: RunFolder,
     data: DataFlags,
     out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
+    pairs: Annotated[
+        Path | None, Option(metavar="FILE", help="For links: the sources and targets to score.")
+    ] = None,
+    top: Annotated[
+        int | None, Option(metavar="K", help="For links: list each node's K best new ones.")
+    ] = None,
     raw: Raw = False,
     known_labels: Labels = "auto",
     memory: MemorySize = None,
@@ -42,9 +48,9 @@ def predict(
     """
     from gkat import api
 
-    out, files = out.expanduser(), data.files()
+    out, files = out.expanduser(), data.files(pairs)
     model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
-    table = model.predict(files, known_labels)
+    table = model.predict(files, known_labels, pairs=pairs, top=top)
     _write_csv(out, table, raw)
     say(f"Saved   {out}: {counted(len(table), 'row')}")
 
@@ -54,11 +60,15 @@ def explain(
     run: RunFolder,
     data: DataFlags,
     node: Annotated[
-        str,
+        str | None,
         Option(
             "--node", "--graph", metavar="ID", help="The node, graph or molecule: its id or SMILES."
         ),
-    ],
+    ] = None,
+    pair: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="ID ID", help="For links and edges: the source and the target."),
+    ] = None,
     top: Annotated[
         int | None,
         Option(metavar="N", min=1, help="How many nodes to list. Default: 15, or all in JSON."),
@@ -76,7 +86,9 @@ def explain(
 
     The data is read as it was in training, so those flags need not be repeated.
     """
-    out = free_picture(node) if out is None else out.expanduser()
+    if (node is None) == (pair is None):
+        raise BadParameter("Pass one of --node and --pair.")
+    out = free_picture("-".join(pair or [node or ""])) if out is None else out.expanduser()
     form = picture_format(out)
 
     from gkat import api
@@ -89,7 +101,7 @@ def explain(
     model = api.load_for_command(
         run, files, out, overwrite=overwrite, device=device, callbacks=keeper
     )
-    found = api.explanation(model, files, node, known_labels)
+    found = api.explanation(model, files, pair or node, known_labels)
     write_file(out, draw(found, top, form))
     if keeper:
         more = {"notes": keeper.notes, "picture": str(out)}

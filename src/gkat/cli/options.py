@@ -55,7 +55,9 @@ class DataFlags:
     ] = None
     graphs: Annotated[Path | None, _file("For many graphs: a row for each, with targets.")] = None
     features: Annotated[Path | None, _file("JSON from each node id to its feature ids.")] = None
-    target: Annotated[list[str] | None, _column("Column to predict. Repeat for several.")] = None
+    target: Annotated[
+        list[str] | None, _column("Node, graph or edge column to predict. Repeatable.")
+    ] = None
     id: Annotated[
         list[str] | None, _column("The column of ids. Repeat for several node tables.")
     ] = None
@@ -89,8 +91,11 @@ class DataFlags:
         Option(metavar="NAME", help="A sentence-transformers model for columns of free text."),
     ] = None
     task: Annotated[
-        Literal["classification", "regression"] | None,
-        Option(help="Default: the target's values decide."),
+        Literal["classification", "regression", "links"] | None,
+        Option(help="links predicts new edges. Default: the target's values decide."),
+    ] = None
+    relation: Annotated[
+        str | None, Option(metavar="NAME", help="Of several relations, the one to predict.")
     ] = None
     split_column: Annotated[str | None, _column("Column that holds train, val or test.")] = None
     split: Annotated[
@@ -116,11 +121,11 @@ class DataFlags:
 
         return read(**self.given())
 
-    def files(self) -> "Files":
+    def files(self, *more: Path | None) -> "Files":
         from gkat.api import Files
 
         given = [self.path, *(self.edges or ()), *(self.nodes or ()), self.graphs, self.features]
-        paths = [path.expanduser() for path in given if path is not None]
+        paths = [path.expanduser() for path in (*given, *more) if path is not None]
         # `book.xlsx:Sheet` is in `book.xlsx`.
         books = [p.with_name(p.name.rpartition(":")[0]) for p in paths if ":" in p.name[1:]]
         return Files(self.given(), [*paths, *books])

@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from gkat.data.edges import Edges
+from gkat.data.edges import Edges, EdgeTable
 from gkat.data.memmap import chunks
 from gkat.data.nearest import nearest_edges
 from gkat.data.origin import Origin
+from gkat.data.pairs import PairTable
 from gkat.data.schema import Schema
 from gkat.notes import Note
 from gkat.words import listed
@@ -79,7 +80,7 @@ class Timeline:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """One graph with a row for each node, or many graphs with a row for each graph.
+    """One graph with a row for each node or each edge, or many graphs with a row for each graph.
 
     Nothing here is encoded: an `Encoder` is fitted at training and reused at prediction.
     """
@@ -103,6 +104,9 @@ class Dataset:
     """The files that were given, as the notes name them."""
     read_again: Callable[[Schema], "Dataset | None"] | None = None
     """The same tables under a model's schema, or None if a file has changed since."""
+    pairs: PairTable | None = None
+    plain: "Dataset | None" = None
+    """As it was read, before its rows became `pairs`."""
 
     @classmethod
     def of(
@@ -122,7 +126,7 @@ class Dataset:
     def as_of(self, rows: np.ndarray) -> "Dataset":
         """As it stood at the last of `rows`: without the later edges, and with the later nodes
         marked. It is itself if nothing is later."""
-        if self.timeline is None:
+        if self.timeline is None or self.pairs:  # A task about pairs makes its own views.
             return self
         end, edges = self.timeline.end(rows), self.edges
         if any(table.time is not None and (table.time > end).any() for table in edges.tables):
@@ -153,9 +157,9 @@ class Dataset:
         return tuple(notes)
 
     @property
-    def rows(self) -> NodeTable | GraphTable:
+    def rows(self) -> NodeTable | GraphTable | PairTable:
         """The table that the targets belong to, with a prediction for each of its rows."""
-        return self.graphs or self.nodes
+        return self.pairs or self.graphs or self.nodes
 
     @property
     def ids(self) -> pl.Series:
@@ -163,7 +167,7 @@ class Dataset:
 
     @property
     def num_rows(self) -> int:
-        return len(self.ids)
+        return len(self.pairs.edges if self.pairs else self.ids)
 
     @property
     def row_origin(self) -> Origin:
@@ -172,7 +176,7 @@ class Dataset:
     @property
     def row_tables(self) -> pl.Series | None:
         """The name of each row's node table, if there are several."""
-        return None if self.graphs else self.nodes.types
+        return self.nodes.types if self.rows is self.nodes else None
 
     @cached_property
     def keys(self) -> pl.Series:
@@ -180,6 +184,16 @@ class Dataset:
         if self.row_tables is None or self.ids.is_unique().all():
             return self.ids
         return (self.row_tables + ":" + self.ids).alias(self.ids.name)
+
+    @property
+    def node_keys(self) -> pl.Series:
+        """Of one graph."""
+        return self.pairs.nodes if self.pairs else self.keys
+
+    @property
+    def edge_rows(self) -> EdgeTable:
+        """The edges whose columns are inputs."""
+        return self.pairs.edges if self.pairs else self.edges.merged
 
     @property
     def row_columns(self) -> pl.DataFrame:

@@ -21,13 +21,13 @@ def digests_as_read(data: Dataset) -> dict[str, str]:
         for column in frame:
             yield from _arrays(as_written(column, origin) if data.schema.tabular else column)
 
-    nodes, edges = data.nodes, data.edges.merged
+    nodes, edges = data.nodes, data.edge_rows
     x: Any = nodes.matrix
     features = [x.indptr, x.indices, x.data] if issparse(x) else [x]
     for table in filter(None, [nodes, data.graphs]):
         features += cells(table.columns, table.origin)
     features += _arrays(pl.Series("features", nodes.feature_ids or ()))
-    of_edges = [data.edges.matrix, edges.count]
+    of_edges = [data.edges.matrix, data.edges.merged.count]
     for column in edges.columns:
         parsed = column.dtype.is_numeric()
         of_edges += _arrays(column) if parsed else cells(column.to_frame(), edges.origin)

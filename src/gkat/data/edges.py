@@ -41,6 +41,8 @@ class EdgeTable:
     relation: str = "edges"
     time: np.ndarray | None = None
     """Under a split by time, when each row came: NaN if that is unknown."""
+    name: str = ""
+    """Of its file. Several files may be parts of one relation."""
 
     def __len__(self) -> int:
         return self.index.shape[1]
@@ -87,7 +89,7 @@ class Edges:
 
     @cached_property
     def merged(self) -> Merged:
-        rows = self._stacked() if self.by_relation or len(self.tables) > 1 else self.tables[0]
+        rows = self.stacked() if self.by_relation or len(self.tables) > 1 else self.tables[0]
         if self.repeats == "absent":
             return Merged(rows.index, rows.weight, rows.columns, rows.origin)
         merge = merge_mapped if is_mapped(rows.index) else merge_edges
@@ -102,7 +104,7 @@ class Edges:
         ]
         return replace(self, tables=tables)
 
-    def _stacked(self) -> EdgeTable:
+    def stacked(self) -> EdgeTable:
         tables, weight = self.tables, None
         if any(table.weight is not None for table in tables):
             parts = [np.ones(len(t)) if t.weight is None else t.weight for t in tables]

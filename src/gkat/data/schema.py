@@ -8,7 +8,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 
 from gkat.errors import InputError
 
-TargetKind = Literal["classification", "regression"]
+TargetKind = Literal["classification", "regression", "links"]
 NODE_TABLE, EDGE_TABLE = "node table", "edge table"
 """The input columns that hold a node's type and an edge's relation, where there are several."""
 T = TypeVar("T")
@@ -43,13 +43,21 @@ class EdgeSpec:
 class TargetSpec:
     level: str = "node"
     """A key of `tasks.TASKS`."""
-    table: Literal["node", "graph"] = "node"
+    table: Literal["node", "graph", "edge"] = "node"
     """The table that holds the targets. Tasks of several levels may share one."""
     columns: list[str] = field(default_factory=list)
     kind: TargetKind | None = None
     """None leaves it to the values."""
     named: list[str] = field(default_factory=list)
     """As the user named them. An attribute that holds vectors gives several columns."""
+    relations: list[str] = field(default_factory=list)
+    """Of several, those whose edges are predicted."""
+    relation_column: str | None = None
+    """The column whose values are the relations, unless the tables are."""
+    context: list[str] = field(default_factory=list)
+    """The commonest other relations, which a model tells apart."""
+    two_sets: bool = False
+    """Whether no node is both a source and a target of the predicted edges."""
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,12 @@ def split_from_column(column: pl.Series, origin: Origin) -> np.ndarray:
     return found.to_numpy()
 
 
+def part_of_name(name: str) -> str | None:
+    """The part that a file such as `ratings_test` is named for."""
+    parts = {_WORDS[word] for word in words(name) if len(word) > 2 and word in _WORDS}
+    return {TRAIN: "train", VAL: "val", TEST: "test"}.get(parts.pop()) if len(parts) == 1 else None
+
+
 def resembles_split(column: pl.Series) -> str | None:
     """Why a column that is not the split must not be an input either."""
     if _names_parts(column):

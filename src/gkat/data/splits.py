@@ -1,6 +1,6 @@
 """Which rows train, validate and test: stored, drawn, or by time or group."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,7 +46,7 @@ def assign_split(
     strata = targets[:, 0] if classes[0] else np.zeros(data.num_rows)
     rng = np.random.default_rng(seed % 2**64)
     if data.timeline is not None:
-        data = replace(data, split=_by_time(data.timeline, labelled, data.row_origin))
+        data = replace(data, split=by_time(data.timeline, labelled, data.row_origin))
     if data.split is None:
         split = np.where(labelled, TRAIN, UNUSED)
         hand = [TRAIN, VAL, TRAIN, TEST, TRAIN] if labelled.sum() > 3 else [TRAIN, VAL, TEST]
@@ -130,8 +130,10 @@ def _deal_groups(groups: pl.Series, origin: Origin, rng: np.random.Generator) ->
     return parts[group]
 
 
-def _by_time(timeline: Timeline, labelled: np.ndarray, origin: Origin) -> np.ndarray:
-    """The cuts nearest to 60/20/20 that keep equal times together and leave no part empty."""
+def by_time(
+    timeline: Timeline, labelled: np.ndarray, origin: Origin, shares: Mapping[int, float] = _SHARES
+) -> np.ndarray:
+    """The cuts nearest to the `shares` that keep equal times together and leave no part empty."""
     name, timed = shown(timeline.name), labelled & ~np.isnan(timeline.times)
     if missing := int((labelled & ~timed).sum()):
         note(f"{counted(missing, 'labelled row')} with no {name} cannot train or be scored.")
@@ -147,8 +149,8 @@ def _by_time(timeline: Timeline, labelled: np.ndarray, origin: Origin) -> np.nda
             f"{name}, so they cannot be split by it. Leave out --split-by."
         )
     done = np.cumsum(sizes[:-1]) / sizes.sum()
-    train = int(np.abs(done[: max(len(done) - 1, 1)] - _SHARES[TRAIN]).argmin())
-    later = np.abs(done[train + 1 :] - (1 - _SHARES[TEST]))
+    train = int(np.abs(done[: max(len(done) - 1, 1)] - shares[TRAIN]).argmin())
+    later = np.abs(done[train + 1 :] - (1 - shares[TEST]))
     val = train + 1 + int(later.argmin()) if len(later) else train
     span = f", val up to {timeline.shown(times[val])}" if val > train else ""
     note(f"Split by {name}: train up to {timeline.shown(times[train])}{span}, and test after that.")

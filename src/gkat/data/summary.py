@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from gkat.data import memmap
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
 from gkat.data.memmap import chunks
+from gkat.data.pairs import LINKS
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.preprocessing.bounds import split_bounds
 from gkat.data.preprocessing.choose import Chooser, Parsed, parse_column
@@ -221,7 +222,7 @@ def describe(data: Dataset, target: Target, split: np.ndarray | None) -> dict[st
         y = target.read(column, origin)
     known = ~np.isnan(y) if data.unreadable is None else ~np.isnan(y) & ~data.unreadable
     classes = None
-    if target.classes:
+    if target.classes and not (data.schema.target.kind == LINKS and y.all()):
         parts = {"rows": known}
         if split is not None:
             parts |= {name: known & (split == part) for name, part in PARTS.items()}
@@ -235,7 +236,7 @@ def describe(data: Dataset, target: Target, split: np.ndarray | None) -> dict[st
         ]
     return {
         "name": target.name,
-        "task": target.kind,
+        "task": LINKS if data.schema.target.kind == LINKS else target.kind,
         "labelled": int(known.sum()),
         "gaps": int((~known).sum()),
         "classes": classes,
@@ -253,7 +254,8 @@ def describe_columns(
     for chooser in Chooser.for_tables(data, {}):
         table, frame = chooser.table, chooser.frame
         encoders = {encoder.name: encoder for encoder in inputs[table]}
-        rows = pl.Series(listed_once(data)) if table == "edge" and frame.width else None
+        merged = table == "edge" and frame.width and not data.pairs
+        rows = pl.Series(listed_once(data)) if merged else None
         for column in frame:
             parsed = parse_column(column, chooser.origin)
             among = _own_rows(column.name, data) if table == "node" else rows
@@ -297,11 +299,12 @@ def _named(data: Dataset) -> Iterator[dict[str, Any]]:
     """The columns to which the reader gave a role."""
     schema, table = data.schema, data.schema.target.table
     ids = [_entry("node", spec.id, "id") for spec in schema.nodes.values()]
+    owner = "graph" if data.graphs else "node"
     # Node tables whose ids have different names are stacked under a made-up one.
-    yield from [_entry(table, data.ids.name, "id")] if data.graphs or not ids else ids
+    yield from [_entry(owner, schema.id_name, "id")] if data.graphs or not ids else ids
     if schema.molecules:
         yield _entry(table, schema.molecules.smiles, "smiles")
-    for name in data.targets.columns:
+    for name in () if schema.target.kind == LINKS else data.targets.columns:
         yield _entry(table, name, "target")
     yield from ids
     for spec in schema.edges.values():

@@ -6,6 +6,7 @@ import numpy as np
 
 from gkat.data.dataset import TEST, UNUSED, VAL, Dataset
 from gkat.data.memmap import chunks
+from gkat.data.pairs import LINKS
 from gkat.data.preprocessing.targets import Target
 from gkat.notes import collect_notes
 from gkat.words import listed, shown
@@ -24,6 +25,8 @@ def find_warnings(
     """`targets` and `split` are those of `Encoder.fit`. It takes one pass over the edges."""
     if split is None:
         return list(_about_edges(data, None))
+    if data.schema.target.kind == LINKS:
+        return [*_about_parts(data, split), *_about_edges(data, None)]
     return [
         *_about_parts(data, split),
         *_about_classes(data, targets, split),

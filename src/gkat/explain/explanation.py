@@ -1,6 +1,6 @@
 """One prediction as a table of the nodes that it rests on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,7 @@ VIRTUAL = -1
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     subject: str
-    """A node, a graph or a molecule."""
+    """A node, a graph, a molecule or a pair."""
     name: str
     """Its id."""
     prediction: pl.DataFrame
@@ -40,6 +40,10 @@ class Explanation:
     """[N] distances from the node, infinite where no path leads. None if a graph is explained."""
     smiles: str | None
     """The spelling by which the atoms are numbered."""
+    ends: dict[int, str] = field(default_factory=dict)
+    """Of a pair: the ids of its source and its target, by their numbers in `links`."""
+    paths: list[list[int]] = field(default_factory=list)
+    """Of a pair: for each row of `table`, a shortest way between the two through that node."""
 
     @property
     def details(self) -> list[str]:
@@ -48,6 +52,8 @@ class Explanation:
 
 
 def explain(run: Run, inputs: Inputs, name: object) -> Explanation:
+    if isinstance(name, tuple):
+        raise InputError("The model does not predict for pairs. Name one node, with --node.")
     (whole, known, given, rows), (asked, smiles) = inputs, find_row(inputs.given, name)
     row = asked if rows is None else int(rows[asked])
     lacks = {
@@ -90,7 +96,7 @@ def explain(run: Run, inputs: Inputs, name: object) -> Explanation:
         kind=weights.kind,
         meaning=[
             *weights.meaning,
-            *_left_out(run),
+            *left_out(run),
             *(f"{why}, so it is not predicted." for why in lacks.values()),
         ],
         table=pl.DataFrame([*columns, *(detail.gather(order) for detail in weights.details)]),
@@ -102,7 +108,7 @@ def explain(run: Run, inputs: Inputs, name: object) -> Explanation:
     )
 
 
-def _left_out(run: Run) -> list[str]:
+def left_out(run: Run) -> list[str]:
     if not (members := [own.alone() for own in run.model.members])[0]:
         return []
     share = np.mean([next(iter(own.values()))[1] for own in members])

@@ -11,11 +11,12 @@ from gkat.models.attribution import Attention, Attribution, Influence, Propagati
 from gkat.tasks import Task
 from gkat.words import counted
 
-Kind = Literal["attention", "smoothing", "influence"]
+Kind = Literal["attention", "smoothing", "influence", "walks"]
 _NO_ATTENTION = "This model has no attention."
 _QUERIES = {
     "node": "The attention that this node gives to each node",
     "labels": "The attention that this node gives to each labelled node",
+    "pair": "The attention that this pair gives to the nodes that both reach",
     "all nodes": "The share of all the {0}s' attention that each {0} receives",
     "virtual node": "The attention that the virtual node, which is read out, gives to each {0}",
 }
@@ -47,12 +48,16 @@ def _attention(members: list[Attention], task: Task) -> Weights:
             heads += [pl.Series(f"{prefix}head_{head}", column) for head, column in columns]
     values = pl.DataFrame(heads).cast(pl.Float64).mean_horizontal().to_numpy()
 
+    if query == "walks":
+        what = "These are the shares of the nodes where random walks from the two most often meet."
+        return Weights("walks", values, [], [f"{_NO_ATTENTION} {what}"])
     what = _QUERIES[query].format("atom" if task.encoder.schema.molecules else "node")
     where = "the label attention alone" if query == "labels" else f"layer {min(first)}"
     if len(first) > 1:
         where = f"layers {min(first)} {'and' if len(first) == 2 else 'to'} {max(first)}"
+    where = "" if query == "pair" else f" in {where}"
     where += f", in {len(members)} models" if len(members) > 1 else ""
-    meaning = [f"{what}: the mean of {counted(weights.shape[1], 'head')} in {where}."]
+    meaning = [f"{what}: the mean of {counted(weights.shape[1], 'head')}{where}."]
     if query == "labels":
         meaning.append("Its weight on itself stays with its own inputs: its label is never read.")
     if (values < 0).any():

@@ -6,7 +6,7 @@ import tokenize
 import zipfile
 from os import PathLike
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from gkat.data.dataset import Dataset, NodeTable, row_numbers
 from gkat.data.edges import Edges, EdgeTable
 from gkat.data.memmap import in_file, is_mapped
 from gkat.data.origin import Origin
+from gkat.data.pairs import LINKS
 from gkat.data.schema import Schema
 from gkat.data.splits import MASKS, split_from_masks
 from gkat.errors import InputError
@@ -120,7 +121,9 @@ def read(options: Options, schema: Schema | None) -> Dataset:
             f"{path} is not an .npz archive ({error}). Write it with numpy.savez."
         ) from None
     with file:
-        data = _read(archive := _Archive(file, path), options)
+        data = _read(
+            archive := _Archive(file, path), options, bool(schema and schema.target.kind == LINKS)
+        )
     if schema is None and archive.unread:
         note(
             f"{path}: the arrays {listed(list(archive.unread))} are not used. Features are "
@@ -130,7 +133,7 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     return data
 
 
-def _read(archive: _Archive, options: Options) -> Dataset:
+def _read(archive: _Archive, options: Options, about_links: bool) -> Dataset:
     path, where = archive.path, str(archive.path)
     matrix = labels = weight = None
     if archive.pick("attr_data"):
@@ -160,6 +163,8 @@ def _read(archive: _Archive, options: Options) -> Dataset:
             num_nodes = sized.shape[0]
         if name := archive.pick("edge_weight", "edge_weights"):
             weight = archive[name]
+    elif archive.pick("train") and (options.task == LINKS or about_links):
+        return _held_out_links(archive, options, matrix)
     elif archive.pick("format") and archive.pick("shape"):
         raise InputError(
             f"{path} is a scipy sparse matrix. In Python, pass `scipy.sparse.load_npz(path)` to "
@@ -206,3 +211,25 @@ def _read(archive: _Archive, options: Options) -> Dataset:
         targets=targets,
         split=split_from_masks(masks, num_nodes, options.split, str(path)),
     )
+
+
+def _held_out_links(archive: _Archive, options: Options, matrix: Any) -> Dataset:
+    """[rows, 2] arrays called `train`, `valid` and `test`, with non-links such as `test_neg`."""
+    where, parts = str(archive.path), ("train", "val", "valid", "test")
+    names = [name for part in parts for name in (part, f"{part}_neg") if archive.pick(name)]
+    each = [arrays.numeric(archive[name], f"{where}: {name}") for name in names]
+    each = [pairs.T if pairs.shape[1:] == (2,) else pairs for pairs in each]
+    highest = max(np.nan_to_num(pairs, posinf=0).max(initial=0) for pairs in each)
+    size = int(highest) + 1 if matrix is None else matrix.shape[0]
+    limits.check_graph_size(size, sum(pairs.size for pairs in each) // 2, where)
+    each = [arrays.endpoints(p, size, f"{where}: {n}") for n, p in zip(names, each, strict=True)]
+    rows = np.arange(len(names)).repeat([pairs.shape[1] for pairs in each])
+    columns = {
+        "split": [name.removesuffix("_neg") for name in names],
+        "link": [not name.endswith("_neg") for name in names],
+    }
+    table = EdgeTable(np.hstack(each), None, pl.DataFrame(columns)[rows], origin := Origin(where))
+    if matrix is not None:
+        matrix = arrays.feature_matrix(matrix, size, f"{where}: the feature matrix")
+    nodes = NodeTable(row_numbers(size), origin=origin, matrix=matrix)
+    return Dataset.of(options.schema(), nodes, Edges([table], not options.directed, "uncounted"))

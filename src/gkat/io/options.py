@@ -43,6 +43,7 @@ class Options:
     knn: tuple[str, ...] = ()
     knn_k: int | None = None
     text_model: str | None = None
+    relation: str | None = None
 
     @classmethod
     def of(cls, split_by: str | None = None, directed: bool = False, **given: Any) -> "Options":
@@ -56,7 +57,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.task is not None and self.task not in get_args(TargetKind):
-            raise InputError(f"--task is classification or regression, not {shown(self.task)}.")
+            raise InputError(
+                f"--task is classification, regression or links, not {shown(self.task)}."
+            )
         if self.split_by and self.split_column:
             raise InputError("--split-by and --split-column each give the split. Pass one of them.")
         k = self.knn_k
@@ -100,7 +103,7 @@ class Options:
                 raise InputError(f"{flag} does not apply to {subject}.")
 
     def allow(self, flags: Collection[str], subject: str) -> None:
-        allowed = ["--path", "--edges", "--task", "--text-model", *flags]
+        allowed = ["--path", "--edges", "--task", "--text-model", "--relation", *flags]
         self.refuse([flag for flag in self._given() if flag not in allowed], subject)
 
     def _given(self) -> list[str]:

@@ -11,6 +11,7 @@ import polars as pl
 
 from gkat.data.dataset import Dataset
 from gkat.data.names import find
+from gkat.data.pairs import LINKS
 from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
 from gkat.io import networkx, npz, ogb, points, pyg, smiles, tu
@@ -18,6 +19,7 @@ from gkat.io.graph_files import format_of, is_matrix
 from gkat.io.molecule_files import is_sdf
 from gkat.io.options import Options, as_names
 from gkat.io.other_formats import refuse_known
+from gkat.io.pairs import with_pairs
 from gkat.io.relational import from_file, from_tables
 from gkat.io.relational.apply import conform
 from gkat.io.source import is_frame, paths_in, preview
@@ -36,7 +38,7 @@ class Format(Protocol):
 
 _FORMATS: Sequence[Format] = (from_file, npz, ogb, tu, smiles, from_tables)
 """The first that accepts the input reads it."""
-_OF_LABELS = ("target", "task", "split", "split_column", "split_by", "edge_time")
+_OF_LABELS = ("target", "task", "split", "split_column", "split_by", "edge_time", "relation")
 
 
 def read(
@@ -66,6 +68,7 @@ def read(
     knn: str | Sequence[str] = (),
     knn_k: int | None = None,
     text_model: str | None = None,
+    relation: str | None = None,
 ) -> Dataset:
     """Read a graph, or a set of graphs, from files, frames or graph objects.
 
@@ -91,14 +94,15 @@ def read(
         graphs: A table with a row for each graph, which holds the targets.
         features: A JSON file from each node's id to a list of its feature ids, or a scipy or numpy
             matrix with a row for each node.
-        target: The column or columns to learn. Data to predict on needs none.
+        target: The column or columns to learn, of the nodes, the graphs or the edges. Data to
+            predict on needs none. For links, any column that marks the non-links with 0.
         id: The column of `nodes` that the edges refer to, if it does not have a usual name; one for
             each table if need be. In a table of SMILES or a graph file, what names each row.
         smiles: The column of SMILES, if it is not called `smiles`.
         inputs: Columns that the model gets besides a molecule, or attributes besides PyG's `x`.
         ignore: Columns to leave out.
         directed: Keep the direction of each edge.
-        task: `"classification"` or `"regression"`. By default the targets' values decide.
+        task: `"classification"`, `"regression"` or `"links"`. By default the targets' values decide.
         split_column: A column that holds `train`, `val` or `test`.
         split: Which of the splits stored in an `.npz`, an OGB set or PyG's masks to use, from 0.
             By default the first.
@@ -117,6 +121,8 @@ def read(
         knn_k: How many nearest; 8 by default.
         text_model: A sentence-transformers model for columns of free text, by name or as a folder.
             By default their words are hashed. It needs `pip install 'gkat[text]'`.
+        relation: Whose links or edges to predict: the name of an edge table, or a value in its
+            column `relation`.
 
     Returns:
         The data as it was given. Its `notes` say what was decided on the caller's behalf.
@@ -136,15 +142,15 @@ def as_dataset(
     ignore: str | Sequence[str] = (),
     knn: str | Sequence[str] = (),
     text_model: str | None = None,
+    relation: str | None = None,
 ) -> Dataset:
     """A `Dataset` from a path, a frame, networkx graphs, or PyG's graphs, data set or loader.
 
     `target` names attributes of networkx nodes or graphs; by default `y`, `label` or `target`.
     `ignore` names their attributes, or PyG's `x`, `pos`, `edge_attr` or `edge_weight`.
     """
-    options = Options.of(
-        path=obj, target=target, task=task, ignore=ignore, knn=knn, text_model=text_model
-    )
+    given = {"knn": knn, "text_model": text_model, "relation": relation}
+    options = Options.of(path=obj, target=target, task=task, ignore=ignore, **given)
     if isinstance(obj, Dataset) or _is_file(obj):
         return _dataset(options)
     return _noted(_read_objects, options, None)
@@ -156,7 +162,11 @@ def _dataset(options: Options) -> Dataset:
         tables = obj is None or any(map(_is_file, _members(obj)))
         data = _noted(_read_files if tables else _read_objects, options, None)
         again = partial(_read_again, options, _stamps(data.paths))
-        return replace(data, read_again=again) if data.schema.edges else data
+        if not data.schema.edges:
+            return data
+        return replace(
+            data, read_again=again, plain=data.plain and replace(data.plain, read_again=again)
+        )
     if options.target or options.ignore:
         option = "target" if options.target else "ignore"
         raise InputError(
@@ -164,6 +174,14 @@ def _dataset(options: Options) -> Dataset:
         )
     options.refuse(["--edges"], "data that is read already")
     options.allow([], "data that is read already")
+    if obj.pairs and (
+        options.relation or (task and (task == LINKS) != (obj.schema.target.kind == LINKS))
+    ):
+        raise InputError(
+            "This data was read for another task. Pass task and relation to gkat.read."
+        )
+    if not obj.pairs and (task == LINKS or options.relation):
+        obj = _paired(obj, options, None)
     schema = obj.schema
     schema = replace(schema, target=replace(schema.target, kind=task)) if task else schema
     schema = replace(schema, text_model=options.text_model) if options.text_model else schema
@@ -177,7 +195,7 @@ def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
     which may repeat those of training.
     """
     if isinstance(data, Dataset):
-        dataset = conform(data, schema)
+        dataset = _paired(conform(data.plain or data, schema), Options(), schema)
     elif data is None or _is_file(data):
         dataset = _noted(_read_files, _as_trained(schema, {"path": data, **flags}), schema)
     else:
@@ -204,7 +222,11 @@ def _stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
 
 
 def _as_trained(schema: Schema, flags: dict[str, Any]) -> Options:
-    targets = schema.target.columns
+    targets = (
+        [*schema.target.columns, *schema.target.named]
+        if schema.target.kind == LINKS
+        else schema.target.columns
+    )
     if others := [name for name in as_names(flags.get("target")) if not find(name, targets)]:
         raise InputError(
             f"The model predicts {listed(targets)}, not {listed(others)}. Leave out --target."
@@ -269,7 +291,13 @@ def _noted(
         data = reader(options, schema)
     given = options.path, options.graphs, options.nodes, options.edges, options.features
     paths = tuple(path for one in given for path in paths_in(one))
-    return replace(data, reader_notes=tuple(notes), paths=paths)
+    return _paired(replace(data, reader_notes=tuple(notes), paths=paths), options, schema)
+
+
+def _paired(data: Dataset, options: Options, schema: Schema | None) -> Dataset:
+    with collect_notes() as notes:
+        data = with_pairs(data, options, schema)
+    return replace(data, reader_notes=(*data.reader_notes, *notes)) if notes else data
 
 
 def _is_file(given: Any) -> bool:

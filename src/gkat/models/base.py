@@ -57,6 +57,10 @@ class Predictor(ABC):
         """Why the task's whole graph does not fit; None if it does."""
         return None
 
+    def is_out_of_core(self, task: Task, memory: Memory) -> bool:
+        """Whether it predicts this task from a `GraphStore`, for want of memory."""
+        return False
+
     def kernels(self) -> dict[str, Kernel]:
         """Those of its attention, each under its place in the network."""
         return {}
@@ -121,10 +125,6 @@ class Estimator(Predictor):
     def take_best(self, checkpoint: Mapping[str, Tensor]) -> None:
         """From the tensors of a state that `fit` gave to `problem.progress`."""
         self.load_state(prefixed(checkpoint, BEST))
-
-    def is_out_of_core(self, task: Task, memory: Memory) -> bool:
-        """Whether it predicts this task from a `GraphStore`, for want of memory."""
-        return False
 
     def mean_hops(self, part: Part, known: np.ndarray | None, memory: Memory) -> dict[str, Any]:
         """For each layer that attends, how many hops away each head's weight lies on average."""

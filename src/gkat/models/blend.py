@@ -100,6 +100,9 @@ class Blend(Predictor):
     def shortage(self, task: Task, memory: Memory, training: bool) -> str | None:
         return self.members[0].shortage(task, memory, training)
 
+    def is_out_of_core(self, task: Task, memory: Memory) -> bool:
+        return self.members[0].is_out_of_core(task, memory)
+
     def kernels(self) -> dict[str, Kernel]:
         return self.members[0].kernels()
 

@@ -34,10 +34,17 @@ class KnownLabels:
     """A digest of some labelled nodes' inputs, if the ids merely count the rows."""
 
     @staticmethod
-    def of(ids: pl.Series, data: Encoded, known: np.ndarray) -> "KnownLabels":
-        """`known` is [N, targets], NaN wherever a label may not be used."""
+    def of(
+        ids: pl.Series, data: Encoded, known: np.ndarray, of_edges: pl.Series | None = None
+    ) -> "KnownLabels":
+        """`known` is [rows, targets], NaN wherever a label may not be used. Its rows are the nodes
+        with these `ids`, or else the edges with the keys `of_edges`."""
         ids, labelled = ids.cast(pl.String), ~np.isnan(known).all(axis=1)
         rows, (source, target) = np.flatnonzero(labelled), thinned(data.edge_index)
+        if of_edges is not None:
+            near = _sample(np.flatnonzero(source != target))
+            edges = ids.gather(source[near]), ids.gather(target[near])
+            return KnownLabels(of_edges.gather(rows), known[rows], edges, {})
         # One labelled node is enough: accounts may link only to merchants, which have no label.
         near = _sample(np.flatnonzero((labelled[source] | labelled[target]) & (source != target)))
         # Two grids have the same edges, and numbers say nothing of what a node stands for.

@@ -1,6 +1,6 @@
 """Where a trained model errs, reduced to what a report shows: small however many rows there are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,6 +12,7 @@ from gkat.data import TEST, TRAIN, VAL, Target
 from gkat.data.summary import Summary, summarise_fitted
 from gkat.report.file_names import short_names
 from gkat.runs.job import Job
+from gkat.runs.scoring import Sheet
 from gkat.tasks import objectives_of
 from gkat.tasks.classification import Classification
 from gkat.tasks.regression import Regression
@@ -75,8 +76,8 @@ class ErrorAnalysis:
     errors: list[ClassErrors | NumberErrors]
 
     @staticmethod
-    def of(job: Job, predictions: Sequence[np.ndarray]) -> "ErrorAnalysis":
-        task, split, errors = job.problem.task, job.problem.split, []
+    def of(job: Job, sheet: Sheet) -> "ErrorAnalysis":
+        (task, split, predictions), errors = sheet, []
         data, objectives = task.data, task.objectives[:MOST_TARGETS]
         points = POINTS if len(objectives) == 1 else POINTS // 2
         by_kind: Any = {
@@ -85,11 +86,11 @@ class ErrorAnalysis:
         }
         for objective, y, predicted in zip(objectives, task.y.T, predictions, strict=False):
             part, rows = _fairest_rows(y, split)
-            ids = data.keys.gather(rows).cast(pl.String).fill_null("")
+            ids = task.row_names(rows).cast(pl.String).fill_null("")
             analyse = by_kind[objective.kind]
             errors.append(analyse(objective.target, part, ids, y[rows], predicted[rows]))
         named = list(short_names(data.paths).values())
-        summary = summarise_fitted(data, task.encoder, split, job.notes)
+        summary = summarise_fitted(data, task.encoder, job.split, job.notes)
         return ErrorAnalysis(named, job.options.settings, summary, errors)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import networkx as nx
@@ -36,13 +37,16 @@ class Layout:
     """The radius and the name of each."""
     parents: dict[int, int] = field(default_factory=dict)
     """For each node, the next on its way to the centre."""
+    steps: frozenset[tuple[int, int]] = frozenset()
+    """The edges of the paths between a pair."""
+    margin: float = _MARGIN
 
     @property
     def corners(self) -> np.ndarray:
         """[2, 2] the lower and upper corner of the drawing."""
         reach = max((radius for radius, _ in self.rings), default=0.0)
         points = np.vstack([self.points, [[-reach, -reach], [reach, reach]]])
-        return np.stack([points.min(axis=0) - _MARGIN, points.max(axis=0) + _MARGIN])
+        return np.stack([points.min(axis=0) - self.margin, points.max(axis=0) + self.margin])
 
 
 def around(links: csr_array, hops: np.ndarray, weights: np.ndarray, listed: list[int]) -> Layout:
@@ -72,6 +76,25 @@ def around(links: csr_array, hops: np.ndarray, weights: np.ndarray, listed: list
     nodes = np.array(list(angles))
     angle, length = np.array(list(angles.values())), np.array([radius[level[n]] for n in angles])
     return Layout(nodes, (length * [np.sin(angle), np.cos(angle)]).T, rings, parents)
+
+
+def between(ends: list[int], paths: list[list[int]]) -> Layout:
+    """The source on the left, the target on the right, and each node as far along as it is on the
+    first path through it."""
+    along = {node: float(place) for place, node in enumerate(ends)}
+    for path in paths:
+        for place, node in enumerate(path):
+            along.setdefault(node, place / (len(path) - 1))
+    x, room = np.array(list(along.values())), 2 * DISC + _SPACE
+    y = np.zeros(len(x))
+    # No two share a height, so that no edge runs through a node of another path.
+    y[len(ends) :] = [
+        (number // 2 + 0.5) * (-1) ** number * room for number in range(len(x) - len(ends))
+    ]
+    width = max(3.6, 1.1 * max(map(len, paths), default=0))
+    steps = frozenset(step for path in paths for step in pairwise(path))
+    points = np.column_stack([width * x, y])
+    return Layout(np.array(list(along)), points, steps=steps, margin=2 * _MARGIN)
 
 
 def whole(links: csr_array, listed: list[int]) -> Layout:
@@ -174,8 +197,8 @@ def _draw_edges(axes: Axes, found: Explanation, layout: Layout, radii: np.ndarra
     kept = source != target if found.directed else source < target
     source, target = source[kept], target[kept]
     edges = zip(layout.nodes[source], layout.nodes[target], strict=True)
-    parent = layout.parents.get
-    on_path = np.array([parent(a) == b or parent(b) == a for a, b in edges], dtype=bool)
+    steps = layout.steps | set(layout.parents.items())
+    on_path = np.array([(a, b) in steps or (b, a) in steps for a, b in edges], dtype=bool)
     styles = [(on_path, _PATH, 1.2, "shortest path"), (~on_path, _OTHER, 0.7, "other edge")]
     if found.hops is None:
         styles = [(~on_path, "0.55", 0.8, "edge")]

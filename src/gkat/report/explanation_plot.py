@@ -20,7 +20,7 @@ from matplotlib.image import imread
 from matplotlib.text import Text
 
 from gkat.explain.explanation import VIRTUAL, Explanation
-from gkat.report.explanation_graph import around, draw_graph, text_size, whole
+from gkat.report.explanation_graph import around, between, draw_graph, text_size, whole
 from gkat.report.explanation_text import TOP, VIRTUAL_NODE, decimals, predictions
 from gkat.report.lettering import drawable, fonts_for
 
@@ -31,7 +31,12 @@ _MOST_TARGETS = 3
 # Light enough for black text and bonds, and distinct for colour-blind readers.
 _POSITIVE = ["#ffffff", "#fee0b6", "#fdae61", "#ee6a3a"]
 _NEGATIVE = ["#4f9bd0", "#92c5de", "#d8eaf4"]
-_NAMES = {"attention": "attention", "smoothing": "APPNP weight", "influence": "influence"}
+_NAMES = {
+    "attention": "attention",
+    "smoothing": "APPNP weight",
+    "influence": "influence",
+    "walks": "share of the walks",
+}
 
 
 def draw(found: Explanation, top: int | None, form: str) -> bytes:
@@ -116,11 +121,15 @@ def _graph(
     labels = [drawable(name, 28) for name in found.table["node"].head(top)]
     marks = dict(zip(found.places[:top].tolist(), labels, strict=True))
     marks.pop(VIRTUAL, None)
+    ends = {place: drawable(name, 28) for place, name in found.ends.items()}
     if not all(map(str.isascii, marks.values())) or text_size(marks.values()) < _SMALLEST_TEXT:
         marks = dict(zip(marks, ascii_uppercase, strict=False))
         named = zip(labels, found.places, strict=False)
         labels = [f"{label}  ({marks.get(place)})" for label, place in named]
-    if found.hops is None:
+    if ends:
+        layout = between(list(ends), found.paths[:top])
+        marks |= dict.fromkeys(ends, "")
+    elif found.hops is None:
         layout = whole(found.links, list(marks) or found.places[real][:1].tolist())
     else:
         layout = around(found.links, found.hops, weights, list(marks))
@@ -128,6 +137,9 @@ def _graph(
     width, height = np.ptp(layout.corners, axis=0)
     axes = figure.add_axes((0, 0, width, height))
     legend = draw_graph(axes, found, layout, marks, scale.to_rgba(weights[layout.nodes]))
+    for (x, y), name in zip(layout.points, ends.values(), strict=False):
+        box = {"fc": "white", "ec": "none", "pad": 1}
+        axes.text(x, y - 0.33, name, ha="center", va="top", size=9, weight="bold", bbox=box)
     if found.hops is None and len(layout.nodes) < len(weights):
         part = f"The {len(layout.nodes)} of {len(weights):,} nodes nearest to those listed"
         axes.set_title(part, size=9, color="0.35", loc="left", y=1, pad=-8)

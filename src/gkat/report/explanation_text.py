@@ -38,7 +38,8 @@ def as_lines(found: Explanation, top: int | None) -> list[str]:
     if found.smiles:
         lines += _labelled("Atoms", [f"numbered from 0, as they are written in {found.smiles}"])
     if found.table.is_empty():
-        return [*lines, "", "  No node's inputs move this prediction.", ""]
+        why = "Short walks from the two meet at no other node." if found.ends else ""
+        return [*lines, "", "  " + (why or "No node's inputs move this prediction."), ""]
     lines += ["", *_table(found, top or TOP), ""]
     return lines if found.hops is None else lines + _labelled("By hops", [_by_hops(found.table)])
 
@@ -46,6 +47,8 @@ def as_lines(found: Explanation, top: int | None) -> list[str]:
 def predictions(found: Explanation) -> list[str]:
     """A line for each target."""
     row, lines = found.prediction.row(0, named=True), []
+    if f"{found.targets[0]}_pred" not in row:
+        return [f"a link with probability {row['link_prob']:.3f}, if half of all pairs were links"]
     for target in found.targets:
         value, spread = row[f"{target}_pred"], row.get(f"{target}_std")
         text = _number(value)

@@ -35,6 +35,11 @@ def draw_page(run: Run, analysis: ErrorAnalysis) -> bytes:
         verdict=scores.verdict(metrics),
         tables={n: scores.score_table(metrics, p) for p, n in scores.PARTS.items() if metrics[p]},
         baselines=metrics["baselines"],
+        id_name="pair" if run.encoder.schema.target.table == "edge" else run.encoder.schema.id_name,
+        row=scores.row_noun(metrics),
+        own_non_links=any(
+            metrics[part] and metrics[part].get("own_non_links") for part in scores.PARTS
+        ),
         blend=scores.blend_sentence(metrics),
         members=metrics.get("members", [metrics]),
         validated=metrics["val"] is not None,

@@ -21,6 +21,10 @@ _LABELS = (
     "Each node attends to the labelled nodes that its random walks meet first, and never to its "
     "own label. Among those, each head learns which are most like it."
 )
+_PAIRS = (
+    "Each pair attends to the nodes where random walks from its source and its target most often "
+    "meet. The command gkat explain lists them, with their paths."
+)
 _CELLS = (
     "Each multi-scale head learns how to weigh cells of every size, from a few nodes up to the "
     "whole connected component. Within a cell, the nodes' features decide."
@@ -43,6 +47,8 @@ class Table:
 def reach(run: Run) -> tuple[str, list[Table]]:
     """What the tables mean, or why there are none."""
     members = run.model.members
+    if run.encoder.schema.target.table == "edge" and run.settings.get("attention"):
+        return _PAIRS, []
     if not (kernels := members[0].kernels()):
         return "This model has no attention, so it has no reach to learn.", []
     tables, others = [], dict[str, None]()

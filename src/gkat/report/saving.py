@@ -1,10 +1,8 @@
 """Saving a run with its report. Nothing that goes wrong with the report loses the model."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from gkat.notes import note
@@ -13,15 +11,16 @@ from gkat.report.file_names import without_folders
 from gkat.runs.folder import REPORTS, save_run
 from gkat.runs.job import Job
 from gkat.runs.run import Run
+from gkat.runs.scoring import Sheet
 
 Analysis = ErrorAnalysis | str | None
 """What a new run's report is drawn from, or why that failed. A loaded run has None."""
 _FAULTS = (Exception, pl.exceptions.PanicException)
 
 
-def analyse(job: Job, predictions: Sequence[np.ndarray]) -> Analysis:
+def analyse(job: Job, sheet: Sheet) -> Analysis:
     try:
-        found, paths = ErrorAnalysis.of(job, predictions), job.problem.task.data.paths
+        found, paths = ErrorAnalysis.of(job, sheet), job.problem.task.data.paths
         notes = {"notes": without_folders(found.summary["notes"], paths)}
         return replace(found, summary=found.summary | notes)
     except _FAULTS as error:

@@ -6,6 +6,8 @@ from typing import Any
 
 from gkat.report.terminal import aligned
 from gkat.tasks.objective import Scores
+from gkat.tasks.pairs.exam import HARD_HITS, HITS, TOP
+from gkat.tasks.pairs.link import ASSUMED
 from gkat.words import counted, shown
 
 NAMES = {
@@ -17,9 +19,20 @@ NAMES = {
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
+    "ap": "average precision",
+    "mrr": "MRR",
+    **{f"hits@{k}": f"Hits@{k}" for k in HITS},
+    "hard_auc": "AUC, hard negatives",
+    "hard_mrr": "MRR, hard negatives",
+    f"hard_hits@{HARD_HITS}": f"Hits@{HARD_HITS}, hard negatives",
+    f"recall@{TOP}": f"recall@{TOP}",
+    f"ndcg@{TOP}": f"NDCG@{TOP}",
 }
+_OF_LINKS = list(NAMES)[list(NAMES).index("ap") :]
 _ERRORS = "rmse", "mae"
 _MEMBERS = {"gkat": "network"}
+_SHORT = {"common neighbours": "CN", "resource allocation": "RA", "personalised pagerank": "PPR"}
+"""For a terminal's width."""
 PARTS = {"test": "test", "val": "validation"}
 _MOST_ROWS, _FEW_ROWS, _NAMED_LOSSES = 60, 100, 3
 _OUTCOMES = {
@@ -57,14 +70,25 @@ def score_lines(metrics: dict[str, Any]) -> list[str]:
         if metrics[part] is None:
             table.append([f"{part.title()}: no labelled rows"])
             continue
-        table.append([f"{part.title()}, {counted(metrics[part]['rows'], 'row')}", *columns])
+        table.append(
+            [
+                f"{part.title()}, {counted(metrics[part]['rows'], row_noun(metrics))}",
+                *(_SHORT.get(who, who) for who in columns),
+            ]
+        )
         for target, name in _rows(metrics[part]):
             label = _label(metrics[part], target, name)
             label = label if target is None else f"{shown(target)} {label}"
             values = _values(metrics, part, target, name)
             table.append([f"  {label}", *(_text(name, values.get(who)) for who in columns)])
     lines = aligned(table, "<" + ">" * len(columns))
+    if row_noun(metrics) == "link":
+        lines += [f"{', '.join(f'{short}: {who}' for who, short in _SHORT.items())}.", ASSUMED]
     return [*lines, *filter(None, [blend_sentence(metrics)]), *_losses(metrics)]
+
+
+def row_noun(metrics: dict[str, Any]) -> str:
+    return "link" if "negative_share" in metrics else "row"
 
 
 def verdict(metrics: dict[str, Any]) -> Verdict:
@@ -77,7 +101,7 @@ def verdict(metrics: dict[str, Any]) -> Verdict:
         ]
         return Verdict("even", "The model has not been tested.", sentences)
     found, scores = list(_contests(metrics, part)), metrics[part]
-    where = counted(scores["rows"], f"{PARTS[part]} row")
+    where = counted(scores["rows"], f"{PARTS[part]} {row_noun(metrics)}")
     if len(scores["targets"]) > 1:
         targets = counted(len(found), "target")
         won, lost = (sum(own.lead == lead for own in found) for lead in (1, -1))
@@ -92,7 +116,7 @@ def verdict(metrics: dict[str, Any]) -> Verdict:
         own = found[0]
         name, (tone, headline) = own.score, _OUTCOMES[own.lead]
         sentences = [
-            f"On the {where}, the model's {NAMES[name]} is {own.ours}, against {own.theirs} for "
+            f"On the {where}, the model's {NAMES[name].replace(', hard', ' against hard')} is {own.ours}, against {own.theirs} for "
             f"the {own.baseline} baseline."
         ]
         if part == "test" and any(val.lead * own.lead < 0 for val in _contests(metrics, "val")):
@@ -162,7 +186,7 @@ def _rows(scores: Scores) -> Iterator[tuple[str | None, str]]:
     rare = any(own.get("rare_class") is not None for own in each.values())
     # The targets' units differ, so a mean of their errors would say nothing.
     numbers = ["rmse", "mae", "r2"] if len(each) == 1 else ["r2"]
-    for name in ["accuracy", "auc", *(["pr_auc"] if rare else []), *numbers]:
+    for name in ["accuracy", "auc", *(["pr_auc"] if rare else []), *numbers, *_OF_LINKS]:
         if scores.get(name) is not None:
             yield None, name
     if len(each) > 1:
@@ -176,6 +200,8 @@ def _deciding(own: Scores) -> str:
     """The one score by which a target is judged."""
     if "rmse" in own:
         return "rmse"
+    if "hard_mrr" in own:  # Random non-links are too easy to tell models apart.
+        return "auc" if own["hard_mrr"] is None else "hard_mrr"
     if own["classes"] > 2 or own["auc"] is None:
         return "accuracy"
     return "auc" if own["rare_class"] is None else "pr_auc"

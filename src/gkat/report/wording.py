@@ -64,6 +64,8 @@ def _task(classes: int | None) -> str:
 
 
 def target_line(target: dict[str, Any]) -> str:
+    if target["task"] == "links":
+        return f"link prediction; {counted(target['labelled'], 'row')}"
     line = _task(target["classes"] and len(target["classes"]))
     line += f"; {counted(target['labelled'], 'label')}"
     line += f", {target['gaps']:,} missing" if target["gaps"] else ""

@@ -154,7 +154,9 @@ def _graph(problem: Problem) -> dict[str, str]:
     timeline, times = task.data.timeline, [table.time for table in task.data.edges.tables]
     dated = any(time is not None for time in times)
     views = [part.task.encoded for part in (problem.train, problem.val) if dated]
+    pairs = task.data.pairs
     return {
+        **({"pairs": digest(*pairs.edges.index, task.data.split)} if pairs else {}),
         "edges": digest(*data.edge_index, data.batch, np.array([task.data.directed])),
         "edge weights": digest(data.edge_weight),
         "split": digest(problem.split, *(side for view in views for side in view.edge_index)),

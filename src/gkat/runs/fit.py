@@ -7,7 +7,6 @@ from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from gkat.io.writing import csv_bytes
@@ -15,19 +14,20 @@ from gkat.models.blend import Blend, BlendConfig
 from gkat.models.ensemble import Ensemble
 from gkat.notes import Note, collect_notes
 from gkat.runs.job import Job, Trained
+from gkat.runs.link_scoring import score_links
 from gkat.runs.run import Run
-from gkat.runs.scoring import held_out, predict_parts, score_baselines, score_members
+from gkat.runs.scoring import Sheet, score_rows
 from gkat.runs.transform import choose_transform
 from gkat.runs.trials import trial_table
 from gkat.runs.tune import Search, Track
 from gkat.runs.worth import Rivals, best_of, worth
-from gkat.tasks.metrics import evaluate
 from gkat.training.config import Config
 from gkat.training.state import History, best_error
 from gkat.words import assignments, duration
 
-Result = tuple[Run, list[np.ndarray]]
-"""The run, and its predictions for every row."""
+Result = tuple[Run, Sheet]
+_SCORERS = {"link": score_links}
+"""For the levels whose examples are not the rows that are scored."""
 
 
 class Member(NamedTuple):
@@ -131,20 +131,14 @@ def _score(
 ) -> Result:
     """Predict every row and score the result: the only use of the test labels."""
     problem, callbacks, trained = job.problem, job.callbacks, members[0].trained
-    task, parts, first = problem.task, held_out(problem), trained[0].estimator
-    if large := first.is_out_of_core(task, problem.memory):
-        callbacks.on_stage("Predict", "every node, layer by layer")
-    config, model = _assembled(job, members)
-    predictions, spreads = predict_parts(model, config, problem, parts)
-    if large:
-        callbacks.on_stage("Score", "the model and the baselines")
+    task, first, (config, model) = problem.task, trained[0].estimator, _assembled(job, members)
     with collect_notes() as written:
-        table = csv_bytes(task.prediction_table(predictions, spreads), job.options.raw)
+        scores, predictions, sheet = _SCORERS.get(task.level, score_rows)(job, model, config)
+        table = csv_bytes(predictions, job.options.raw)
         tried = None if trials is None else csv_bytes(trials, job.options.raw)
     callbacks.on_notes(note.text for note in written)
     metrics = {
-        **evaluate(predictions, task.y, problem.split, task.objectives),
-        "baselines": score_baselines(problem, parts, large),
+        **scores,
         "notes": [*task.data.notes, *dict.fromkeys(note.text for note in (*job.notes, *written))],
         **_record(trained[0].history),
         "attention": {
@@ -152,13 +146,11 @@ def _score(
             "hops": first.mean_hops(problem.train, problem.known_to(first.config), problem.memory),
         },
     }
-    if len(members) > 1:
-        metrics["blend"] = score_members(model, config, problem, parts)
     if len(trained) > 1:
         metrics["members"] = [_record(own.history) for own in trained]
     callbacks.on_scores(metrics)
     run = replace(job.run(model, config), metrics=metrics, predictions=table, trials=tried)
-    return replace(run, fingerprint=job.fingerprint), predictions
+    return replace(run, fingerprint=job.fingerprint), sheet
 
 
 def _record(history: History) -> dict[str, Any]:

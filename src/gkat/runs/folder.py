@@ -24,7 +24,7 @@ from gkat.runs.run import LABELS, Run
 from gkat.runs.trials import TRIALS_HEADER
 from gkat.training.device import CPU, seeded
 
-FORMAT, FORMAT_VERSION = "gkat-run", 4
+FORMAT, FORMAT_VERSION = "gkat-run", 5
 WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = _RECORDS = (
     "model.safetensors",
     "metrics.json",

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from gkat.data import TEST, TRAIN, VAL, Dataset, Encoder
-from gkat.loaders.masked_labels import labelled_rows
+from gkat.data import Dataset, Encoder
 from gkat.loaders.memory import Memory
 from gkat.models import Estimator
 from gkat.models.ensemble import Ensemble
@@ -17,7 +16,7 @@ from gkat.notes import Note, collect_notes, note
 from gkat.runs.landmarks import Landmarks
 from gkat.runs.options import Options
 from gkat.runs.run import Run
-from gkat.tasks import task_type
+from gkat.tasks import Task, task_type
 from gkat.training.callbacks import Callbacks, OnEpoch
 from gkat.training.config import AUTO, Config
 from gkat.training.device import CPU, seeded
@@ -45,6 +44,8 @@ class Job:
     notes: list[Note]
     """Beyond those of reading. Choosing a model may add to them."""
     callbacks: Callbacks
+    split: np.ndarray
+    """Of the data's rows. The problem's is of the task's examples, which may be others."""
     fingerprint: dict[str, Any] | None = None
     """Given by a checkpoint, and stored with the run."""
     edition: dict[str, int] | None = None
@@ -98,7 +99,10 @@ class Job:
     def run(self, model: Ensemble, config: Config) -> Run:
         """With all that it needs to predict, and no scores."""
         problem, task, known = self.problem, self.problem.task, self.problem.known_to(config)
-        labels = None if known is None else KnownLabels.of(task.data.keys, task.encoded, known)
+        labels = None
+        if known is not None:
+            of_edges = task.label_keys() if task.data.pairs else None
+            labels = KnownLabels.of(task.data.node_keys, task.encoded, known, of_edges)
         run = Run(model, config, task.encoder, problem.seed, labels, memory=problem.memory)
         return replace(run, landmarks=Landmarks.of(task))
 
@@ -121,9 +125,11 @@ def prepare(
 ) -> Job:
     callbacks.on_read(data)
     with collect_notes() as notes:
+        options = options.for_layout(task_type(data.schema).layout)
         encoder, split = Encoder.fit(data, options.seed)
         task = task_type(encoder.schema).of(data, encoder)
         task.check_columns(spread=options.ensemble > 1)
+        task, of_examples = task.for_training(split, options.seed)
         # Every process has to come to the same plan.
         least = Memory(group.all_min(memory.total), memory.given, group.all_min(memory.accelerator))
         if (floor := least.floor(task.encoded)) > least.total:
@@ -133,7 +139,7 @@ def prepare(
             )
     callbacks.on_notes(dict.fromkeys(each.text for each in notes))
     problem = replace(
-        Problem.of(task, split), seed=options.seed, device=device, memory=least, group=group
+        Problem.of(task, of_examples), seed=options.seed, device=device, memory=least, group=group
     )
     with collect_notes() as more:
         candidates = list_candidates(problem, options)
@@ -142,8 +148,8 @@ def prepare(
         others = [(own, list_candidates(problem, own)) for own in options.others]
     problem = problem.under(candidates[0])
     callbacks.on_notes(each.text for each in more)
-    _announce(problem, callbacks)
-    return Job(problem, options, candidates, [*notes, *more], callbacks, others=others)
+    _announce(task, split, callbacks)
+    return Job(problem, options, candidates, [*notes, *more], callbacks, split, others=others)
 
 
 def list_candidates(problem: Problem, options: Options) -> list[Config]:
@@ -160,12 +166,11 @@ def _planned(config: Config, problem: Problem, options: Options) -> Config:
     return options.family(config, problem.task.encoder).plan(problem, options.overrides.settings)
 
 
-def _announce(problem: Problem, callbacks: Callbacks) -> None:
-    task, encoder = problem.task, problem.task.encoder
+def _announce(task: Task, split: np.ndarray, callbacks: Callbacks) -> None:
+    encoder = task.encoder
     inputs = f"{counted(encoder.node_width, 'value')} a node, {encoder.edge_width:,} an edge"
     callbacks.on_stage("Inputs", inputs)
     for objective in task.objectives:
-        callbacks.on_stage("Task", f"{objective.name}: {task.level} {objective.describe()}")
-    labelled = problem.split[labelled_rows(task.y)]
-    train, val, test = (np.count_nonzero(labelled == part) for part in (TRAIN, VAL, TEST))
+        callbacks.on_stage("Task", task.describe(objective))
+    train, val, test = task.part_sizes(split)
     callbacks.on_stage("Split", f"{train:,} train, {val:,} val, {test:,} test")

@@ -2,12 +2,13 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 from gkat.errors import InputError
 from gkat.kernels.catalogue import KERNELS
-from gkat.models import BLENDS, DEFAULT_MODEL, MODELS, Estimator
+from gkat.models import BLENDS, DEFAULT_MODEL, MODELS, Estimator, family_for
 from gkat.training.config import Overrides
 from gkat.training.device import PRECISIONS
 from gkat.words import known_name
@@ -47,13 +48,31 @@ class Options:
             epochs = whole_number("epochs", epochs, 1)
             if (other := fixed.setdefault(self._setting("epochs"), epochs)) != epochs:
                 raise InputError(f"epochs is given twice, as {epochs} and {other!r}. Keep one.")
-        self.settings, self.family, self.others = fixed, self._families[0], list[Options]()
+        self.settings = fixed
         self.overrides = Overrides(
-            self._own(self.family),
+            {},
             None if kernel is None else known_name("kernel", kernel, KERNELS),
             kernel_options or {},
             known_name("precision", precision, PRECISIONS),
         )
+        self._share_out()
+
+    def for_layout(self, layout: str) -> "Options":
+        """With the kind of each family that takes such data."""
+        options = copy.copy(self)
+        options._families = [
+            family_for(name, layout) for name in BLENDS.get(self.name, [self.name])
+        ]
+        options._share_out()
+        for name in self.settings:
+            if not options._takes(name):
+                raise InputError(f"The setting {name} does not apply to {layout}.")
+        return options
+
+    def _share_out(self) -> None:
+        """Each family gets the settings that it has."""
+        self.family, self.others = self._families[0], list[Options]()
+        self.overrides = replace(self.overrides, settings=self._own(self.family))
         for family in self._families[1:]:
             other = copy.copy(self)
             other.family, other.overrides, other.others = family, Overrides(self._own(family)), []
@@ -62,11 +81,14 @@ class Options:
     def _own(self, family: type[Estimator]) -> dict[str, Any]:
         return {k: v for k, v in self.settings.items() if k in family.config_type.settable()}
 
+    def _takes(self, name: str) -> bool:
+        configs = [family.config_type for family in self._families]
+        return any(name in own.settable() or name in own.tolerated for own in configs)
+
     def _setting(self, spelling: Any) -> str:
         names = {model: family.config_type.settable() for model, family in MODELS.items()}
         name = known_name("setting", spelling, (n for own in names.values() for n in own))
-        configs = [family.config_type for family in self._families]
-        if not any(name in own.settable() or name in own.tolerated for own in configs):
+        if not self._takes(name):
             owners = " or ".join(model for model, own in names.items() if name in own)
             raise InputError(f"The setting {name} applies only to the {owners} model.")
         return name

@@ -85,7 +85,7 @@ class Run:
         return Inputs(task, known, given, rows)
 
     def _known(self, task: Task, mode: str, callbacks: Callbacks) -> np.ndarray:
-        known, ids = np.full(task.y.shape, np.nan), task.data.keys
+        known, ids = np.full(task.y.shape, np.nan), task.data.node_keys
         if mode == "none":
             callbacks.on_stage("Labels", "The training labels are left out, as asked.")
         elif self.labels is None:
@@ -99,9 +99,13 @@ class Run:
                 "training labels are not used as inputs. If it is the same graph, pass "
                 "--known-labels stored (known_labels='stored' in Python)."
             )
-        elif used := self.labels.place(ids, known):
+        elif used := self.labels.place(task.label_keys(), known):
             share = f"{used:,} of the {len(self.labels.ids):,}"
             callbacks.on_stage("Labels", f"{share} training labels are used as inputs.")
         else:
-            note("No node has the id of a training node, so no label is used as an input.")
+            note(
+                "No edge is one of training's, so no label is used as an input."
+                if task.data.pairs
+                else "No node has the id of a training node, so no label is used as an input."
+            )
         return known

@@ -1,21 +1,54 @@
 """Predicting and scoring each held-out part on the data as it stood at the part's last row."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from gkat.data import TEST, UNUSED
 from gkat.loaders.batch import Part
 from gkat.loaders.graph_store import StoredAdjacency, store_of
 from gkat.models.ensemble import Ensemble
-from gkat.tasks import ONE_GRAPH
+from gkat.runs.job import Job
+from gkat.tasks import ONE_GRAPH, Task
 from gkat.tasks.baselines import predict_baselines
 from gkat.tasks.metrics import evaluate
 from gkat.training.config import Config
 from gkat.training.problem import Problem
 
 _BYTES_AN_EDGE = 80
+
+
+class Sheet(NamedTuple):
+    """A prediction for each row of a task, from which the report finds the errors."""
+
+    task: Task
+    split: np.ndarray
+    predictions: list[np.ndarray]
+
+
+class Scored(NamedTuple):
+    metrics: dict[str, Any]
+    """`val`, `test`, `baselines` and, of a blend, `blend`."""
+    table: pl.DataFrame
+    """predictions.csv."""
+    sheet: Sheet
+
+
+def score_rows(job: Job, model: Ensemble, config: Config) -> Scored:
+    problem, task, parts = job.problem, job.problem.task, held_out(job.problem)
+    if large := model.members[0].is_out_of_core(task, problem.memory):
+        job.callbacks.on_stage("Predict", "every node, layer by layer")
+    predictions, spreads = predict_parts(model, config, problem, parts)
+    if large:
+        job.callbacks.on_stage("Score", "the model and the baselines")
+    metrics: dict[str, Any] = evaluate(predictions, task.y, problem.split, task.objectives)
+    metrics["baselines"] = score_baselines(problem, parts, large)
+    if model.members[0].alone():
+        metrics["blend"] = score_members(model, config, problem, parts)
+    sheet = Sheet(task, problem.split, predictions)
+    return Scored(metrics, task.prediction_table(predictions, spreads), sheet)
 
 
 def held_out(problem: Problem) -> dict[str, Part]:

@@ -2,14 +2,30 @@
 
 from gkat.data import Schema
 from gkat.errors import InputError
-from gkat.tasks.base import MANY_GRAPHS, ONE_GRAPH, Task, objectives_of
+from gkat.tasks.base import MANY_GRAPHS, ONE_GRAPH, PAIRS, Task, objectives_of
 from gkat.tasks.graph import GraphTask
 from gkat.tasks.node import NodeTask
 from gkat.tasks.objective import Objectives
+from gkat.tasks.pairs.edge import EdgeTask
+from gkat.tasks.pairs.link import LinkTask
 
-__all__ = ["MANY_GRAPHS", "ONE_GRAPH", "TASKS", "Objectives", "Task", "objectives_of", "task_type"]
+__all__ = [
+    "MANY_GRAPHS",
+    "ONE_GRAPH",
+    "PAIRS",
+    "TASKS",
+    "Objectives",
+    "Task",
+    "objectives_of",
+    "task_type",
+]
 
-TASKS: dict[str, type[Task]] = {"node": NodeTask, "graph": GraphTask}
+TASKS: dict[str, type[Task]] = {
+    "node": NodeTask,
+    "graph": GraphTask,
+    "edge": EdgeTask,
+    "link": LinkTask,
+}
 
 
 def task_type(schema: Schema) -> type[Task]:

@@ -18,12 +18,12 @@ from gkat.notes import collect_notes
 from gkat.tasks.baselines import Baseline, Features, feature_models
 from gkat.tasks.censored import CensoredRegression
 from gkat.tasks.classification import Classification
-from gkat.tasks.objective import Objectives
+from gkat.tasks.objective import Objective, Objectives
 from gkat.tasks.regression import Regression
 from gkat.words import shown
 
-ONE_GRAPH, MANY_GRAPHS = "one graph", "many graphs"
-"""The layouts: all examples lie in one graph, or each is a graph of its own."""
+ONE_GRAPH, MANY_GRAPHS, PAIRS = "one graph", "many graphs", "pairs"
+"""The layouts: an example is a node of one graph, a graph of its own, or two nodes of one."""
 OBJECTIVES = {kind.kind: kind for kind in (Classification, Regression)}
 
 
@@ -79,6 +79,31 @@ class Task(ABC):
     def y(self) -> np.ndarray:
         return self.encoded.y
 
+    def for_training(self, split: np.ndarray, seed: int) -> tuple[Self, np.ndarray]:
+        """The examples to learn from and their split, given the split of the data's rows."""
+        return self, split
+
+    def describe(self, objective: Objective) -> str:
+        return f"{objective.name}: {self.level} {objective.describe()}"
+
+    def part_sizes(self, split: np.ndarray) -> list[int]:
+        """How much there is to train, validate and test on, given the split of the data's rows."""
+        return np.bincount(
+            split[(split >= 0) & ~np.isnan(self.y).all(axis=1)], minlength=3
+        ).tolist()
+
+    def row_ids(self, rows: slice = slice(None)) -> list[pl.Series]:
+        """The first columns of a table of predictions."""
+        return [self.data.ids[rows]]
+
+    def row_names(self, rows: np.ndarray) -> pl.Series:
+        """For a person to read."""
+        return self.data.keys.gather(rows)
+
+    def label_keys(self) -> pl.Series:
+        """What finds each row again in other data."""
+        return self.data.keys
+
     def examples(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where in the encoded data a model answers for these rows, and their labels."""
         return rows, self.y[rows]
@@ -109,7 +134,7 @@ class Task(ABC):
             if spreads is not None:
                 own.append(pl.Series(f"{objective.name}_std", spreads[i]))
             columns += self.where_targeted(objective.name, own, rows)
-        columns = [data.ids[rows], *self._blanked(columns, rows)]
+        columns = [*self.row_ids(rows), *self._blanked(columns, rows)]
         name, uses = Counter(column.name for column in columns).most_common(1)[0]
         if uses > 1:
             raise InputError(

@@ -132,7 +132,7 @@ def _scores(probabilities: np.ndarray, y: np.ndarray, rarest: int) -> Scores:
         # One curve serves both classes, and float32 resolves the second's small values best.
         ranked, sought = ranked[1:], sought[sought == rarest]
     macro = {"labels": present, "average": "macro", "zero_division": 0}
-    curves = {c: _areas(y == c, probabilities[:, c]) for c in {*ranked, *sought}}
+    curves = {c: areas(y == c, probabilities[:, c]) for c in {*ranked, *sought}}
     return {
         "accuracy": metrics.accuracy_score(y, chosen),
         "auc": defined_mean([curves[c][0] for c in ranked]),
@@ -142,7 +142,7 @@ def _scores(probabilities: np.ndarray, y: np.ndarray, rarest: int) -> Scores:
     }
 
 
-def _areas(positive: np.ndarray, score: np.ndarray) -> tuple[float, float]:
+def areas(positive: np.ndarray, score: np.ndarray) -> tuple[float, float]:
     """One class's ROC AUC and average precision, with ties as scikit-learn counts them.
 
     Its own functions check their inputs at every call, which takes minutes for 1,000 classes.

@@ -91,7 +91,8 @@ def blank_later(x: np.ndarray | csr_array, later: np.ndarray) -> np.ndarray | cs
 
 def note_periods(data: Dataset, training: Dataset, split: np.ndarray) -> None:
     """What each part sees of the edges, and how that can still flatter a score."""
-    if data.timeline is None or (data.graphs and all(t.time is None for t in data.edges.tables)):
+    undated = data.graphs and all(table.time is None for table in data.edges.tables)
+    if data.timeline is None or data.pairs or undated:
         return
     note(
         f"Training sees the {training.num_edges:,} of {counted(data.num_edges, 'edge')} that are "

@@ -85,10 +85,11 @@ class Chooser:
 
     @classmethod
     def for_tables(cls, data: Dataset, labels: Mapping[str, pl.Series]) -> list["Chooser"]:
-        nodes, edges, graphs = data.nodes, data.edges.merged, data.graphs
+        nodes, edges, graphs = data.nodes, data.edge_rows, data.graphs
+        copies = 1 if data.directed or data.pairs else 2
         choosers = [
             cls("node", nodes.columns, nodes.origin, labels if data.rows is nodes else {}),
-            cls("edge", edges.columns, edges.origin, copies=1 if data.directed else 2),
+            cls("edge", edges.columns, edges.origin, labels if data.pairs else {}, copies),
         ]
         if graphs is not None and graphs.columns.width:
             rows = np.unique(graphs.batch)  # those that have nodes

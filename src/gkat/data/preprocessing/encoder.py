@@ -38,6 +38,7 @@ class Encoded:
     edge_index: np.ndarray
     edge_weight: np.ndarray | None
     edge_attr: np.ndarray | None
+    """For each edge or, where the rows are pairs, for each of those."""
     batch: np.ndarray | None
     num_nodes: int
     num_rows: int
@@ -114,7 +115,7 @@ class Encoder:
             graph_columns=inputs.get("graph", []),
             edge_matrix_width=0 if data.edges.matrix is None else data.edges.matrix.shape[1],
             untargeted=untargeted,
-            rare=list(_rare_categories(inputs, data, split == TRAIN)),
+            rare=[] if data.pairs else list(_rare_categories(inputs, data, split == TRAIN)),
         )
         if data.schema.text_model and encoder.without_text() == encoder:
             raise InputError(
@@ -195,7 +196,7 @@ class Encoder:
         return None if data.edge_weight is None else data.edge_weight.astype(np.float32, copy=False)
 
     def _edge_attr(self, data: Dataset) -> np.ndarray | None:
-        num_edges, edges = data.edge_index.shape[1], data.edges
+        num_edges, edges = len(data.edge_rows), data.edges
         if not self.edge_width:
             return None
         if not num_edges:
@@ -271,7 +272,7 @@ def _note_directions(trained: Schema, read: Schema) -> None:
 def _table(data: Dataset, noun: str) -> tuple[pl.DataFrame, Origin]:
     return {
         "node": (data.nodes.columns, data.nodes.origin),
-        "edge": (data.edges.merged.columns, data.edge_origin),
+        "edge": (data.edge_rows.columns, data.edge_rows.origin),
         "graph": (data.row_columns if data.graphs else pl.DataFrame(), data.row_origin),
     }[noun]
 

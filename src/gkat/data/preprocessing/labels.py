@@ -4,7 +4,9 @@ import numpy as np
 import polars as pl
 
 from gkat.data.dataset import TRAIN, Dataset
+from gkat.data.link_splits import split_links
 from gkat.data.names import blanked
+from gkat.data.pairs import LINK, LINKS
 from gkat.data.preprocessing.bounds import split_bounds
 from gkat.data.preprocessing.target_checks import note_unused
 from gkat.data.preprocessing.targets import Target, describe_target
@@ -21,6 +23,8 @@ def fit_targets(
     """The targets, the split, each target's column with only its training labels, and the node
     types that lack a target."""
     origin = data.row_origin
+    if data.schema.target.kind == LINKS:
+        return [Target(LINK, [False, True])], split_links(data, seed), {}, []
     if not data.targets.width:
         raise InputError(
             f"There is nothing to learn. Name a column of {origin.name} with --target: "
@@ -30,7 +34,8 @@ def fit_targets(
             + (
                 "Add a column of them, and name it with --target."
                 if data.schema.molecules
-                else "With tables, pass --nodes and name one of its columns with --target."
+                else "With tables, pass --nodes and name one of its columns with --target. To predict "
+                "links, pass --task links."
             )
         )
     targets = [describe_target(column, data) for column in data.targets]

@@ -50,7 +50,7 @@ class Untargeted:
 
 def find_untargeted(data: Dataset, target: str, labelled: np.ndarray) -> list[Untargeted]:
     """Types come from the node tables, or from a column of one table that holds several."""
-    if data.graphs or labelled.all():
+    if data.rows is not data.nodes or labelled.all():
         return []
     frame, found = data.nodes.columns, []
     if data.row_tables is not None and (types := _unlabelled(data.row_tables, labelled, 0)):

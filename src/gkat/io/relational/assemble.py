@@ -10,11 +10,12 @@ import polars as pl
 from gkat.data.dataset import Dataset, GraphTable, NodeTable
 from gkat.data.edges import Edges
 from gkat.data.limits import check_graph_size
-from gkat.data.names import blanked, find, found, require, without
+from gkat.data.names import blanked, find, found, only, require, without
 from gkat.data.origin import Origin
 from gkat.data.schema import NODE_TABLE, NodeSpec, Schema
 from gkat.errors import InputError
 from gkat.io.arrays import feature_matrix
+from gkat.io.edge_roles import edge_roles
 from gkat.io.feature_ids import FeatureIds
 from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.edge_times import add_times, date_column, time_column
@@ -63,6 +64,9 @@ class Assembly:
     def one_graph(self) -> Dataset:
         options, nodes, by = self.options, self.nodes, self.options.split_by
         self._check_names([nodes])
+        frames = [only(raw.frame, raw.others) for raw in self.edges]
+        if of_edges := edge_roles(frames, nodes.frame.columns, options, self.roles.trained):
+            return self._of_pairs(of_edges.aside)
         columns = self.roles.row_columns(nodes, nodes.id)
         fields = columns.fields
         if by and by.kind == "group":
@@ -78,11 +82,20 @@ class Assembly:
                 fields.get("timeline"), len(nodes.ids), edges.tables, times
             )
             edges = replace(edges, tables=tables)
-        types = nodes.frame.get_column(NODE_TABLE, default=None)
-        table = NodeTable(
-            nodes.ids, columns.inputs, nodes.origin, self.matrix, self.feature_ids, types
+        return Dataset.of(schema, self._node_table(columns.inputs), edges, **fields)
+
+    def _of_pairs(self, aside: Sequence[str]) -> Dataset:
+        """The edge tables hold the targets and the split, which `io.pairs` takes from them."""
+        nodes = self.nodes
+        ignored = found(self.options.ignore, nodes.frame.columns, [nodes.id])
+        edges, schema = self._edges({"node": dict.fromkeys(ignored, "ignored")}, [], aside)
+        return Dataset.of(
+            schema, self._node_table(without(nodes.frame, [nodes.id, *ignored])), edges
         )
-        return Dataset.of(schema, table, edges, **fields)
+
+    def _node_table(self, inputs: pl.DataFrame) -> NodeTable:
+        nodes, types = self.nodes, self.nodes.frame.get_column(NODE_TABLE, default=None)
+        return NodeTable(nodes.ids, inputs, nodes.origin, self.matrix, self.feature_ids, types)
 
     def many_graphs(self, given: Table | None, column: str) -> Dataset:
         options, nodes = self.options, self.nodes
@@ -139,7 +152,10 @@ class Assembly:
         return NodeTable(frame[id], without(frame, [id]), origin, matrix, self.feature_ids)
 
     def _edges(
-        self, left_out: Mapping[str, dict[str, str]], times: Sequence[pl.Series | None]
+        self,
+        left_out: Mapping[str, dict[str, str]],
+        times: Sequence[pl.Series | None],
+        aside: Sequence[str] = (),
     ) -> tuple[Edges, Schema]:
         """The edges, and the schema, which their roles complete."""
         unread = [column.name for column in times if column is not None]
@@ -148,7 +164,7 @@ class Assembly:
             if raw.frame.is_empty():
                 alone = ", so each node is seen alone" if len(self.edges) == 1 else ""
                 note(f"{raw.origin.name} has no edges{alone}.")
-            table, specs[raw.name] = raw.parsed(unread, self.roles)
+            table, specs[raw.name] = raw.parsed(unread, self.roles, aside)
             tables.append(table)
         relations, several = self.roles.relations(specs)
         tables = [replace(t, relation=name) for t, name in zip(tables, relations, strict=True)]

@@ -8,7 +8,7 @@ import polars as pl
 
 from gkat.data.edges import EdgeTable
 from gkat.data.endpoints import names_endpoints
-from gkat.data.names import WEIGHTS, check_roles, find, find_any, found, require
+from gkat.data.names import WEIGHTS, check_roles, find, find_any, found, only, require
 from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import spell
@@ -16,6 +16,7 @@ from gkat.data.schema import EdgeSpec
 from gkat.data.splits import read_times
 from gkat.errors import InputError
 from gkat.io.arrays import MAX_WEIGHT, WEIGHT_RANGE
+from gkat.io.edge_roles import edge_roles
 from gkat.io.relational.edge_forms import (
     from_cytoscape,
     from_dicts,
@@ -59,7 +60,9 @@ class RawEdges(Table):
     def others(self) -> list[str]:
         return [c for c in self.frame.columns if c not in (self.source, self.target, self.graph)]
 
-    def parsed(self, unread: Sequence[str], roles: Roles) -> tuple[EdgeTable, EdgeSpec]:
+    def parsed(
+        self, unread: Sequence[str], roles: Roles, as_written: Sequence[str] = ()
+    ) -> tuple[EdgeTable, EdgeSpec]:
         """Of linked edges, with numbers parsed so that rows can merge."""
         frame, origin, options = self.frame, self.origin, roles.options
         given = filter(None, [options.edge_source, options.edge_target, options.edge_weight])
@@ -68,9 +71,14 @@ class RawEdges(Table):
             raise InputError(
                 f"{origin.name}: column {shown(self.weight)} cannot be the weight and ignored."
             )
-        names = [
-            name for name in self.others if name not in (*ignored, *found(unread, self.others))
-        ]
+        aside = found(as_written, self.others)
+        if self.weight in aside and self.weight in named:
+            raise InputError(
+                f"{origin.name}: column {shown(self.weight)} cannot be the weight and say what to "
+                "learn."
+            )
+        taken = *ignored, *found(unread, self.others), *aside
+        names = [name for name in self.others if name not in taken]
         name = self.weight if self.weight in names else None
         # What a model takes as a feature stays one.
         free = [n for n in names if not (roles.predicting and roles.is_edge_input(n))]
@@ -80,7 +88,7 @@ class RawEdges(Table):
             if values is not None and (values >= 0).fill_null(False).all():
                 name = "column_3"
                 note(f"{origin.name} has no header; its third column is the weight.")
-        columns = []
+        columns = [frame[name] for name in aside]
         for column in (frame[other] for other in names if other != name):
             # No fault in a column that a model does not take stops a prediction.
             values = infer_numbers(column, origin) if roles.is_edge_input(column.name) else None
@@ -91,7 +99,7 @@ class RawEdges(Table):
         index = np.stack([column.to_numpy() for column in self.endpoints])
         name = None if weight is None else name
         spec = EdgeSpec(frame.columns, self.source, self.target, name, named, list(self.sides))
-        return EdgeTable(index, weight, pl.DataFrame(columns), origin), spec
+        return EdgeTable(index, weight, pl.DataFrame(columns), origin, name=self.name), spec
 
 
 def edge_weights(column: pl.Series, origin: Origin, named: bool) -> np.ndarray | None:
@@ -144,6 +152,7 @@ def read_edge_table(
         weight = roles.weight(columns)
     if source is None or target is None:
         free = [column for column in columns if column != weight]
+        free = _without_labels(table, free, nodes, roles)
         source, target = find_pair(table, nodes, free, source, target, roles)
     table = with_text(table, source, target, graph)
     taken = [source, target, weight, *found(roles.options.ignore, columns)]
@@ -162,6 +171,18 @@ def read_edge_table(
         name=name,
         nodes=all_nodes,
     )
+
+
+def _without_labels(
+    table: Table, columns: list[str], nodes: Sequence[Table], roles: Roles
+) -> list[str]:
+    """The target of an edge, its split and its relation are none of its nodes."""
+    if not table.has_header or roles.known_pairs(columns) or len(columns) == 2:
+        return columns
+    of_nodes = [name for own in nodes for name in own.frame.columns]
+    labels = edge_roles([only(table.frame, columns)], of_nodes, roles.options, roles.trained)
+    rest = [name for name in columns if not (labels and find_any(labels.aside, [name]))]
+    return rest if len(rest) > 1 else columns
 
 
 def _listed(

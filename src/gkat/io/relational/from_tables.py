@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from gkat.data.dataset import Dataset
-from gkat.data.names import find_any, unused
+from gkat.data.names import find_any, only, unused
 from gkat.data.origin import Origin
 from gkat.data.schema import Schema
 from gkat.errors import InputError
+from gkat.io.edge_roles import edge_roles
 from gkat.io.feature_ids import read_features
 from gkat.io.options import Options
 from gkat.io.relational.assemble import Assembly
@@ -23,7 +24,9 @@ from gkat.io.relational.node_table import Nodes, check_ids, read_node_table, set
 from gkat.io.relational.node_types import Combined, combine
 from gkat.io.source import Source, is_frame, table_source
 from gkat.io.tables.rows import Table
+from gkat.words import listed
 
+_EDGES_ALONE = "edges alone: it needs a node table, given with --nodes"
 _NUMBERED_IN_EACH = "If each graph numbers its own nodes, give the edge table the column 'graph'."
 
 
@@ -39,9 +42,8 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     options.refuse(["--split"], "tables, whose split is named by --split-column")
     if options.graphs is None and schema is None:
         options.refuse(["--graph-column"], "one graph: pass the table of graphs with --graphs")
-    if not node_files and options.graphs is None:
-        flags = ["--target", "--id", "--split-column", "--unknown-nodes"]
-        options.refuse(flags, "edges alone: it needs a node table, given with --nodes")
+    if bare := not node_files and options.graphs is None:
+        options.refuse(["--id", "--unknown-nodes"], _EDGES_ALONE)
     if not (edge_files := named_sources(options.graph, "edges")):
         raise InputError("The list of edge tables is empty.")
     source = None if options.graphs is None else table_source(options.graphs, "graphs")
@@ -58,12 +60,23 @@ def read(options: Options, schema: Schema | None) -> Dataset:
         read_edge_table(name, file, given, graph_names, roles, alone)
         for name, file in edge_files.items()
     ]
+    if bare:
+        _require_edge_targets(edges, roles)
     nodes, types, edges, bipartite = _nodes(tables, edges, graph_names, roles)
     column = require_graph_column(nodes, graph_names) if graph_names else None
     unknown_nodes = options.unknown_nodes if tables else "add"
     whole = Assembly(nodes, types, edges, features, given, roles, unknown_nodes, bipartite)
     del edges  # Their ids take most of the memory.
     return whole.many_graphs(graphs, column) if column else whole.one_graph()
+
+
+def _require_edge_targets(edges: Sequence[RawEdges], roles: Roles) -> None:
+    options, frames = roles.options, [only(raw.frame, raw.others) for raw in edges]
+    if edge_roles(frames, [], options, roles.trained) is None:
+        columns = list(dict.fromkeys(name for frame in frames for name in frame.columns))
+        hint = f"unless it names a column of the edges ({listed(columns)})" if columns else ""
+        options.refuse(["--target"], ", ".join(filter(None, [_EDGES_ALONE, hint])))
+        options.refuse(["--split-column"], _EDGES_ALONE)
 
 
 def named_sources(given: Any, role: str) -> dict[str, Source]:

@@ -23,6 +23,7 @@ from gkat.data.names import (
     require,
     without,
 )
+from gkat.data.pairs import LINKS
 from gkat.data.parse.text import spell
 from gkat.data.schema import EdgeSpec, Schema
 from gkat.data.split_columns import find_split_column, split_from_column
@@ -62,6 +63,7 @@ class Roles:
     def __init__(self, options: Options, schema: Schema | None) -> None:
         self.options, self.labels = options, options.label_columns
         self.schema, self.predicting = schema or Schema(), schema is not None
+        self.trained = schema
         self.ids: list[Sequence[str]] = [options.id]
         """Names for an id column. Those of the first list that has a match are candidates."""
         self.required = {"--id": options.id, "--ignore": options.ignore}
@@ -72,7 +74,7 @@ class Roles:
             bipartite = schema.bipartite if options.bipartite is None else options.bipartite
             ignore = (*schema.ignore, *options.ignore)
             self.options = replace(options, ignore=ignore, bipartite=bipartite)
-            self.labels = schema.target.columns
+            self.labels = [] if schema.target.kind == LINKS else schema.target.columns
             stored = [spec.id for spec in schema.nodes.values()] or [schema.id_name]
             self.ids += [schema.id, stored]
             # New tables need not have the columns that training left out.

@@ -122,7 +122,8 @@ class LinearBoosting(Boosting):
 
     @classmethod
     def fit(cls, objective: Objective, lesson: Lesson, config: TreesConfig) -> Self | None:
-        return super().fit(objective, lesson, config) if objective.width == 1 else None
+        suits = objective.width == 1 and lesson.linear is not None
+        return super().fit(objective, lesson, config) if suits else None
 
     @staticmethod
     def _start(objective: Objective, lesson: Lesson) -> dict[str, np.ndarray]:

@@ -11,7 +11,7 @@ from gkat.training.config import Config, setting
 from gkat.training.problem import Problem
 from gkat.words import counted
 
-_MANY_CLASSES = 12
+MANY_CLASSES = 12
 """Beyond these, boosting gives way to a forest, whose trees serve all classes at once."""
 _FEW_ROWS, _SMOOTHED = 1000, 5000
 _SPREAD_WORK = 6e9  # edges × columns × steps × folds
@@ -72,7 +72,7 @@ def default_config(problem: Problem) -> TreesConfig:
     task, rows = problem.train
     fields: dict[str, Any] = {"leaf_rows": int(np.clip(len(rows) // 100, 2, 20))}
     fields["leaves"] = int(np.clip(len(rows) ** 0.5 / 2, 4, 63))
-    if max(objective.width for objective in task.objectives) > _MANY_CLASSES:
+    if max(objective.width for objective in task.objectives) > MANY_CLASSES:
         fields["rounds"] = 0
     if task.layout == ONE_GRAPH:
         return TreesConfig(**fields, **_for_one_graph(problem))
@@ -95,5 +95,5 @@ def _for_one_graph(problem: Problem) -> dict[str, Any]:
         "tree_steps": 2 ** int(np.log2(steps)),
         "gathered": int(np.clip(_GATHER_WORK / entries, 8, 32)),
         "folds": folds,
-        "forest": 100 * (len(rows) < _FEW_ROWS or width > _MANY_CLASSES),
+        "forest": 100 * (len(rows) < _FEW_ROWS or width > MANY_CLASSES),
     }

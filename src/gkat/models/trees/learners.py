@@ -25,10 +25,10 @@ class Lesson(NamedTuple):
     predicted: int
     """How many rows the model will have to predict."""
     seed: int
-    linear: int = 0
-    """The column of the linear model's first output for this target."""
+    linear: int | None = 0
+    """The column of the linear model's first output for this target, if there is such a model."""
 
-    def of_target(self, target: int, linear: int) -> "Lesson":
+    def of_target(self, target: int, linear: int | None) -> "Lesson":
         y, val_y = self.y[:, target], self.val_y[:, target]
         used, checked = _known(y), _known(val_y)
         rows = self.x[used], y[used], self.weight[used], self.val_x[checked], val_y[checked]

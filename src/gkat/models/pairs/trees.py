@@ -1,0 +1,73 @@
+"""`--model trees` for pairs: a committee for each target, on the pairs' table."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gkat.errors import InputError
+from gkat.models.pairs.base import PairEstimator, affordable_rows, wants_labels
+from gkat.models.pairs.table import Table
+from gkat.models.trees.committee import Committee
+from gkat.models.trees.config import MANY_CLASSES, TreesConfig
+from gkat.models.trees.learners import Lesson
+from gkat.training.callbacks import OnEpoch
+from gkat.training.config import Config
+from gkat.training.problem import Problem
+from gkat.training.state import Epoch, History, prefixed
+
+_PREDICTED = 25  # pairs for each node, which bounds the trees of a large graph
+
+
+class PairTrees(PairEstimator):
+    config_type = TreesConfig
+    config: TreesConfig
+
+    @classmethod
+    def candidates(cls, problem: Problem) -> list[TreesConfig]:
+        rows = len(problem.train.rows)
+        many = max(objective.width for objective in problem.task.objectives) > MANY_CLASSES
+        fields: dict[str, Any] = {"rounds": 0, "forest": 100} if many else {}
+        fields["leaf_rows"] = int(np.clip(rows // 300, 2, 50))
+        fields["leaves"] = int(np.clip(rows**0.5 / 8, 4, 63))
+        return [TreesConfig(**fields, tree_labels=wants_labels(problem))]
+
+    def plan(self, problem: Problem, fixed: Collection[str]) -> Config:
+        if not (self.config.rounds or self.config.forest):
+            raise InputError("With rounds=0 and forest=0 there are no trees. Use --model gkat.")
+        if "tree_rows" in fixed:
+            return self.config
+        return self.config.changed(tree_rows=affordable_rows(problem))
+
+    def fit(self, problem: Problem, on_epoch: OnEpoch) -> History:
+        (train, weight, val), y = self.lessons(problem, self.config.tree_rows), problem.task.y
+        predicted = max(len(y), _PREDICTED * problem.task.encoded.num_nodes)
+        given = train.values, y[train.rows], weight, val.values, y[val.rows]
+        whole = Lesson(*given, 1 / len(self.objectives), predicted, problem.seed, linear=None)
+        self.committees = [
+            Committee.fit(objective, whole.of_target(target, None), self.config)
+            for target, objective in enumerate(self.objectives)
+        ]
+        return [self.evaluate(problem)]
+
+    def kept(self, last: Epoch) -> str:
+        names = dict.fromkeys(name for own in self.committees for name in own.learners)
+        return ", ".join(names) or "a constant"
+
+    def answer(self, task: Any, table: Table) -> Tensor:
+        return torch.cat([committee.outputs(table.values) for committee in self.committees], 1)
+
+    def state(self) -> Mapping[str, Tensor]:
+        each = enumerate(committee.state() for committee in self.committees)
+        return {
+            f"{i}.{name}": torch.tensor(own) for i, state in each for name, own in state.items()
+        }
+
+    def load_state(self, state: Mapping[str, Tensor]) -> None:
+        arrays = {name: tensor.numpy() for name, tensor in state.items()}
+        self.committees = [
+            Committee.from_state(objective, prefixed(arrays, f"{i}."))
+            for i, objective in enumerate(self.objectives)
+        ]

@@ -1,0 +1,1 @@
+"""Tasks about pairs of nodes: a target for each edge, and links."""

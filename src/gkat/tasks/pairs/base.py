@@ -1,0 +1,144 @@
+"""What the tasks about pairs share: each pair is answered on a view that does not give it away."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, NoReturn, Self
+
+import numpy as np
+import polars as pl
+
+from gkat.data import Dataset, Encoded, Encoder
+from gkat.data.ids import by_id
+from gkat.data.pairs import PairTable
+from gkat.errors import InputError
+from gkat.ops.pairs import Meeting
+from gkat.tasks.base import PAIRS, Task, embedding_columns
+from gkat.tasks.pairs.graph import Domain, PairGraph
+
+CHUNK = 100_000
+"""The most pairs of a view."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class View:
+    graph: PairGraph
+    rows: np.ndarray
+    pairs: np.ndarray
+    labels: "Shown | None" = None
+
+    @cached_property
+    def walked(self) -> Meeting:
+        return self.graph.walked(self.pairs)
+
+
+class Shown(NamedTuple):
+    """The labelled edges that a view is shown."""
+
+    index: np.ndarray
+    y: np.ndarray
+
+
+class Whole(NamedTuple):
+    """All the data, with the nodes in the order of their ids. The task's own rows come first."""
+
+    graph: PairGraph
+    time: np.ndarray
+    """[rows], NaN for one that has always been there."""
+    nodes: np.ndarray
+    """The row of the node table that stands at each place."""
+    places: np.ndarray
+
+    @staticmethod
+    def of(data: Dataset, encoder: Encoder, encoded: Encoded, ordered: bool) -> "Whole":
+        assert data.pairs is not None
+        tables, context = [data.pairs.edges, *data.pairs.others], encoder.schema.target.context
+        nodes = by_id(data.node_keys)
+        places, sizes = np.argsort(nodes), list(map(len, tables))
+        numbers = {name: number for number, name in enumerate(context, 1)}
+        kinds = [0, *(numbers.get(table.relation, len(context) + 1) for table in tables[1:])]
+
+        def joined(name: str, default: float) -> np.ndarray:
+            each = (getattr(table, name) for table in tables)
+            parts = zip(each, sizes, strict=True)
+            return np.concatenate([np.full(n, default) if own is None else own for own, n in parts])
+
+        graph = PairGraph(
+            places[np.hstack([table.index for table in tables])],
+            joined("weight", 1.0) if encoder.weighted else None,
+            np.repeat(kinds, sizes).astype(np.int8),
+            encoded.x[nodes],
+            Domain(data.pairs.sides[:, nodes], ordered),
+        )
+        return Whole(graph, joined("time", np.nan), nodes, places)
+
+    def seen(self, own: np.ndarray, until: float = np.inf) -> PairGraph:
+        """With these of the task's own rows, and without any row that is later than `until`."""
+        rows = np.pad(own, (0, len(self.time) - len(own)), constant_values=True)
+        return self.graph.only(rows & ~(self.time > until))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PairTask(Task):
+    layout, pooled = PAIRS, False
+    other_level = "The model predicts for pairs of nodes, so it needs one graph and its edges."
+    labelled_edges: ClassVar[bool] = False
+    """Whether a model may be shown the labels of other edges."""
+
+    whole: Whole
+
+    @classmethod
+    def of(cls, data: Dataset, encoder: Encoder) -> Self:
+        if data.schema.target.level != cls.level:
+            raise InputError(cls.other_level)
+        encoded, schema = encoder.transform(data), encoder.schema
+        ordered = cls.labelled_edges or schema.directed or schema.target.two_sets
+        return cls(data, encoder, encoded, Whole.of(data, encoder, encoded, ordered))
+
+    @property
+    def table(self) -> PairTable:
+        assert self.data.pairs is not None
+        return self.data.pairs
+
+    @property
+    @abstractmethod
+    def pairs(self) -> np.ndarray:
+        """[2, rows], by the nodes' places."""
+
+    @abstractmethod
+    def views(self, known: np.ndarray | None, rows: np.ndarray) -> Iterator[View]:
+        """Each of the `rows` is in one. Those of a graph follow each other."""
+
+    @abstractmethod
+    def about(self, pair: np.ndarray) -> tuple[Self, int, list[str]]:
+        """For an explanation of a [2, 1] pair: a task, its row there, and any remarks."""
+
+    @cached_property
+    def graph(self) -> PairGraph:
+        """With every edge."""
+        return self.whole.seen(self.table.linked)
+
+    def graph_for(self, rows: np.ndarray) -> Self:
+        return self
+
+    def row_ids(self, rows: slice = slice(None)) -> list[pl.Series]:
+        ids = (self.data.nodes.ids.gather(self.whole.nodes[own]) for own in self.pairs[:, rows])
+        return list(map(pl.Series.alias, ids, self.table.names))
+
+    def embedding_table(
+        self, embed: Callable[[bool], np.ndarray], level: str | None
+    ) -> pl.DataFrame:
+        if level not in (None, "node"):
+            raise InputError(f"A model of pairs has embeddings of nodes, not of a {level!r}.")
+        return pl.DataFrame([self.table.nodes, *embedding_columns(embed(False)[self.whole.places])])
+
+    def scope(self, row: int, smiles: str | None) -> NoReturn:
+        raise InputError("The model predicts for pairs. Name two nodes with --pair.")
+
+    def _other_embeddings(self, embed: Any) -> NoReturn:
+        raise NotImplementedError
+
+
+def in_chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
+    return (rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK))
