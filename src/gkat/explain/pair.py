@@ -13,7 +13,7 @@ from gkat.errors import InputError
 from gkat.explain.explanation import Explanation, left_out
 from gkat.explain.weights import merge
 from gkat.io.pair_list import locate_pairs
-from gkat.runs.links import Answers, log_odds
+from gkat.runs.links import answers
 from gkat.runs.run import Inputs, Run
 from gkat.tasks.pairs.graph import STEPS
 from gkat.words import counted, shown
@@ -35,7 +35,7 @@ def explain_pair(run: Run, inputs: Inputs, name: Any) -> Explanation:
         own = [m[[row]] for m in means], spreads and [s[[row]] for s in spreads]
         prediction = task.prediction_table(*own, slice(row, row + 1))
     else:
-        prediction = Answers(pair, log_odds(members, task, run.memory)).table(task)
+        prediction = answers(run, task, view.graph, task.pairs)._replace(pairs=pair).table(task)
     weights = merge(
         [own.attribute(task, inputs.known, row, torch.empty(0)) for own in members], task
     )

@@ -18,25 +18,29 @@ class Between(NamedTuple):
 
 
 class Squashed(nn.Module):
-    """`asinh` of each column in units of its smaller values, standardised: walks span decades."""
+    """`asinh` of each column in units of its smaller values, since walks span decades. It is then
+    held to the range of training, and standardised."""
 
     unit: Tensor
     mean: Tensor
     spread: Tensor
+    lowest: Tensor
+    highest: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        for name, value in (("unit", 1.0), ("mean", 0.0), ("spread", 1.0)):
-            self.register_buffer(name, torch.full((width,), value))
+        for name in ("unit", "mean", "spread", "lowest", "highest"):
+            self.register_buffer(name, torch.ones(width))
 
     def fit(self, x: Tensor) -> None:
         sizes = x.abs().where(x != 0, torch.nan)
         self.unit = sizes.nanquantile(0.3, dim=0).nan_to_num(1.0).clamp(min=1e-12)
-        spread, self.mean = torch.std_mean(self._asinh(x), dim=0, correction=0)
-        self.spread = spread.where(spread > 1e-4, torch.finfo(x.dtype).max)  # A constant stays 0.
+        x = self._asinh(x)
+        self.lowest, self.highest = x.aminmax(dim=0)
+        self.mean, self.spread = x.mean(0), x.std(0, correction=0).clamp(min=0.05)
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((self._asinh(x) - self.mean) / self.spread).clamp(-8, 8)
+        return (self._asinh(x).clamp(self.lowest, self.highest) - self.mean) / self.spread
 
     def _asinh(self, x: Tensor) -> Tensor:
         """Near enough, and several times as fast."""

@@ -133,12 +133,12 @@ def _score(
     problem, callbacks, trained = job.problem, job.callbacks, members[0].trained
     task, first, (config, model) = problem.task, trained[0].estimator, _assembled(job, members)
     with collect_notes() as written:
-        scores, predictions, sheet = _SCORERS.get(task.level, score_rows)(job, model, config)
-        table = csv_bytes(predictions, job.options.raw)
+        scored = _SCORERS.get(task.level, score_rows)(job, model, config)
+        table = csv_bytes(scored.table, job.options.raw)
         tried = None if trials is None else csv_bytes(trials, job.options.raw)
     callbacks.on_notes(note.text for note in written)
     metrics = {
-        **scores,
+        **scored.metrics,
         "notes": [*task.data.notes, *dict.fromkeys(note.text for note in (*job.notes, *written))],
         **_record(trained[0].history),
         "attention": {
@@ -150,7 +150,7 @@ def _score(
         metrics["members"] = [_record(own.history) for own in trained]
     callbacks.on_scores(metrics)
     run = replace(job.run(model, config), metrics=metrics, predictions=table, trials=tried)
-    return replace(run, fingerprint=job.fingerprint), sheet
+    return replace(run, fingerprint=job.fingerprint, calibration=scored.calibration), scored.sheet
 
 
 def _record(history: History) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from gkat.models.ensemble import Ensemble
 from gkat.models.known_labels import KnownLabels
 from gkat.runs import format1
 from gkat.runs.landmarks import PREFIX, Landmarks
+from gkat.runs.link_calibration import Calibration
 from gkat.runs.run import LABELS, Run
 from gkat.runs.trials import TRIALS_HEADER
 from gkat.training.device import CPU, seeded
@@ -130,6 +131,7 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
         "recipe": run.config.model_dump(),
         "schema": run.encoder.schema.to_json(),
         "encoder": run.encoder.to_json(),
+        **({"calibration": run.calibration._asdict()} if run.calibration else {}),
         "finished": run.finished,
         "subject": run.fingerprint,
         "sha256": {name: _digest(content) for name, content in files.items()},
@@ -187,6 +189,7 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
         finished=stored.get("finished", True),
         memory=memory,
         landmarks=landmarks,
+        calibration=Calibration(**stored["calibration"]) if "calibration" in stored else None,
     )
 
 

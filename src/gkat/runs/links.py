@@ -14,6 +14,7 @@ from gkat.io.pair_list import read_pairs
 from gkat.loaders.memory import Memory
 from gkat.models import Predictor
 from gkat.notes import note
+from gkat.runs.link_calibration import Calibration
 from gkat.runs.run import Run
 from gkat.tasks.pairs.base import in_chunks
 from gkat.tasks.pairs.candidates import Candidates
@@ -37,8 +38,19 @@ class Answers(NamedTuple):
         return table.with_columns(spread) if len(self.odds) > 1 else table
 
 
-def log_odds(models: Sequence[Predictor], asked: LinkTask, memory: Memory) -> np.ndarray:
-    return np.stack([asked.log_odds(own.predict(asked, None, memory)[0]) for own in models])
+def log_odds(
+    models: Sequence[Predictor], asked: LinkTask, memory: Memory, calibration: Calibration
+) -> np.ndarray:
+    odds = np.stack([asked.log_odds(own.predict(asked, None, memory)[0]) for own in models])
+    return calibration(odds, asked.of_views(lambda view: view.low_rank))
+
+
+def answers(run: Run, task: LinkTask, graph: PairGraph, pairs: np.ndarray) -> Answers:
+    models, odds = run.model.members, np.empty((len(run.model.members), pairs.shape[1]))
+    for part in in_chunks(np.arange(pairs.shape[1])):
+        asked = task.asking(graph, pairs[:, part])
+        odds[:, part] = log_odds(models, asked, run.memory, run.calibration or Calibration())
+    return Answers(pairs, odds)
 
 
 def is_about_links(run: Run, pairs: Any, top: Any) -> bool:
@@ -70,7 +82,7 @@ def _score_pairs(run: Run, task: LinkTask, given: Any) -> pl.DataFrame:
     pairs = task.whole.places[read_pairs(given, task.data, run.encoder.schema)]
     odds = np.empty((len(run.model.members), pairs.shape[1]))
     for graph, own, rows in task.unseen(pairs):
-        odds[:, rows] = _answers(run, task, graph, own).odds
+        odds[:, rows] = answers(run, task, graph, own).odds
     return Answers(pairs, odds).table(task)
 
 
@@ -94,14 +106,7 @@ def _best_links(run: Run, task: LinkTask, top: int) -> pl.DataFrame:
 def _best(run: Run, task: LinkTask, sources: np.ndarray, top: int) -> Iterator[Answers]:
     candidates = Candidates(task.graph)
     for own in np.array_split(sources, len(sources) * candidates.count(top) // _PROPOSED + 1):
-        pairs, odds = _answers(run, task, task.graph, candidates.of(own, top))
+        pairs, odds = answers(run, task, task.graph, candidates.of(own, top))
         order = np.lexsort((-odds.mean(axis=0), pairs[0]))
         order = order[places_in_runs(pairs[0, order]) < top]
         yield Answers(pairs[:, order], odds[:, order])
-
-
-def _answers(run: Run, task: LinkTask, graph: PairGraph, pairs: np.ndarray) -> Answers:
-    odds = np.empty((len(run.model.members), pairs.shape[1]))
-    for part in in_chunks(np.arange(pairs.shape[1])):
-        odds[:, part] = log_odds(run.model.members, task.asking(graph, pairs[:, part]), run.memory)
-    return Answers(pairs, odds)

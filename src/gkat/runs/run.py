@@ -14,6 +14,7 @@ from gkat.models.ensemble import Ensemble
 from gkat.models.known_labels import KnownLabels
 from gkat.notes import note
 from gkat.runs.landmarks import Landmarks
+from gkat.runs.link_calibration import Calibration
 from gkat.tasks import Task, task_type
 from gkat.training.callbacks import Callbacks
 from gkat.training.config import Config
@@ -58,6 +59,8 @@ class Run:
     memory: Memory = field(default_factory=Memory.of)
     """What predicting may take. It is not stored."""
     landmarks: Landmarks | None = None
+    calibration: Calibration | None = None
+    """Of a model of links."""
 
     @property
     def settings(self) -> dict[str, Any]:

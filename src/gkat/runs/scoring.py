@@ -11,6 +11,7 @@ from gkat.loaders.batch import Part
 from gkat.loaders.graph_store import StoredAdjacency, store_of
 from gkat.models.ensemble import Ensemble
 from gkat.runs.job import Job
+from gkat.runs.link_calibration import Calibration
 from gkat.tasks import ONE_GRAPH, Task
 from gkat.tasks.baselines import predict_baselines
 from gkat.tasks.metrics import evaluate
@@ -34,6 +35,7 @@ class Scored(NamedTuple):
     table: pl.DataFrame
     """predictions.csv."""
     sheet: Sheet
+    calibration: Calibration | None = None
 
 
 def score_rows(job: Job, model: Ensemble, config: Config) -> Scored:

@@ -15,7 +15,8 @@ from gkat.data.pairs import PairTable
 from gkat.errors import InputError
 from gkat.ops.pairs import Meeting
 from gkat.tasks.base import PAIRS, Task, embedding_columns
-from gkat.tasks.pairs.graph import Domain, PairGraph
+from gkat.tasks.pairs.embeddings import dots
+from gkat.tasks.pairs.graph import Domain, PairGraph, by_steps
 
 CHUNK = 100_000
 """The most pairs of a view."""
@@ -31,6 +32,21 @@ class View:
     @cached_property
     def walked(self) -> Meeting:
         return self.graph.walked(self.pairs)
+
+    @cached_property
+    def by_steps(self) -> np.ndarray:
+        return by_steps(self.walked)
+
+    @cached_property
+    def spectral(self) -> np.ndarray:
+        """The two nodes' product under each of the spectrum's filters."""
+        spectrum = self.graph.spectrum
+        return dots(spectrum.vectors, spectrum.vectors, self.pairs, spectrum.filters())
+
+    @property
+    def low_rank(self) -> np.ndarray:
+        """The pair's entry in a low-rank reconstruction of the adjacency."""
+        return self.spectral[:, 0] * np.sqrt(self.graph.strength[self.pairs].prod(axis=0))
 
 
 class Shown(NamedTuple):

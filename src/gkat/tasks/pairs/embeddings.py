@@ -14,6 +14,7 @@ from gkat.tasks.baselines import Features
 BANDS = (4, 16, 64, 256)
 HOPS = 2
 _NUMBERS, _LEAST_RANK = 2e7, 32  # in all nodes' vectors
+_CACHED = 512  # pairs whose vectors are gathered at a time
 _FEATURE_RANK, _WIDE = 128, 32
 
 
@@ -24,15 +25,17 @@ class Spectrum(NamedTuple):
     values: np.ndarray  # [rank]
 
     def filters(self) -> np.ndarray:
-        """[rank, 2 · bands]: each band's share of the eigenvalues, and then of their squares.
+        """[rank, 1 + 2 · bands]: the eigenvalues with the small ones damped, as in a Wiener
+        filter; each band's share of them; and its share of their squares.
 
         A band ends softly, since the vectors of equal eigenvalues are arbitrary.
         """
-        size = np.sort(np.abs(self.values))[::-1]
+        values, size = self.values[:, None], np.sort(np.abs(self.values))[::-1]
+        damped = values**3 / (values**2 + size[len(size) * 3 // 4] ** 2 + 1e-8)
         size = np.pad(size, (0, BANDS[-1] + 1))
         ends, halves = size[list(BANDS)], size[[band // 2 for band in BANDS]]
-        kept = expit((np.abs(self.values)[:, None] - ends) / ((halves - ends) / 4 + 1e-3))
-        return np.hstack([kept * self.values[:, None] ** power for power in (1, 2)]).astype("f4")
+        kept = expit((np.abs(values) - ends) / ((halves - ends) / 4 + 1e-3))
+        return np.hstack([damped, kept * values, kept * values**2], dtype=np.float32)
 
 
 def spectrum(adjacency: sparse.csr_array, strength: np.ndarray, sides: np.ndarray) -> Spectrum:
@@ -49,6 +52,12 @@ def spectrum(adjacency: sparse.csr_array, strength: np.ndarray, sides: np.ndarra
     vectors = np.zeros((size, len(values)), np.float32)
     vectors[sides[0]], vectors[sides[1]] = left, right
     return Spectrum(vectors, values)
+
+
+def dots(one: np.ndarray, other: np.ndarray, pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[P, W]: `Σ_c one[i, c] · other[j, c] · weights[c, w]`."""
+    parts = np.array_split(pairs, pairs.shape[1] // _CACHED + 1, axis=1)
+    return np.vstack([(one[i] * other[j]) @ weights for i, j in parts])
 
 
 def unit_features(x: Features) -> Features:

@@ -8,7 +8,7 @@ from gkat.tasks.classification import areas
 from gkat.tasks.objective import Scores
 from gkat.tasks.pairs.base import View
 from gkat.tasks.pairs.candidates import RESTART, Candidates
-from gkat.tasks.pairs.graph import STEPS, by_steps
+from gkat.tasks.pairs.graph import STEPS
 from gkat.tasks.pairs.link import HeldOut
 from gkat.tasks.pairs.negatives import among
 
@@ -115,7 +115,7 @@ class Exam:
 
 def baseline_values(view: View) -> np.ndarray:
     """[P, BASELINES]. Two sets share no neighbours, so there the first two take a step more."""
-    graph, pairs, steps = view.graph, view.pairs, by_steps(view.walked)
+    graph, pairs, steps = view.graph, view.pairs, view.by_steps
     one, other = graph.strength[pairs]
     common = graph.common(pairs)[:, :2]
     if graph.domain.two_sets:

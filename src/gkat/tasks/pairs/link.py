@@ -1,6 +1,6 @@
 """Link prediction. The rows of this task are pairs that are asked about, each on some graph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -16,7 +16,7 @@ from gkat.errors import InputError
 from gkat.notes import collect_notes, note
 from gkat.tasks.objective import Objective
 from gkat.tasks.pairs.base import PairTask, View, in_chunks
-from gkat.tasks.pairs.graph import PairGraph, by_steps
+from gkat.tasks.pairs.graph import PairGraph
 from gkat.tasks.pairs.negatives import among, distinct_non_links, log_rate, to_learn_from
 from gkat.words import counted, shown
 
@@ -26,7 +26,7 @@ NEGATIVE_SHARE = 0.5
 ASSUMED = "link_prob assumes that half of all pairs are links, and the others drawn at random."
 _POSITIVES, _VALIDATED, _SCORED = 150_000, 20_000, 200_000
 _VIEW_WORK, _MOST_VIEWS = 3e6, 30  # (edges + 10 · nodes) × views
-_PERIODS = 6
+_PERIODS, _BLIND = 6, 5000
 
 
 class Question(NamedTuple):
@@ -92,6 +92,15 @@ class LinkTask(PairTask):
         drawn = given if given.size else distinct_non_links(graph.domain, barred, own.shape[1], rng)
         return HeldOut(graph, own, drawn, bool(given.size), barred) if drawn.size else None
 
+    def blind(self, val: HeldOut, split: np.ndarray, seed: int) -> Question:
+        """Validation's links and non-links, drawn without a look at the test links."""
+        barred = self._keys(self.table.linked & (split >= TRAIN) & (split <= VAL))
+        rng, links, others = _generator(seed, UNUSED), val.links, val.non_links
+        if not val.given:
+            others = distinct_non_links(val.graph.domain, barred, max(links.shape[1], _BLIND), rng)
+        y = np.repeat([1.0, 0.0], [links.shape[1], others.shape[1]])
+        return Question(val.graph, np.hstack([links, others]), y)
+
     def asking(self, graph: PairGraph, pairs: np.ndarray, y: np.ndarray | None = None) -> Self:
         """About these pairs, none of which is a link of `graph`."""
         y = np.full(pairs.shape[1], np.nan) if y is None else y
@@ -109,12 +118,12 @@ class LinkTask(PairTask):
     def log_odds(self, probabilities: np.ndarray) -> np.ndarray:
         """From a model's, to the odds where links and evenly drawn non-links are equally many."""
         logs = np.log(probabilities.astype(np.float64).clip(1e-30))
-        return logs[:, 1] - logs[:, 0] + self._log_rates
+        rates = self.of_views(lambda view: log_rate(view.graph, view.pairs, view.by_steps))
+        return logs[:, 1] - logs[:, 0] + rates
 
-    @cached_property
-    def _log_rates(self) -> np.ndarray:
-        views = self.views(None, np.arange(len(self.y)))
-        return np.concatenate([log_rate(v.graph, v.pairs, by_steps(v.walked)) for v in views])
+    def of_views(self, values: Callable[[View], np.ndarray]) -> np.ndarray:
+        """For every row."""
+        return np.concatenate(list(map(values, self.views(None, np.arange(len(self.y))))))
 
     def unseen(self, pairs: np.ndarray) -> Iterator[tuple[PairGraph, np.ndarray, np.ndarray]]:
         """A graph, pairs that are no links of it, and their places among the `pairs`. As in
