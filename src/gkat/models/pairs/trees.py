@@ -18,7 +18,7 @@ from gkat.training.config import Config
 from gkat.training.problem import Problem
 from gkat.training.state import Epoch, History, prefixed
 
-_PREDICTED = 25  # pairs for each node, which bounds the trees of a large graph
+_PREDICTED = 60  # pairs for each node, which bounds the trees of a large graph
 
 
 class PairTrees(PairEstimator):
