@@ -41,6 +41,7 @@ ORDER = [
 MEMBERS = {
     "Model": ["predict", "explain", "embed", "save", "metrics", "settings"],
     "GKATConv": ["forward", "attention_weights"],
+    "PairAttention": ["forward", "walk_values"],
     "GKAT": ["fit_scales", "embed"],
     "LearnedWalk": ["step_weights"],
     "Mask": ["matmul", "rows", "to_dense"],
@@ -51,6 +52,7 @@ IN_FULL = [
     "Graph",
     "attention",
     "GKATConv",
+    "PairAttention",
     "Favor",
     "FactoredMask",
     "SparseMask",

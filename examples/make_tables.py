@@ -1,7 +1,8 @@
 """Write the made-up tables that the manual uses into the working folder.
 
 An account is `fraud` if it favours the shops that sell gift cards, which its own columns do not
-show. The molecules are put together from fragments, and their `logp` is RDKit's estimate.
+show. A customer mostly buys from one of twelve shelves, and likes those products best. The
+molecules are put together from fragments, and their `logp` is RDKit's estimate.
 """
 
 from datetime import date
@@ -49,6 +50,21 @@ def write_bank(prefix, accounts, seed):
         pl.DataFrame(columns).write_csv(f"{prefix}{name}.csv")
 
 
+def write_purchases(customers=300, products=240, shelves=12):
+    rng = np.random.default_rng(3)
+    own = np.arange(customers)[:, None] % shelves == np.arange(products) % shelves
+    appeal = rng.uniform(0.3, 1.7, products)
+    customer, item = np.nonzero(rng.random(own.shape) < appeal * np.where(own, 0.35, 0.01))
+    stars = 1.5 + 2 * own[customer, item] + appeal[item] + rng.normal(0, 0.5, len(item))
+    table = {
+        "customer": [f"C{i:03}" for i in customer],
+        "product": [f"P{i:03}" for i in item],
+        "date": np.datetime64("2025-01-01") + rng.integers(365, size=len(item)),
+        "stars": stars.round().clip(1, 5).astype(int),
+    }
+    pl.DataFrame(table).sort("date", maintain_order=True).write_csv("purchases.csv")
+
+
 def write_molecules():
     from rdkit import Chem
     from rdkit.Chem import Crippen
@@ -62,6 +78,7 @@ def write_molecules():
 
 write_bank("", accounts=600, seed=1)
 write_bank("new_", accounts=200, seed=2)
+write_purchases()
 try:
     write_molecules()
 except ImportError:

@@ -88,16 +88,17 @@ def test_it_predicts_embeds_and_explains_as_it_did(case):
 @stored(lambda case: case.has_files and case.node is not None)
 def test_the_commands_need_only_the_files(case, capsys):
     before, files = contents("run"), flags(case.files)
-    jobs = {"predict": ("predict", files), "embed": ("embed", files)}
+    jobs = {"predict": ("predict", files + flags(case.asked)), "embed": ("embed", files)}
     if case.new:
-        jobs["predict-new"] = "predict", flags(case.new)
+        jobs["predict-new"] = "predict", flags(case.new | case.asked)
     for name, (verb, words) in jobs.items():
         assert command(verb, "run", *words, "--out", f"{name}.csv") == 0
         assert_close(pl.read_csv(f"{name}.csv"), as_csv(expected(name)))
 
     capsys.readouterr()
-    asked = {"node": case.node, "top": 2, "json": True, "out": "picture.svg"}
-    assert command("explain", "run", *files, *flags(asked)) == 0
+    asked = {"top": 2, "json": True, "out": "picture.svg"}
+    named = ["--pair", *case.node] if isinstance(case.node, list) else ["--node", case.node]
+    assert command("explain", "run", *files, *named, *flags(asked)) == 0
     nodes = json.loads(capsys.readouterr().out)["nodes"]
     weights = expected("explain")["weight"].head(2).to_list()
     assert [node["weight"] for node in nodes] == pytest.approx(weights, abs=PREDICTED)
@@ -120,11 +121,12 @@ def test_saving_it_again_loses_nothing(case):
     assert again.settings == model.settings
     for name in old.keys() & {"predictions.csv", "trials.csv", "report.html"}:
         assert new[name] == old[name], name
-    predictions = again.predict(case.data())
+    predictions = again.predict(case.data(), **case.asked)
     assert_close(predictions, expected("predict"))
-    assert_close(as_csv(predictions), pl.read_csv("run/predictions.csv"))
+    if not case.asked:
+        assert_close(as_csv(predictions), pl.read_csv("run/predictions.csv"))
     if case.new:
-        assert_close(again.predict(case.new_data()), expected("predict-new"))
+        assert_close(again.predict(case.new_data(), **case.asked), expected("predict-new"))
 
 
 @stored(lambda case: case.fit and not case.stop_at and not case.tuned)

@@ -51,7 +51,7 @@ def run_records(flags, seed):
 
 
 def _records(index, y, known, seen):
-    """For both ends, as a rater and as the rated: ratings in all, known, negative, and their share."""
+    """For both ends, as a rater and as the rated: ratings, known ones, and negative ones."""
     size, columns = index.max() + 1, []
     for side in index:
         count, bad = (np.bincount(side[known], own, size) for own in (None, y[known]))

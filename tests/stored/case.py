@@ -16,7 +16,13 @@ import gkat
 from gkat.cli import main
 
 FILES = ("path", "nodes", "edges", "graphs", "features")
-LABEL_OPTIONS = ("target", "task", "split_by", "ignore")  # Only other labels are ignored.
+LABEL_OPTIONS = (
+    "target",
+    "task",
+    "split_by",
+    "ignore",
+    "relation",
+)  # Only other labels are ignored.
 FLAGS = {"inputs": "--input", "settings": "--set", "kernel_options": "--kernel-option"}
 
 
@@ -28,14 +34,16 @@ class Case:
     """The arguments of `gkat.read` for training."""
     fit: dict | None
     """Those of `gkat.fit`, or of `gkat.tune` if they have `trials`. None if they are not known."""
-    node: str | int | None
-    """The row that is explained. None if the model neither explains nor embeds."""
+    node: str | int | list | None
+    """The row or the pair that is explained. None if the model neither explains nor embeds."""
     new: dict | None = None
     """The files of a second input, which has no labels."""
     form: str = "files"
     """What Python makes of the files: "polars", "pandas", "networkx" or "pyg"."""
     stop_at: int | None = None
     """The optimiser step in which training was interrupted."""
+    asked: dict = field(default_factory=dict)
+    """More arguments of `predict`, which then gives other rows than predictions.csv has."""
     recorded: dict = field(default_factory=dict)
     """The `settings` of the model, and the `steps` that resuming it took."""
 
@@ -88,11 +96,11 @@ class Case:
     def tables(self, model):
         """What the model gives in Python, by the name of the file in `expected` that keeps it."""
         data = self.data()
-        found = {"predict": model.predict(data)}
+        found = {"predict": model.predict(data, **self.asked)}
         if self.node is not None:
             found |= {"embed": model.embed(data), "explain": model.explain(data, self.node)}
         if self.new:
-            found["predict-new"] = model.predict(self.new_data())
+            found["predict-new"] = model.predict(self.new_data(), **self.asked)
         return found
 
 

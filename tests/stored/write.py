@@ -1,6 +1,6 @@
 """Stores small runs on made-up data, with what the installed gkat makes of them.
 
-    python -m tests.stored.write tests/stored/format-4 [NAME]...
+    python -m tests.stored.write tests/stored/format-5 [NAME]...
 
 Run it once for each new format. A case that the folder already holds is left alone.
 """
@@ -216,6 +216,22 @@ def listings(rng, prefix):
     return {"path": write(prefix, labels="rent", listings=pl.DataFrame(table))["listings"]}
 
 
+def ties(rng, prefix):
+    """Two relations among people, mostly within four circles. No two weights are equal."""
+    ids = np.array([f"{prefix}p{i:02}" for i in range(NODES)])
+    source = rng.integers(NODES, size=150)
+    target = (source + rng.choice([4, 8, 12, 16, 20, 24, 1], 150)) % NODES
+    edges = {
+        "source": ids[[5, *source[1:]]],
+        "target": ids[[9, *target[1:]]],
+        "relation": ["calls", *rng.choice(["calls", "writes"], 149)],
+        "weight": rng.uniform(0.2, 3, 150).round(3),
+        "tone": with_missing(rng, np.where(target % 3, "warm", "cold").tolist()),
+    }
+    nodes = pl.DataFrame({"id": ids, "age": rng.integers(18, 80, NODES)})
+    return write(prefix, labels="tone", nodes=nodes, edges=pl.DataFrame(edges))
+
+
 def small(epochs=3, settings=None, **more):
     return {"epochs": epochs, "settings": {"channels": 8} | (settings or {}), **more}
 
@@ -285,6 +301,20 @@ CASES = {
     "auto-points": (listings, Case(POINTS, small(3, BLENDED | {"leaves": 4, "forest": 0}), 5)),
     "auto-tuned": (categories, Case({"target": "role"}, small(3, BLENDED, trials=3), "p05")),
     "auto-stopped": (people, Case(ROLE, small(3, BLENDED), "p05", stop_at=4)),
+    "links": (
+        ties,
+        Case(
+            {"task": "links", "relation": "calls", "directed": True},
+            small(2, {"rounds": 12}),
+            ["p05", "p09"],
+            asked={"top": 2},
+        ),
+    ),
+    "edges": (ties, Case({"target": "tone"}, small(2, {"rounds": 12}), ["p05", "p09"])),
+    "stopped-edges": (
+        ties,
+        Case({"target": "tone"}, small(3, {"passes": 1}, model="gkat"), ["p05", "p09"], stop_at=5),
+    ),
     "gkat": (people, Case(ROLE, small(3, ONE_CANDIDATE, model="gkat"), "p05")),
     "trees-molecules": (
         molecules,

@@ -1,4 +1,7 @@
-"""What every task must do. A new level is one line in DATA."""
+"""What every task with an id for each row must do. A new level is one line in DATA.
+
+`tests/pairs` has the tasks about pairs.
+"""
 
 from dataclasses import replace
 
@@ -11,7 +14,7 @@ import gkat
 from gkat.data import TRAIN, Encoder
 from gkat.io import as_dataset
 from gkat.loaders.graphs import GRAPHS
-from gkat.tasks import TASKS, task_type
+from gkat.tasks import PAIRS, TASKS, task_type
 from gkat.tasks.baselines import predict_baselines
 from tests.builders import many_graphs, one_graph
 
@@ -31,7 +34,9 @@ def fitted(data):
     return task_type(encoder.schema).of(data, encoder), split
 
 
-@pytest.fixture(params=TASKS, scope="module")
+@pytest.fixture(
+    params=[level for level, task in TASKS.items() if task.layout != PAIRS], scope="module"
+)
 def case(request):
     task, split = fitted(as_dataset(DATA[request.param]()))
     assert (task.level, task.layout in GRAPHS) == (request.param, True)

@@ -105,6 +105,8 @@ class Dataset:
     read_again: Callable[[Schema], "Dataset | None"] | None = None
     """The same tables under a model's schema, or None if a file has changed since."""
     pairs: PairTable | None = None
+    later_pairs: np.ndarray | None = None
+    """As `later`, for the rows of `pairs`."""
     plain: "Dataset | None" = None
     """As it was read, before its rows became `pairs`."""
 
@@ -126,9 +128,11 @@ class Dataset:
     def as_of(self, rows: np.ndarray) -> "Dataset":
         """As it stood at the last of `rows`: without the later edges, and with the later nodes
         marked. It is itself if nothing is later."""
-        if self.timeline is None or self.pairs:  # A task about pairs makes its own views.
+        if self.timeline is None:
             return self
         end, edges = self.timeline.end(rows), self.edges
+        if self.pairs:  # Their task makes its own views of the graph.
+            return replace(self, later_pairs=self.timeline.times > end)
         if any(table.time is not None and (table.time > end).any() for table in edges.tables):
             edges = edges.until(end)
         later = self.timeline.times > end

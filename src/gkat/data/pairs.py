@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Final
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,8 @@ import polars as pl
 from gkat.data.edges import EdgeTable
 from gkat.data.origin import Origin
 
-LINK, LINKS = "link", "links"
+LINK = "link"
+LINKS: Final = "links"
 """The target of link prediction, and its kind."""
 ARROW = " → "
 

@@ -62,8 +62,10 @@ def edge_roles(
             f"The target {shown(named[0])} is a column of the edges, but {shown(strays[0])} is "
             "not. A model predicts for nodes or for edges."
         )
+    if not options.split_by:
+        options.refuse(["--edge-time"], "this data, only to a split by time")
     targets = found(named, columns) or [*filter(None, (_link_label(own) for own in frames))][:1]
-    by = options.split_by and (options.edge_time or options.split_by.column)
+    by = (options.edge_time or options.split_by.column) if options.split_by else None
     with collect_notes():
         splits = (find_split_column(without(frame, targets)) for frame in frames)
         split = options.split_column or next(filter(None, splits), None)

@@ -54,8 +54,8 @@ def locate_pairs(ends: list[pl.Series], data: Dataset, origin: Origin) -> np.nda
         if id in ids:
             cause = f"no {role} of the model's links is called {shown(id)}, though another node is."
         advice = near_miss(id, ids) or " A new node needs an edge, or a row in a node table."
-        count = f" {lost.sum():,} of {counted(len(lost), 'pair')} name such a node." * (
-            len(lost) > 1
+        count = f" {lost.sum():,} of {counted(len(ends[0]), 'pair')} name such a node." * (
+            len(ends[0]) > 1
         )
         raise origin.error(row, cause + count + advice * (id not in ids))
     return found

@@ -76,7 +76,12 @@ def with_pairs(data: Dataset, options: Options, trained: Schema | None) -> Datas
     left_out = {**plain.schema.left_out.get("edge", {}), **left_out}
     schema = replace(plain.schema, target=spec, left_out=plain.schema.left_out | {"edge": left_out})
     edges = Edges(whole, both_ways=not plain.directed, repeats="uncounted")
-    unlabelled = {"targets": pl.DataFrame(), "split": None, "groups": None, "timeline": None}
+    unlabelled: dict[str, Any] = {
+        "targets": pl.DataFrame(),
+        "split": None,
+        "groups": None,
+        "timeline": None,
+    }
     return replace(
         plain, schema=schema, edges=edges, pairs=pairs, plain=plain, **unlabelled | fields
     )

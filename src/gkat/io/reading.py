@@ -102,7 +102,7 @@ def read(
         inputs: Columns that the model gets besides a molecule, or attributes besides PyG's `x`.
         ignore: Columns to leave out.
         directed: Keep the direction of each edge.
-        task: `"classification"`, `"regression"` or `"links"`. By default the targets' values decide.
+        task: `"classification"`, `"regression"` or `"links"`. By default the targets decide.
         split_column: A column that holds `train`, `val` or `test`.
         split: Which of the splits stored in an `.npz`, an OGB set or PyG's masks to use, from 0.
             By default the first.
@@ -149,7 +149,7 @@ def as_dataset(
     `target` names attributes of networkx nodes or graphs; by default `y`, `label` or `target`.
     `ignore` names their attributes, or PyG's `x`, `pos`, `edge_attr` or `edge_weight`.
     """
-    given = {"knn": knn, "text_model": text_model, "relation": relation}
+    given: dict[str, Any] = {"knn": knn, "text_model": text_model, "relation": relation}
     options = Options.of(path=obj, target=target, task=task, ignore=ignore, **given)
     if isinstance(obj, Dataset) or _is_file(obj):
         return _dataset(options)

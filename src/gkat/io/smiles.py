@@ -23,6 +23,7 @@ from gkat.data.names import (
     without,
 )
 from gkat.data.origin import Origin
+from gkat.data.pairs import LINKS
 from gkat.data.parse.text import spell
 from gkat.data.schema import Schema, SmilesSpec
 from gkat.data.split_columns import find_split_column, split_from_column
@@ -68,6 +69,8 @@ def accepts(options: Options, schema: Schema | None) -> bool:
     source = table_source(options.path, "molecules")
     if is_sdf(seen := preview(source.path)):
         return True
+    if options.task == LINKS and not options.smiles:
+        return False
     if source.path and not (is_table(source.path) or options.smiles or schema):
         raise InputError(
             f"{source} is not GraphML, GEXF, GML, Pajek, SIF, Matrix Market, an .npz, a TU or OGB "

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from torch import Tensor
 
 from gkat.graph import Graph
+from gkat.nn.pair_model import Between
 from gkat.nn.subgraph import Subgraph
 from gkat.tasks import Task
 
@@ -18,8 +19,9 @@ from gkat.tasks import Task
 @dataclass(frozen=True, eq=False)
 class Batch:
     x: Tensor
-    graph: Graph | Subgraph
+    graph: Graph | Subgraph | Between
     edge_attr: Tensor | None
+    """Of the edges or, beside `Between`, of the pairs."""
     rows: np.ndarray
     """The examples that this batch answers for."""
     y: Tensor

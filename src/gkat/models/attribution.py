@@ -96,7 +96,9 @@ def propagation_of(network: GKAT, batch: Batch) -> Propagation:
     network(*batch.inputs)
     # The gradient of a linear map is its transpose, so one pass back gives a whole row.
     probe = own[0].new_zeros(len(own[0]), 1, requires_grad=True)
-    (row,) = torch.autograd.grad(batch.picked(network.smoothed(probe, batch.graph)).sum(), probe)
+    (row,) = torch.autograd.grad(
+        batch.picked(network.smoothed(probe, batch.inputs[1])).sum(), probe
+    )
     return Propagation(row[:, 0], own[0], network.smoothing)
 
 

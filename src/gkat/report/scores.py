@@ -22,9 +22,9 @@ NAMES = {
     "ap": "average precision",
     "mrr": "MRR",
     **{f"hits@{k}": f"Hits@{k}" for k in HITS},
-    "hard_auc": "AUC, hard negatives",
-    "hard_mrr": "MRR, hard negatives",
-    f"hard_hits@{HARD_HITS}": f"Hits@{HARD_HITS}, hard negatives",
+    "hard_auc": "AUC among hard negatives",
+    "hard_mrr": "MRR among hard negatives",
+    f"hard_hits@{HARD_HITS}": f"Hits@{HARD_HITS} among hard negatives",
     f"recall@{TOP}": f"recall@{TOP}",
     f"ndcg@{TOP}": f"NDCG@{TOP}",
 }
@@ -116,7 +116,7 @@ def verdict(metrics: dict[str, Any]) -> Verdict:
         own = found[0]
         name, (tone, headline) = own.score, _OUTCOMES[own.lead]
         sentences = [
-            f"On the {where}, the model's {NAMES[name].replace(', hard', ' against hard')} is {own.ours}, against {own.theirs} for "
+            f"On the {where}, the model's {NAMES[name]} is {own.ours}, against {own.theirs} for "
             f"the {own.baseline} baseline."
         ]
         if part == "test" and any(val.lead * own.lead < 0 for val in _contests(metrics, "val")):

@@ -68,7 +68,7 @@ def is_about_links(run: Run, pairs: Any, top: Any) -> bool:
             "FILE (top= or pairs= in Python)."
         )
     if top is not None and not (
-        isinstance(top, Integral) and top is not True and 1 <= top <= _MOST_TOP
+        isinstance(top, Integral) and top is not True and 1 <= int(top) <= _MOST_TOP
     ):
         raise InputError(f"top must be a whole number from 1 to {_MOST_TOP:,}, not {top!r}.")
     return True

@@ -54,6 +54,8 @@ def note_later_dates(
 
 
 def _later_rows(chooser: Chooser, data: Dataset) -> np.ndarray:
+    if data.later_pairs is not None and chooser.table == "edge":
+        return data.later_pairs
     if data.later is None:
         return np.zeros(chooser.frame.height, bool)
     if chooser.table == "graph":

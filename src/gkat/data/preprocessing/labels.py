@@ -34,8 +34,8 @@ def fit_targets(
             + (
                 "Add a column of them, and name it with --target."
                 if data.schema.molecules
-                else "With tables, pass --nodes and name one of its columns with --target. To predict "
-                "links, pass --task links."
+                else "With tables, pass --nodes and name one of its columns with --target. To "
+                "predict links, pass --task links."
             )
         )
     targets = [describe_target(column, data) for column in data.targets]

@@ -9,6 +9,7 @@ import polars as pl
 from gkat.data.edges import EdgeTable
 from gkat.data.endpoints import names_endpoints
 from gkat.data.names import WEIGHTS, check_roles, find, find_any, found, only, require
+from gkat.data.node_words import thing
 from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.parse.text import spell
@@ -181,8 +182,11 @@ def _without_labels(
         return columns
     of_nodes = [name for own in nodes for name in own.frame.columns]
     labels = edge_roles([only(table.frame, columns)], of_nodes, roles.options, roles.trained)
-    rest = [name for name in columns if not (labels and find_any(labels.aside, [name]))]
-    return rest if len(rest) > 1 else columns
+    if labels is None:
+        return columns
+    rest = [name for name in columns if not find_any(labels.aside, [name])]
+    things = [name for name in rest if thing(name) is not None]  # user,item,rating,timestamp
+    return things if len(things) == 2 and not nodes else rest if len(rest) > 1 else columns
 
 
 def _listed(

@@ -46,7 +46,7 @@ class PairEstimator(Estimator):
         """The shared nodes' shares of the walk kernel."""
         table = joined(tables(task, known, np.array([row])))
         sides = torch.tensor(table.sides[0]) @ 0.5 ** torch.arange(table.sides.shape[3])
-        shares = sides.prod(dim=1)[table.nodes[0, 2:] >= 0]
+        shares = sides.prod(dim=1)[: (table.nodes[0, 2:] >= 0).sum()]
         return Attention({1: self.by_node(task, table, (shares / shares.sum())[:, None])}, "walks")
 
     @staticmethod

@@ -68,7 +68,7 @@ class GraphColumns:
         yield self.graph.component[i] == self.graph.component[j]
 
     def _shared(self, pairs: np.ndarray) -> Iterator[np.ndarray]:
-        common = self.graph.common(pairs) / np.float32(self.unit) ** np.float32([2, 1, 2])
+        common = self.graph.common(pairs) / (self.unit**2, self.unit, self.unit**2)
         one, other = (self.graph.degree[pairs] / self.unit).astype(np.float32)
         yield common
         for whole in (one, other, one + other - common[:, 0]):

@@ -123,10 +123,16 @@ class PairNetwork(PairEstimator):
     def _trainer(self, problem: Problem) -> Trainer:
         config, network, task = self.config, self.network, problem.task
         train, _, val = self.lessons(problem, config.rows, evenly=True)
-        parts = Part(task, train.rows), Part(task, val.rows)
-        sizes = problem.group, config.passes, config.batch_size
         loader = PairLoader(
-            lambda task: task, *parts, None, *sizes, (train, val), device_of(network)
+            lambda task: task,
+            Part(task, train.rows),
+            Part(task, val.rows),
+            None,
+            problem.group,
+            config.passes,
+            config.batch_size,
+            (train, val),
+            device_of(network),
         )
         typical: Any = loader.typical()
         network.structure_scale.fit(typical.graph.structure)

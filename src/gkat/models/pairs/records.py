@@ -20,7 +20,7 @@ class Records:
 
     def __init__(self, graph: PairGraph, shown: Shown, objectives: Objectives) -> None:
         values = objectives.free_values(shown.y)[:, :_MOST_VALUES].astype(np.float64)
-        self.graph, self.index, self.known = graph, shown.index, ~np.isnan(values)
+        self.graph, self.index, self.known = graph, shown.pairs, ~np.isnan(values)
         mean = np.nansum(values, axis=0) / self.known.sum(axis=0).clip(1)
         self.values = np.nan_to_num(values - mean)
         self.means = [self._means(side, self.values, _PRIORS[-1]) for side in range(2)]

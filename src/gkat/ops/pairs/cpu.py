@@ -31,7 +31,7 @@ def reach(steps: csr_array, walks: Walks, starts: ndarray, barred: csr_array) ->
 
 def meet(rows: Rows, pairs: ndarray, weights: ndarray, most: int) -> Meeting:
     found = Meeting.blank(pairs.shape[1], weights.shape[1], rows.values.shape[1], most)
-    cost = np.concatenate([[0], (rows.count[pairs].sum(axis=0) + 16).cumsum()])
+    cost = np.concatenate([[0], (rows.length[pairs].sum(axis=0) + 16).cumsum()])
     by_rows(_meet, cost, 16 * int(cost[-1]), tuple(rows), pairs, weights, *found)
     return found
 
@@ -78,7 +78,7 @@ def _reach(
         for r in reached[:found]:  # One key orders by rank and then by node.
             own = np.float32(total[r] * scale[r])
             keys[ranked] = np.int64(own.view(np.int32)) << 32 | _NODE - r
-            ranked += own > 0
+            ranked += int(own > 0)
         _select(keys, ranked, width)
         start[number], count[number] = filled, min(ranked, width)
         for key in keys[: count[number]]:

@@ -1,5 +1,7 @@
 """The pair kernel's reference implementation, in scipy's sparse products."""
 
+from typing import Any
+
 import numpy as np
 from numpy import ndarray
 from scipy.sparse import csr_array
@@ -14,7 +16,7 @@ def reach(steps: csr_array, walks: Walks, starts: ndarray, barred: csr_array) ->
         going = powers[-1].copy()
         going.data *= going.data * walks.work >= edges[going.indices]
         powers.append(going @ steps)
-    rank = sum(worth * power for worth, power in zip(walks.worth, powers, strict=True))
+    rank: Any = sum(worth * power for worth, power in zip(walks.worth, powers, strict=True))
     rank = csr_array(rank.multiply(walks.scale[None]), dtype=np.float32)
     rank = csr_array(rank - rank.multiply(barred[starts] != 0))
     rank.eliminate_zeros()

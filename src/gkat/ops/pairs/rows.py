@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     """Sparse rows with C numbers an entry. They need not adjoin, so threads fill them at once."""
 
     start: ndarray  # [rows] int64
-    count: ndarray  # [rows] int64
+    length: ndarray  # [rows] int64
     node: ndarray  # [Z] int32
     rank: ndarray  # [Z] float32
     values: ndarray  # [Z + MOST_CHANNELS, C] float32: the last entry is read as a whole vector
@@ -40,8 +40,8 @@ class Rows(NamedTuple):
 
     def entries(self) -> tuple[ndarray, ndarray]:
         """The row and the place of each."""
-        row = np.arange(len(self.count)).repeat(self.count)
-        return row, np.arange(len(row)) + (self.start - self.count.cumsum() + self.count)[row]
+        row = np.arange(len(self.length)).repeat(self.length)
+        return row, np.arange(len(row)) + (self.start - self.length.cumsum() + self.length)[row]
 
 
 class Meeting(NamedTuple):

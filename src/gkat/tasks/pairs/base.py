@@ -12,9 +12,11 @@ import polars as pl
 from gkat.data import Dataset, Encoded, Encoder
 from gkat.data.ids import by_id
 from gkat.data.pairs import PairTable
+from gkat.data.preprocessing.matrices import side_by_side
 from gkat.errors import InputError
 from gkat.ops.pairs import Meeting
 from gkat.tasks.base import PAIRS, Task, embedding_columns
+from gkat.tasks.baselines import Features
 from gkat.tasks.pairs.embeddings import dots
 from gkat.tasks.pairs.graph import Domain, PairGraph, by_steps
 
@@ -52,7 +54,7 @@ class View:
 class Shown(NamedTuple):
     """The labelled edges that a view is shown."""
 
-    index: np.ndarray
+    pairs: np.ndarray
     y: np.ndarray
 
 
@@ -142,18 +144,22 @@ class PairTask(Task):
         ids = (self.data.nodes.ids.gather(self.whole.nodes[own]) for own in self.pairs[:, rows])
         return list(map(pl.Series.alias, ids, self.table.names))
 
+    def features(self) -> Features:
+        x, attr = self.whole.graph.x, self.encoded.edge_attr
+        return side_by_side(*(x[side] for side in self.pairs), *([] if attr is None else [attr]))
+
     def embedding_table(
         self, embed: Callable[[bool], np.ndarray], level: str | None
     ) -> pl.DataFrame:
         if level not in (None, "node"):
-            raise InputError(f"A model of pairs has embeddings of nodes, not of a {level!r}.")
+            self._other_embeddings(embed)
         return pl.DataFrame([self.table.nodes, *embedding_columns(embed(False)[self.whole.places])])
 
     def scope(self, row: int, smiles: str | None) -> NoReturn:
         raise InputError("The model predicts for pairs. Name two nodes with --pair.")
 
     def _other_embeddings(self, embed: Any) -> NoReturn:
-        raise NotImplementedError
+        raise InputError("A model of pairs embeds nodes. Leave out --level (level in Python).")
 
 
 def in_chunks(rows: np.ndarray) -> Iterator[np.ndarray]:

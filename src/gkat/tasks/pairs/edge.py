@@ -11,9 +11,8 @@ import polars as pl
 
 from gkat.data import TEST, TRAIN, VAL
 from gkat.data.pairs import pair_keys
-from gkat.data.preprocessing.matrices import side_by_side
 from gkat.errors import InputError
-from gkat.tasks.baselines import Baseline, Features, Labels, Predictor, feature_models
+from gkat.tasks.baselines import Baseline, Labels, Predictor, feature_models
 from gkat.tasks.pairs.base import PairTask, Shown, View, in_chunks
 from gkat.tasks.pairs.graph import PairGraph
 from gkat.words import shown
@@ -94,10 +93,6 @@ class EdgeTask(PairTask):
         keys = self.table.ids + " " + pl.Series(inputs.round().astype(np.int64)).cast(pl.String)
         again = pl.int_range(pl.len()).over("pair").cast(pl.String)
         return keys.to_frame().select(pl.col("pair") + " " + again).to_series()
-
-    def features(self) -> Features:
-        x, attr = self.whole.graph.x, self.encoded.edge_attr
-        return side_by_side(*(x[side] for side in self.pairs), *([] if attr is None else [attr]))
 
     def baselines(self, adjacency: Any = None) -> dict[str, Baseline]:
         found: dict[str, Baseline] = {}

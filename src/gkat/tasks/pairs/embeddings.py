@@ -14,6 +14,7 @@ from gkat.tasks.baselines import Features
 BANDS = (4, 16, 64, 256)
 HOPS = 2
 _NUMBERS, _LEAST_RANK = 2e7, 32  # in all nodes' vectors
+_NOISE = 1e-3  # of a product of two eigenvectors, whose usual size is 1 / N
 _CACHED = 512  # pairs whose vectors are gathered at a time
 _FEATURE_RANK, _WIDE = 128, 32
 
@@ -55,9 +56,10 @@ def spectrum(adjacency: sparse.csr_array, strength: np.ndarray, sides: np.ndarra
 
 
 def dots(one: np.ndarray, other: np.ndarray, pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[P, W]: `Σ_c one[i, c] · other[j, c] · weights[c, w]`."""
+    """[P, W]: `Σ_c one[i, c] · other[j, c] · weights[c, w]`. What is mere rounding becomes 0."""
     parts = np.array_split(pairs, pairs.shape[1] // _CACHED + 1, axis=1)
-    return np.vstack([(one[i] * other[j]) @ weights for i, j in parts])
+    products = np.vstack([(one[i] * other[j]) @ weights for i, j in parts])
+    return products * (np.abs(products) > _NOISE / len(one))
 
 
 def unit_features(x: Features) -> Features:

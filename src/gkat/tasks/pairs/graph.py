@@ -83,7 +83,7 @@ class PairGraph:
 
     @cached_property
     def links(self) -> csr_array:
-        """[sources, targets] bool: the relation that is predicted, both ways unless it is ordered."""
+        """[sources, targets] bool: the relation that is predicted, both ways if unordered."""
         own = self.matrix(self.kind == 0)
         return (own if self.domain.ordered else own + own.T) > 0
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, NoReturn, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -80,9 +80,8 @@ class LinkTask(PairTask):
         own = self._ends(links[split[links] == part])
         name = "test" if part == TEST else "validation"
         if strangers := int((~graph.domain.holds(own)).sum()):
-            note(
-                f"{counted(strangers, f'{name} link')} to nodes with no earlier edge are not scored."
-            )
+            lost = counted(strangers, f"{name} link")
+            note(f"{lost} cannot be scored, as one of the two nodes has no earlier edge.")
         own = own[:, graph.domain.holds(own)]
         if not own.size:
             return None
@@ -107,7 +106,7 @@ class LinkTask(PairTask):
         return self._with([Question(graph, pairs, y)], kept=True)
 
     @cached_property
-    def pairs(self) -> np.ndarray:  # type: ignore[override]
+    def pairs(self) -> np.ndarray:
         return np.hstack([np.zeros((2, 0), np.int64), *(own.pairs for own in self.questions)])
 
     def views(self, known: np.ndarray | None, rows: np.ndarray) -> Iterator[View]:
@@ -179,9 +178,6 @@ class LinkTask(PairTask):
 
     def check_columns(self, spread: bool) -> None:
         """Their names are fixed."""
-
-    def features(self) -> NoReturn:
-        raise NotImplementedError
 
     def _with(self, questions: Sequence[Question], kept: bool) -> Self:
         y = np.concatenate([own.y for own in questions]).astype(np.float64)[:, None]

@@ -1,0 +1,11 @@
+import pytest
+
+from gkat.tasks.pairs import link
+
+
+@pytest.fixture(autouse=True, scope="module")
+def few_views():
+    """Three folds teach these small graphs as much as thirty."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(link, "_MOST_VIEWS", 3)
+        yield
