@@ -83,8 +83,8 @@ def run_peer(name, row, flags, seed):
     """Each score is that of the rate and the epoch that are best at it on validation."""
     data = gkat.read(**flags)
     encoder, split = Encoder.fit(data, seed)
-    task = task_type(data.schema).of(data, encoder)
-    val, test = (_exam(task.held_out(split, part, seed), seed, row) for part in (VAL, TEST))
+    parts = task_type(data.schema).of(data, encoder).for_training(split, seed)[0].parts
+    val, test = (_exam(parts.held_out(part), seed, row) for part in (VAL, TEST))
     whole, start, best = val.part.graph, time.process_time(), {}
     x = sparse.coo_array(whole.x if whole.x.shape[1] else sparse.eye_array(whole.size), dtype="f4")
     x = torch.sparse_coo_tensor(np.stack([x.row, x.col]), x.data, x.shape).coalesce()

@@ -15,8 +15,8 @@ from tests.pairs.graphs import communities, prepared
 
 @pytest.fixture(scope="module")
 def case():
-    task, split, *_ = prepared(edges=communities(120, 4, 0.3), task="links")
-    return task, Exam.of(task.held_out(split, TEST, 0), 0)
+    task = prepared(edges=communities(120, 4, 0.3), task="links")[2]
+    return task, Exam.of(task.parts.held_out(TEST), 0)
 
 
 def test_the_scores_are_their_definitions(case):

@@ -33,8 +33,8 @@ def is_link(graph, pairs):
 
 @pytest.mark.parametrize("case", LINKS)
 def test_a_link_is_never_in_the_graph_that_it_is_asked_on(case):
-    task, split, examples, parts = prepared(task="links", **LINKS[case])
-    val, test = (task.held_out(split, part, 0) for part in (VAL, TEST))
+    task, _, examples, parts = prepared(task="links", **LINKS[case])
+    val, test = (examples.parts.held_out(part) for part in (VAL, TEST))
     for view in examples.views(None, np.arange(len(parts))):
         y = examples.y[view.rows, 0]
         assert 0 < y.mean() < 1 and not is_link(view.graph, view.pairs).any()

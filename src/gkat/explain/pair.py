@@ -56,7 +56,7 @@ def explain_pair(run: Run, inputs: Inputs, name: Any) -> Explanation:
     degrees, common = graph.degree[pair[:, 0]], int(graph.common(pair)[0, 0])
     facts = (
         f"{shown(source)} has {counted(degrees[0], 'neighbour')} and {shown(target)} "
-        f"{degrees[1]:,}, of which they share {common:,}."
+        f"{degrees[1]:,}{'' if graph.domain.two_sets else f', of which they share {common:,}'}."
     )
     return Explanation(
         subject="pair",

@@ -18,12 +18,13 @@ from gkat.data.schema import Schema, TargetSpec
 from gkat.data.split_columns import part_of_name, split_from_column
 from gkat.data.splits import SplitBy, read_times
 from gkat.errors import InputError
+from gkat.io.edge_relations import choose_relation, commonest_relations
 from gkat.io.edge_roles import EdgeRoles, edge_roles
 from gkat.io.options import Options
 from gkat.notes import note
-from gkat.words import known_name, listed, shown
+from gkat.words import listed, shown
 
-_MOST_CONTEXT = 3
+_OF_FILE = "part of the edge table"
 
 
 def with_pairs(data: Dataset, options: Options, trained: Schema | None) -> Dataset:
@@ -42,7 +43,7 @@ def with_pairs(data: Dataset, options: Options, trained: Schema | None) -> Datas
     if plain.schema.knn:
         raise InputError("The edges of --knn follow from coordinates, so none is left to predict.")
     tables = [_with_roles(table, roles, trained is None) for table in tables]
-    own, others, relation = _chosen(tables, roles, trained.target if trained else None)
+    own, others, relation = choose_relation(tables, roles, trained.target if trained else None)
     rows = Edges(own, by_relation=len({table.relation for table in own}) > 1).stacked()
     linked = _linked(rows, roles, required=trained is None)
     fields, left_out = ({}, {}) if trained else _labels(rows, own, plain, roles, options.split_by)
@@ -50,7 +51,6 @@ def with_pairs(data: Dataset, options: Options, trained: Schema | None) -> Datas
         rows = replace(rows, time=timeline.times)
         others = [_dated(table, timeline.name, timeline.dated) for table in others]
     sides, two_sets = _sides(plain, rows.index, trained)
-    context = sorted({table.relation for table in others}, key=lambda n: (-_size(others, n), n))
     spec = TargetSpec(
         level=LINK if roles.links else "edge",
         table="edge",
@@ -59,13 +59,13 @@ def with_pairs(data: Dataset, options: Options, trained: Schema | None) -> Datas
         named=roles.targets,
         relations=relation,
         relation_column=roles.relation_column,
-        context=context[:_MOST_CONTEXT],
+        context=commonest_relations(others),
         two_sets=two_sets,
     )
     if roles.links and not trained:
         fields["targets"] = pl.DataFrame({LINK: linked})
     pairs = PairTable(
-        _inputs(rows, roles, own, plain.schema),
+        _inputs(rows, roles, plain.schema, quiet=trained is not None),
         plain.keys,
         ("source", "target") if roles.links else _end_names(own, plain.schema),
         [_bare(table) for table in others],
@@ -93,58 +93,6 @@ def _with_roles(table: EdgeTable, roles: EdgeRoles, training: bool) -> EdgeTable
         return table
     column = pl.repeat(part, len(table), eager=True).alias(_OF_FILE)
     return replace(table, columns=pl.DataFrame([*table.columns, column]))
-
-
-_OF_FILE = "part of the edge table"
-
-
-def _chosen(
-    tables: Sequence[EdgeTable], roles: EdgeRoles, trained: TargetSpec | None
-) -> tuple[list[EdgeTable], list[EdgeTable], list[str]]:
-    """The tables whose rows are predicted, the others, and the names of the former's relations."""
-    if roles.relation_column:
-        tables = [part for table in tables for part in _by_value(table, roles.relation_column)]
-    names = list(dict.fromkeys(table.relation for table in tables))
-    if trained:
-        wanted = trained.relations or names
-        if not set(wanted) & set(names):
-            raise InputError(
-                f"The model predicts the relation {listed(wanted)}, and this data has only "
-                f"{listed(names)}."
-            )
-    elif roles.relation is not None:
-        wanted = [roles.relation if roles.relation in names else _relation(roles.relation, names)]
-    elif roles.links and len(names) > 1:
-        raise InputError(
-            f"The graph has the relations {listed(names)}. Say whose links to predict with "
-            "--relation."
-        )
-    else:
-        wanted = [
-            t.relation for t in tables if roles.links or found(roles.targets, t.columns.columns)
-        ]
-    own = [table for table in tables if table.relation in wanted]
-    others = [table for table in tables if table.relation not in wanted]
-    several = len(names) > 1 or roles.relation_column
-    return own, others, list(dict.fromkeys(wanted)) if several else []
-
-
-def _relation(name: str, names: Sequence[str]) -> str:
-    try:
-        return known_name("relation", name, names[:1000])
-    except InputError:
-        raise InputError(
-            f"There is no relation {shown(name)}: the graph has {listed(names)}. A relation is "
-            "the name of an edge table, or a value in its column 'relation'."
-        ) from None
-
-
-def _by_value(table: EdgeTable, name: str) -> list[EdgeTable]:
-    if (column := find(name, table.columns.columns)) is None:
-        return [table]
-    values = spell(table.columns[column]).fill_null(table.relation).alias("value").to_frame()
-    groups = values.with_row_index().group_by("value", maintain_order=True).agg("index")
-    return [replace(table.take(np.array(rows)), relation=value) for value, rows in groups.rows()]
 
 
 def _linked(rows: EdgeTable, roles: EdgeRoles, required: bool) -> np.ndarray:
@@ -228,13 +176,11 @@ def _sides(plain: Dataset, index: np.ndarray, trained: Schema | None) -> tuple[n
     return typed if plain.directed else np.stack([typed.any(axis=0)] * 2), False
 
 
-def _inputs(
-    rows: EdgeTable, roles: EdgeRoles, own: Sequence[EdgeTable], schema: Schema
-) -> EdgeTable:
+def _inputs(rows: EdgeTable, roles: EdgeRoles, schema: Schema, quiet: bool) -> EdgeTable:
     """With the columns that say something of the row itself. A non-link has none."""
     frame = without(rows.columns, [*found(roles.aside, rows.columns.columns), _OF_FILE])
     if roles.links:
-        if frame.width:
+        if frame.width and not quiet:
             note(f"A pair that is no link has no {listed(frame.columns)}, so that is no input.")
         return replace(rows, columns=pl.DataFrame())
     if rows.weight is not None:
@@ -248,10 +194,6 @@ def _end_names(own: Sequence[EdgeTable], schema: Schema) -> tuple[str, str]:
     names = {(spec.source, spec.target) if spec else (None, None) for spec in specs}
     source, target = names.pop() if len(names) == 1 else (None, None)
     return source or "source", target or "target"
-
-
-def _size(tables: Sequence[EdgeTable], relation: str) -> int:
-    return sum(len(table) for table in tables if table.relation == relation)
 
 
 def _bare(table: EdgeTable) -> EdgeTable:

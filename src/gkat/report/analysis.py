@@ -90,7 +90,7 @@ class ErrorAnalysis:
             analyse = by_kind[objective.kind]
             errors.append(analyse(objective.target, part, ids, y[rows], predicted[rows]))
         named = list(short_names(data.paths).values())
-        summary = summarise_fitted(data, task.encoder, job.split, job.notes)
+        summary = summarise_fitted(data, job.problem.task.encoder, job.split, job.notes)
         return ErrorAnalysis(named, job.options.settings, summary, errors)
 
 

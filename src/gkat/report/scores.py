@@ -31,7 +31,7 @@ NAMES = {
 _OF_LINKS = list(NAMES)[list(NAMES).index("ap") :]
 _ERRORS = "rmse", "mae"
 _MEMBERS = {"gkat": "network"}
-_SHORT = {"common neighbours": "CN", "resource allocation": "RA", "personalised pagerank": "PPR"}
+_SHORT = {"common neighbours": "CN", "resource allocation": "RA", "personalised PageRank": "PPR"}
 """For a terminal's width."""
 PARTS = {"test": "test", "val": "validation"}
 _MOST_ROWS, _FEW_ROWS, _NAMED_LOSSES = 60, 100, 3
@@ -150,7 +150,10 @@ def score_table(metrics: dict[str, Any], part: str) -> dict[str, Any]:
 
 
 def _columns(metrics: dict[str, Any]) -> dict[str, Any]:
-    baselines = {name.replace("_", " "): own for name, own in metrics["baselines"].items()}
+    names = (
+        name.replace("_", " ").replace("pagerank", "PageRank") for name in metrics["baselines"]
+    )
+    baselines = dict(zip(names, metrics["baselines"].values(), strict=True))
     return {"model": metrics, **_members(metrics), **baselines}
 
 

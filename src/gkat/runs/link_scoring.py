@@ -1,13 +1,14 @@
 """Scoring a model of links, its members and the baselines on the same held-out pairs."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from gkat.data import TEST, VAL
+from gkat.data import TEST, VAL, Target
 from gkat.data.pairs import LINK
 from gkat.models.ensemble import Ensemble
 from gkat.notes import note
@@ -18,7 +19,8 @@ from gkat.runs.scoring import Scored, Sheet
 from gkat.tasks.objective import Scores
 from gkat.tasks.pairs.base import in_chunks
 from gkat.tasks.pairs.exam import BASELINES, Exam, baseline_values
-from gkat.tasks.pairs.link import NEGATIVE_SHARE, HeldOut
+from gkat.tasks.pairs.link import NEGATIVE_SHARE
+from gkat.tasks.pairs.link_parts import HeldOut
 from gkat.training.config import Config
 
 _PARTS = {"val": VAL, "test": TEST}
@@ -32,7 +34,7 @@ def score_links(job: Job, model: Ensemble, config: Config) -> Scored:
     y, split = [np.zeros(0)], [np.zeros(0, np.int64)]
     calibration = Calibration()
     for name, part in _PARTS.items():
-        if (held := task.held_out(job.split, part, job.problem.seed)) is None:
+        if (held := task.parts.held_out(part)) is None:
             continue
         job.callbacks.on_stage("Score", f"the model and the baselines on the {name} links")
         if part == VAL:
@@ -59,13 +61,14 @@ def score_links(job: Job, model: Ensemble, config: Config) -> Scored:
     names = pl.Series("split", np.where(parts == VAL, "val", "test"), pl.String)
     table = every.table(task).with_columns(pl.Series(LINK, truth.astype(np.int64)), names)
     probabilities = expit(np.outer(every.odds.mean(axis=0), [-1, 1]))
-    asked = task.asking(task.whole.graph, every.pairs, truth)
+    worded = replace(task.encoder, targets=[Target(LINK, ["non-link", "link"])])  # for the report
+    asked = replace(task.asking(task.whole.graph, every.pairs, truth), encoder=worded)
     return Scored(metrics, table, Sheet(asked, parts, [probabilities]), calibration)
 
 
 def _calibration(job: Job, model: Ensemble, val: HeldOut) -> Calibration:
     task: Any = job.problem.task
-    asked = task.asking(*task.blind(val, job.split, job.problem.seed))
+    asked = task.asking(*task.parts.blind(val))
     odds = log_odds(model.members, asked, job.problem.memory, Calibration()).mean(axis=0)
     found = Calibration.fit(odds, asked.of_views(lambda view: view.low_rank), asked.y[:, 0])
     if found.low_rank:

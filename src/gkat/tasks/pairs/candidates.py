@@ -8,6 +8,7 @@ from scipy.sparse import csr_array, eye_array
 from gkat.ops.pairs import Walks, reach
 from gkat.tasks.pairs.cells import Cells
 from gkat.tasks.pairs.graph import PairGraph
+from gkat.tasks.pairs.negatives import distinct
 
 RESTART = 0.15
 """Of personalised PageRank."""
@@ -71,8 +72,7 @@ class Candidates:
 
     def _distinct(self, found: list[np.ndarray]) -> np.ndarray:
         domain = self.graph.domain._replace(ordered=True)
-        keys = np.sort(domain.keys(np.hstack(found)))
-        return domain.pairs(keys[np.diff(keys, prepend=-1) != 0])
+        return domain.pairs(distinct(domain.keys(np.hstack(found))))
 
     @cached_property
     def _by_popularity(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from gkat.tasks.objective import Scores
 from gkat.tasks.pairs.base import View
 from gkat.tasks.pairs.candidates import RESTART, Candidates
 from gkat.tasks.pairs.graph import STEPS
-from gkat.tasks.pairs.link import HeldOut
+from gkat.tasks.pairs.link_parts import HeldOut
 from gkat.tasks.pairs.negatives import among
 
 HITS, TOP, HARD, HARD_HITS = (20, 50, 100), 20, 50, 10

@@ -69,6 +69,10 @@ class PairGraph:
         weight = None if self.weight is None else self.weight[rows]
         return replace(self, index=self.index[:, rows], weight=weight, kind=self.kind[rows])
 
+    def unprepared(self) -> "PairGraph":
+        """A copy, whose walks and embeddings go when it does."""
+        return replace(self)
+
     def among_seen(self) -> "PairGraph":
         """Only the nodes that have an edge by now can be linked."""
         return replace(

@@ -14,6 +14,12 @@ WALKS = {2: 1.0, 3: 1.0}
 _LISTED = 4  # A domain is listed if it is at most so many times as large as what is asked of it.
 
 
+def distinct(keys: np.ndarray) -> np.ndarray:
+    """As `np.unique`, which hashes integers and then takes ten times as long."""
+    keys = np.sort(keys)
+    return keys[np.diff(keys, prepend=-1) != 0]
+
+
 def among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     """Which keys are in a sorted list."""
     if not len(ordered):
@@ -27,12 +33,14 @@ def distinct_non_links(
     """[2, count] pairs whose keys are not among the sorted `links`; fewer if there are no more."""
     if domain.size <= _LISTED * (len(links) + count):
         every = np.stack(np.meshgrid(*map(np.flatnonzero, domain.sides))).reshape(2, -1)
-        keys = np.unique(domain.keys(every[:, domain.holds(every)]))
+        keys = distinct(domain.keys(every[:, domain.holds(every)]))
         keys = keys[~among(keys, links)]
     else:
         keys = np.zeros(0, np.int64)
         while len(keys) < count:
-            keys = np.union1d(keys, domain.keys(_kept(domain, _even(domain, count, rng), links)))
+            keys = distinct(
+                np.append(keys, domain.keys(_kept(domain, _even(domain, count, rng), links)))
+            )
     return domain.pairs(rng.permutation(keys)[:count])
 
 
