@@ -1,11 +1,14 @@
+import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+import torch
 from polars.testing import assert_frame_equal
+from torch_geometric.data import Data
 
 import gkat
 from gkat.data.summary import summarise
-from tests.pairs.graphs import QUICK, TREES, group, payments, tastes
+from tests.pairs.graphs import QUICK, TREES, group, payments, prepared, tastes
 
 PAYMENTS = payments().drop("day")
 
@@ -113,3 +116,23 @@ def test_under_a_split_by_time_later_edges_change_no_earlier_score():
     read = (gkat.read(edges=own, target="fraud", split_by="day") for own in (edges, later))
     one, other = (gkat.fit(data, **QUICK).metrics for data in read)
     assert one["val"] == other["val"] and one["test"] != other["test"]
+
+
+def test_a_split_by_one_end_holds_out_whole_nodes():
+    split = prepared(edges=PAYMENTS, target="fraud", split_by="payer")[1]
+    assert (
+        PAYMENTS.with_columns(split=split).n_unique(["payer", "split"]) == 60 > len(set(split)) == 3
+    )
+
+
+@pytest.mark.parametrize("name", ["edge_label", "weight"])
+def test_graph_objects_have_targets_of_edges(name):
+    index = np.array([[int(id[1:]) for id in pair] for pair in PAYMENTS["payer", "payee"].rows()])
+    y, graph = index[:, 1] % 3 == 0, nx.MultiDiGraph()
+    graph.add_edges_from(
+        (a, b, {name: int(own)}) for (a, b), own in zip(index.tolist(), y, strict=True)
+    )
+    tensors = {"edge_index": torch.tensor(index.T), name: torch.tensor(y).long()}
+    for data in (graph, Data(num_nodes=60, edge_attr=torch.rand(900, 1), **tensors)):
+        model = gkat.fit(data, target=name, **TREES)
+        assert model.metrics["test"]["auc"] > 0.95 and len(model.predict(data)) == 900

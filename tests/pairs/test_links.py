@@ -147,6 +147,10 @@ def test_users_get_items_though_both_are_numbered_alike():
     assert (group(top["source"], 5) == group(top["target"], 5)).mean() > 0.85
     assert top.join(ratings, left_on=["source", "target"], right_on=["user", "item"]).is_empty()
     assert model.metrics["baselines"]["resource_allocation"]["test"]["auc"] > 0.8
+    turned = pl.DataFrame({"item_id": [3], "user_id": [1]})
+    assert model.predict(ratings, pairs=turned).equals(
+        model.predict(ratings, pairs=[("user:1", 3)])
+    )
     with pytest.raises(gkat.InputError, match="no target of the model's links is called '50'"):
         model.predict(ratings, pairs=[(1, 50)])
 
@@ -223,3 +227,44 @@ def test_an_archive_of_held_out_links_is_read(tmp_path):
 def test_a_tuned_ensemble_has_a_spread():
     model = gkat.tune(EDGES, task="links", trials=2, ensemble=2, **QUICK)
     assert model.predict(EDGES, top=1)["link_std"].max() > 0
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_two_sets_are_found_though_rows_name_them_in_either_order(typed):
+    picked = np.argwhere(np.random.default_rng(0).random((60, 40)) < 0.3)
+    edges = frame(picked, prefixes="ui")
+    nodes = {name: edges.select(id=pl.col(name).unique().sort()) for name in edges.columns}
+    edges = pl.concat([edges, edges.select(source="target", target="source")])
+    data = nx.Graph(edges.rows())
+    if typed:
+        nodes["source"] = nodes["source"].with_columns(age=1)
+        data = gkat.read(edges=edges, nodes=nodes)
+    model = gkat.fit(data, task="links", **TREES)
+    top = model.predict(data, top=2)
+    assert model.metrics["test"]["auc"] < 0.62 and top["rank"].to_list() == [1, 2] * 100
+    assert (top["source"].str.head(1) != top["target"].str.head(1)).all()
+    turned = model.predict(data, pairs=top["target", "source"].rows())
+    np.testing.assert_allclose(turned["link_prob"], top["link_prob"], atol=1e-5)
+
+
+def test_non_links_in_other_forms_are_no_edges(tmp_path):
+    others = communities(inside=0, across=0.05, seed=1).join(EDGES, EDGES.columns, "anti")
+    rows = pl.concat([EDGES.with_columns(label=1), others.with_columns(label=0)])
+    rows.write_csv(tmp_path / "bare.csv", include_header=False)
+    files = {"train_pos": EDGES[::2], "test_pos": EDGES[1::2], "test_neg": others}
+    for name, table in files.items():
+        table.write_csv(tmp_path / f"{name}.csv")
+    for edges in (tmp_path / "bare.csv", [tmp_path / f"{name}.csv" for name in files]):
+        data = gkat.read(edges=edges, task="links")
+        assert (data.num_edges, data.num_rows) == (len(EDGES), len(rows))
+    assert (data.split == 2).sum() == len(rows) - len(EDGES[::2])
+    with pytest.raises(gkat.InputError, match=r"holds '-1'.*--ignore label"):
+        gkat.read(edges=rows.with_columns(label=2 * pl.col("label") - 1), task="links")
+    scores = gkat.fit(rows[: len(EDGES) + 10], task="links", **TREES).metrics["test"]
+    assert scores["non_links"] == scores["rows"] and not scores["own_non_links"]
+
+
+def test_a_relation_that_mirrors_the_links_is_left_out():
+    tables = {"knows": EDGES, "rev_knows": EDGES.select(source="target", target="source")}
+    data = gkat.read(edges=tables, task="links", relation="knows", directed=True)
+    assert data.num_edges == len(EDGES) and "'rev_knows' repeats the links" in data.notes[-1]

@@ -109,10 +109,11 @@ def test_an_edge_never_sees_its_own_label(flags):
     assert changed.min() > row or "split_by" not in flags
 
 
-def test_a_row_and_its_mirror_image_are_held_out_together():
-    edges = pl.concat([EDGES, TURNED]).with_columns(y=np.tile(DAYS % 2, 2))
+@pytest.mark.parametrize("twins", [TURNED, TURNED[:-30]], ids=["all", "most"])
+def test_a_row_and_its_twin_are_held_out_together(twins):
+    edges = pl.concat(own.with_columns(y=DAYS[: len(own)] % 2) for own in (EDGES, twins))
     task, split = prepared(edges=edges, target="y")[2:]
-    assert np.array_equal(*np.split(split, 2))
+    assert np.array_equal(split[: len(twins)], split[len(EDGES) :])
     for view in task.views(task.y, np.arange(len(edges))):
         asked = set(map(frozenset, view.pairs.T.tolist()))
         assert asked.isdisjoint(map(frozenset, view.labels.pairs.T.tolist()))

@@ -56,8 +56,14 @@ class TargetSpec:
     """The column whose values are the relations, unless the tables are."""
     context: list[str] = field(default_factory=list)
     """The commonest other relations, which a model tells apart."""
+    mirrors: list[str] = field(default_factory=list)
+    """The relations that only repeat the predicted links, and are left out."""
     two_sets: bool = False
-    """Whether no node is both a source and a target of the predicted edges."""
+    """Whether every link is between two sets of nodes."""
+    either_way: bool = False
+    """Whether rows name those two sets in either order."""
+    twins: bool = False
+    """Whether the labelled rows of a pair mirror each other."""
 
 
 @dataclass(frozen=True)

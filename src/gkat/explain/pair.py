@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 import torch
+from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import dijkstra
 
 from gkat.data.origin import Origin
@@ -12,7 +13,7 @@ from gkat.data.pairs import ARROW
 from gkat.errors import InputError
 from gkat.explain.explanation import Explanation, left_out
 from gkat.explain.weights import merge
-from gkat.io.pair_list import locate_pairs
+from gkat.io.pairs.asked import locate_pairs
 from gkat.runs.links import answers
 from gkat.runs.run import Inputs, Run
 from gkat.tasks.pairs.graph import STEPS
@@ -42,9 +43,8 @@ def explain_pair(run: Run, inputs: Inputs, name: Any) -> Explanation:
     order = np.argsort(-weights.values, kind="stable")[: np.count_nonzero(weights.values)]
 
     graph, keys = view.graph, task.table.nodes.cast(pl.String).gather(task.whole.nodes)
-    search = {"unweighted": True, "return_predecessors": True, "limit": STEPS}
-    hops, before = dijkstra(graph.adjacency, indices=pair[:, 0], **search)
-    paths = [[*_back(before[0], node)[::-1], *_back(before[1], node)[1:]] for node in order]
+    paths, hops = _paths(graph.adjacency, pair[:, 0], order), np.ones(graph.size)
+    hops[pair[:, 0]] = 0
     columns = {
         "node": keys.gather(order),
         "weight": weights.values[order],
@@ -69,11 +69,22 @@ def explain_pair(run: Run, inputs: Inputs, name: Any) -> Explanation:
         places=order,
         links=graph.matrix(np.ones(len(graph.kind))) if task.data.directed else graph.adjacency,
         directed=task.data.directed,
-        hops=hops.min(axis=0),
+        hops=hops,
         smiles=None,
         ends=dict(zip(pair[:, 0].tolist(), (source, target), strict=True)),
         paths=paths,
     )
+
+
+def _paths(adjacency: csr_array, ends: np.ndarray, nodes: np.ndarray) -> list[list[int]]:
+    """Through each node. A path passes neither end on the way, unless it has to."""
+    halves = []
+    for start, end in (ends, ends[::-1]):
+        around = diags_array((np.arange(adjacency.shape[0]) != end) * 1.0) @ adjacency
+        search = {"indices": start, "unweighted": True, "return_predecessors": True, "limit": STEPS}
+        apart, any_way = (dijkstra(own, **search)[1] for own in (around, adjacency))
+        halves.append([_back(apart if apart[node] >= 0 else any_way, node) for node in nodes])
+    return [[*one[::-1], *other[1:]] for one, other in zip(*halves, strict=True)]
 
 
 def _back(before: np.ndarray, node: int) -> list[int]:

@@ -11,7 +11,7 @@ import polars as pl
 
 from gkat.data.dataset import Dataset, GraphTable, NodeTable, row_numbers
 from gkat.data.edges import Edges, EdgeTable
-from gkat.data.names import find_any, found, require
+from gkat.data.names import find, find_any, found, require
 from gkat.data.origin import Origin, first
 from gkat.data.schema import Schema
 from gkat.data.split_columns import find_split_column, split_from_column
@@ -68,7 +68,10 @@ def read(
     matrix = arrays.feature_matrix(np.hstack(vectors), len(rows), _GRAPH) if vectors else None
 
     weight = None
-    if "weight" in edges:
+    of_edges = [name for name in options.target if not found([name], labels["targets"].columns)]
+    if schema and schema.target.table == "edge":
+        of_edges = schema.target.named
+    if "weight" in edges and not found(of_edges, ["weight"]):
         # networkx itself takes a missing weight as 1.
         if missing := edges["weight"].count(None):
             note(f"{_GRAPH} gives no weight for {counted(missing, 'edge')}, so 1 is used.")
@@ -100,8 +103,12 @@ def _take_labels(
     on_graphs, on_nodes = (find_any(options.target or _USUAL, list(a)) for a in (wholes, nodes))
     per_graph = collection and bool(on_graphs or not on_nodes)
     own, count = (wholes, len(graphs)) if per_graph else (nodes, sum(map(len, graphs)))
-    names = [require(name, list(own), "target", _GRAPH) for name in options.target]
-    names = names or found(_USUAL, list(own))[:1]
+    # `io.pairs` takes those of the edges.
+    named = [
+        n for n in options.target if collection or find(n, list(own)) or not find(n, list(edges))
+    ]
+    names = [require(name, list(own), "target", _GRAPH) for name in named]
+    names = names if options.target else found(_USUAL, list(own))[:1]
     targets = _frame({name: own.pop(name) for name in dict.fromkeys(names)})
     targets = arrays.without_ignore_index(targets, options.task)
     masks = {

@@ -101,8 +101,13 @@ def read(
 
     per_graph = collection if schema is None else schema.target.table == "graph"
     targets = pl.DataFrame()
+    # `io.pairs` takes the targets of edges from their columns.
+    of_edges = {name: more.edges.pop(name) for name in options.target if name in more.edges}
     if options.target not in ((), ("y",)):
-        targets, per_graph = more.take_targets(options.target), False
+        targets, per_graph = (
+            more.take_targets([n for n in options.target if n not in of_edges]),
+            False,
+        )
         targets = arrays.without_ignore_index(targets, options.task)
         more.others += ["y"] if gather("y") else []
     elif (ys := gather("y")) is not None:
@@ -137,7 +142,7 @@ def read(
         if attrs is not None:
             arrays.note_codes(_join(attrs, "edge_attr"), "edge_attr")
         more.choose(options.inputs, has_x=xs is not None, has_edge_attr=attrs is not None)
-    positions, columns = beside(positions, more.nodes), beside(columns, more.edges)
+    positions, columns = beside(positions, more.nodes), beside(columns, more.edges | of_edges)
     # Each direction keeps its own features, as it does in PyG.
     edges = Edges([EdgeTable(np.stack([source, target]).astype(np.int32), weight, columns)])
     ids, spec = row_numbers(num_nodes), None

@@ -29,7 +29,9 @@ class Attributes:
 
     def take_targets(self, names: Sequence[str]) -> pl.DataFrame:
         if wrong := [name for name in names if name not in self.nodes]:
-            raise InputError(f"{listed(wrong)} has no value for each node. Store the target as y.")
+            raise InputError(
+                f"{listed(wrong)} has no value for each node or edge. Store the target as y."
+            )
         return beside(pl.DataFrame(), {name: self.nodes.pop(name) for name in dict.fromkeys(names)})
 
     def take_weight(self) -> np.ndarray | None:

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from gkat.data.pairs import LINK, LINKS
 from gkat.errors import InputError
-from gkat.io.pair_list import read_pairs
+from gkat.io.pairs.asked import read_pairs
 from gkat.loaders.memory import Memory
 from gkat.models import Predictor
 from gkat.notes import note
@@ -87,24 +87,25 @@ def _score_pairs(run: Run, task: LinkTask, given: Any) -> pl.DataFrame:
 
 
 def _best_links(run: Run, task: LinkTask, top: int) -> pl.DataFrame:
-    sources = np.flatnonzero(task.graph.domain.sides[0])
+    graphs = [task.graph, *[task.graph.turned()] * task.graph.domain.either_way]
+    sources = np.flatnonzero(np.any([graph.domain.sides[0] for graph in graphs], axis=0))
     if len(sources) * top > _MOST_ROWS:
         raise InputError(
             f"--top {top} for {counted(len(sources), 'node')} is over the limit of {_MOST_ROWS:,} "
             "rows. Ask for fewer."
         )
-    parts = list(_best(run, task, sources, top))
+    parts = [part for graph in graphs for part in _best(run, task, Candidates(graph), top)]
     pairs, odds = (np.hstack(own) for own in zip(*parts, strict=True))
-    rank = places_in_runs(pairs[0]) + 1
     order = np.argsort(task.whole.nodes[pairs[0]], kind="stable")
+    rank = places_in_runs(task.whole.nodes[pairs[0, order]]) + 1
     table = Answers(pairs[:, order], odds[:, order]).table(task)
     if short := len(sources) - int((rank == top).sum()):
         note(f"{short:,} of {counted(len(sources), 'node')} have fewer than {top:,} links to gain.")
-    return table.insert_column(2, pl.Series("rank", rank[order]))
+    return table.insert_column(2, pl.Series("rank", rank))
 
 
-def _best(run: Run, task: LinkTask, sources: np.ndarray, top: int) -> Iterator[Answers]:
-    candidates = Candidates(task.graph)
+def _best(run: Run, task: LinkTask, candidates: Candidates, top: int) -> Iterator[Answers]:
+    sources = np.flatnonzero(candidates.graph.domain.sides[0])
     for own in np.array_split(sources, len(sources) * candidates.count(top) // _PROPOSED + 1):
         pairs, odds = answers(run, task, task.graph, candidates.of(own, top))
         order = np.lexsort((-odds.mean(axis=0), pairs[0]))

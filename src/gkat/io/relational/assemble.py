@@ -15,8 +15,8 @@ from gkat.data.origin import Origin
 from gkat.data.schema import NODE_TABLE, NodeSpec, Schema
 from gkat.errors import InputError
 from gkat.io.arrays import feature_matrix
-from gkat.io.edge_roles import edge_roles
 from gkat.io.feature_ids import FeatureIds
+from gkat.io.pairs.roles import edge_roles
 from gkat.io.relational.edge_table import RawEdges
 from gkat.io.relational.edge_times import add_times, date_column, time_column
 from gkat.io.relational.graph_table import check_within_graphs, graph_rows, owners

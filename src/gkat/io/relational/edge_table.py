@@ -17,7 +17,7 @@ from gkat.data.schema import EdgeSpec
 from gkat.data.splits import read_times
 from gkat.errors import InputError
 from gkat.io.arrays import MAX_WEIGHT, WEIGHT_RANGE
-from gkat.io.edge_roles import edge_roles
+from gkat.io.pairs.roles import edge_roles
 from gkat.io.relational.edge_forms import (
     from_cytoscape,
     from_dicts,

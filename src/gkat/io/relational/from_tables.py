@@ -11,9 +11,9 @@ from gkat.data.names import find_any, only, unused
 from gkat.data.origin import Origin
 from gkat.data.schema import Schema
 from gkat.errors import InputError
-from gkat.io.edge_roles import edge_roles
 from gkat.io.feature_ids import read_features
 from gkat.io.options import Options
+from gkat.io.pairs.roles import edge_roles
 from gkat.io.relational.assemble import Assembly
 from gkat.io.relational.edge_table import RawEdges, read_edge_table
 from gkat.io.relational.first_row import settle_header

@@ -87,7 +87,7 @@ class Whole(NamedTuple):
             joined("weight", 1.0) if encoder.weighted else None,
             np.repeat(kinds, sizes).astype(np.int8),
             encoded.x[nodes],
-            Domain(data.pairs.sides[:, nodes], ordered),
+            Domain(data.pairs.sides[:, nodes], ordered, encoder.schema.target.either_way),
         )
         return Whole(graph, joined("time", np.nan), nodes, places)
 

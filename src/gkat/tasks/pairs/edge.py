@@ -48,10 +48,11 @@ class EdgeTask(PairTask):
     def _folds(self, labelled: np.ndarray) -> Iterator[tuple[PairGraph, np.ndarray, np.ndarray]]:
         """A graph, the rows to answer on it, and the labels to show."""
         yield self.graph, ~labelled, labelled
-        # By their keys and not their order. A row and its mirror image go together.
-        mirrored = self.data.edges.merged.mirrored
-        keys = pair_keys(self.pairs, self.graph.size, ordered=not mirrored)
-        keys = keys if mirrored else self.label_keys().rank("dense").to_numpy()
+        # By their keys and not their order. Twins go together.
+        if self.encoder.schema.target.twins:
+            keys = pair_keys(self.pairs, self.graph.size, ordered=False)
+        else:
+            keys = self.label_keys().rank("dense").to_numpy()
         distinct, place = np.unique(keys[labelled], return_inverse=True)
         count, fold = int(np.clip(_FOLD_WORK / max(len(keys), 1), *_FOLDS)), np.full(len(keys), -1)
         fold[labelled] = np.random.default_rng(0).permutation(len(distinct))[place] % count

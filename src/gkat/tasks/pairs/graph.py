@@ -28,6 +28,8 @@ class Domain(NamedTuple):
     sides: np.ndarray
     """[2, N] bool: the nodes that may be a source, and a target."""
     ordered: bool
+    either_way: bool = False
+    """Whether it is arbitrary which of two sets are the sources, so that both get links."""
 
     @property
     def size(self) -> int:
@@ -68,6 +70,12 @@ class PairGraph:
     def only(self, rows: np.ndarray) -> "PairGraph":
         weight = None if self.weight is None else self.weight[rows]
         return replace(self, index=self.index[:, rows], weight=weight, kind=self.kind[rows])
+
+    def turned(self) -> "PairGraph":
+        """With the sources as targets."""
+        return replace(
+            self, index=self.index[::-1], domain=self.domain._replace(sides=self.domain.sides[::-1])
+        )
 
     def unprepared(self) -> "PairGraph":
         """A copy, whose walks and embeddings go when it does."""

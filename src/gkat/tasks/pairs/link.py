@@ -146,7 +146,7 @@ class LinkTask(PairTask):
 
 def _oriented(graph: PairGraph, pairs: np.ndarray) -> np.ndarray:
     """An unordered pair has its weaker node first, so that both spellings get one answer."""
-    if graph.domain.ordered:
+    if graph.domain.ordered and not graph.domain.either_way:
         return pairs
     one, other = graph.strength[pairs]
     return np.where((one > other) | ((one == other) & (pairs[0] > pairs[1])), pairs[::-1], pairs)

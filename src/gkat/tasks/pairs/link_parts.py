@@ -71,8 +71,9 @@ class LinkParts:
     def require_room(self) -> None:
         size, links, needed = self.domain.size, len(self.firsts), max(sum(self.sizes[VAL:]), 1)
         if size - links < needed:
+            pairs = "pairs of a source and a target" if self.domain.two_sets else "pairs"
             raise InputError(
-                f"The graph is too full to give negatives: {links:,} of its {size:,} pairs are "
+                f"The graph is too full to give negatives: {links:,} of its {size:,} {pairs} are "
                 f"links, which leaves {counted(size - links, 'non-link')}, and its held-out links "
                 f"need {needed:,}. To predict a column of its edges, name that with --target."
             )
@@ -112,19 +113,18 @@ class LinkParts:
             return None
         links = links[:, np.sort(rng.permutation(links.shape[1])[:_SCORED])]
         given = self._non_links(part, every := distinct(self.keys[self.linked]))
-        drawn = (
-            given if given.size else distinct_non_links(graph.domain, every, links.shape[1], rng)
-        )
-        return HeldOut(graph, links, drawn, bool(given.size), every) if drawn.size else None
+        others = _filled(given, graph, every, links.shape[1], links.shape[1], rng)
+        if given.size and others.shape[1] > given.shape[1]:
+            few, many = counted(given.shape[1], "non-link"), counted(links.shape[1], "link")
+            note(f"A held-out part has only {few} for {many}, so random ones are added.")
+        return HeldOut(graph, links, others, others is given, every) if others.size else None
 
     def blind(self, val: HeldOut) -> Question:
         """For calibration: validation's links, and non-links that owe nothing to the test links."""
-        others, count = (
-            self._non_links(VAL, barred := self._up_to(VAL)),
-            max(val.links.shape[1], _BLIND),
+        barred, links, rng = self._up_to(VAL), val.links.shape[1], self._generator(UNUSED)
+        others = _filled(
+            self._non_links(VAL, barred), val.graph, barred, links, max(links, _BLIND), rng
         )
-        if not others.size:
-            others = distinct_non_links(val.graph.domain, barred, count, self._generator(UNUSED))
         return Question.of(val.graph, val.links, others)
 
     def _generator(self, part: int) -> np.random.Generator:
@@ -188,3 +188,18 @@ def _contest(
 ) -> Question:
     others = to_learn_from(graph, barred, links.shape[1], given, rng)
     return Question.of(graph.unprepared(), links, others)
+
+
+def _filled(
+    given: np.ndarray,
+    graph: PairGraph,
+    barred: np.ndarray,
+    links: int,
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The user's non-links if they are half as many as the links, or else `count` in all."""
+    if 2 * given.shape[1] >= links:
+        return given
+    barred = distinct(np.append(barred, graph.domain.keys(given)))
+    return np.hstack([given, distinct_non_links(graph.domain, barred, count - given.shape[1], rng)])

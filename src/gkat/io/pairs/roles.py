@@ -16,8 +16,8 @@ from gkat.io.options import Options
 from gkat.notes import collect_notes
 from gkat.words import listed, shown
 
-_LINK_LABELS = ("link", "islink", "linked", "label", "edgelabel", "exists", "isedge", "y")
-_RELATIONS = ("relation", "relationship", "predicate", "edgetype", "etype", "reltype")
+_LINK_LABELS = ("link", "islink", "linked", "label", "exists", "isedge", "y")
+RELATIONS = ("relation", "relationship", "predicate", "edgetype", "etype", "reltype")
 _MAYBE_RELATIONS = ("relationtype", "interaction", "type", "kind", "column_2")
 
 
@@ -69,6 +69,11 @@ def edge_roles(
     with collect_notes():
         splits = (find_split_column(without(frame, targets)) for frame in frames)
         split = options.split_column or next(filter(None, splits), None)
+    if links and not (split or by) and find("split", columns):
+        raise InputError(
+            "Column 'split' of the edges has no row that says train. Write train, val or test in "
+            "each, or pass --ignore split."
+        )
     column = (
         _relation_column(frames, options.relation, [*targets, split]) if options.relation else None
     )
@@ -84,10 +89,11 @@ def _stored(schema: Schema) -> EdgeRoles | None:
 
 
 def _link_label(frame: pl.DataFrame) -> str | None:
-    """A column such as `label` that holds both 1 and 0, and nothing else."""
+    """A column such as `label` that holds 1 and 0, or 1 and -1, which is then asked about."""
     for name in found(_LINK_LABELS, frame.columns):
         flags, bad = parse_booleans(spell(frame[name]), digits=True)
-        if not bad.any() and (flags == 0).any():
+        signs = bad.any() and spell(frame[name]).filter(bad).is_in(["-1", "-1.0"]).all()
+        if signs or (not bad.any() and (flags == 0).any()):
             return name
     return None
 
@@ -97,8 +103,8 @@ def _relation_column(
 ) -> str | None:
     frames = [without(frame, taken) for frame in frames]
     for frame in frames:
-        for name in found([*_RELATIONS, *_MAYBE_RELATIONS], frame.columns):
+        for name in found([*RELATIONS, *_MAYBE_RELATIONS], frame.columns):
             if find(relation, spell(frame[name]).drop_nulls().unique().to_list()):
                 return name
     # Its values are then offered in place of the unknown one.
-    return find_any(_RELATIONS, frames[0].columns) if len(frames) == 1 else None
+    return find_any(RELATIONS, frames[0].columns) if len(frames) == 1 else None

@@ -7,6 +7,7 @@ import polars as pl
 
 from gkat.data.dataset import Dataset
 from gkat.data.ids import rows_of
+from gkat.data.node_words import thing
 from gkat.data.origin import Origin
 from gkat.data.parse.text import spell
 from gkat.data.schema import Schema
@@ -30,7 +31,14 @@ def read_pairs(given: Any, data: Dataset, schema: Schema) -> np.ndarray:
     nodes = Table(spell(data.nodes.ids).unique(maintain_order=True).to_frame(), data.nodes.origin)
     source, roles = table_source(given, "pairs"), Roles(Options(), schema)
     table = read_edge_table("pairs", source, [nodes], [], roles, alone=True)
-    return locate_pairs(list(table.endpoints), data, table.origin)
+    ends, spec = list(table.endpoints), schema.relation
+    if spec and spec.source and spec.target and thing(spec.source) != thing(spec.target):
+        crossed = (thing(table.target), thing(table.source)) == (
+            thing(spec.source),
+            thing(spec.target),
+        )
+        ends = ends[::-1] if crossed else ends  # as item_id,user_id for a model of user,item
+    return locate_pairs(ends, data, table.origin)
 
 
 def locate_pairs(ends: list[pl.Series], data: Dataset, origin: Origin) -> np.ndarray:
@@ -41,7 +49,11 @@ def locate_pairs(ends: list[pl.Series], data: Dataset, origin: Origin) -> np.nda
 
     def among(own: pl.Series, side: int) -> np.ndarray:
         nodes = np.flatnonzero(sides[side] | free)
-        return np.append(nodes, -1)[rows_of([own], ids.gather(nodes))[0]]
+        rows = rows_of([own], ids.gather(nodes))[0]
+        if data.nodes.types is not None and (rows < 0).any():  # `type:id`, as gkat writes it
+            keys = (data.nodes.types + ":" + ids).gather(nodes)
+            rows = np.where(rows < 0, rows_of([own], keys)[0], rows)
+        return np.append(nodes, -1)[rows]
 
     found = np.stack([among(own, side) for side, own in enumerate(ends)])
     if not data.directed and (lost := (found < 0).any(axis=0)).any() and ids.is_unique().all():

@@ -7,20 +7,26 @@ from dataclasses import replace
 import numpy as np
 
 from gkat.data.edges import EdgeTable
-from gkat.data.names import find, found
+from gkat.data.names import find, found, words
+from gkat.data.pairs import pair_keys
 from gkat.data.parse.text import spell
 from gkat.data.schema import TargetSpec
+from gkat.data.split_columns import part_of_name
 from gkat.errors import InputError
-from gkat.io.edge_roles import EdgeRoles
+from gkat.io.pairs.roles import EdgeRoles
+from gkat.notes import note
 from gkat.words import known_name, listed, shown
 
-_MOST_CONTEXT = 3
+_MOST_CONTEXT, _MIRRORED = 3, 0.95
+_NEGATIVE = {"neg", "negs", "negatives"}
 
 
 def choose_relation(
     tables: Sequence[EdgeTable], roles: EdgeRoles, trained: TargetSpec | None
 ) -> tuple[list[EdgeTable], list[EdgeTable], list[str]]:
     """The tables whose rows are predicted, the others, and the names of the former's relations."""
+    if roles.links:
+        tables = _with_negatives(tables, roles)
     if roles.relation_column:
         tables = [part for table in tables for part in _by_value(table, roles.relation_column)]
     names = list(dict.fromkeys(table.relation for table in tables))
@@ -46,6 +52,42 @@ def choose_relation(
     others = [table for table in tables if table.relation not in wanted]
     several = len(names) > 1 or roles.relation_column
     return own, others, list(dict.fromkeys(wanted)) if several else []
+
+
+def mirrors_of(links: np.ndarray, others: Sequence[EdgeTable], size: int) -> list[str]:
+    """The relations that have nearly the same pairs, as `rev_buys` has those of `buys`."""
+    own, mirrors = np.unique(pair_keys(links, size, False)) if others else links[0], []
+    for name in dict.fromkeys(table.relation for table in others):
+        pairs = np.hstack([table.index for table in others if table.relation == name])
+        theirs = np.unique(pair_keys(pairs, size, False))
+        if len(theirs) >= _MIRRORED * len(own) > 0 and np.isin(
+            theirs, own
+        ).sum() >= _MIRRORED * max(len(own), len(theirs)):
+            mirrors.append(name)
+    if mirrors:
+        note(f"The relation {listed(mirrors)} repeats the links, so it is left out.")
+    return mirrors
+
+
+def _with_negatives(tables: Sequence[EdgeTable], roles: EdgeRoles) -> Sequence[EdgeTable]:
+    """A table such as `test_neg` lists non-links of the others' relation, which weigh nothing."""
+    negative = [
+        t
+        for t in tables
+        if _NEGATIVE & set(words(t.name)) and (part_of_name(t.name) or not roles.relation)
+    ]
+    names = {table.relation for table in tables if table not in negative}
+    if not (negative and names):
+        return tables
+    if len(names) > 1 and roles.relation not in names:
+        raise InputError(
+            f"{negative[0].origin.name} lists non-links, and the graph has the relations "
+            f"{listed(sorted(names))}. Say whose they are with --relation."
+        )
+    name = roles.relation if len(names) > 1 and roles.relation else names.pop()
+    return [
+        replace(t, relation=name, weight=np.zeros(len(t))) if t in negative else t for t in tables
+    ]
 
 
 def _relation(name: str, names: Sequence[str]) -> str:
