@@ -260,6 +260,9 @@ def test_non_links_in_other_forms_are_no_edges(tmp_path):
     assert (data.split == 2).sum() == len(rows) - len(EDGES[::2])
     with pytest.raises(gkat.InputError, match=r"holds '-1'.*--ignore label"):
         gkat.read(edges=rows.with_columns(label=2 * pl.col("label") - 1), task="links")
+    stray = rows.with_columns(rows["label"].cast(str).scatter(3, "about 1"))
+    with pytest.raises(gkat.InputError, match="row 4: column 'label' holds 'about 1'"):
+        gkat.read(edges=stray, task="links")
     scores = gkat.fit(rows[: len(EDGES) + 10], task="links", **TREES).metrics["test"]
     assert scores["non_links"] == scores["rows"] and not scores["own_non_links"]
 

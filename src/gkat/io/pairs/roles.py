@@ -89,11 +89,11 @@ def _stored(schema: Schema) -> EdgeRoles | None:
 
 
 def _link_label(frame: pl.DataFrame) -> str | None:
-    """A column such as `label` that holds 1 and 0, or 1 and -1, which is then asked about."""
+    """A column such as `label` that holds 1 and 0. With -1 or a stray cell it is asked about."""
     for name in found(_LINK_LABELS, frame.columns):
         flags, bad = parse_booleans(spell(frame[name]), digits=True)
         signs = bad.any() and spell(frame[name]).filter(bad).is_in(["-1", "-1.0"]).all()
-        if signs or (not bad.any() and (flags == 0).any()):
+        if signs or (10 * bad.sum() <= len(bad) and (flags == 0).any()):
             return name
     return None
 
