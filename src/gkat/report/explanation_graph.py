@@ -80,17 +80,15 @@ def around(links: csr_array, hops: np.ndarray, weights: np.ndarray, listed: list
 
 def between(ends: list[int], paths: list[list[int]]) -> Layout:
     """The source on the left, the target on the right, and each node as far along as it is on the
-    first path through it."""
+    shortest path through it."""
     along = {node: float(place) for place, node in enumerate(ends)}
-    for path in paths:
+    for path in sorted(paths, key=len):
         for place, node in enumerate(path):
             along.setdefault(node, place / (len(path) - 1))
     x, room = np.array(list(along.values())), 2 * DISC + _SPACE
-    y = np.zeros(len(x))
-    # No two share a height, so that no edge runs through a node of another path.
-    y[len(ends) :] = [
-        (number // 2 + 0.5) * (-1) ** number * room for number in range(len(x) - len(ends))
-    ]
+    # Each has a height of its own, and a path's nodes stand together, so few edges cross a node.
+    others = len(x) - len(ends)
+    y = np.pad(room * (others // 2 - 0.5 - np.arange(others)), (len(ends), 0))
     width = max(3.6, 1.1 * max(map(len, paths), default=0))
     steps = frozenset(step for path in paths for step in pairwise(path))
     points = np.column_stack([width * x, y])

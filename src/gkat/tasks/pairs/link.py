@@ -41,7 +41,10 @@ class LinkTask(PairTask):
         )
         parts.require_room()
         if not (train := list(parts.training())):
-            raise InputError("No training link is between nodes that have an earlier edge.")
+            raise InputError(
+                "Every later training link brings a new node, as citations do, so none can be "
+                "predicted from earlier edges. Leave out --split-by."
+            )
         task = replace(
             self._with([*train, *filter(None, [parts.validation()])], False), parts=parts
         )
