@@ -16,7 +16,7 @@ from gkat.words import counted
 
 FOLDS = 10
 """One in so many training links is taken out of the graph at a time, to serve as positives."""
-_POSITIVES, _VALIDATED, _SCORED = 150_000, 20_000, 200_000
+_POSITIVES, _VALIDATED, _SCORED = (12_000, 150_000), 20_000, 200_000
 _VIEW_WORK, _MOST_VIEWS = 3e6, 30  # (edges + 10 · nodes) × views
 _PERIODS, _BLIND = 6, 5000
 
@@ -81,7 +81,7 @@ class LinkParts:
     def training(self) -> Iterator[Question]:
         """Positives are absent from their graph: a random fold at a time, or the next period."""
         rng, barred, whole = self._generator(TRAIN), self._up_to(TRAIN), self.whole.graph
-        given, wanted = self._non_links(TRAIN, barred), _POSITIVES
+        given, wanted = self._non_links(TRAIN, barred), int(np.clip(1.5 * len(barred), *_POSITIVES))
         most = int(np.clip(_VIEW_WORK / (len(whole.kind) + 10 * whole.size), 1, _MOST_VIEWS))
         hiding = self._periods() if len(self._cuts()) > 1 else self._folds(rng)
         for _, (graph, own) in zip(range(most), hiding, strict=False):
