@@ -88,7 +88,14 @@ def test_cells_find_most_of_the_best_products_in_a_part_of_the_vectors():
 def test_calibration_adds_the_reconstruction_only_where_it_ranks_better():
     rng, y = np.random.default_rng(0), np.arange(4000.0) % 2
     clear, blurred = (2 * y - 1 + rng.normal(0, spread, 4000) for spread in (1, 3))
-    assert Calibration.fit(blurred, clear, y).low_rank > 0
-    found = Calibration.fit(5 * clear + 3, blurred, y)
+    assert Calibration.fit(blurred, lambda: clear, y).low_rank > 0
+    found = Calibration.fit(5 * clear + 3, lambda: blurred, y)
     assert found.low_rank == 0
-    np.testing.assert_allclose(found(5 * clear + 3, blurred), 2 * clear, rtol=0.1, atol=0.1)
+    np.testing.assert_allclose(found(5 * clear + 3, None), 2 * clear, rtol=0.1, atol=0.1)
+
+
+def test_the_reconstruction_fills_the_holes_of_dense_blocks():
+    graph = prepared(edges=communities(60, 3, 0.9, 0), task="links")[0].graph
+    pairs = np.argwhere(~graph.links.toarray() & ~np.eye(60, dtype=bool)).T
+    inside, found = pairs[0] % 3 == pairs[1] % 3, graph.low_rank(pairs)
+    assert found[inside].min() > 0.2 and np.abs(found[~inside]).max() < 0.1

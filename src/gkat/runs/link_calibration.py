@@ -5,6 +5,7 @@ cannot rank the pairs that are nearly certain, of which a dense graph has many. 
 reconstruction can, and is added where that clearly helps.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,24 +24,24 @@ class Calibration(NamedTuple):
     shift: float = 0.0
 
     @staticmethod
-    def fit(odds: np.ndarray, low_rank: np.ndarray, y: np.ndarray) -> "Calibration":
+    def fit(odds: np.ndarray, low_rank: Callable[[], np.ndarray], y: np.ndarray) -> "Calibration":
         if (fewest := min(y.sum(), (1 - y).sum())) < FEWEST_TO_CALIBRATE:
             return Calibration()
-        hits = {weight: _hits(odds + weight * low_rank, y) for weight in _WEIGHTS}
-        weight = max(hits, key=hits.__getitem__)
-        if fewest < _FEWEST_TO_WEIGH or hits[weight] < hits[0] + _CLEARLY:
-            weight = 0
-        platt = LogisticRegression(class_weight="balanced").fit(
-            (odds + weight * low_rank)[:, None], y
-        )
+        weight = 0
+        if fewest >= _FEWEST_TO_WEIGH:
+            more = low_rank()
+            hits = {own: _hits(odds + own * more, y) - _CLEARLY * (own > 0) for own in _WEIGHTS}
+            weight = max(hits, key=hits.__getitem__)
+            odds = odds + weight * more
+        platt = LogisticRegression(class_weight="balanced").fit(odds[:, None], y)
         slope = float(platt.coef_[0, 0])
         # Validation may find no signal at all, and the order is kept even then.
         scale = max(slope, 0.05 / (1 + weight))
-        shift = platt.intercept_[0] + (slope - scale) * (odds + weight * low_rank).mean()
+        shift = platt.intercept_[0] + (slope - scale) * odds.mean()
         return Calibration(scale, scale * weight, float(shift))
 
-    def __call__(self, odds: np.ndarray, low_rank: np.ndarray | float) -> np.ndarray:
-        return self.scale * odds + self.low_rank * low_rank + self.shift
+    def __call__(self, odds: np.ndarray, low_rank: Callable[[], np.ndarray]) -> np.ndarray:
+        return self.scale * odds + self.shift + (self.low_rank * low_rank() if self.low_rank else 0)
 
 
 def _hits(values: np.ndarray, y: np.ndarray) -> float:

@@ -70,7 +70,7 @@ def _calibration(job: Job, model: Ensemble, val: HeldOut) -> Calibration:
     task: Any = job.problem.task
     asked = task.asking(*task.parts.blind(val))
     odds = log_odds(model.members, asked, job.problem.memory, Calibration()).mean(axis=0)
-    found = Calibration.fit(odds, asked.of_views(lambda view: view.low_rank), asked.y[:, 0])
+    found = Calibration.fit(odds, asked.low_rank, asked.y[:, 0])
     if found.low_rank:
         note(
             "The graph's low-rank reconstruction is added to the model, as it helps on validation."

@@ -42,7 +42,7 @@ def log_odds(
     models: Sequence[Predictor], asked: LinkTask, memory: Memory, calibration: Calibration
 ) -> np.ndarray:
     odds = np.stack([asked.log_odds(own.predict(asked, None, memory)[0]) for own in models])
-    return calibration(odds, asked.of_views(lambda view: view.low_rank))
+    return calibration(odds, asked.low_rank)
 
 
 def answers(run: Run, task: LinkTask, graph: PairGraph, pairs: np.ndarray) -> Answers:

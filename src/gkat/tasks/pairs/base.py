@@ -45,11 +45,6 @@ class View:
         spectrum = self.graph.spectrum
         return dots(spectrum.vectors, spectrum.vectors, self.pairs, spectrum.filters())
 
-    @property
-    def low_rank(self) -> np.ndarray:
-        """The pair's entry in a low-rank reconstruction of the adjacency."""
-        return self.spectral[:, 0] * np.sqrt(self.graph.strength[self.pairs].prod(axis=0))
-
 
 class Shown(NamedTuple):
     """The labelled edges that a view is shown."""

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from gkat.data.pairs import pair_keys
 from gkat.ops.pairs import Meeting, Rows, Walks, meet, reach
 from gkat.tasks.baselines import Features
-from gkat.tasks.pairs.embeddings import Spectrum, smoothed_features, spectrum
+from gkat.tasks.pairs.embeddings import Spectrum, dots, smoothed_features, spectrum
 
 STEPS, SHARED = 4, 8
 _WORK, _WORK_RANGE = 2e9, (2_000, 1_000_000)  # edges that one step from all nodes reads
@@ -128,6 +128,15 @@ class PairGraph:
     def smoothed(self) -> list[np.ndarray]:
         return smoothed_features(self.x, self.adjacency)
 
+    def low_rank(self, pairs: np.ndarray) -> np.ndarray:
+        """The adjacency's entries as its leading eigenvectors give them, in the mean of three
+        normalisations."""
+        total, strength = np.zeros(pairs.shape[1]), self.strength[pairs].prod(axis=0)
+        for power, own in self._spectra.items():
+            products = dots(own.vectors, own.vectors, pairs, own.filters()[:, :1])[:, 0]
+            total += products * strength ** (power / 2)
+        return total / len(self._spectra)
+
     def walked(self, pairs: np.ndarray, shared: int = SHARED) -> Meeting:
         """The walk kernel, with the nodes between weighed by 1 and by 1 / their strength."""
         return meet(self._reach, pairs, self._between, shared)
@@ -146,6 +155,13 @@ class PairGraph:
     def meet_marked(self, rows: Rows, pairs: np.ndarray) -> np.ndarray:
         """[P, 2, C, C]: the common neighbours' marks, counted and by resource allocation."""
         return meet(rows, pairs, self._worth[:, :2]).sums
+
+    @cached_property
+    def _spectra(self) -> dict[float, Spectrum]:
+        milder = {
+            p: spectrum(self.adjacency, self.strength**p, self.domain.sides) for p in (0.5, 0)
+        }
+        return {1: self.spectrum, **milder}
 
     @cached_property
     def _reach(self) -> Rows:

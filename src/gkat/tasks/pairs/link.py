@@ -70,6 +70,9 @@ class LinkTask(PairTask):
         rates = self.of_views(lambda view: log_rate(view.graph, view.pairs, view.by_steps))
         return logs[:, 1] - logs[:, 0] + rates
 
+    def low_rank(self) -> np.ndarray:
+        return self.of_views(lambda view: view.graph.low_rank(view.pairs))
+
     def of_views(self, values: Callable[[View], np.ndarray]) -> np.ndarray:
         """For every row."""
         return np.concatenate(list(map(values, self.views(None, np.arange(len(self.y))))))
