@@ -79,7 +79,7 @@ ROWS = {
     "citeseer": Row("Citeseer", citations("citeseer"), "hits@100", 3, 120, "92.9"),
     "ddi": Row("ogbl-ddi", ddi, "hits@20", 1, 400, "78.5"),
     "gowalla": Row("Gowalla", gowalla, "recall@20", 1, 400, "18.24"),
-    "coin-flips": Row("coin flips", coin_flips, "auc", 5, 0),
+    "coin-flips": Row("coin flips", coin_flips, "auc", 4, 0),
     "bitcoin": Row("Bitcoin OTC", bitcoin(False), "auc", 5, 60),
-    "bitcoin-time": Row("Bitcoin OTC, by time", bitcoin(True), "auc", 3, 60),
+    "bitcoin-time": Row("Bitcoin OTC, by time", bitcoin(True), "auc", 1, 60),
 }
