@@ -7,7 +7,7 @@ from gkat.errors import InputError
 
 if TYPE_CHECKING:
     from gkat import features, kernels, masks, nn
-    from gkat.api import Model, fit, load, read, tune
+    from gkat.api import Model, Service, fit, load, read, tune
     from gkat.data import synthetic
     from gkat.functional import attention
     from gkat.graph import Graph
@@ -20,6 +20,7 @@ __all__ = [
     "Graphot",
     "InputError",
     "Model",
+    "Service",
     "attention",
     "features",
     "fit",
@@ -38,6 +39,7 @@ _HOMES = {
     "Graph": "graph",
     "Graphot": "graphot",
     "Model": "api",
+    "Service": "api",
     "attention": "functional",
     "fit": "api",
     "load": "api",

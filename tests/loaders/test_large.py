@@ -115,7 +115,7 @@ def sampled(network, data, rows, hidden, fanout, seed=0):
     store, task = store_of(data, network.directed, Memory.of()), task_of(data, TARGETS)
     labels = None
     if network.embedding.label_dim:
-        labels = SpreadLabels(store, data.y, task.objectives, hidden)
+        labels = SpreadLabels.of(store, data.y, task.objectives, hidden)
     sampler = Sampler(network, task, store, fanout, data.y)
     return network(*sampler.batch(rows, sampler.sample(rows, [seed]), labels).inputs)
 

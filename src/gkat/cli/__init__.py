@@ -8,7 +8,7 @@ import typer
 from gkat import __version__
 from gkat.cli.demo import demo
 from gkat.cli.exhaustion import is_shortage, shortage
-from gkat.cli.inference import embed, explain, predict
+from gkat.cli.inference import embed, evaluate, explain, predict
 from gkat.cli.inspect import inspect
 from gkat.cli.streams import OutputLost, guarded_streams
 from gkat.cli.training import train, tune
@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (inspect, train, tune, predict, explain, embed, demo):
+for command in (inspect, train, tune, predict, evaluate, explain, embed, demo):
     app.command()(command)
 
 

@@ -1,4 +1,4 @@
-"""The commands that use a saved model: `predict`, `explain` and `embed`."""
+"""The commands that use a saved model: `predict`, `evaluate`, `explain` and `embed`."""
 
 import json
 from io import BytesIO
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
-from gkat.cli.options import DataFlags, Device, MemorySize, Raw, with_flags
+from gkat.cli.options import DataFlags, Device, MemorySize, Raw, Threshold, with_flags
 from gkat.errors import InputError
 from gkat.notes import collect_notes
 from gkat.report.picture_files import free_picture, picture_format
@@ -19,8 +19,11 @@ if TYPE_CHECKING:
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder that train or tune wrote.")]
 Labels = Annotated[
-    Literal["auto", "stored", "none"],
-    Option(help="Whether training labels are inputs. With auto, only on the training graph."),
+    Literal["auto", "stored", "all", "none"],
+    Option(
+        help="Whether training labels are inputs. With auto, only on the training graph. With all, "
+        "so are the labels in DATA."
+    ),
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace FILE if it exists.")]
 
@@ -36,6 +39,13 @@ def predict(
     top: Annotated[
         int | None, Option(metavar="K", help="For links: list each node's K best new ones.")
     ] = None,
+    interval: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE", help="Add intervals, or sets of classes, that cover this, such as 0.9."
+        ),
+    ] = None,
+    threshold: Threshold = None,
     raw: Raw = False,
     known_labels: Labels = "auto",
     memory: MemorySize = None,
@@ -46,13 +56,65 @@ def predict(
 
     The data is read as it was in training, so those flags need not be repeated.
     """
-    from gkat import api
+    from gkat.api import commands
 
     out, files = out.expanduser(), data.files(pairs)
-    model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
-    table = model.predict(files, known_labels, pairs=pairs, top=top)
+    model = commands.load_for_command(
+        run, files, out, overwrite=overwrite, device=device, memory=memory
+    )
+    table = model.predict(
+        files, known_labels, pairs=pairs, top=top, interval=interval, threshold=threshold
+    )
     _write_csv(out, table, raw)
     say(f"Saved   {out}: {counted(len(table), 'row')}")
+
+
+@with_flags
+def evaluate(
+    run: RunFolder,
+    data: DataFlags,
+    pairs: Annotated[
+        Path | None, Option(metavar="FILE", help="For links: those that have come since DATA.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the scores as JSON.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    known_labels: Annotated[
+        Literal["auto", "stored", "none"], Option(help="Whether training labels are inputs.")
+    ] = "auto",
+    memory: MemorySize = None,
+    device: Device = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score a saved model on newly labelled data, and warn if its inputs have drifted.
+
+    Rows that it trained or validated on are left out.
+    """
+    from gkat.api import commands
+    from gkat.atomic import write_file
+    from gkat.report.evaluation import evaluation_lines
+    from gkat.report.progress import NoteKeeper
+
+    out, files, keeper = (
+        out and out.expanduser(),
+        data.files(pairs),
+        NoteKeeper() if as_json else None,
+    )
+    model = commands.load_for_command(
+        run, files, out, overwrite=overwrite, device=device, memory=memory, callbacks=keeper
+    )
+    scores = model.evaluate(files, known_labels, pairs=pairs)
+    text = json.dumps(scores | ({"notes": keeper.notes} if keeper else {}), indent=2)
+    if out:
+        write_file(out, f"{text}\n".encode())
+    if keeper:
+        print(text)
+        return
+    for line in evaluation_lines(scores):
+        answer(line)
+    if out:
+        say(f"Saved   {out}")
 
 
 @with_flags
@@ -71,38 +133,39 @@ def explain(
     ] = None,
     top: Annotated[
         int | None,
-        Option(metavar="N", min=1, help="How many nodes to list. Default: 15, or all in JSON."),
+        Option(metavar="N", min=1, help="How many rows to list. Default: 15, or all in JSON."),
     ] = None,
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="The .png, .svg or .pdf to draw. Default: explain-ID.png."),
     ] = None,
+    attention: Annotated[
+        bool, Option("--attention", help="Draw the attention weights in place of the effects.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with each head's weight.")] = False,
     known_labels: Labels = "auto",
     device: Device = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """List and draw the nodes, or the atoms, that one prediction attended to.
+    """List and draw what one prediction owes to each neighbour, column or atom.
 
-    The data is read as it was in training, so those flags need not be repeated.
+    The data is read as it was in training, so those flags need not be repeated. A SMILES needs no
+    data. Of several targets, --target picks one.
     """
     if (node is None) == (pair is None):
         raise BadParameter("Pass one of --node and --pair.")
     out = free_picture("-".join(pair or [node or ""])) if out is None else out.expanduser()
-    form = picture_format(out)
+    picture_format(out)
 
-    from gkat import api
-    from gkat.atomic import write_file
-    from gkat.report.explanation_plot import draw
+    from gkat.api import commands
     from gkat.report.explanation_text import as_lines, as_record
     from gkat.report.progress import NoteKeeper
 
     files, keeper = data.files(), NoteKeeper() if as_json else None
-    model = api.load_for_command(
+    model = commands.load_for_command(
         run, files, out, overwrite=overwrite, device=device, callbacks=keeper
     )
-    found = api.explanation(model, files, pair or node, known_labels)
-    write_file(out, draw(found, top, form))
+    found = commands.explanation(model, files, pair or node, known_labels, top, out, attention)
     if keeper:
         more = {"notes": keeper.notes, "picture": str(out)}
         print(json.dumps(as_record(found, top) | more, indent=2))
@@ -135,11 +198,13 @@ def embed(
     if suffix not in (".csv", ".parquet"):
         raise InputError(f"Cannot tell the format of {out}. End --out with .csv or .parquet.")
 
-    from gkat import api
+    from gkat.api import commands
     from gkat.atomic import write_file
 
     files = data.files()
-    model = api.load_for_command(run, files, out, overwrite=overwrite, device=device, memory=memory)
+    model = commands.load_for_command(
+        run, files, out, overwrite=overwrite, device=device, memory=memory
+    )
     table = model.embed(files, level=level, known_labels=known_labels)
     if suffix == ".csv":
         _write_csv(out, table, raw)

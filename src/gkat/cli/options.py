@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from gkat.api import Files
+    from gkat.api.model import Files
     from gkat.data import Dataset
 
 
@@ -21,6 +21,14 @@ Device = Annotated[
 MemorySize = Annotated[
     str | None,
     Option(metavar="SIZE", help="The most memory to take, such as 8GB. Default: 80% of it."),
+]
+Threshold = Annotated[
+    str | None,
+    Option(
+        metavar="GOAL",
+        help="Predict the positive class from this probability on, or from one that meets a goal "
+        "on validation: precision=0.9, recall=0.8, flagged=0.01 or f1.",
+    ),
 ]
 Raw = Annotated[
     bool,
@@ -56,7 +64,8 @@ class DataFlags:
     graphs: Annotated[Path | None, _file("For many graphs: a row for each, with targets.")] = None
     features: Annotated[Path | None, _file("JSON from each node id to its feature ids.")] = None
     target: Annotated[
-        list[str] | None, _column("Node, graph or edge column to predict. Repeatable.")
+        list[str] | None,
+        _column("Node, graph or edge column to predict, or a pattern. Repeatable."),
     ] = None
     id: Annotated[
         list[str] | None, _column("The column of ids. Repeat for several node tables.")
@@ -122,7 +131,7 @@ class DataFlags:
         return read(**self.given())
 
     def files(self, *more: Path | None) -> "Files":
-        from gkat.api import Files
+        from gkat.api.model import Files
 
         given = [self.path, *(self.edges or ()), *(self.nodes or ()), self.graphs, self.features]
         paths = [path.expanduser() for path in (*given, *more) if path is not None]

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from gkat.cli.options import DataFlags, Device, MemorySize, Raw, with_flags
+from gkat.cli.options import DataFlags, Device, MemorySize, Raw, Threshold, with_flags
 from gkat.errors import InputError
 
 if TYPE_CHECKING:
-    from gkat.api import Options
+    from gkat.runs.options import Options
 
 KERNEL_HELP = (
     "The graph kernel: random-walk, learned-walk, multi-scale, diffusion, "
@@ -51,6 +51,7 @@ class TrainingFlags:
         int,
         Option(metavar="N", help="Average N models, and write their spread beside predictions."),
     ] = 1
+    threshold: Threshold = None
     precision: Annotated[
         str, Option(metavar="NAME", help="fp32, or mixed precision for a GPU: bf16 or fp16.")
     ] = "fp32"
@@ -58,14 +59,14 @@ class TrainingFlags:
     device: Device = None
     raw: Raw = False
 
-    def options(self) -> "Options":
-        from gkat.api import Options
+    def options(self, **more: Any) -> "Options":
+        from gkat.runs.options import Options
 
         parsed: dict[str, Any] = {
             "settings": assigned(self.settings or (), "--set", "layers=4"),
             "kernel_options": assigned(self.kernel_options or (), "--kernel-option", "steps=5"),
         }
-        return Options(**vars(self) | parsed)
+        return Options(**vars(self) | parsed | more)
 
 
 @with_flags
@@ -73,6 +74,12 @@ def train(
     data: DataFlags,
     out: Out,
     flags: TrainingFlags,
+    folds: Annotated[
+        int | None, Option(metavar="K", help="Also cross-validate, with K more trainings.")
+    ] = None,
+    init: Annotated[
+        Path | None, Option(metavar="RUN", help="Start from the network of this run.")
+    ] = None,
     resume: Annotated[
         bool, Option("--resume", help="Continue from the checkpoint in RUN, if any.")
     ] = False,
@@ -82,9 +89,10 @@ def train(
 
     Under torchrun, the processes train it together.
     """
-    from gkat import api
+    from gkat.api import training
 
-    api.train(data.read, flags.options(), None, out, resume, overwrite, as_command=True)
+    options = flags.options(folds=folds, init=init)
+    training.train(data.read, options, None, out, resume, overwrite, as_command=True)
 
 
 @with_flags
@@ -107,10 +115,11 @@ def tune(
 
     Trials are compared on the validation rows. The test rows are scored once, at the end.
     """
-    from gkat import api
+    from gkat.api import training
+    from gkat.runs.trials import Budget
 
-    options, budget = flags.options(), api.Budget(trials, time)
-    api.train(data.read, options, budget, out, resume, overwrite, as_command=True)
+    options, budget = flags.options(), Budget(trials, time)
+    training.train(data.read, options, budget, out, resume, overwrite, as_command=True)
 
 
 def assigned(texts: Iterable[str], flag: str, example: str) -> dict[str, Any]:

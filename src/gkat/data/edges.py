@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise, starmap
 from typing import Literal
 
@@ -81,6 +81,8 @@ class Edges:
     """Whether each row's relation is a feature."""
     matrix: np.ndarray | None = None
     """[E, F] float32 features that need no encoding, of rows without repeats."""
+    mirrored: bool | None = None
+    """For some of a graph's rows: whether the whole lists each edge both ways."""
 
     @classmethod
     def distinct(cls, index: np.ndarray, origin: Origin | None = None) -> "Edges":
@@ -92,7 +94,9 @@ class Edges:
         rows = self.stacked() if self.by_relation or len(self.tables) > 1 else self.tables[0]
         if self.repeats == "absent":
             return Merged(rows.index, rows.weight, rows.columns, rows.origin)
-        merge = merge_mapped if is_mapped(rows.index) else merge_edges
+        merge = (
+            merge_mapped if is_mapped(rows.index) else partial(merge_edges, mirrored=self.mirrored)
+        )
         merged = merge(rows, directed=not self.both_ways)
         return merged if self.repeats == "counted" else replace(merged, count=None)
 

@@ -107,6 +107,41 @@ def in_order_of_appearance(source: pl.Series, target: pl.Series) -> pl.Series:
     return seen.rechunk()
 
 
+class SortedIds:
+    """Ids in the order of `by_id`, to which more can be added. They are numbered as they came."""
+
+    def __init__(self, keys: pl.Series, order: np.ndarray) -> None:
+        self._keys, self.order = keys, order
+
+    @staticmethod
+    def of(ordered: pl.Series) -> "SortedIds":
+        return SortedIds(_sort_keys(ordered), np.arange(len(ordered)))
+
+    def find(self, ids: pl.Series) -> np.ndarray:
+        """The number of each, or -1."""
+        keys = _sort_keys(ids)
+        found = self.order[self._places(keys).clip(max=len(self.order) - 1)]
+        return np.where((self._keys.gather(found) == keys).to_numpy(), found, -1)
+
+    def extended(self, ids: pl.Series) -> "SortedIds":
+        keys, turn = _sort_keys(ids), by_id(ids)
+        order = np.insert(self.order, self._places(keys)[turn], len(self.order) + turn)
+        return SortedIds(pl.concat([self._keys, keys], rechunk=True), order)
+
+    def _places(self, keys: pl.Series) -> np.ndarray:
+        """A binary search for all at once."""
+        low, size = np.zeros(len(keys), np.int64), len(self.order)
+        for step in 1 << np.arange(size.bit_length())[::-1]:
+            before = self._keys.gather(self.order[(low + step).clip(max=size) - 1]) < keys
+            low += step * (before.to_numpy() & (low + step <= size))
+        return low
+
+
+def _sort_keys(ids: pl.Series) -> pl.Series:
+    text = ids.cast(pl.String).str.normalize("NFC")
+    return (text.str.len_bytes().cast(pl.String).str.zfill(7) + text).rechunk()
+
+
 def by_id(ids: pl.Series) -> np.ndarray:
     """The rows by the length of their id and then its text, so that 9 precedes 10 in any type."""
     if ids.dtype.is_integer() and (ids >= 0).all():

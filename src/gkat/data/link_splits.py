@@ -29,7 +29,7 @@ def split_links(data: Dataset, seed: int) -> np.ndarray:
             f"{name} has {counted(links, 'link')}, too few to hold some out and to draw non-links "
             f"for. Link prediction needs at least {FEWEST_LINKS}."
         )
-    if data.timeline is not None:
+    if data.timeline is not None and data.split is None:
         split = by_time(data.timeline, apart, data.row_origin, _SHARES)
     elif data.groups is not None:
         split = assign_split(data, np.where(apart, 0.0, np.nan), False, seed)

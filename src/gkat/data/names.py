@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
+from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
@@ -52,6 +53,15 @@ def find_any(names: Iterable[str], columns: Sequence[str]) -> str | None:
 def found(names: Iterable[str], columns: Sequence[str], but: Sequence[str] = ()) -> list[str]:
     """The columns that these names stand for, each once."""
     return list(dict.fromkeys(c for name in names if (c := find(name, columns)) and c not in but))
+
+
+def expanded(names: Iterable[str], columns: Sequence[str]) -> tuple[str, ...]:
+    """A name with `*` or `?` that is no column's becomes those that it matches, if any does."""
+    each: list[str] = []
+    for name in names:
+        pattern = None if find(name, columns) else name.casefold().replace("[", "[[]")
+        each += [c for c in columns if pattern and fnmatchcase(c.casefold(), pattern)] or [name]
+    return tuple(dict.fromkeys(each))
 
 
 def only(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:

@@ -45,7 +45,7 @@ def assign_split(
     classes = np.broadcast_to(classification, targets.shape[1])
     strata = targets[:, 0] if classes[0] else np.zeros(data.num_rows)
     rng = np.random.default_rng(seed % 2**64)
-    if data.timeline is not None:
+    if data.timeline is not None and data.split is None:
         data = replace(data, split=by_time(data.timeline, labelled, data.row_origin))
     if data.split is None:
         split = np.where(labelled, TRAIN, UNUSED)
@@ -101,15 +101,18 @@ def _deal(strata: np.ndarray, hand: list[int], rng: np.random.Generator) -> np.n
     return parts[np.argsort(order)]
 
 
+def group_numbers(groups: pl.Series) -> np.ndarray:
+    """By value, so that the order of the rows does not count. A row without a group has its own."""
+    alone = -pl.int_range(len(groups), eager=True)
+    return groups.rank("dense").cast(pl.Int64).fill_null(alone).to_numpy()
+
+
 def _deal_groups(groups: pl.Series, origin: Origin, rng: np.random.Generator) -> np.ndarray:
     """Each group goes to the first part with room for it, as in chemprop's `scaffold_balanced`.
 
     Groups that would fill over half of the test part go first, so that they land in training.
     """
-    # Numbered by value, so that the order of the rows does not change the split.
-    alone = -pl.int_range(len(groups), eager=True)  # A row without a group is one of its own.
-    numbers = groups.rank("dense").cast(pl.Int64).fill_null(alone).to_numpy()
-    _, group, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+    _, group, sizes = np.unique(group_numbers(groups), return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         raise InputError(
             f"{origin.name}: every labelled row has the same {groups.name}, so they cannot be "

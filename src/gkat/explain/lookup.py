@@ -15,6 +15,10 @@ from gkat.words import listed, shown
 _CANDIDATES = 500  # difflib takes seconds for a million ids.
 
 
+class NewMolecule(InputError):
+    """A SMILES that parses, and that no row has."""
+
+
 def find_row(task: Task, name: object) -> tuple[int, str | None]:
     """The row with this id, or else with this molecule; and the SMILES that spells it, if any."""
     data, text, smiles = task.data, str(name), task.data.smiles
@@ -26,7 +30,7 @@ def find_row(task: Task, name: object) -> tuple[int, str | None]:
         raise InputError(f"No {task.level} has the id {shown(text)}. {_suggestion(data, text)}")
     row = _only(task, rows, text)
     if data.unreadable is not None and data.unreadable[row]:
-        raise data.row_origin.error(row, f"{_fault(smiles, row)}, so nothing is predicted for it.")
+        raise data.row_origin.error(row, f"{fault(smiles, row)}, so nothing is predicted for it.")
     return row, None if smiles is None else smiles[row]
 
 
@@ -58,10 +62,7 @@ def _with_molecule(data: Dataset, smiles: pl.Series, text: str) -> list[int]:
     if rows := [row for row in alike if parse(smiles[row])[1] == canonical]:
         return rows
     wanted = "id or the molecule" if by_id else "molecule"
-    raise InputError(
-        f"No row of {data.row_origin.name} has the {wanted} {shown(text)}. "
-        f"{_suggestion(data, text)} To explain a new molecule, give it a row."
-    )
+    raise NewMolecule(f"No row of {data.row_origin.name} has the {wanted} {shown(text)}.")
 
 
 def _only(task: Task, rows: list[int], text: str) -> int:
@@ -104,7 +105,7 @@ def _one_molecule(data: Dataset, rows: list[int]) -> bool:
     return smiles.gather(rows).n_unique() == 1
 
 
-def _fault(smiles: pl.Series | None, row: int) -> str:
+def fault(smiles: pl.Series | None, row: int) -> str:
     if smiles is None:
         return "the row holds no graph"
     from gkat.data.chem.smiles import SmilesError, parse

@@ -1,4 +1,4 @@
-"""One pair's prediction as a table of the nodes that both reach, each with its path."""
+"""The explanation of a pair, with the nodes that both reach and the paths through those."""
 
 from typing import Any
 
@@ -10,49 +10,71 @@ from scipy.sparse.csgraph import dijkstra
 
 from gkat.data.origin import Origin
 from gkat.data.pairs import ARROW
+from gkat.data.preprocessing.untargeted import node_types
 from gkat.errors import InputError
-from gkat.explain.explanation import Explanation, left_out
+from gkat.explain.effects.base import NO_NODE
+from gkat.explain.effects.pairs import of_pair
+from gkat.explain.explanation import Attended, Effects, Explanation, Question, left_out
 from gkat.explain.weights import merge
 from gkat.io.pairs.asked import locate_pairs
-from gkat.runs.links import answers
+from gkat.runs.link_calibration import Calibration
+from gkat.runs.links import Answers, log_odds
 from gkat.runs.run import Inputs, Run
+from gkat.runs.scoring import plainly
 from gkat.tasks.pairs.graph import STEPS
 from gkat.words import counted, shown
 
 
-def explain_pair(run: Run, inputs: Inputs, name: Any) -> Explanation:
-    whole: Any = inputs.task
+def explain_pair(run: Run, inputs: Inputs, question: Question) -> Explanation:
+    name, known = question.name, inputs.known
     if not isinstance(name, tuple | list) or len(name) != 2:
         raise InputError(
             "The model predicts for pairs. Name two nodes: --pair SOURCE TARGET, or "
             "(source, target) in Python."
         )
+    whole: Any = inputs.task
     ends = [pl.Series([str(id).encode(errors="replace").decode().strip()]) for id in name]
-    pair = whole.whole.places[locate_pairs(ends, whole.data, Origin("--pair"))]
-    task, row, remarks = whole.about(pair)
-    (view,), members = task.views(inputs.known, np.array([row])), run.model.members
-    if task.labelled_edges:
-        means, spreads = run.model.predict(task, inputs.known, run.memory)
-        own = [m[[row]] for m in means], spreads and [s[[row]] for s in spreads]
-        prediction = task.prediction_table(*own, slice(row, row + 1))
-    else:
-        prediction = answers(run, task, view.graph, task.pairs)._replace(pairs=pair).table(task)
-    weights = merge(
-        [own.attribute(task, inputs.known, row, torch.empty(0)) for own in members], task
-    )
-    order = np.argsort(-weights.values, kind="stable")[: np.count_nonzero(weights.values)]
+    pair = whole.whole.places[locate_pairs(ends, Origin("--pair"), whole.data)]
+    asked, row, remarks = whole.about(pair)
+    task, members = asked.part_for(np.array([row]), known)[0], run.model.members
+    targets = [objective.name for objective in task.objectives]
 
-    graph, keys = view.graph, task.table.nodes.cast(pl.String).gather(task.whole.nodes)
-    paths, hops = _paths(graph.adjacency, pair[:, 0], order), np.ones(graph.size)
-    hops[pair[:, 0]] = 0
+    def odds(own: Any) -> np.ndarray:
+        return log_odds(members, own, run.memory, run.calibration or Calibration())
+
+    def measure(own: Any) -> float:
+        if not task.labelled_edges:
+            return float(odds(own).mean())
+        return float(scale(run.model.predict(own, known, run.memory).means)[0])
+
+    if task.labelled_edges:
+        forecast = run.model.predict(task, known, run.memory)
+        more = run.decisions.columns(plainly(forecast))
+        prediction = asked.prediction_table(*forecast[:2], slice(row, row + 1), more)
+    else:
+        prediction = Answers(pair, odds(task)).table(task, run.decisions)
+    scale = question.scale(run, targets, forecast.means if task.labelled_edges else [])
+    effects = (
+        Effects.of(of_pair(task, whole, measure), scale, targets) if question.effects else None
+    )
+
+    graph, keys = task.given[0].graph, task.table.nodes.cast(pl.String).gather(task.whole.nodes)
+    weights = merge([own.attribute(task, known, 0, torch.empty(0)) for own in members], task)
+    assert weights is not None
+    order = np.argsort(-weights.values, kind="stable")[: np.count_nonzero(weights.values)]
+    listed = np.append(order, [] if effects is None else effects.table["place"]).astype(np.int64)
+    listed = np.unique(listed[listed != NO_NODE])
+    paths = dict(zip(listed.tolist(), _paths(graph.adjacency, pair[:, 0], listed), strict=True))
+    through = [paths[node] for node in order.tolist()]
     columns = {
         "node": keys.gather(order),
         "weight": weights.values[order],
-        "hops": pl.Series([len(path) - 1 for path in paths], dtype=pl.Int64),
-        "path": pl.Series([" – ".join(keys.gather(path)) for path in paths], dtype=pl.String),
+        "hops": pl.Series([len(path) - 1 for path in through], dtype=pl.Int64),
+        "path": pl.Series([" – ".join(keys.gather(path)) for path in through], dtype=pl.String),
         "kind": pl.repeat(weights.kind, len(order), eager=True),
     }
-    source, target = keys.gather(pair[:, 0])
+    table = pl.DataFrame(columns).with_columns(own.gather(order) for own in weights.details)
+    (source, target), (types, type_names) = keys.gather(pair[:, 0]), node_types(task.data, ())
     degrees, common = graph.degree[pair[:, 0]], int(graph.common(pair)[0, 0])
     facts = (
         f"{shown(source)} has {counted(degrees[0], 'neighbour')} and {shown(target)} "
@@ -62,15 +84,14 @@ def explain_pair(run: Run, inputs: Inputs, name: Any) -> Explanation:
         subject="pair",
         name=source + ARROW + target,
         prediction=prediction,
-        targets=[objective.name for objective in task.objectives],
-        kind=weights.kind,
-        meaning=[facts, *remarks, *weights.meaning, *left_out(run)],
-        table=pl.DataFrame(columns).with_columns(own.gather(order) for own in weights.details),
-        places=order,
+        targets=targets,
+        remarks=[facts, *remarks],
+        effects=effects,
+        attended=Attended(weights.kind, [*weights.meaning, *left_out(run)], table, order),
         links=graph.matrix(np.ones(len(graph.kind))) if task.data.directed else graph.adjacency,
         directed=task.data.directed,
-        hops=hops,
-        smiles=None,
+        hops=np.isin(np.arange(graph.size), pair, invert=True).astype(float),
+        types=(types[task.whole.nodes], type_names),
         ends=dict(zip(pair[:, 0].tolist(), (source, target), strict=True)),
         paths=paths,
     )

@@ -33,7 +33,9 @@ class Weights:
     """What they are, a sentence each."""
 
 
-def merge(members: list[Attribution], task: Task) -> Weights:
+def merge(members: list[Attribution | None], task: Task) -> Weights | None:
+    if members[0] is None:
+        return None
     mergers: Any = {Attention: _attention, Propagation: _propagation, Influence: _influence}
     return mergers[type(members[0])](members, task)
 

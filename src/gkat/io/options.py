@@ -85,6 +85,12 @@ class Options:
         split = self.split_by.column if self.split_by else self.split_column
         return [*self.target, *filter(None, [split])]
 
+    @property
+    def named_columns(self) -> list[str]:
+        """Those to which an option gives another role than a target's."""
+        split = self.label_columns[len(self.target) :]
+        return [*self.id, *self.inputs, *self.ignore, *self.knn, *split]
+
     def schema(self, **roles: Any) -> Schema:
         """With the roles that a reader has settled."""
         return Schema(

@@ -46,10 +46,11 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     names = options.knn or (stored.columns if stored else [])
     table = settle_header(read_cells(sources[0], [*IDS, *names, *roles.labels]), [])
     frame, origin = table.frame, table.origin
+    roles.expand_targets([table])
     spec = _spec([require(name, frame.columns, "--knn", origin.name) for name in names], options)
     if stored:
         spec = replace(spec, neighbours=options.knn_k or stored.neighbours)
-    elif both := found(options.target, spec.columns):
+    elif both := found(roles.options.target, spec.columns):
         raise InputError(
             f"{listed(both)} cannot be a target and a coordinate: the edges would give it away."
         )

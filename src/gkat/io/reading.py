@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import polars as pl
 
 from gkat.data.dataset import Dataset
-from gkat.data.names import find
+from gkat.data.names import expanded, find, found
 from gkat.data.pairs import LINKS
 from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
@@ -95,7 +95,8 @@ def read(
         features: A JSON file from each node's id to a list of its feature ids, or a scipy or numpy
             matrix with a row for each node.
         target: The column or columns to learn, of the nodes, the graphs or the edges. Data to
-            predict on needs none. For links, any column that marks the non-links with 0.
+            predict on needs none. In a table, a name with `*` or `?` is a pattern. For links,
+            any column that marks the non-links with 0.
         id: The column of `nodes` that the edges refer to, if it does not have a usual name; one for
             each table if need be. In a table of SMILES or a graph file, what names each row.
         smiles: The column of SMILES, if it is not called `smiles`.
@@ -194,10 +195,32 @@ def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
     `data` is anything that `as_dataset` takes. Without it, `flags` are the keywords of `read`,
     which may repeat those of training.
     """
+    return replace(_read_under(schema, data, flags), targets=pl.DataFrame())
+
+
+def read_labelled(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
+    """As `read_as`, with those of the model's targets that the data has."""
+    dataset, spec = _read_under(schema, data, flags, labelled=True), schema.target
+    columns = [*dataset.targets, *dataset.row_columns]
+    if not (data is None or isinstance(data, Dataset) or _is_file(data) or dataset.pairs):
+        columns = [*as_dataset(data, target=spec.named, task=spec.kind).targets]
+    by_name = {column.name: column for column in reversed(columns)}
+    if not (names := found(spec.columns, list(by_name))):
+        raise InputError(
+            f"{dataset.row_origin.name} has no labels: it lacks the target {listed(spec.columns)}."
+        )
+    return replace(dataset, targets=pl.DataFrame([by_name[name] for name in names]))
+
+
+def _read_under(
+    schema: Schema, data: Any, flags: dict[str, Any], labelled: bool = False
+) -> Dataset:
     if isinstance(data, Dataset):
         dataset = _paired(conform(data.plain or data, schema), Options(), schema)
     elif data is None or _is_file(data):
-        dataset = _noted(_read_files, _as_trained(schema, {"path": data, **flags}), schema)
+        options = _as_trained(schema, {"path": data, **flags})
+        task = schema.target.kind if labelled and not schema.tabular else None
+        dataset = _noted(_read_files, replace(options, task=task), schema)
     else:
         dataset = _noted(_read_objects, Options(data), schema)
     dataset = points.as_trained(smiles.as_trained(dataset, schema), schema)
@@ -206,7 +229,7 @@ def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
         inputs = (c for c in dataset.targets if not find(c.name, schema.target.columns))
         columns = [*nodes.columns, *(c for c in inputs if c.name not in nodes.columns)]
         nodes = replace(nodes, columns=pl.DataFrame(columns))
-    return replace(dataset, nodes=nodes, targets=pl.DataFrame())
+    return replace(dataset, nodes=nodes)
 
 
 def _read_again(options: Options, stamps: dict[Path, Any], schema: Schema) -> Dataset | None:
@@ -227,10 +250,14 @@ def _as_trained(schema: Schema, flags: dict[str, Any]) -> Options:
         if schema.target.kind == LINKS
         else schema.target.columns
     )
-    if others := [name for name in as_names(flags.get("target")) if not find(name, targets)]:
+    named = expanded(as_names(flags.get("target")), targets)
+    if others := [name for name in named if not find(name, targets)]:
         raise InputError(
             f"The model predicts {listed(targets)}, not {listed(others)}. Leave out --target."
         )
+    relations, relation = schema.target.relations, flags.get("relation")
+    if relation and relations and not find(relation, relations):
+        raise InputError(f"The model predicts {listed(relations)}. Leave out --relation.")
     if flags.get("directed") and not schema.directed:
         raise InputError("The model was trained on undirected edges. Leave out --directed.")
     flags = {name: value for name, value in flags.items() if name not in _OF_LABELS}
@@ -291,6 +318,8 @@ def _noted(
         data = reader(options, schema)
     given = options.path, options.graphs, options.nodes, options.edges, options.features
     paths = tuple(path for one in given for path in paths_in(one))
+    if schema is None and data.schema.edges:  # Reading has expanded any patterns.
+        options = replace(options, target=tuple(data.schema.target.named))
     return _paired(replace(data, reader_notes=tuple(notes), paths=paths), options, schema)
 
 

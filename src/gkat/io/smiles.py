@@ -16,8 +16,10 @@ from gkat.data.names import (
     IDS,
     blanked,
     check_roles,
+    expanded,
     find,
     find_any,
+    found,
     only,
     require,
     without,
@@ -136,10 +138,12 @@ def _infer(source: Source, options: Options) -> tuple[Molecules, _Roles]:
     frame, origin, by = table.frame, table.origin, options.split_by
 
     def columns(option: str, names: Sequence[str | None]) -> list[str]:
-        found = (require(n, frame.columns, option, origin.name) for n in names if n is not None)
-        return list(dict.fromkeys(found))
+        each = (require(n, frame.columns, option, origin.name) for n in names if n is not None)
+        return list(dict.fromkeys(each))
 
-    targets, inputs = columns("--target", options.target), columns("--input", options.inputs)
+    inputs, others = columns("--input", options.inputs), options.named_columns
+    free = without(frame, [smiles, *found([*others, *_IDS, "split"], frame.columns)]).columns
+    targets = columns("--target", expanded(options.target, free))
     split = columns("--split-column", [options.split_column])
     ignored = columns("--ignore", options.ignore)
     split += columns("--split-by", [by.column] if by and not by.scaffold else [])

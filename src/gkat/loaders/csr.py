@@ -66,6 +66,13 @@ class CSR:
             transition_probabilities(starts, own, np.empty(0), running[part], 0, last - first)
         release(col, edge, running, weight, self.weight)
 
+    def entries(self, rows: ndarray) -> tuple[ndarray, ndarray]:
+        """Those of these rows, end to end: where each row starts, and their numbers."""
+        first = self.roads.ptr[rows]
+        counts = self.roads.ptr[rows + 1] - first
+        ptr = np.concatenate([[0], counts.cumsum()])
+        return ptr, np.arange(ptr[-1]) + np.repeat(first - ptr[:-1], counts)
+
     def rows(self, first: int, last: int) -> csr_array:
         ptr, col = self.roads[:2]
         part, shape = slice(ptr[first], ptr[last]), (last - first, len(ptr) - 1)

@@ -50,15 +50,18 @@ class GraphStore:
             for edge_index in (data.edge_index, data.edge_index[::-1])[: 1 + directed]
         ]
         # A model of undirected graphs may be given a directed one, so nothing is assumed.
-        own = self.sides[0]
-        edges, outgoing = own.counts + self._outgoing(None), self._outgoing(self.weight)
-        self.scales = [
-            Scales.of(*map(torch.from_numpy, (edges, *weights)))
-            for weights in ((own.strength, outgoing), (outgoing, own.strength))[: 1 + directed]
-        ]
+        self.set_scales(self._outgoing(None), self._outgoing(self.weight))
         self.place = np.zeros(self.size, np.int32)
         self._returns: dict[int, ndarray] = {}
         self._cells: WeakKeyDictionary[MultiScale, tuple[tuple, StoredCells]] = WeakKeyDictionary()
+
+    def set_scales(self, counts: ndarray, outgoing: ndarray) -> None:
+        """From the number and the weight of each node's outgoing edges."""
+        own = self.sides[0]
+        self.scales = [
+            Scales.of(*map(torch.from_numpy, (own.counts + counts, *weights)))
+            for weights in ((own.strength, outgoing), (outgoing, own.strength))[: len(self.sides)]
+        ]
 
     def padded(self, width: int) -> ndarray:
         """A table of zeros that `CSR.add_sums` takes."""
@@ -69,10 +72,13 @@ class GraphStore:
         degrees = [s.counts[nodes] for s in self.sides] + [s.strength[nodes] for s in self.sides]
         blocks = [np.log1p(np.stack(degrees, 1)) * min(steps, 1)]
         if steps > 1:
-            if steps not in self._returns:
-                self._returns[steps] = self._return_probabilities(steps)
-            blocks.append(self._returns[steps][nodes, 1:].astype(np.float32))
+            blocks.append(self.returns(nodes, steps)[:, 1:].astype(np.float32))
         return np.hstack([*blocks, *(table[nodes] for table in self._edge_means)])
+
+    def returns(self, nodes: ndarray, steps: int) -> ndarray:
+        if steps not in self._returns:
+            self._returns[steps] = self._return_probabilities(steps)
+        return self._returns[steps][nodes]
 
     def hop(self, side: int, rows: ndarray, fanout: int = EVERY, seed: int = 0) -> Hop:
         loop, target, source, total = map(np.asarray, self.scales[side])

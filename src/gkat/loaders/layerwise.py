@@ -17,7 +17,7 @@ from gkat.data.memmap import release
 from gkat.kernels import MultiScale
 from gkat.kernels.rows import Rows
 from gkat.loaders.footprint import walk_entries
-from gkat.loaders.graph_store import EVERY, store_of, taken
+from gkat.loaders.graph_store import EVERY, GraphStore, store_of, taken
 from gkat.loaders.masked_labels import SpreadLabels, folds, labelled_rows
 from gkat.loaders.memory import Memory
 from gkat.loaders.sampler import Sampler, as_edges, as_mask
@@ -51,69 +51,14 @@ def layer_by_layer(
     return torch.from_numpy(passes.out)
 
 
-class _Passes:
-    def __init__(
-        self, network: Any, task: Task, known: ndarray | None, memory: Memory, embed: bool
-    ) -> None:
-        self.network, self.task, self.known, self.embed = network, task, known, embed
-        self.store = store_of(task.encoded, network.directed, memory)
-        self.room = min(memory.for_batch(task.encoded), _MOST_ROOM)
+class Layers:
+    """A network's blocks on many nodes of a store, in chunks that take so many bytes."""
+
+    def __init__(self, network: Any, store: GraphStore, room: int) -> None:
+        self.network, self.store, self.room = network, store, min(room, _MOST_ROOM)
         self.channels = network.head.in_features
-        width = self.channels + bool(network.smoothing) if embed else network.head.out_features
-        self.out = self.store.space.table((self.store.size, width))
-        self.everyone = np.arange(self.store.size)
 
-    def answer(self, rows: ndarray, hidden: ndarray) -> None:
-        """Fill in these rows of `out`."""
-        store, smoothed = self.store, bool(self.network.smoothing)
-        *inner, last = self.network.blocks or [None]
-        h = self._after(inner, self._embedded(hidden))
-        width = self.out.shape[1]
-        out = store.padded(width) if smoothed else self.out
-        for nodes, states in self._through(last, h, self.everyone if smoothed else rows):
-            final = F.pad(states, (0, int(smoothed)), value=1.0) if self.embed else None
-            out[nodes, :width] = self.network.head(states) if final is None else final
-        del h
-        if smoothed:
-            self.out[rows] = store.appnp(out, self.network.smoothing, RESTART)[rows, :width]
-
-    def attend_to_labels(self) -> None:
-        """Fill in all of `out`, for a network with `label_attention`."""
-        network, layer, h = self.network, self.network.label_attention, self._embedded(None)
-        keys = torch.from_numpy(self.store.space.table((len(h), layer.lin_key.out_features)))
-        torch.mm(torch.from_numpy(h), layer.lin_key.weight.T, out=keys)
-        h = self._after(network.blocks, h)
-        sampler = Sampler(network, self.task, self.store, EVERY, self.known)
-        each = 4 * self.channels + 8 * layer.heads * (64 + layer.label_dim)
-        for rows in self._chunks(self.everyone, each * (1 + layer.kernel.neighbours), 0):
-            nodes, labelled = sampler.with_labelled(rows)
-            states = taken(h, nodes)
-            self.out[rows] = layer.attend(states, keys[nodes], network.head(states), *labelled)
-
-    def _after(self, blocks: Any, h: ndarray) -> ndarray:
-        """Every node's state after these blocks. It may overwrite `h`."""
-        for block in blocks:
-            # Only attention reads the old states of other nodes.
-            new = h if block.conv is None else self.store.space.table(h.shape)
-            for nodes, states in self._through(block, h, self.everyone):
-                new[nodes] = states
-            h = new
-        return h
-
-    def _embedded(self, hidden: ndarray | None) -> ndarray:
-        store, x, labels = self.store, self.task.encoded.x, None
-        if self.known is not None and hidden is not None:
-            labels = SpreadLabels(store, self.known, self.task.objectives, hidden)
-        h = store.space.table((store.size, self.channels))
-        values = x.size // max(x.shape[0], 1) * (1 if isinstance(x, np.ndarray) else 16)
-        values += 2 * self.channels + (labels.width * len(labels.tables) if labels else 0)
-        sampler = Sampler(self.network, self.task, store, EVERY)
-        for nodes in self._chunks(self.everyone, 8 * values, 0):
-            h[nodes[0] : nodes[-1] + 1] = self.network.embedding(*sampler.inputs(nodes, labels))
-            release(x, h)
-        return h
-
-    def _through(self, block: Any, h: ndarray, rows: ndarray) -> Iterator[tuple[ndarray, Tensor]]:
+    def through(self, block: Any, h: ndarray, rows: ndarray) -> Iterator[tuple[ndarray, Tensor]]:
         """Chunks of `rows`, each with its states after the block, if there is one."""
         row, entry = 32 * self.channels, _ENTRY + 16 * self.network.edge_dim
         if block is None:
@@ -138,7 +83,7 @@ class _Passes:
         """Every node's attention, if a row of the mask would list the whole graph."""
         if conv is None or not isinstance(conv.kernel, MultiScale):
             return None
-        chunks = list(self._chunks(self.everyone, 16 * conv.features.count * self.channels, 0))
+        chunks = list(self._chunks(np.arange(len(h)), 16 * conv.features.count * self.channels, 0))
         cells = self.store.cells(conv.kernel)
         return cells.attend(conv, lambda: ((nodes, taken(h, nodes)) for nodes in chunks))
 
@@ -158,6 +103,68 @@ class _Passes:
         sizes = row + entry * sum(side.counts[rows] for side in self.store.sides)
         ends = np.concatenate([[0], np.cumsum(sizes, dtype=np.float64)])
         return (rows[a:b] for a, b in shares(ends, int(ends[-1] // self.room) + 1))
+
+
+class _Passes(Layers):
+    def __init__(
+        self, network: Any, task: Task, known: ndarray | None, memory: Memory, embed: bool
+    ) -> None:
+        store = store_of(task.encoded, network.directed, memory)
+        super().__init__(network, store, memory.for_batch(task.encoded))
+        self.task, self.known, self.embed = task, known, embed
+        self.everyone = np.arange(self.store.size)
+        width = self.channels + bool(network.smoothing) if embed else network.head.out_features
+        self.out = self.store.space.table((self.store.size, width))
+
+    def answer(self, rows: ndarray, hidden: ndarray) -> None:
+        """Fill in these rows of `out`."""
+        store, smoothed = self.store, bool(self.network.smoothing)
+        *inner, last = self.network.blocks or [None]
+        h = self._after(inner, self._embedded(hidden))
+        width = self.out.shape[1]
+        out = store.padded(width) if smoothed else self.out
+        for nodes, states in self.through(last, h, self.everyone if smoothed else rows):
+            final = F.pad(states, (0, int(smoothed)), value=1.0) if self.embed else None
+            out[nodes, :width] = self.network.head(states) if final is None else final
+        del h
+        if smoothed:
+            self.out[rows] = store.appnp(out, self.network.smoothing, RESTART)[rows, :width]
+
+    def attend_to_labels(self) -> None:
+        """Fill in all of `out`, for a network with `label_attention`."""
+        network, layer, h = self.network, self.network.label_attention, self._embedded(None)
+        keys = torch.from_numpy(self.store.space.table((len(h), layer.lin_key.out_features)))
+        torch.mm(torch.from_numpy(h), layer.lin_key.weight.T, out=keys)
+        h = self._after(network.blocks, h)
+        sampler = Sampler(network, self.task, self.store, EVERY, self.known)
+        each = 4 * self.channels + 8 * layer.heads * (64 + layer.label_dim)
+        for rows in self._chunks(self.everyone, each * (1 + layer.kernel.neighbours), 0):
+            nodes, labelled = sampler.with_labelled(rows)
+            states = taken(h, nodes)
+            self.out[rows] = layer.attend(states, keys[nodes], network.head(states), *labelled)
+
+    def _after(self, blocks: Any, h: ndarray) -> ndarray:
+        """Every node's state after these blocks. It may overwrite `h`."""
+        for block in blocks:
+            # Only attention reads the old states of other nodes.
+            new = h if block.conv is None else self.store.space.table(h.shape)
+            for nodes, states in self.through(block, h, self.everyone):
+                new[nodes] = states
+            h = new
+        return h
+
+    def _embedded(self, hidden: ndarray | None) -> ndarray:
+        store, x, labels = self.store, self.task.encoded.x, None
+        if self.known is not None and hidden is not None:
+            labels = SpreadLabels.of(store, self.known, self.task.objectives, hidden)
+        h = store.space.table((store.size, self.channels))
+        values = x.size // max(x.shape[0], 1) * (1 if isinstance(x, np.ndarray) else 16)
+        values += 2 * self.channels + (labels.width * len(labels.tables) if labels else 0)
+        sampler = Sampler(self.network, self.task, store, EVERY)
+        for nodes in self._chunks(self.everyone, 8 * values, 0):
+            h[nodes[0] : nodes[-1] + 1] = self.network.embedding(*sampler.inputs(nodes, labels))
+            release(x, h)
+        return h
 
 
 def _by_row(rows: Rows, columns: ndarray) -> SparseMatrix:

@@ -1,6 +1,6 @@
 """Known training labels as inputs. A node is never asked for a label that it is shown."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -25,7 +25,7 @@ class MaskedLabels:
         self.all, self.rows = objectives.as_inputs(known).to(device), labelled_rows(known)
 
     def without(self, rows: np.ndarray) -> Tensor:
-        shown = self.all * _boost(len(self.rows), len(rows))
+        shown = self.all * boost(len(self.rows), len(rows))
         return shown.index_fill_(0, torch.tensor(rows, device=shown.device), 0.0)
 
     def draw(self, step: int, share: float = HIDDEN) -> np.ndarray:
@@ -41,17 +41,24 @@ class SpreadLabels:
     """
 
     def __init__(
-        self, store: GraphStore, known: np.ndarray, objectives: Objectives, hidden: np.ndarray
+        self, own: np.ndarray, width: int, sides: int, mean: Callable[[int, np.ndarray], np.ndarray]
     ) -> None:
-        self.width = objectives.label_width
-        own, factor = store.padded(self.width), _boost(len(labelled_rows(known)), len(hidden))
-        for part in chunks(own):
-            own[part, : self.width] = objectives.as_inputs(known[part]) * factor
-        own[hidden] = 0
-        self.tables = [own]
-        for side in range(len(store.sides)):
+        """From a padded table of the labels that are shown, and a `neighbour_mean`."""
+        self.width, self.tables = width, [own]
+        for side in range(sides):
             for hop in range(LABEL_HOPS):
-                self.tables.append(store.neighbour_mean(side, self.tables[-1] if hop else own))
+                self.tables.append(mean(side, self.tables[-1] if hop else own))
+
+    @staticmethod
+    def of(
+        store: GraphStore, known: np.ndarray, objectives: Objectives, hidden: np.ndarray
+    ) -> "SpreadLabels":
+        width = objectives.label_width
+        own, factor = store.padded(width), boost(len(labelled_rows(known)), len(hidden))
+        for part in chunks(own):
+            own[part, :width] = objectives.as_inputs(known[part]) * factor
+        own[hidden] = 0
+        return SpreadLabels(own, width, len(store.sides), store.neighbour_mean)
 
     def at(self, nodes: np.ndarray) -> Tensor:
         return torch.cat([taken(table, nodes)[:, : self.width] for table in self.tables], 1)
@@ -66,6 +73,6 @@ def folds(rows: np.ndarray, count: int = FOLDS) -> Iterator[np.ndarray]:
     return filter(len, np.array_split(np.random.default_rng(0).permutation(rows), count))
 
 
-def _boost(known: int, hidden: int) -> float:
+def boost(known: int, hidden: int) -> float:
     """Shown labels weigh more, as in dropout, so that a sum over nodes keeps its size."""
     return known / max(known - hidden, 1)

@@ -76,7 +76,7 @@ class NeighborLoader(Loader):
     def _spread(self, sampler: Sampler, hidden: np.ndarray) -> SpreadLabels | None:
         if self.known is None:
             return None
-        return SpreadLabels(sampler.store, self.known, sampler.task.objectives, hidden)
+        return SpreadLabels.of(sampler.store, self.known, sampler.task.objectives, hidden)
 
 
 def largest_batches(

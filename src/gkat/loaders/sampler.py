@@ -72,26 +72,32 @@ class Sampler:
 
     def sample(self, rows: ndarray, seed: list[int]) -> Sample:
         """From the last layer back to the first."""
-        rng, store = np.random.default_rng(seed), self.store
+        rng = np.random.default_rng(seed)
         nodes = np.ascontiguousarray(self.task.examples(rows)[0])
         layers, appnp, labelled = list[Neighbourhood](), None, None
         if self.network.label_attention is not None:
             nodes, labelled = self.with_labelled(nodes)
         if self.network.smoothing:
             nodes, (appnp,) = self._renumbered(nodes, [self._appnp(nodes, rng)])
-        blocks: Any = self.network.blocks
-        for block in reversed(blocks):
-            hops = [store.hop(i, nodes, self.fanout, _seed(rng)) for i in range(len(store.sides))]
-            found = [hop.rows for hop in hops]
-            if block.conv is not None:
-                view = store.view(self.fanout, lambda: _seed(rng))
-                found.append(block.conv.kernel.rows(view, nodes))
-            targets = slice(len(nodes))
-            nodes, matrices = self._renumbered(nodes, found)
-            edges = [as_edges(*pair) for pair in zip(hops, matrices, strict=False)]
-            attended = None if block.conv is None else as_mask(found[-1], matrices[-1], len(nodes))
-            layers.insert(0, Neighbourhood(edges, attended, targets))
+        for block in reversed(self.network.blocks):
+            nodes, neighbourhood = self.layer(block, nodes, rng)
+            layers.insert(0, neighbourhood)
         return Sample(nodes, layers, appnp, labelled)
+
+    def layer(
+        self, block: Any, targets: ndarray, rng: np.random.Generator
+    ) -> tuple[ndarray, Neighbourhood]:
+        """A block's sources, of which the targets are the first, and their neighbourhood."""
+        store = self.store
+        hops = [store.hop(i, targets, self.fanout, _seed(rng)) for i in range(len(store.sides))]
+        found = [hop.rows for hop in hops]
+        if block.conv is not None:
+            view = store.view(self.fanout, lambda: _seed(rng))
+            found.append(block.conv.kernel.rows(view, targets))
+        nodes, matrices = self._renumbered(targets, found)
+        edges = [as_edges(*pair) for pair in zip(hops, matrices, strict=False)]
+        attended = None if block.conv is None else as_mask(found[-1], matrices[-1], len(nodes))
+        return nodes, Neighbourhood(edges, attended, slice(len(targets)))
 
     def with_labelled(self, nodes: ndarray) -> tuple[ndarray, tuple[Tensor, SparseMatrix]]:
         """`nodes` and after them the labelled ones that they attend to, with what that takes."""

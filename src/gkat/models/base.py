@@ -12,6 +12,7 @@ from gkat.data import Encoder
 from gkat.errors import InputError
 from gkat.kernels import Kernel
 from gkat.loaders.batch import Part, dense
+from gkat.loaders.live import LiveGraph
 from gkat.loaders.memory import Memory
 from gkat.models.attribution import Attribution
 from gkat.tasks import Objectives, Task, objectives_of
@@ -50,6 +51,25 @@ class Predictor(ABC):
 
     # The rest is optional.
 
+    def outputs_at(self, graph: LiveGraph, nodes: np.ndarray) -> Tensor:
+        """As `outputs`, for a few nodes. By default it predicts all, once for each change."""
+
+        def outputs(task: Task, known: np.ndarray | None) -> Tensor:
+            return self.outputs(task, known if self.config.takes_labels else None, graph.memory)
+
+        return graph.whole(self, outputs)[nodes]
+
+    def predict_at(self, graph: LiveGraph, nodes: np.ndarray) -> list[np.ndarray]:
+        return self.objectives.decode(require_finite(self.outputs_at(graph, nodes)))
+
+    def is_local(self, graph: LiveGraph) -> bool:
+        """Whether `outputs_at` works from the nodes' neighbourhoods."""
+        return False
+
+    def starting_point(self) -> "Estimator":
+        """The network that another training can start from."""
+        raise InputError(f"--init needs a network, and the {self.config.model} model has none.")
+
     def to(self, device: torch.device) -> Self:
         return self
 
@@ -75,9 +95,9 @@ class Predictor(ABC):
 
     def attribute(
         self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
-    ) -> Attribution:
+    ) -> Attribution | None:
         """How much each node counts for one example. `directions` has a row for each target."""
-        raise InputError(f"The {self.config.model} model cannot explain its predictions.")
+        return None
 
 
 class Estimator(Predictor):
@@ -86,6 +106,8 @@ class Estimator(Predictor):
     config_type: ClassVar[type[Config]]
     in_parallel: ClassVar[bool] = True
     """Whether all of torchrun's processes take part in `fit`, or else only the first."""
+    target_keys: ClassVar[tuple[str, ...]] = ("head.",)
+    """The prefixes in a network's state of what is of no use for other targets."""
 
     def __init__(self, config: Any, encoder: Encoder) -> None:
         """Untrained, and on the CPU."""

@@ -1,6 +1,6 @@
 """`--model auto`: models of several families, each trained alone, and their weighted mean."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +9,10 @@ from pydantic import SerializeAsAny
 from torch import Tensor
 
 from gkat.kernels import Kernel
+from gkat.loaders.live import LiveGraph
 from gkat.loaders.memory import Memory
 from gkat.models.attribution import Attribution
-from gkat.models.base import Predictor, require_finite
+from gkat.models.base import Estimator, Predictor, require_finite
 from gkat.models.memo import Memo
 from gkat.models.mixing import choose_weights, mixed
 from gkat.tasks import Task
@@ -48,7 +49,7 @@ class BlendConfig(Config, frozen=True):
 
 
 class Blend(Predictor):
-    """The first member answers for embeddings, attention and explanations."""
+    """The first member answers for embeddings and attention."""
 
     def __init__(self, config: BlendConfig, members: Sequence[Predictor]) -> None:
         self.config, self.members, self.objectives = config, members, members[0].objectives
@@ -65,8 +66,19 @@ class Blend(Predictor):
         return self
 
     def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
-        each = self._each(task, known, memory)
-        return torch.cat(list(map(mixed, self.objectives, each, self.weights)), 1)
+        return self._mixed(self._each(task, known, memory))
+
+    def outputs_at(self, graph: LiveGraph, nodes: np.ndarray) -> Tensor:
+        def compute() -> list[list[Tensor]]:
+            return self._by_target(member.outputs_at(graph, nodes) for member in self.members)
+
+        return self._mixed(self._outputs.get(graph, compute, nodes))
+
+    def is_local(self, graph: LiveGraph) -> bool:
+        return all(member.is_local(graph) for member in self.members)
+
+    def starting_point(self) -> Estimator:
+        return self.members[0].starting_point()
 
     def alone(self) -> dict[str, tuple[Predictor, np.ndarray]]:
         return {
@@ -78,11 +90,16 @@ class Blend(Predictor):
         """By target and by member. Weighing, scoring and the members' scores share them."""
 
         def compute() -> list[list[Tensor]]:
-            outputs = (own.outputs(task, _shown(own, known), memory) for own in self.members)
-            parts = (self.objectives.split(require_finite(output)) for output in outputs)
-            return list(map(list, zip(*parts, strict=True)))
+            return self._by_target(m.outputs(task, _shown(m, known), memory) for m in self.members)
 
         return self._outputs.get(task, compute, known, memory)
+
+    def _by_target(self, outputs: Iterable[Tensor]) -> list[list[Tensor]]:
+        parts = (self.objectives.split(require_finite(output)) for output in outputs)
+        return list(map(list, zip(*parts, strict=True)))
+
+    def _mixed(self, each: list[list[Tensor]]) -> Tensor:
+        return torch.cat(list(map(mixed, self.objectives, each, self.weights)), 1)
 
     def state(self) -> Mapping[str, Tensor]:
         own = {f"{m.config.model}.{k}": v for m in self.members for k, v in m.state().items()}
@@ -111,7 +128,7 @@ class Blend(Predictor):
 
     def attribute(
         self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
-    ) -> Attribution:
+    ) -> Attribution | None:
         return self.members[0].attribute(task, _shown(self.members[0], known), row, directions)
 
 
@@ -122,8 +139,8 @@ class _Alone(Blend):
         super().__init__(blend.config, blend.members)
         self._outputs, self.place = blend._outputs, place
 
-    def outputs(self, task: Task, known: np.ndarray | None, memory: Memory) -> Tensor:
-        return torch.cat([each[self.place] for each in self._each(task, known, memory)], 1)
+    def _mixed(self, each: list[list[Tensor]]) -> Tensor:
+        return torch.cat([own[self.place] for own in each], 1)
 
 
 def _shown(member: Predictor, known: np.ndarray | None) -> np.ndarray | None:

@@ -13,13 +13,16 @@ from torch import Tensor, nn
 
 from gkat.data import Encoder
 from gkat.errors import InputError
+from gkat.kernels import MultiScale
 from gkat.kernels.rows import gives_rows
 from gkat.loaders.batch import Batch, Loader
 from gkat.loaders.footprint import Footprint
 from gkat.loaders.graph_store import store_of
 from gkat.loaders.graphs import GRAPHS, Graphs
 from gkat.loaders.layerwise import layer_by_layer
+from gkat.loaders.live import LiveGraph
 from gkat.loaders.memory import Memory
+from gkat.loaders.nearby import outputs_nearby
 from gkat.loaders.neighbor import NeighborLoader, largest_batches
 from gkat.loaders.sampler import Sampler
 from gkat.models.attribution import (
@@ -157,6 +160,7 @@ class GKATConfig(NeuralConfig, frozen=True):
 class GKATEstimator(NeuralEstimator):
     config_type = GKATConfig
     config: GKATConfig
+    target_keys = "head.", "label_attention.", "embedding.lin_labels."
 
     def __init__(self, config: GKATConfig, encoder: Encoder) -> None:
         super().__init__(config, encoder)
@@ -193,6 +197,7 @@ class GKATEstimator(NeuralEstimator):
         network.fit_scales(typical.x, typical.graph, typical.edge_attr)
         network.head.bias.data.copy_(self.objectives.prior(problem.task.y[problem.train.rows]))
         more = {"consistency": config.consistency, "to_beat": problem.to_beat}
+        network.load_state_dict(problem.start, strict=False)
         return Trainer(network, loader, config, problem.group, calibrated=True, **more)
 
     def take_best(self, checkpoint: Mapping[str, Tensor]) -> None:
@@ -221,6 +226,18 @@ class GKATEstimator(NeuralEstimator):
         if self.is_out_of_core(task, memory):
             return layer_by_layer(self.network, task, known, memory)
         return super()._outputs(task, known, memory)
+
+    def outputs_at(self, graph: LiveGraph, nodes: np.ndarray) -> Tensor:
+        if not self.is_local(graph):
+            return super().outputs_at(graph, nodes)
+        if self not in graph.kept:
+            graph.kept[self] = copy.deepcopy(self.network).cpu().eval()
+        return outputs_nearby(graph.kept[self], graph, nodes)
+
+    def is_local(self, graph: LiveGraph) -> bool:
+        """A row of the multi-scale mask lists the node's whole component."""
+        far = any(isinstance(kernel, MultiScale) for kernel in self.kernels().values())
+        return graph.is_local and self._has_ids(graph.task) and self._divisible() and not far
 
     def _embed(self, task: Task, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
         if self.is_out_of_core(task, memory):

@@ -173,6 +173,7 @@ class NeuralEstimator(Estimator):
         self.network.register_buffer(_BY_ID, mark)
 
     def trainer(self, problem: Problem) -> Trainer:
+        self.network.load_state_dict(problem.start, strict=False)
         return Trainer(self.network, self.loader(problem), self.config, problem.group)
 
     def loader(self, problem: Problem) -> Loader:
@@ -236,6 +237,9 @@ class NeuralEstimator(Estimator):
         batch = next(graphs.batches(order.places(rows[:_MEASURED_GRAPHS])))
         batch = with_all_labels(batch, graphs, self.to_mask(known))
         return mean_hops_by_head(copy.deepcopy(self.network), batch)
+
+    def starting_point(self) -> Self:
+        return self
 
     def state(self) -> Mapping[str, Tensor]:
         return self.network.state_dict()

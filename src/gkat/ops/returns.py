@@ -11,27 +11,42 @@ LEAST = 1e-4
 """Walkers that would spread thinner than this are dropped, which bounds the work of a step."""
 
 
-def return_probabilities(adjacency: csr_array, steps: int, least: float = LEAST) -> ndarray:
-    """[N, steps] the diagonals of P¹ … P^steps, for a symmetric adjacency.
+def return_probabilities(
+    adjacency: csr_array, steps: int, least: float = LEAST, nodes: ndarray | None = None
+) -> ndarray:
+    """[N, steps] the diagonals of P¹ … P^steps, for a symmetric adjacency; or the rows of `nodes`.
 
     Half the steps suffice: `P^(a+b)[i, i] = Σ_j P^a[i, j] · P^b[i, j] · d_i / d_j`.
     """
-    out = np.zeros((adjacency.shape[0], steps))
-    ptr, col = adjacency.indptr.astype(np.int64), adjacency.indices.astype(np.int64)
-    arrays = col, adjacency.data.astype(np.float64), adjacency.sum(1).astype(np.float64)
-    return fill_returns(ptr, *arrays, out, least)
+    out = np.zeros((adjacency.shape[0] if nodes is None else len(nodes), steps))
+    ptr, col = (np.asarray(own, np.int64) for own in (adjacency.indptr, adjacency.indices))
+    weight, degree = (np.asarray(own, np.float64) for own in (adjacency.data, adjacency.sum(1)))
+    return fill_returns(ptr, col, weight, degree, out, least, nodes)
 
 
 def fill_returns(
-    ptr: ndarray, col: ndarray, weight: ndarray, degree: ndarray, out: ndarray, least: float = LEAST
+    ptr: ndarray,
+    col: ndarray,
+    weight: ndarray,
+    degree: ndarray,
+    out: ndarray,
+    least: float = LEAST,
+    nodes: ndarray | None = None,
 ) -> ndarray:
-    work = 256 * out.shape[1] * int(ptr[-1])
-    by_rows(_loop, ptr, work, col, weight, degree, np.array([least]), out)
+    nodes = np.arange(len(out)) if nodes is None else np.ascontiguousarray(nodes, np.int64)
+    ends = np.concatenate([[0], np.cumsum(ptr[nodes + 1] - ptr[nodes])])
+    work = 256 * out.shape[1] * int(ends[-1])
+    by_rows(_loop, ends, work, nodes, ptr, col, weight, degree, np.array([least]), out)
     return out
 
 
-@compiled("void(i8[::1], i8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], i8, i8)", allocates=True)
+@compiled(
+    "void(i8[::1], i8[::1], i8[::1], i8[::1], f8[::1], f8[::1], f8[::1], f8[:, ::1], i8, i8)",
+    allocates=True,
+)
 def _loop(
+    _: ndarray,
+    nodes: ndarray,
     ptr: ndarray,
     col: ndarray,
     weight: ndarray,
@@ -43,7 +58,8 @@ def _loop(
 ) -> None:
     here, there = np.zeros(len(degree)), np.zeros(len(degree))
     seen, reached = np.zeros(len(degree), np.bool_), np.empty(len(degree), np.int64)
-    for i in range(first, last):
+    for row in range(first, last):
+        i = nodes[row]
         here[i], seen[i], reached[0], count = 1.0, True, i, 1
         for step in range(0, out.shape[1] if degree[i] > 0 else 0, 2):
             for j in reached[:count]:
@@ -60,8 +76,8 @@ def _loop(
                 back = there[j] * degree[i] / degree[j]
                 odd, even = odd + here[j] * back, even + there[j] * back
                 here[j], there[j] = there[j], 0.0
-            out[i, step] = odd
+            out[row, step] = odd
             if step + 1 < out.shape[1]:
-                out[i, step + 1] = even
+                out[row, step + 1] = even
         for j in reached[:count]:
             here[j], seen[j] = 0.0, False

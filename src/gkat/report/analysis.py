@@ -11,16 +11,19 @@ import polars as pl
 from gkat.data import TEST, TRAIN, VAL, Target
 from gkat.data.summary import Summary, summarise_fitted
 from gkat.report.file_names import short_names
+from gkat.runs.decisions import Decisions
 from gkat.runs.job import Job
 from gkat.runs.scoring import Sheet
 from gkat.tasks import objectives_of
 from gkat.tasks.classification import Classification
 from gkat.tasks.regression import Regression
+from gkat.tasks.thresholds import Curve
 
 MOST_TARGETS = 24
 MOST_CLASSES = 20
 """In the confusion matrix."""
 BINS, WORST, POINTS = 10, 10, 500
+_CURVE, _FEW_DRAWN = 200, 3  # points; molecules for each of several targets
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class ClassErrors:
     bins: list[Bin]
     worst: list[tuple[str, str, str, float]]
     """The id, the true class, the predicted one, and the probability given to the true one."""
+    worst_rows: np.ndarray
+    """Their places among the rows."""
 
     @property
     def miscalibration(self) -> float:
@@ -65,6 +70,18 @@ class NumberErrors:
     bins: list[Bin]
     worst: list[tuple[str, float, float]]
     """The id, the true value and the predicted one."""
+    worst_rows: np.ndarray
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """One class's precision-recall curve."""
+
+    positive: str
+    points: list[tuple[float, float]]
+    """Recall and precision."""
+    share: float
+    """Of the class among the rows."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,24 +91,47 @@ class ErrorAnalysis:
     """The settings that the user chose."""
     summary: Summary
     errors: list[ClassErrors | NumberErrors]
+    curves: Mapping[str, Tradeoff]
+    """By target, as is the next."""
+    smiles: Mapping[str, list[str]]
+    """Of the worst errors."""
 
     @staticmethod
-    def of(job: Job, sheet: Sheet) -> "ErrorAnalysis":
-        (task, split, predictions), errors = sheet, []
+    def of(job: Job, sheet: Sheet, decisions: Decisions) -> "ErrorAnalysis":
+        (task, split, predictions), errors, curves, smiles = sheet, [], {}, {}
         data, objectives = task.data, task.objectives[:MOST_TARGETS]
         points = POINTS if len(objectives) == 1 else POINTS // 2
         by_kind: Any = {
             Classification.kind: class_errors,
             Regression.kind: partial(number_errors, points=points),
         }
-        for objective, y, predicted in zip(objectives, task.y.T, predictions, strict=False):
+        for i, (objective, y, predicted) in enumerate(
+            zip(objectives, task.y.T, predictions, strict=False)
+        ):
             part, rows = _fairest_rows(y, split)
             ids = task.row_names(rows).cast(pl.String).fill_null("")
             analyse = by_kind[objective.kind]
             errors.append(analyse(objective.target, part, ids, y[rows], predicted[rows]))
+            positive = decisions.positive(i)
+            if positive is not None and (y[rows] == positive).any():
+                name = str(objective.classes[positive])
+                curves[objective.name] = tradeoff(
+                    name, y[rows] == positive, predicted[rows, positive]
+                )
+            if data.smiles is not None:
+                drawn = errors[-1].worst_rows[: WORST if len(objectives) == 1 else _FEW_DRAWN]
+                smiles[objective.name] = data.smiles.gather(rows[drawn]).to_list()
         named = list(short_names(data.paths).values())
         summary = summarise_fitted(data, job.problem.task.encoder, job.split, job.notes)
-        return ErrorAnalysis(named, job.options.settings, summary, errors)
+        return ErrorAnalysis(named, job.options.settings, summary, errors, curves, smiles)
+
+
+def tradeoff(name: str, positive: np.ndarray, score: np.ndarray) -> Tradeoff:
+    curve = Curve.of(positive, score)
+    places = np.flatnonzero(np.diff(curve.hits, prepend=0))
+    places = places[np.unique(np.linspace(0, len(places) - 1, _CURVE).round().astype(int))]
+    points = zip(curve.recall[places].tolist(), curve.precision[places].tolist(), strict=True)
+    return Tradeoff(name, list(points), float(positive.mean()))
 
 
 def class_errors(
@@ -109,6 +149,7 @@ def class_errors(
     wrong = np.flatnonzero(truth != chosen)
     pairs, counts = np.unique(truth[wrong] * len(names) + chosen[wrong], return_counts=True)
     given = probabilities[np.arange(len(truth)), truth]
+    worst = wrong[_largest(-given[wrong], WORST)]
     rarer = int(sizes[1] <= sizes[0]) if len(names) == 2 else None
     claimed = probabilities.max(axis=1) if rarer is None else probabilities[:, rarer]
     happened = truth == (chosen if rarer is None else rarer)
@@ -128,8 +169,9 @@ def class_errors(
         bins=_bins(np.minimum(claimed * BINS, BINS - 1).astype(np.int64), claimed, happened),
         worst=[
             (ids[int(row)], names[truth[row]], names[chosen[row]], float(given[row]))
-            for row in wrong[_largest(-given[wrong], WORST)]
+            for row in worst
         ],
+        worst_rows=worst,
     )
 
 
@@ -148,6 +190,7 @@ def number_errors(
         points=[(float(predicted[i]), float(residuals[i])) for i in np.union1d(sample, worst)],
         bins=_bins(groups, predicted[order], truth[order]),
         worst=[(ids[int(row)], float(truth[row]), float(predicted[row])) for row in worst],
+        worst_rows=worst,
     )
 
 

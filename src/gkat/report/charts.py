@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from gkat.report.analysis import ClassErrors, NumberErrors
+from gkat.report.analysis import ClassErrors, NumberErrors, Tradeoff
 from gkat.report.wording import number, percent
 from gkat.words import counted
 
@@ -124,6 +124,20 @@ def calibration(errors: ClassErrors | NumberErrors) -> Chart:
         tip += f"observed {text(own.observed)}"
         radius = 4 if isinstance(errors, NumberErrors) else max(3, 8 * (own.rows / most) ** 0.5)
         chart.dots.append((chart.x(own.predicted), chart.y(own.observed), round(radius, 1), tip))
+    return chart
+
+
+def precision_recall(curve: Tradeoff, decision: dict[str, Any] | None) -> Chart:
+    """In steps, whose area is the average precision. A dot marks the threshold."""
+    chart = Chart("Precision against recall", axis("recall", [0, 1]), axis("precision", [0, 1]))
+    chart.line("guide", [0, 1], [curve.share] * 2)
+    recalls, precisions = zip(*curve.points, strict=True)
+    chart.line(
+        "main", np.repeat([0, *recalls], 2)[1:-1].tolist(), np.repeat(precisions, 2).tolist()
+    )
+    if decision and decision["precision"] is not None:
+        tip = f"threshold {decision['threshold']:.4g}"
+        chart.dots.append((chart.x(decision["recall"]), chart.y(decision["precision"]), 5, tip))
     return chart
 
 

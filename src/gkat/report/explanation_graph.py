@@ -18,6 +18,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from gkat.explain.explanation import Explanation
+from gkat.report.lettering import drawable
 from gkat.words import counted
 
 DISC, DOT = 0.25, 0.08
@@ -25,6 +26,9 @@ DISC, DOT = 0.25, 0.08
 MOST_NODES = 150
 _SPACE, _RING_SPACE, _MARGIN = 0.1, 0.76, 0.35
 _NEAR = 5  # Farther nodes share one ring.
+_FITS = {"o": 1.0, "s": 0.86, "H": 1.06, "D": 0.8, "p": 1.1, "8": 1.04}
+"""A marker for each node type, with its size beside a disc's."""
+_SHAPES = list(_FITS)
 _CENTRE = "#5b2a86"
 _PATH, _OTHER, _RING = "0.3", "0.78", "#6f8fa6"
 
@@ -162,9 +166,17 @@ def text_size(texts: Iterable[str]) -> float:
 
 
 def draw_graph(
-    axes: Axes, found: Explanation, layout: Layout, marks: Mapping[int, str], colours: np.ndarray
+    axes: Axes,
+    found: Explanation,
+    layout: Layout,
+    marks: Mapping[int, str],
+    colours: np.ndarray,
+    labels: Mapping[int, str],
 ) -> list[Artist]:
-    """`marks` is the text in each listed node. Returns the legend's entries."""
+    """`marks` is the text in each listed node, and `labels` a line below that. Returns the legend's
+    entries."""
+    types, names = found.types or (np.zeros(found.links.shape[0], int), [None])
+    drawn = np.unique(types[layout.nodes]).tolist()
     for radius, name in layout.rings:
         axes.add_patch(Circle((0, 0), radius, fill=False, ec=_RING, lw=0.7, ls=(0, (2, 4))))
         box = {"fc": "white", "ec": "none", "pad": 1.5}
@@ -176,13 +188,20 @@ def draw_graph(
         layout.nodes, layout.points, radii, colours, strict=True
     ):
         centre = found.hops is not None and found.hops[node] == 0
-        rim: dict[str, Any] = {"ec": _CENTRE, "lw": 2.4} if centre else {"ec": "0.3", "lw": 0.7}
-        axes.add_patch(Circle((x, y), radius, fc=colour, zorder=3, **rim))
+        rim: dict[str, Any] = {"mec": _CENTRE, "mew": 2.4} if centre else {"mec": "0.3", "mew": 0.7}
+        marker = _SHAPES[drawn.index(types[node]) % len(_SHAPES)]
+        axes.plot(x, y, marker=marker, ms=144 * radius * _FITS[marker], mfc=colour, zorder=3, **rim)
+        style: Any = {"ha": "center", "va": "center_baseline", "zorder": 4}
         if text := marks.get(node):
-            axes.text(x, y, text, ha="center", va="center_baseline", size=size, zorder=4)
+            axes.text(x, y + 0.06 * (node in labels), text, size=size, **style)
+        if label := labels.get(node):
+            small = min(text_size([label]) * 0.9, 7) if label.isascii() else 6
+            axes.text(x, y - 0.1, label, size=small, style="italic", **style)
     if (radii == DOT).any():
         name = "other node" if found.hops is None else "node on the way"
         legend.insert(0, _dot(name, 7, "0.3", 0.7))
+    for marker, own in zip(_SHAPES, drawn if len(names) > 1 else (), strict=False):
+        legend.append(_dot(drawable(names[own] or "no type", 20), 9, "0.3", 0.7, marker))
     if found.hops is not None:
         legend.insert(0, _dot("explained node", 11, _CENTRE, 2))
     (left, bottom), (right, top) = layout.corners
@@ -220,5 +239,7 @@ def _arrowheads(start: np.ndarray, end: np.ndarray, radii: np.ndarray) -> list[n
     return list(np.stack([tip, tip - 0.11 * along + across, tip - 0.11 * along - across], axis=1))
 
 
-def _dot(name: str, size: float, rim: str, width: float) -> Line2D:
-    return Line2D([], [], ls="", marker="o", ms=size, mfc="white", mec=rim, mew=width, label=name)
+def _dot(name: str, size: float, rim: str, width: float, marker: str = "o") -> Line2D:
+    return Line2D(
+        [], [], ls="", marker=marker, ms=size, mfc="white", mec=rim, mew=width, label=name
+    )

@@ -5,49 +5,107 @@ from typing import Any
 
 import polars as pl
 
-from gkat.explain.explanation import Explanation
+from gkat.explain.explanation import Attended, Effects, Explanation
 from gkat.report.terminal import aligned, printable
 
-TOP = 15
+TOP, _BESIDE = 15, 5
 VIRTUAL_NODE = "(virtual node)"
 _MOST_DETAILS = 3
 _FARTHEST = 5
 
 
 def as_record(found: Explanation, top: int | None) -> dict[str, Any]:
-    table = (found.table if top is None else found.table.head(top)).drop("kind")
-    nodes = table.to_dicts()
-    if found.kind == "attention":
-        for node in nodes:
-            node["heads"] = {name: node.pop(name) for name in found.details}
+    def rows(table: pl.DataFrame) -> list[dict[str, Any]]:
+        return (table if top is None else table.head(top)).to_dicts()
+
+    (effects, attended), nodes = (found.effects, found.attended), []
+    assert effects is not None
+    if attended is not None:
+        nodes = rows(attended.table.drop("kind"))
+        for node in nodes if attended.kind == "attention" else ():
+            node["heads"] = {name: node.pop(name) for name in attended.details}
     return {
         "id": found.name,
         **({"smiles": found.smiles} if found.smiles else {}),
         "prediction": found.prediction.row(0, named=True),
-        "kind": found.kind,
-        "meaning": " ".join(found.meaning),
+        "target": effects.target,
+        "unit": effects.unit,
+        "value": effects.value,
+        "method": " ".join(effects.meaning),
+        "effects": rows(effects.table.drop("place")),
+        "comparable": [] if found.comparable is None else rows(found.comparable.drop("place")),
+        "kind": attended and attended.kind,
+        "meaning": " ".join([*found.remarks, *(attended.meaning if attended else ())]),
         "nodes": nodes,
     }
 
 
 def as_lines(found: Explanation, top: int | None) -> list[str]:
     """The lines hold the user's text as it is: print them with `say`."""
-    lines = _labelled("Explain", [f"{found.subject} {found.name}"])
+    lines = _labelled("Explain", [f"{found.subject} {found.name}", *found.remarks])
     lines += _labelled("Predict", predictions(found))
-    lines += _labelled("Weights", found.meaning)
     if found.smiles:
         lines += _labelled("Atoms", [f"numbered from 0, as they are written in {found.smiles}"])
-    if found.table.is_empty():
+    if found.effects is not None:
+        lines += [
+            *_labelled("Effects", found.effects.meaning),
+            *_effects(found.effects, top or TOP),
+        ]
+    if found.comparable is not None and len(alike := found.comparable.head(top or _BESIDE)):
+        how = "the attention drew on" if alike["by"][0] == "attention" else "short walks visit"
+        cells = [[id, label, f"{w:.4f}", str(hops)] for id, label, w, hops, *_ in alike.rows()]
+        lines += _labelled("Alike", [f"The labelled nodes that {how} most."])
+        lines += _indented([["node", "label", "weight", "hops"], *cells], "<<>>")
+    if (attended := found.attended) is None:
+        return lines
+    lines += _labelled("Weights", attended.meaning)
+    if attended.table.is_empty():
         why = "Short walks from the two meet at no other node." if found.ends else ""
         return [*lines, "", "  " + (why or "No node's inputs move this prediction."), ""]
-    lines += ["", *_table(found, top or TOP), ""]
-    return lines if found.hops is None else lines + _labelled("By hops", [_by_hops(found.table)])
+    lines += _weights(attended, top or _BESIDE)
+    return lines if found.hops is None else lines + _labelled("By hops", [_by_hops(attended.table)])
+
+
+def effect_name(row: dict[str, Any]) -> str:
+    return f"{row['type']} {row['id']}" if row["kind"] == "atom" else row["id"]
+
+
+def signed(effects: pl.Series) -> list[str]:
+    """With three digits of the largest."""
+    digits = max(0, 2 - math.floor(math.log10(abs(effects[0]) or 1))) if len(effects) else 0
+    return [f"{round(effect, digits) + 0:+,.{min(digits, 8)}f}" for effect in effects]
+
+
+def _effects(effects: Effects, top: int) -> list[str]:
+    if (table := effects.table.head(top)).is_empty():
+        return ["", "  It has no column, neighbour or part to replace.", ""]
+    rows = table.rows(named=True)
+    columns = {
+        "": list(map(effect_name, rows)),
+        "effect": signed(table["effect"]),
+        "without": [f"{value:.4g}" for value in table["without"]],
+        "is": [
+            row["kind"] if row["kind"] == "atom" else row["type"] or row["kind"] for row in rows
+        ],
+    }
+    for name in ("label", "replacement"):
+        if table[name].is_not_null().any():
+            columns[name] = table[name].fill_null("").to_list()
+    cells = [list(columns), *map(list, zip(*columns.values(), strict=True))]
+    if rest := len(effects.table) - len(table):
+        cells.append([f"({rest:,} more)"])
+    return _indented(cells, "<>><<<"[: len(columns)])
+
+
+def _indented(cells: list[list[str]], sides: str) -> list[str]:
+    rows = [[printable(text) for text in row] for row in cells]
+    return ["", *(f"  {line}" for line in aligned(rows, sides, "   ")), ""]
 
 
 def predictions(found: Explanation) -> list[str]:
     """A line for each target."""
     row, lines = found.prediction.row(0, named=True), []
-    if f"{found.targets[0]}_pred" not in row:
+    if "link_prob" in row and found.ends:
         return [f"a link with probability {row['link_prob']:.3f}, if half of all pairs were links"]
     for target in found.targets:
         value, spread = row[f"{target}_pred"], row.get(f"{target}_std")
@@ -62,7 +120,7 @@ def _labelled(label: str, texts: list[str]) -> list[str]:
     return [f"{'' if i else label:<7} {text}" for i, text in enumerate(texts)]
 
 
-def _table(found: Explanation, top: int) -> list[str]:
+def _weights(found: Attended, top: int) -> list[str]:
     names = found.table.columns[: found.table.columns.index("kind")]
     names += found.details[:_MOST_DETAILS] if found.kind == "smoothing" else []
     cells = [[found.kind if name == "weight" else name for name in names]]
@@ -78,8 +136,7 @@ def _table(found: Explanation, top: int) -> list[str]:
         texts = {names[0]: f"({len(rest):,} more)", "weight": f"{rest.sum():.{digits}f}"}
         cells.append([texts.get(name, "") for name in names])
     sides = "<" + "".join(">" if name in ("weight", "hops") else "<" for name in names[1:])
-    rows = [[printable(text) for text in row] for row in cells]
-    return [f"  {line}" for line in aligned(rows, sides, "   ")]
+    return _indented(cells, sides)
 
 
 def _by_hops(table: pl.DataFrame) -> str:
@@ -94,7 +151,7 @@ def _number(value: object) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def decimals(found: Explanation) -> int:
+def decimals(found: Attended) -> int:
     """Enough for three digits of the largest weight, however many nodes share the total."""
     largest = abs(found.table["weight"][0]) if len(found.table) else 0
     return max(3, 2 - math.floor(math.log10(largest or 1)))

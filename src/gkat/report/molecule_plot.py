@@ -1,5 +1,6 @@
 """A molecule as chemists draw it, with shaded and numbered atoms."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,11 +9,12 @@ from rdkit import Chem, rdBase
 from rdkit.Chem import rdDepictor
 from rdkit.Chem.Draw import rdMolDraw2D
 
-from gkat.data.chem.smiles import as_written
+from gkat.data.chem.smiles import as_written, parse
 
 Colour = tuple[float, float, float]
 _NUMBERS = 0.05, 0.2, 0.6
 _BOND, _BOND_INCHES = 1.5, 0.6  # In RDKit's coordinates, and on the page.
+_INLINE, _MOST_INLINE = (240, 130), 150  # pixels; atoms
 _SMALLEST, _LARGEST = np.array([3.5, 2.5]), np.array([13.0, 10.0])
 
 
@@ -45,6 +47,24 @@ def draw_molecule(smiles: str, colours: Mapping[int, Colour], dpi: int) -> bytes
         )
         drawer.FinishDrawing()
     return drawer.GetDrawingText()
+
+
+def inline_molecule(smiles: str) -> str:
+    """A small SVG for a page, with nothing in it but paths."""
+    with rdBase.BlockLogs():
+        molecule, drawer = parse(smiles)[0], rdMolDraw2D.MolDraw2DSVG(*_INLINE)
+        if molecule.GetNumAtoms() > _MOST_INLINE:
+            return ""
+        options: Any = drawer.drawOptions()
+        options.fixedBondLength, options.bondLineWidth, options.clearBackground = 14, 1.2, False
+        drawer.DrawMolecule(rdMolDraw2D.PrepareMolForDrawing(molecule))
+        drawer.FinishDrawing()
+    paths = "".join(re.findall(r"<path\b[^<>]*>", drawer.GetDrawingText()))
+    paths = re.sub(
+        r"class='[^']*'|stroke-line\w+:\w+;?|fill-rule:\w+;|\w+-opacity:1;?|\n", "", paths
+    )
+    box = "0 0 {} {}".format(*_INLINE)
+    return f'<svg class="molecule" viewBox="{box}" role="img" aria-label="structure">{paths}</svg>'
 
 
 def _line_up(molecule: Chem.Mol) -> None:

@@ -7,15 +7,17 @@ import re
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from gkat import __version__
-from gkat.report import charts, scores, wording
+from gkat.report import charts, score_words, scores, wording
 from gkat.report.analysis import ClassErrors, ErrorAnalysis
 from gkat.report.reach import reach
 from gkat.report.terminal import cut, printable
-from gkat.report.worth import worth_sentences
+from gkat.report.worth import graph_worth, worth_sentences
 from gkat.runs.folder import FORMAT
 from gkat.runs.run import Run
+from gkat.tasks.metrics import FOLDS
 from gkat.words import assignments, counted
 
 _MOST_TRIALS = 20
@@ -33,7 +35,15 @@ def draw_page(run: Run, analysis: ErrorAnalysis) -> bytes:
         summary=analysis.summary,
         errors=analysis.errors,
         verdict=scores.verdict(metrics),
-        tables={n: scores.score_table(metrics, p) for p, n in scores.PARTS.items() if metrics[p]},
+        tables={
+            n: scores.score_table(metrics, p) for p, n in scores.TABLES.items() if metrics.get(p)
+        },
+        folds=(metrics.get(FOLDS) or {}).get("each"),
+        held_out=metrics["test"] or metrics["val"],
+        curves=analysis.curves,
+        structures={name: _structures(own) for name, own in analysis.smiles.items()},
+        importance=metrics["importance"],
+        graph_worth=graph_worth(metrics),
         baselines=metrics["baselines"],
         id_name="pair" if run.encoder.schema.target.table == "edge" else run.encoder.schema.id_name,
         row=scores.row_noun(metrics),
@@ -63,7 +73,12 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"charts": charts, "wording": wording, "counted": counted}
+    environment.globals |= {
+        "charts": charts,
+        "wording": wording,
+        "counted": counted,
+        "words": score_words,
+    }
     environment.filters |= {
         "seen": _seen,
         "commas": "{:,}".format,
@@ -77,6 +92,12 @@ def _template() -> jinja2.Template:
 def _seen(text: object, most: int = 1000) -> str:
     """A user's text: short, and with nothing invisible. The template escapes the markup."""
     return _UNSEEN.sub(lambda match: printable(match[0]), cut(text, most))
+
+
+def _structures(smiles: list[str]) -> list[Markup]:
+    from gkat.report.molecule_plot import inline_molecule
+
+    return [Markup(inline_molecule(own)) for own in smiles]  # Its text is all drawn as paths.
 
 
 def _trials(table: bytes) -> dict[str, Any]:

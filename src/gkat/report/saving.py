@@ -8,7 +8,8 @@ import polars as pl
 from gkat.notes import note
 from gkat.report.analysis import ErrorAnalysis
 from gkat.report.file_names import without_folders
-from gkat.runs.folder import REPORTS, save_run
+from gkat.runs.decisions import Decisions
+from gkat.runs.folder import YIELDING, save_run
 from gkat.runs.job import Job
 from gkat.runs.run import Run
 from gkat.runs.scoring import Sheet
@@ -18,9 +19,9 @@ Analysis = ErrorAnalysis | str | None
 _FAULTS = (Exception, pl.exceptions.PanicException)
 
 
-def analyse(job: Job, sheet: Sheet) -> Analysis:
+def analyse(job: Job, sheet: Sheet, decisions: Decisions) -> Analysis:
     try:
-        found, paths = ErrorAnalysis.of(job, sheet), job.problem.task.data.paths
+        found, paths = ErrorAnalysis.of(job, sheet, decisions), job.problem.task.data.paths
         notes = {"notes": without_folders(found.summary["notes"], paths)}
         return replace(found, summary=found.summary | notes)
     except _FAULTS as error:
@@ -36,10 +37,12 @@ def save_with_report(run: Run, analysis: Analysis, folder: Path, overwrite: bool
             run = replace(run, report=draw_page(run, analysis))
         except _FAULTS as error:
             analysis = repr(error)
-    names, (usual, spare) = save_run(run, folder, overwrite), REPORTS
+    names = save_run(run, folder, overwrite)
     if isinstance(analysis, str):
-        note(f"The run is saved without {usual}, which could not be drawn: {analysis}.")
-    elif run.report is not None and usual not in names:
-        outcome = f"The report is {spare}." if spare in names else "Move it to get a report."
-        note(f"{folder / usual} is your own file, or was edited, so it stays. {outcome}")
+        note(f"The run is saved without report.html, which could not be drawn: {analysis}.")
+    for field, (usual, spare) in YIELDING.items():
+        if getattr(run, field) is not None and usual not in names:
+            what = "report" if field == "report" else "run's own"
+            outcome = f"The {what} is {spare}." if spare in names else f"Move it to get the {what}."
+            note(f"{folder / usual} is your own file, or was edited, so it stays. {outcome}")
     return names

@@ -30,11 +30,16 @@ def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
 
     The data counts as it was read, since another processor may encode it with other last bits.
     """
-    problem = job.problem
+    problem, options = job.problem, job.options
+    start = (
+        digest(*(own.cpu().numpy() for own in problem.start.values())) if problem.start else None
+    )
+    asked = {"threshold": options.threshold, "folds": options.folds, "init": start}
+    asked = {name: str(value) for name, value in asked.items() if value is not None}
     kinds = np.array([own.kind == Regression.kind for own in problem.task.objectives])
     choice = {"choice of target_transform": "by validation"} if job.chooses_transform else {}
     parts = {
-        "options": {"seed": problem.seed, "ensemble": job.options.ensemble, **choice},
+        "options": {"seed": problem.seed, "ensemble": options.ensemble, **choice, **asked},
         **_blend(job),
         "data": _graph(problem) | digests_as_read(problem.task.data) | {"task": digest(kinds)},
         "settings": _settings(candidates),

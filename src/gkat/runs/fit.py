@@ -12,15 +12,18 @@ import polars as pl
 from gkat.io.writing import csv_bytes
 from gkat.models.blend import Blend, BlendConfig
 from gkat.models.ensemble import Ensemble
-from gkat.notes import Note, collect_notes
+from gkat.notes import Note, collect_notes, pass_on
+from gkat.runs.folds import CrossValidation, cross_validate
+from gkat.runs.importance import importance
 from gkat.runs.job import Job, Trained
 from gkat.runs.link_scoring import score_links
 from gkat.runs.run import Run
-from gkat.runs.scoring import Sheet, score_rows
+from gkat.runs.scoring import Scored, Sheet, score_rows
 from gkat.runs.transform import choose_transform
 from gkat.runs.trials import trial_table
 from gkat.runs.tune import Search, Track
 from gkat.runs.worth import Rivals, best_of, worth
+from gkat.tasks.metrics import with_intervals
 from gkat.training.config import Config
 from gkat.training.state import History, best_error
 from gkat.words import assignments, duration
@@ -39,6 +42,13 @@ class Member(NamedTuple):
 
 def fit(job: Job, search: Search | None = None) -> Result | None:
     """Of several processes, only the leader scores the model and gets a result."""
+    folds = cross_validate(job, job.options.folds, _fit_fold) if job.options.folds else None
+    if (trained := _train(job, search)) is None or not job.problem.group.leads:
+        return None
+    return _score(*trained, trial_table(search.trials) if search else None, folds)
+
+
+def _train(job: Job, search: Search | None) -> tuple[Job, list[Member], Rivals | None] | None:
     if (own := job.shared_out()) is None:
         return None
     config, first, rivals = _select(own)
@@ -51,9 +61,14 @@ def fit(job: Job, search: Search | None = None) -> Result | None:
     for place, other in enumerate(others, 1):
         if (own := other.shared_out()) is not None:
             members.append(_train_ensemble(own, *(chosen[place] if search else _select(own)[:2])))
-    if not job.problem.group.leads:
-        return None
-    return _score(job, members, rivals, trial_table(search.trials) if search else None)
+    return job, members, rivals
+
+
+def _fit_fold(job: Job) -> Scored:
+    trained = _train(job, None)
+    assert trained is not None
+    job, (config, model) = trained[0], _assembled(*trained[:2])
+    return _SCORERS.get(job.problem.task.level, score_rows)(job, model, config)
 
 
 def _select(job: Job) -> tuple[Config, Trained | None, Rivals | None]:
@@ -127,18 +142,30 @@ def _assembled(job: Job, members: Sequence[Member]) -> tuple[Config, Ensemble]:
 
 
 def _score(
-    job: Job, members: Sequence[Member], rivals: Rivals | None, trials: pl.DataFrame | None
+    job: Job,
+    members: Sequence[Member],
+    rivals: Rivals | None,
+    trials: pl.DataFrame | None,
+    folds: CrossValidation | None,
 ) -> Result:
     """Predict every row and score the result: the only use of the test labels."""
     problem, callbacks, trained = job.problem, job.callbacks, members[0].trained
     task, first, (config, model) = problem.task, trained[0].estimator, _assembled(job, members)
     with collect_notes() as written:
         scored = _SCORERS.get(task.level, score_rows)(job, model, config)
-        table = csv_bytes(scored.table, job.options.raw)
-        tried = None if trials is None else csv_bytes(trials, job.options.raw)
+        files = _as_files(
+            job.options.raw,
+            predictions=scored.table,
+            split=scored.split,
+            folds=folds.table if folds else None,
+            trials=trials,
+        )
     callbacks.on_notes(note.text for note in written)
+    if folds:
+        folds.add_to(scored.metrics)
     metrics = {
-        **scored.metrics,
+        **with_intervals(scored.metrics),
+        "importance": importance(model, config, problem),
         "notes": [*task.data.notes, *dict.fromkeys(note.text for note in (*job.notes, *written))],
         **_record(trained[0].history),
         "attention": {
@@ -149,8 +176,16 @@ def _score(
     if len(trained) > 1:
         metrics["members"] = [_record(own.history) for own in trained]
     callbacks.on_scores(metrics)
-    run = replace(job.run(model, config), metrics=metrics, predictions=table, trials=tried)
-    return replace(run, fingerprint=job.fingerprint, calibration=scored.calibration), scored.sheet
+    run = replace(job.run(model, config), metrics=metrics, fingerprint=job.fingerprint, **files)
+    return replace(run, calibration=scored.calibration, decided=scored.decisions), scored.sheet
+
+
+def _as_files(raw: bool, **tables: pl.DataFrame | None) -> dict[str, Any]:
+    """One note about formulas serves for all."""
+    with collect_notes() as notes:
+        files = {name: csv_bytes(own, raw) for name, own in tables.items() if own is not None}
+    pass_on(notes[:1])
+    return files
 
 
 def _record(history: History) -> dict[str, Any]:

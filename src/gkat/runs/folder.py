@@ -19,13 +19,16 @@ from gkat.models import untrained
 from gkat.models.ensemble import Ensemble
 from gkat.models.known_labels import KnownLabels
 from gkat.runs import format1
+from gkat.runs.decisions import Decisions
+from gkat.runs.drift import Profile
 from gkat.runs.landmarks import PREFIX, Landmarks
 from gkat.runs.link_calibration import Calibration
 from gkat.runs.run import LABELS, Run
 from gkat.runs.trials import TRIALS_HEADER
 from gkat.training.device import CPU, seeded
+from gkat.training.state import prefixed
 
-FORMAT, FORMAT_VERSION = "gkat-run", 5
+FORMAT, FORMAT_VERSION = "gkat-run", 6
 WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = _RECORDS = (
     "model.safetensors",
     "metrics.json",
@@ -34,9 +37,14 @@ WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = _RECORDS = (
     LABELS,
     "trials.csv",
 )
-REPORTS = ("report.html", "gkat-report.html")
-"""The second name serves where the first is a file of the user's."""
-FILES = (*_RECORDS, *REPORTS)
+YIELDING = {
+    field: (name, f"gkat-{name}")
+    for field, name in (("report", "report.html"), ("split", "split.csv"), ("folds", "folds.csv"))
+}
+"""Fields of a run with their files. The second name serves where the first is the user's."""
+_OPTIONAL = [name for names in YIELDING.values() for name in names]
+FILES = (*_RECORDS, *_OPTIONAL)
+_VALIDATION, _PROFILE = "validation.", "profile."
 CHECKPOINT, CHECKPOINT_FORMAT = "checkpoint.safetensors", "gkat-checkpoint"
 _REPAIR = "Restore it from a copy, or train again."
 
@@ -74,8 +82,8 @@ def is_run_file(path: Path) -> bool:
     """Whether a file with one of the names in `FILES` is a run's, and not the user's own."""
     if path.is_dir() or not _holds_run(path.parent):
         return False
-    if path.name in REPORTS:
-        return _is_report(path)
+    if path.name in _OPTIONAL:
+        return _is_unchanged(path)
     return path.name != TRIALS or _beginning(path).startswith(TRIALS_HEADER)
 
 
@@ -98,7 +106,7 @@ def finished_fingerprint(folder: Path) -> dict[str, Any] | None:
         return None
     config = _read_config(folder)
     for name in config["sha256"]:
-        if name not in REPORTS and _intact(folder, name, config) is None:
+        if name not in _OPTIONAL and _intact(folder, name, config) is None:
             raise InputError(f"{folder / name} is missing, truncated or edited. {_REPAIR}")
     return _upgraded(config).get("subject")
 
@@ -113,6 +121,8 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
     # safetensors refuses tensors that share memory, so each is copied.
     state = {k: v.cpu().contiguous().clone() for k, v in run.model.state().items()}
     state |= run.landmarks.state() if run.landmarks else {}
+    state |= _tensors(_VALIDATION, run.decisions.state())
+    state |= _tensors(_PROFILE, run.profile._asdict() if run.profile else {})
     files = {WEIGHTS: safetensors.torch.save(state, metadata={"format": FORMAT})}
     if run.predictions is not None:
         files |= {METRICS: _json(run.metrics), PREDICTIONS: run.predictions}
@@ -120,8 +130,9 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
         files[LABELS] = _json(run.labels.to_json(), indent=None)
     if run.trials is not None:
         files[TRIALS] = run.trials
-    if run.report is not None and (name := _report_name(folder)):
-        files[name] = run.report
+    for field, names in YIELDING.items():
+        if (content := getattr(run, field)) is not None and (name := _free_name(folder, names)):
+            files[name] = content
     config = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -132,6 +143,7 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
         "schema": run.encoder.schema.to_json(),
         "encoder": run.encoder.to_json(),
         **({"calibration": run.calibration._asdict()} if run.calibration else {}),
+        "thresholds": {name: own._asdict() for name, own in run.decisions.thresholds.items()},
         "finished": run.finished,
         "subject": run.fingerprint,
         "sha256": {name: _digest(content) for name, content in files.items()},
@@ -165,7 +177,13 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
         config = model.members[0].config
         state = safetensors.torch.load(weights)
         landmarks = Landmarks.from_state(state)
-        model.load_state({k: v for k, v in state.items() if not k.startswith(PREFIX)})
+        beside = PREFIX, _VALIDATION, _PROFILE
+        model.load_state({k: v for k, v in state.items() if not k.startswith(beside)})
+        validation, profile = (
+            {k: v.numpy() for k, v in prefixed(state, p).items()} for p in beside[1:]
+        )
+        thresholds = stored.get("thresholds", {})
+        decided = Decisions.from_state(model.members[0].objectives, validation, thresholds)
         known, metrics = _intact(folder, LABELS, stored), _intact(folder, METRICS, stored)
         labels = None if known is None else KnownLabels.from_json(json.loads(known))
     except InputError:
@@ -175,6 +193,10 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
             f"{folder} was written by gkat {stored.get('gkat_version')}, and holds no model that "
             f"gkat {__version__} can build ({type(error).__name__}: {error})."
         ) from error
+    optional: dict[str, Any] = {
+        field: _intact(folder, usual, stored) or _intact(folder, spare, stored)
+        for field, (usual, spare) in YIELDING.items()
+    }
     return Run(
         Ensemble([member.to(device) for member in model.members]),
         config,
@@ -184,7 +206,9 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
         metrics=None if metrics is None else json.loads(metrics),
         predictions=_intact(folder, PREDICTIONS, stored),
         trials=_intact(folder, TRIALS, stored),
-        report=next(filter(None, (_intact(folder, name, stored) for name in REPORTS)), None),
+        **optional,
+        profile=Profile(**profile) if profile else None,
+        decided=decided,
         fingerprint=stored.get("subject"),
         finished=stored.get("finished", True),
         memory=memory,
@@ -256,19 +280,23 @@ def _intact(folder: Path, name: str, config: dict[str, Any]) -> bytes | None:
     return content if _digest(content) == config["sha256"][name] else None
 
 
-def _report_name(folder: Path) -> str | None:
+def _tensors(prefix: str, arrays: dict[str, Any]) -> dict[str, torch.Tensor]:
+    return {prefix + name: torch.tensor(array).contiguous() for name, array in arrays.items()}
+
+
+def _free_name(folder: Path, names: tuple[str, str]) -> str | None:
     with writing(folder):
-        paths = (folder / name for name in REPORTS)
+        paths = (folder / name for name in names)
         return next((p.name for p in paths if not os.path.lexists(p) or is_run_file(p)), None)
 
 
-def _is_report(path: Path) -> bool:
-    """A page that the user has edited, or has copied from another run, is theirs."""
+def _is_unchanged(path: Path) -> bool:
+    """A file that the user has edited, or has copied from another run, is theirs."""
     if not (path.is_file() and os.access(path, os.R_OK)):
         return False
     try:
         config = _read_config(path.parent)
-    except InputError:  # With no digest to go by, the page's own mark decides.
+    except InputError:  # With no digest to go by, a page's own mark decides.
         return f'content="{FORMAT}"'.encode() in _beginning(path)
     return _intact(path.parent, path.name, config) is not None
 

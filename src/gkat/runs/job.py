@@ -13,9 +13,11 @@ from gkat.models import Estimator
 from gkat.models.ensemble import Ensemble
 from gkat.models.known_labels import KnownLabels
 from gkat.notes import Note, collect_notes, note
+from gkat.runs.drift import Profile
 from gkat.runs.landmarks import Landmarks
 from gkat.runs.options import Options
 from gkat.runs.run import Run
+from gkat.runs.start import Start
 from gkat.tasks import Task, task_type
 from gkat.training.callbacks import Callbacks, OnEpoch
 from gkat.training.config import AUTO, Config
@@ -104,7 +106,7 @@ class Job:
             of_edges = task.label_keys() if task.data.pairs else None
             labels = KnownLabels.of(task.data.node_keys, task.encoded, known, of_edges)
         run = Run(model, config, task.encoder, problem.seed, labels, memory=problem.memory)
-        return replace(run, landmarks=Landmarks.of(task))
+        return replace(run, landmarks=Landmarks.of(task), profile=Profile.of(*problem.train))
 
     def varied(self, config: Config, settings: Mapping[str, Any]) -> Config:
         """With other settings, for a trial. A plan that stays the same is not explained again."""
@@ -126,9 +128,15 @@ def prepare(
     callbacks.on_read(data)
     with collect_notes() as notes:
         options = options.for_layout(task_type(data.schema).layout)
-        encoder, split = Encoder.fit(data, options.seed)
-        task = task_type(encoder.schema).of(data, encoder)
+        start = Start.load(options.init, options) if options.init else None
+        if start:
+            task, split = start.task_on(data, options.seed)
+        else:
+            encoder, split = Encoder.fit(data, options.seed)
+            task = task_type(encoder.schema).of(data, encoder)
         task.check_columns(spread=options.ensemble > 1)
+        if options.threshold:
+            options.threshold.targets(task.objectives)
         task, of_examples = task.for_training(split, options.seed)
         # Every process has to come to the same plan.
         least = Memory(group.all_min(memory.total), memory.given, group.all_min(memory.accelerator))
@@ -142,7 +150,11 @@ def prepare(
         Problem.of(task, of_examples), seed=options.seed, device=device, memory=least, group=group
     )
     with collect_notes() as more:
-        candidates = list_candidates(problem, options)
+        candidates = list_candidates(
+            problem, options, start.config_for(task.encoder) if start else None
+        )
+        if start:
+            problem = replace(problem, start=start.weights(candidates[0], task.encoder))
         if "epochs" in options.settings and "epochs" not in options.overrides.settings:
             note(f"The {options.name} model has no epochs, so their number has no effect.")
         others = [(own, list_candidates(problem, own)) for own in options.others]
@@ -152,11 +164,13 @@ def prepare(
     return Job(problem, options, candidates, [*notes, *more], callbacks, split, others=others)
 
 
-def list_candidates(problem: Problem, options: Options) -> list[Config]:
-    overrides, distinct = options.overrides, dict[str, Config]()
+def list_candidates(problem: Problem, options: Options, only: Config | None = None) -> list[Config]:
+    overrides, distinct, family = options.overrides, dict[str, Config](), options.family
     with seeded(problem.seed, CPU):  # Checking a kernel draws its seed.
-        for default in options.family.candidates(replace(problem, fixed=options.settings)):
-            if default.suits(overrides):
+        for default in (
+            [only] if only else family.candidates(replace(problem, fixed=options.settings))
+        ):
+            if only or default.suits(overrides):
                 config = default.overridden(overrides, problem.task.layout)
                 distinct.setdefault(repr(config.hyperparameters()), config)
         return [_planned(config, problem, options) for config in distinct.values()]

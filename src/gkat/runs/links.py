@@ -14,6 +14,7 @@ from gkat.io.pairs.asked import read_pairs
 from gkat.loaders.memory import Memory
 from gkat.models import Predictor
 from gkat.notes import note
+from gkat.runs.decisions import Decisions
 from gkat.runs.link_calibration import Calibration
 from gkat.runs.run import Run
 from gkat.tasks.pairs.base import in_chunks
@@ -32,8 +33,11 @@ class Answers(NamedTuple):
     odds: np.ndarray
     """[models, P] log-odds."""
 
-    def table(self, task: LinkTask) -> pl.DataFrame:
+    def table(self, task: LinkTask, decisions: Decisions) -> pl.DataFrame:
         table = task.link_table(self.pairs, self.odds.mean(axis=0))
+        if threshold := decisions.thresholds.get(LINK):
+            decided = threshold.decide(expit(np.outer(self.odds.mean(axis=0), [-1, 1])))
+            table = table.with_columns(pl.Series(f"{LINK}_pred", decided))
         spread = pl.Series(f"{LINK}_std", expit(self.odds).std(axis=0))
         return table.with_columns(spread) if len(self.odds) > 1 else table
 
@@ -53,7 +57,7 @@ def answers(run: Run, task: LinkTask, graph: PairGraph, pairs: np.ndarray) -> An
     return Answers(pairs, odds)
 
 
-def is_about_links(run: Run, pairs: Any, top: Any) -> bool:
+def is_about_links(run: Run, pairs: Any, top: Any, interval: Any) -> bool:
     """It checks what `Model.predict` was asked for, before the data is read."""
     if run.encoder.schema.target.kind != LINKS:
         if pairs is not None or top is not None:
@@ -62,6 +66,8 @@ def is_about_links(run: Run, pairs: Any, top: Any) -> bool:
                 "predicts for each row of its data."
             )
         return False
+    if interval is not None:
+        raise InputError("--interval does not apply to links. For a decision, see --threshold.")
     if (pairs is None) == (top is None):
         raise InputError(
             "A model of links takes one of --top K, for each node's best new links, and --pairs "
@@ -83,7 +89,7 @@ def _score_pairs(run: Run, task: LinkTask, given: Any) -> pl.DataFrame:
     odds = np.empty((len(run.model.members), pairs.shape[1]))
     for graph, own, rows in task.unseen(pairs):
         odds[:, rows] = answers(run, task, graph, own).odds
-    return Answers(pairs, odds).table(task)
+    return Answers(pairs, odds).table(task, run.decisions)
 
 
 def _best_links(run: Run, task: LinkTask, top: int) -> pl.DataFrame:
@@ -98,7 +104,7 @@ def _best_links(run: Run, task: LinkTask, top: int) -> pl.DataFrame:
     pairs, odds = (np.hstack(own) for own in zip(*parts, strict=True))
     order = np.argsort(task.whole.nodes[pairs[0]], kind="stable")
     rank = places_in_runs(task.whole.nodes[pairs[0, order]]) + 1
-    table = Answers(pairs[:, order], odds[:, order]).table(task)
+    table = Answers(pairs[:, order], odds[:, order]).table(task, run.decisions)
     if short := len(sources) - int((rank == top).sum()):
         note(f"{short:,} of {counted(len(sources), 'node')} have fewer than {top:,} links to gain.")
     return table.insert_column(2, pl.Series("rank", rank))

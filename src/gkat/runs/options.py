@@ -4,14 +4,19 @@ import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from gkat.errors import InputError
 from gkat.kernels.catalogue import KERNELS
 from gkat.models import BLENDS, DEFAULT_MODEL, MODELS, Estimator, family_for
+from gkat.tasks.thresholds import Goal
 from gkat.training.config import Overrides
 from gkat.training.device import PRECISIONS
 from gkat.words import known_name
+
+_MOST_FOLDS = 100
 
 
 class Options:
@@ -34,9 +39,15 @@ class Options:
         memory: int | str | None = None,
         device: Any = None,
         raw: bool = False,
+        threshold: float | str | None = None,
+        folds: int | None = None,
+        init: str | PathLike[str] | None = None,
     ) -> None:
         self.seed = whole_number("seed", seed, 0)
         self.ensemble = whole_number("ensemble", ensemble, 1)
+        self.threshold = None if threshold is None else Goal.parse(threshold)
+        self.folds = None if folds is None else whole_number("folds", folds, 2, _MOST_FOLDS)
+        self.init = None if init is None else Path(init).expanduser()
         self.memory, self.device, self.raw = memory, device, raw
         self.model = known_name("model", model, [*BLENDS, *MODELS]) if model else None
         self.name = self.model or DEFAULT_MODEL
@@ -94,7 +105,7 @@ class Options:
         return name
 
 
-def whole_number(name: str, value: Any, least: int) -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) < 2**32:
+def whole_number(name: str, value: Any, least: int, most: int = 2**32 - 1) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
         return int(value)
-    raise InputError(f"{name} must be a whole number from {least} to {2**32 - 1}, not {value!r}.")
+    raise InputError(f"{name} must be a whole number from {least} to {most}, not {value!r}.")

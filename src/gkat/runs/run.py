@@ -1,7 +1,7 @@
 """A trained model with all that it needs to predict, and the records of its training."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -13,14 +13,18 @@ from gkat.loaders.memory import Memory
 from gkat.models.ensemble import Ensemble
 from gkat.models.known_labels import KnownLabels
 from gkat.notes import note
+from gkat.runs.decisions import Decisions, predicted_of
+from gkat.runs.drift import Profile
 from gkat.runs.landmarks import Landmarks
 from gkat.runs.link_calibration import Calibration
-from gkat.tasks import Task, task_type
+from gkat.tasks import ONE_GRAPH, Task, task_type
 from gkat.training.callbacks import Callbacks
 from gkat.training.config import Config
 from gkat.words import counted
 
 LABELS = "known_labels.json"
+KnownLabelsMode = Literal["auto", "stored", "all", "none"]
+NO_LABELS = "The model takes no labels as inputs, so new ones count only in a new training."
 
 
 class Inputs(NamedTuple):
@@ -61,15 +65,43 @@ class Run:
     landmarks: Landmarks | None = None
     calibration: Calibration | None = None
     """Of a model of links."""
+    split: bytes | None = None
+    """split.csv. Like the next three, it is None before format 6."""
+    folds: bytes | None = None
+    """folds.csv, if the run was cross-validated."""
+    profile: Profile | None = None
+    decided: Decisions | None = None
+
+    @property
+    def decisions(self) -> Decisions:
+        return self.decided or Decisions(self.model.members[0].objectives)
+
+    def asked(self, interval: Any, threshold: Any) -> "Run":
+        return replace(self, decided=self.decisions.asked(interval, threshold))
+
+    def predict(self, inputs: Inputs) -> pl.DataFrame:
+        """For the user's own rows."""
+        task, decisions = inputs.task, self.decisions
+        forecast = self.model.predict(task, inputs.known, self.memory, bool(decisions.level))
+        rows = np.arange(len(task.y) if decisions.level else 0)
+        predicted = predicted_of(forecast, task.sizes[rows], task.own_inputs(rows))
+        if self.profile is not None and task.layout == ONE_GRAPH:
+            own = np.flatnonzero(inputs.given.targeted())
+            sizes = task.sizes[own if inputs.rows is None else inputs.rows[own]]
+            self.profile.note_lonely(inputs.given.row_names(own), sizes, usual=0.05)
+        return inputs.own(task.prediction_table(*forecast[:2], more=decisions.columns(predicted)))
 
     @property
     def settings(self) -> dict[str, Any]:
         return self.config.settings(task_type(self.encoder.schema).layout)
 
     def inputs(self, data: Dataset, known_labels: str, callbacks: Callbacks) -> Inputs:
-        """The task on new data, and the labels that the model is shown. None comes from `data`."""
-        if known_labels not in ("auto", "stored", "none"):
-            raise InputError(f"known_labels is auto, stored or none, not {known_labels!r}.")
+        """The task on new data, and the labels that the model is shown. Only with "all" do any
+        come from `data`."""
+        if known_labels not in get_args(KnownLabelsMode):
+            raise InputError(f"known_labels is auto, stored, all or none, not {known_labels!r}.")
+        if (adding := known_labels == "all") and not self.config.takes_labels:
+            raise InputError(f"{NO_LABELS} Leave out --known-labels all.")
         landmarks = None if known_labels == "none" else self.landmarks
         if landmarks is not None:  # The edges among these rows alone are not the ones to judge.
             data = replace(data, edges=Edges.distinct(np.zeros((2, 0), np.int64)))
@@ -84,7 +116,13 @@ class Run:
             stored = len(landmarks.ids)
             added, whole = counted(len(task.y) - stored, "new row"), counted(stored, "row")
             callbacks.on_stage("Linked", f"{added}, among the {whole} of the training table")
-        known = self._known(task, known_labels, callbacks) if self.config.takes_labels else None
+        mode = "auto" if known_labels == "all" else known_labels
+        known = self._known(task, mode, callbacks) if self.config.takes_labels else None
+        if adding and known is not None:
+            row, target = np.nonzero(~np.isnan(given.y))
+            known[row if rows is None else rows[row], target] = given.y[row, target]
+            used = counted(len(np.unique(row)), "labelled row")
+            callbacks.on_stage("Labels", f"The data's own are inputs too: {used}.")
         return Inputs(task, known, given, rows)
 
     def _known(self, task: Task, mode: str, callbacks: Callbacks) -> np.ndarray:

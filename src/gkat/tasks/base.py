@@ -12,6 +12,7 @@ import polars as pl
 import torch
 
 from gkat.data import Dataset, Encoded, Encoder, Target
+from gkat.data.names import unused
 from gkat.data.preprocessing.by_time import blank_later
 from gkat.errors import InputError
 from gkat.notes import collect_notes
@@ -24,6 +25,9 @@ from gkat.words import shown
 
 ONE_GRAPH, MANY_GRAPHS, PAIRS = "one graph", "many graphs", "pairs"
 """The layouts: an example is a node of one graph, a graph of its own, or two nodes of one."""
+PART_NAMES = [None, "train", "val", "test"]
+"""From UNUSED on."""
+Rows = slice | np.ndarray
 OBJECTIVES = {kind.kind: kind for kind in (Classification, Regression)}
 
 
@@ -58,6 +62,7 @@ class Task(ABC):
     """Whether a network's head reads whole graphs."""
     other_level: ClassVar[str]
     """The error for data of another level."""
+    size_noun: ClassVar[str] = "neighbour"
 
     data: Dataset
     encoder: Encoder
@@ -92,7 +97,7 @@ class Task(ABC):
             split[(split >= 0) & ~np.isnan(self.y).all(axis=1)], minlength=3
         ).tolist()
 
-    def row_ids(self, rows: slice = slice(None)) -> list[pl.Series]:
+    def row_ids(self, rows: Rows = slice(None)) -> list[pl.Series]:
         """The first columns of a table of predictions."""
         return [self.data.ids[rows]]
 
@@ -103,6 +108,30 @@ class Task(ABC):
     def label_keys(self) -> pl.Series:
         """What finds each row again in other data."""
         return self.data.keys
+
+    @property
+    @abstractmethod
+    def sizes(self) -> np.ndarray:
+        """What `size_noun` counts, for each row."""
+
+    def own_inputs(self, rows: np.ndarray) -> np.ndarray:
+        """A few encoded inputs of these rows themselves, if they have any."""
+        return np.zeros((len(rows), 0))
+
+    def with_inputs(self, encoded: Encoded) -> Self:
+        return replace(self, encoded=encoded)
+
+    def part_for(self, rows: np.ndarray, known: np.ndarray | None) -> tuple[Self, np.ndarray]:
+        """A task that gives these sorted rows the same answers for less work, and their rows."""
+        return self, rows
+
+    def split_table(self, split: np.ndarray) -> pl.DataFrame:
+        """split.csv."""
+        columns = [*self.row_ids(), *self.data.targets]
+        names = pl.Series(unused("split", [own.name for own in columns]), PART_NAMES, pl.String)
+        columns.insert(len(self.row_ids()), names.gather(split + 1))
+        types = self.data.row_tables
+        return pl.DataFrame(columns if types is None else [*columns, types])
 
     def examples(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where in the encoded data a model answers for these rows, and their labels."""
@@ -124,15 +153,20 @@ class Task(ABC):
         self,
         predictions: Sequence[np.ndarray],
         spreads: Sequence[np.ndarray] | None = None,
-        rows: slice = slice(None),
+        rows: Rows = slice(None),
+        more: Sequence[Sequence[pl.Series]] = (),
     ) -> pl.DataFrame:
         """predictions.csv, for predictions of these `rows`. An unreadable row has only its id,
-        and a node has nothing for a target that its type lacks."""
+        and a node has nothing for a target that its type lacks.
+
+        `more` has each target's further columns, which replace any of the same name.
+        """
         data, columns = self.data, []
         for i, objective in enumerate(self.objectives):
             own = objective.columns(predictions[i])
             if spreads is not None:
                 own.append(pl.Series(f"{objective.name}_std", spreads[i]))
+            own = list({c.name: c for c in (*own, *(more[i] if more else ()))}.values())
             columns += self.where_targeted(objective.name, own, rows)
         columns = [*self.row_ids(rows), *self._blanked(columns, rows)]
         name, uses = Counter(column.name for column in columns).most_common(1)[0]
@@ -144,8 +178,16 @@ class Task(ABC):
         table = pl.DataFrame(columns)
         return table if data.row_tables is None else table.with_columns(data.row_tables[rows])
 
+    def targeted(self, rows: Rows = slice(None)) -> np.ndarray:
+        """Whether each row is of a type that has any target."""
+        lacking = np.zeros((len(self.objectives), self.data.num_rows), bool)[:, rows]
+        names = [objective.name for objective in self.objectives]
+        for own in self.encoder.untargeted:
+            lacking[names.index(own.target)] |= own.rows(self.data)[rows]
+        return np.asarray(~lacking.all(axis=0))
+
     def where_targeted(
-        self, target: str, columns: list[pl.Series], rows: slice = slice(None)
+        self, target: str, columns: list[pl.Series], rows: Rows = slice(None)
     ) -> list[pl.Series]:
         """The columns, empty for the node types that do not have this target."""
         for own in self.encoder.untargeted:
@@ -194,7 +236,7 @@ class Task(ABC):
     def scope(self, row: int, smiles: str | None) -> Scope:
         """For an explanation. A molecule's atoms are numbered as `smiles` spells it."""
 
-    def _blanked(self, columns: Iterable[pl.Series], rows: slice = slice(None)) -> list[pl.Series]:
+    def _blanked(self, columns: Iterable[pl.Series], rows: Rows = slice(None)) -> list[pl.Series]:
         if self.data.unreadable is None:
             return list(columns)
         return [column.set(pl.Series(self.data.unreadable[rows]), None) for column in columns]

@@ -7,6 +7,7 @@ from scipy.optimize import brentq
 from torch import Tensor
 
 from gkat.data.preprocessing.bounds import nearest, unpack
+from gkat.tasks.bootstrap import Resamples
 from gkat.tasks.objective import Scores
 from gkat.tasks.regression import Regression
 
@@ -58,6 +59,10 @@ class CensoredRegression(Regression):
             error = -self.merit(guess, y)
             found["r2"] = 1 + self.merit(predicted, y) / error if error else None
         return found
+
+    def _constant_error(self, y: np.ndarray, resamples: Resamples) -> np.ndarray:
+        guess = np.full(len(y), self.constant(y))
+        return resamples.mean(np.square(guess - self.truth(guess, y)))
 
     def constant(self, y: np.ndarray) -> np.ndarray:
         values, sides = unpack(y if len(y) else np.zeros(1))

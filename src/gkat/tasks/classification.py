@@ -12,10 +12,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from gkat.data import Target
+from gkat.tasks.bootstrap import Draws, Ranking, Resamples, mean_of_defined, ratio
 from gkat.tasks.objective import Objective, Scores, defined_mean
 from gkat.words import counted
 
-_LEAST = 1e-30
+_LEAST, _MOST_RESAMPLED = 1e-30, 50
+_YES = ("1", "true", "yes")
 RARE = 0.5
 """A class is rare with less than this much of an even share of the training rows."""
 
@@ -83,10 +85,49 @@ class Classification(Objective):
     def scores(self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray) -> Scores:
         # Training rows say which class is rare, so that val and test speak of the same one.
         sizes = self._sizes(train_y if len(train_y) else y)
-        rarest = self.width - 1 - int(sizes[::-1].argmin())
+        rarest = _rarest(sizes)
         rare = self.classes[rarest] if sizes.min() < RARE * sizes.mean() else None
         about = {"rows": len(y), "classes": self.width, "rare_class": rare}
         return (_scores(predicted, y.astype(np.int64), rarest) if len(y) else {}) | about
+
+    def resampled(
+        self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray, resamples: Resamples
+    ) -> Draws:
+        sizes, chosen, hits = self.tallies(predicted.argmax(axis=1), y, resamples)
+        rarest = _rarest(self._sizes(train_y if len(train_y) else y))
+        ranked, sought = _with_curves(np.unique(y).astype(np.int64), self.width, rarest)
+        # Of very many classes a sample stands for the rest, and varies more than their mean does.
+        step = len(ranked) // _MOST_RESAMPLED + 1
+        ranked, sought, areas = ranked[::step], sought[::step], {}
+        for c in {*ranked, *sought}:
+            ranking = Ranking.of(y == c, predicted[:, c], resamples)
+            areas[c] = ranking.auc(), ranking.average_precision()
+        found = {"accuracy": ratio(hits.sum(axis=0), sizes.sum(axis=0))}
+        for place, (name, classes) in enumerate((("auc", ranked), ("pr_auc", sought))):
+            if len(classes):
+                mean = mean_of_defined(np.stack([areas[c][place] for c in classes]))
+                found[name] = mean[0] + (mean - mean[0]) / step**0.5
+        found["balanced_accuracy"] = mean_of_defined(ratio(hits, sizes))
+        return found | {"f1": mean_of_defined(ratio(2 * hits, (sizes + chosen) * (sizes > 0)))}
+
+    def tallies(self, chosen: np.ndarray, y: np.ndarray, resamples: Resamples) -> list[np.ndarray]:
+        """[classes, resamples] each: the rows of a class, those that are given it, and the hits."""
+        truth = y.astype(np.int64)
+        each = (1, truth), (1, chosen), (truth == chosen, truth)
+        return [resamples.sums(values, bins, self.width) for values, bins in each]
+
+    def positive(self, y: np.ndarray) -> int | None:
+        """Of two classes, the one that a decision is about: 1, true or yes, or else the rarer."""
+        if self.width != 2:
+            return None
+        names = [str(name).casefold().removesuffix(".0") for name in self.classes]
+        rarer = _rarest(self._sizes(y)) if len(y) else None
+        return next((i for i in (0, 1) if names[i] in _YES), rarer)
+
+    def explained(self, predicted: np.ndarray, focus: int | None) -> np.ndarray:
+        own = np.arange(self.width) == focus
+        one, rest = (predicted[:, side].sum(axis=1, dtype=np.float64) for side in (own, ~own))
+        return np.log(one.clip(_LEAST) / rest.clip(_LEAST))
 
     def constant(self, y: np.ndarray) -> np.ndarray:
         return self._sizes(y) / max(len(y), 1)
@@ -124,13 +165,21 @@ class Classification(Objective):
         return np.bincount(y.astype(np.int64), minlength=self.width)
 
 
+def _rarest(sizes: np.ndarray) -> int:
+    return len(sizes) - 1 - int(sizes[::-1].argmin())
+
+
+def _with_curves(present: np.ndarray, width: int, rarest: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes whose AUC counts, and those whose average precision does."""
+    own = present if len(present) > 1 else present[:0]
+    # One curve serves two classes, and float32 resolves the second's small values best.
+    return (own[1:], own[own == rarest]) if width == 2 else (own, own)
+
+
 def _scores(probabilities: np.ndarray, y: np.ndarray, rarest: int) -> Scores:
     """Means over classes cover those that occur in `y`: a rare one is often absent."""
     chosen, present = probabilities.argmax(axis=1), np.unique(y)
-    ranked = sought = present if len(present) > 1 else present[:0]
-    if probabilities.shape[1] == 2:
-        # One curve serves both classes, and float32 resolves the second's small values best.
-        ranked, sought = ranked[1:], sought[sought == rarest]
+    ranked, sought = _with_curves(present, probabilities.shape[1], rarest)
     macro = {"labels": present, "average": "macro", "zero_division": 0}
     curves = {c: areas(y == c, probabilities[:, c]) for c in {*ranked, *sought}}
     return {

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from gkat.words import shown
 
 class GraphTask(Task):
     level, layout, pooled = "graph", MANY_GRAPHS, True
+    size_noun = "node"
     other_level = (
         "The model predicts for whole graphs, but this data has a row for each node. "
         "Pass tables with --graphs, a TU set, or PyG or networkx graphs."
@@ -26,35 +28,55 @@ class GraphTask(Task):
         assert self.encoded.batch is not None
         return self.encoded.batch
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.batch, minlength=len(self.y))
+
     def scope(self, row: int, smiles: str | None) -> Scope:
-        """No graph affects another, so the others need not be predicted."""
-        data, (first, last) = self.encoded, np.searchsorted(self.batch, [row, row + 1]).tolist()
+        first, last = np.searchsorted(self.batch, [row, row + 1]).tolist()
         if first == last:
             raise InputError(f"The graph {shown(self.data.keys[row])} has no nodes to list.")
-        edges = (data.edge_index[0] >= first) & (data.edge_index[0] < last)
-        alone = replace(
+        names = _atom_names([smiles]) if smiles else self._node_names()[first:last]
+        task, _ = self.part_for(np.array([row]), None)
+        return Scope(task, 0, names, None, "molecule" if smiles else "graph")
+
+    def part_for(self, rows: np.ndarray, known: np.ndarray | None) -> tuple[Self, np.ndarray]:
+        """No graph affects another, so the others need not be predicted."""
+        nodes = np.flatnonzero(np.isin(self.batch, rows))
+        return self.of_nodes(nodes, rows.searchsorted(self.batch[nodes]), rows), np.arange(
+            len(rows)
+        )
+
+    def of_nodes(self, nodes: np.ndarray, batch: np.ndarray, rows: np.ndarray) -> Self:
+        """New graphs, each of some nodes of the graph that `rows` names, in their order."""
+        data, size, graphs = self.encoded, self.encoded.num_nodes, self.data.graphs
+        numbers = np.arange(1, data.edge_index.shape[1] + 1)
+        leaving = sparse.csr_array((numbers, tuple(data.edge_index)), (size, size))[nodes].tocoo()
+        keys, wanted = batch * size + nodes, batch[leaving.row] * size + leaving.col
+        target = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+        kept = np.flatnonzero(keys[target] == wanted)
+        kept = kept[np.lexsort((leaving.data[kept], batch[target[kept]]))]
+        edges = leaving.data[kept] - 1
+        encoded = replace(
             data,
-            x=data.x[first:last],
-            edge_index=data.edge_index[:, edges] - first,
+            x=data.x[nodes],
+            edge_index=np.stack([leaving.row[kept], target[kept]]).astype(np.int64),
             edge_weight=None if data.edge_weight is None else data.edge_weight[edges],
             edge_attr=None if data.edge_attr is None else data.edge_attr[edges],
-            batch=np.zeros(last - first, np.int64),
-            num_nodes=last - first,
-            num_rows=1,
-            y=data.y[[row]],
-            rare=None if data.rare is None else data.rare[[row]],
+            batch=batch,
+            num_nodes=len(nodes),
+            num_rows=len(rows),
+            y=data.y[rows],
+            rare=None if data.rare is None else data.rare[rows],
         )
-        names = _atom_names([smiles]) if smiles else self._node_names()[first:last]
-        nodes = replace(self.data.nodes, ids=self.data.nodes.ids[first:last])  # for their order
-        graphs = self.data.graphs
+        named = replace(self.data.nodes, ids=self.data.nodes.ids.gather(nodes))  # for their order
         if graphs is not None and graphs.smiles is not None:
-            graphs = replace(graphs, smiles=graphs.smiles[[row]])
-        task = replace(self, data=replace(self.data, nodes=nodes, graphs=graphs), encoded=alone)
-        return Scope(task, 0, names, None, "molecule" if smiles else "graph")
+            graphs = replace(graphs, smiles=graphs.smiles.gather(rows))
+        return replace(self, data=replace(self.data, nodes=named, graphs=graphs), encoded=encoded)
 
     def _other_embeddings(self, embed: Callable[[bool], np.ndarray]) -> tuple[Any, pl.DataFrame]:
         """A graph's nodes together, atoms as they were written. One with no nodes keeps a row."""
-        filled, smiles = np.bincount(self.batch, minlength=len(self.y)) > 0, self.data.smiles
+        filled, smiles = self.sizes > 0, self.data.smiles
         if smiles is None:
             names, within = self._node_names(), np.arange(len(self.batch))
         else:
@@ -89,7 +111,7 @@ class GraphTask(Task):
         x, batch, graphs = self.encoded.x, self.batch, len(self.y)
         ones, nodes = np.ones(len(batch), np.float32), np.arange(len(batch))
         total = sparse.csr_array((ones, (batch, nodes)), (graphs, len(batch))) @ x
-        size = np.bincount(batch, minlength=graphs).astype(np.float32)
+        size = self.sizes.astype(np.float32)
         mean = sparse.diags_array(1 / size.clip(1)) @ total
         if sparse.issparse(x):
             return sparse.hstack([mean, total.arcsinh(), np.log1p(size)[:, None]], format="csr")

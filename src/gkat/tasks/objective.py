@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gkat.data import Target
+from gkat.tasks.bootstrap import Draws, Resamples
 
 Scores = dict[str, Any]
 FEWEST_TO_CALIBRATE = 100
@@ -113,6 +114,17 @@ class Objective(ABC):
     @abstractmethod
     def scores(self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray) -> Scores:
         """The `metrics` that are defined on these rows, `rows`, and whatever qualifies them."""
+
+    @abstractmethod
+    def resampled(
+        self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray, resamples: Resamples
+    ) -> Draws:
+        """The `metrics` as `scores` would give them on each resample."""
+
+    @abstractmethod
+    def explained(self, predicted: np.ndarray, focus: int | None) -> np.ndarray:
+        """For each row, the number that effects are measured on: the prediction, or the log-odds
+        of the class `focus`."""
 
     # Baselines
 

@@ -11,6 +11,7 @@ from sklearn.linear_model import Ridge
 from torch import Tensor
 
 from gkat.data import Target
+from gkat.tasks.bootstrap import Draws, Resamples, ratio
 from gkat.tasks.objective import Objective, Scores
 
 _CLIP = 5.0
@@ -80,6 +81,23 @@ class Regression(Objective):
                 "r2": metrics.r2_score(truth, predicted) if truth.min() < truth.max() else None,
                 "rows": len(y),
             }
+
+    def resampled(
+        self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray, resamples: Resamples
+    ) -> Draws:
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = self.truth(predicted, y) - predicted
+            squares = resamples.mean(errors**2)
+            r2 = 1 - ratio(squares, self._constant_error(y, resamples))
+            return {"rmse": np.sqrt(squares), "mae": resamples.mean(np.abs(errors)), "r2": r2}
+
+    def _constant_error(self, y: np.ndarray, resamples: Resamples) -> np.ndarray:
+        values = self.target.values(y) - self.constant(y)
+        variance = resamples.mean(values**2) - resamples.mean(values) ** 2
+        return variance * (variance > 1e-12 * variance[0])  # Equal values leave a rounding error.
+
+    def explained(self, predicted: np.ndarray, focus: int | None) -> np.ndarray:
+        return predicted
 
     def constant(self, y: np.ndarray) -> np.ndarray:
         return self.target.values(y if len(y) else np.zeros(1)).mean()

@@ -17,6 +17,9 @@ class Callbacks:
 
     def on_notes(self, notes: Iterable[str]) -> None: ...
 
+    def on_warnings(self, warnings: Iterable[str]) -> None:
+        """Of a result that holds them too."""
+
     def on_stage(self, label: str, text: str) -> None:
         """With no `label`, the text continues the last stage."""
 

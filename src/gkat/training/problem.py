@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gkat.data import TRAIN, VAL
 from gkat.data.ids import by_id
@@ -41,6 +42,8 @@ class Problem:
     """The lowest validation error of the candidates so far."""
     fixed: Mapping[str, Any] = field(default_factory=dict)
     """The user's settings, which may make other defaults worth trying."""
+    start: Mapping[str, Tensor] = field(default_factory=dict)
+    """Weights and scales of an earlier network, which replace those that a new one begins with."""
 
     @classmethod
     def of(cls, task: Task, split: np.ndarray) -> Self:

@@ -134,7 +134,7 @@ class Encoder:
         return replace(self, targets=targets)
 
     def without_text(self) -> "Encoder":
-        (_, nodes), (_, graphs) = map(_texts_and_others, (self.node_columns, self.graph_columns))
+        (_, nodes), (_, graphs) = map(texts_and_others, (self.node_columns, self.graph_columns))
         return replace(self, node_columns=nodes, graph_columns=graphs)
 
     def transform(self, data: Dataset) -> Encoded:
@@ -142,19 +142,11 @@ class Encoder:
         _check_molecules(self.schema, data)
         if data.edge_index.size:
             _note_directions(self.schema, data.schema)
-        blocks = [] if self.matrix is None else [self.matrix.encode(data.nodes)]
-        tables = _texts_and_others(self.node_columns), _texts_and_others(self.graph_columns)
-        (texts, of_nodes), (graph_texts, of_graphs) = tables
-        blocks += _encode_texts(texts, data, "node")
-        blocks += [block[data.batch] for block in _encode_texts(graph_texts, data, "graph")]
-        matrix_width = sum(block.shape[1] for block in blocks)
-        blocks += _encode(of_nodes, data, "node")
-        blocks += [block[data.batch] for block in _encode(of_graphs, data, "graph")]
-        rare = [_encode_rare(own, data) for own in self.rare]
+        x, matrix_width, rare = self.node_inputs(data)
         for own in self.untargeted:
             own.announce(data)
         return Encoded(
-            x=side_by_side(*blocks) if blocks else np.zeros((data.num_nodes, 0), np.float32),
+            x=x,
             edge_index=data.edge_index,
             edge_weight=self._edge_weight(data),
             edge_attr=self._edge_attr(data),
@@ -163,8 +155,22 @@ class Encoder:
             num_rows=data.num_rows,
             y=self.labels(data),
             matrix_width=matrix_width,
-            rare=side_by_side(*rare) if rare else None,
+            rare=rare,
         )
+
+    def node_inputs(self, data: Dataset) -> tuple[Any, int, csr_array | None]:
+        """`x`, `matrix_width` and `rare`."""
+        blocks = [] if self.matrix is None else [self.matrix.encode(data.nodes)]
+        tables = texts_and_others(self.node_columns), texts_and_others(self.graph_columns)
+        (texts, of_nodes), (graph_texts, of_graphs) = tables
+        blocks += _encode_texts(texts, data, "node")
+        blocks += [block[data.batch] for block in _encode_texts(graph_texts, data, "graph")]
+        matrix_width = sum(block.shape[1] for block in blocks)
+        blocks += _encode(of_nodes, data, "node")
+        blocks += [block[data.batch] for block in _encode(of_graphs, data, "graph")]
+        rare = [_encode_rare(own, data) for own in self.rare]
+        x = side_by_side(*blocks) if blocks else np.zeros((data.num_nodes, 0), np.float32)
+        return x, matrix_width, side_by_side(*rare) if rare else None
 
     def labels(self, data: Dataset) -> np.ndarray:
         y = np.full((data.num_rows, len(self.targets)), np.nan)
@@ -298,7 +304,7 @@ def _encode_rare(rare: RareCategories, data: Dataset) -> csr_array:
     return rare.encode(column, _examples(data, rare.table), data.num_rows)
 
 
-def _texts_and_others(columns: Sequence[Column]) -> tuple[list[Column], list[Column]]:
+def texts_and_others(columns: Sequence[Column]) -> tuple[list[Column], list[Column]]:
     texts: list[Column] = [own for own in columns if isinstance(own, Text | Sentences)]
     return texts, [own for own in columns if own not in texts]
 

@@ -14,7 +14,7 @@ from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import infer_numbers, parse_numbers, require_numbers
 from gkat.data.parse.text import as_text, as_written, is_missing
 from gkat.data.preprocessing import columns
-from gkat.data.preprocessing.bounds import pack, split_bounds
+from gkat.data.preprocessing.bounds import pack, split_bounds, unpack
 from gkat.data.preprocessing.target_checks import (
     FEW_CLASSES,
     are_measurements,
@@ -103,8 +103,11 @@ class Target:
         values = self.read(column, origin)
         if self.classes is not None:
             return values
-        values = ((self.tail.squeeze(values) if self.tail else values) - self.mean) / self.scale
+        values = self.standardised(values)
         return pack(values, split_bounds(column)[1]) if self.censored else values
+
+    def standardised(self, values: np.ndarray) -> np.ndarray:
+        return ((self.tail.squeeze(values) if self.tail else values) - self.mean) / self.scale
 
     def read(self, column: pl.Series, origin: Origin) -> np.ndarray:
         """Class numbers, or values as they were given, of which a bound counts as one."""
@@ -124,6 +127,13 @@ class Target:
         """Standardised numbers back in the target's own units."""
         values = encoded.astype(np.float64) * self.scale + self.mean
         return self.tail.stretch(values) if self.tail else values
+
+    def spelt(self, encoded: float) -> str:
+        """One label, for a person to read."""
+        if self.classes is not None:
+            return str(self.classes[int(encoded)])
+        value, side = unpack(np.array(encoded)) if self.censored else (np.array(encoded), 0)
+        return f"{('', '>', '<')[int(side)]}{self.values(value):.6g}"
 
     def predictions(self, output: np.ndarray) -> np.ndarray:
         """A model's output in the target's own units."""

@@ -1,5 +1,6 @@
 """Node types that have no target, and so get no prediction."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,6 +75,20 @@ def find_untargeted(data: Dataset, target: str, labelled: np.ndarray) -> list[Un
                 "the column node_type, and those predictions will be empty."
             )
     return found
+
+
+def node_types(
+    data: Dataset, untargeted: Sequence[Untargeted]
+) -> tuple[np.ndarray, list[str | None]]:
+    """Each node's type as a number, and the names of those. Without any, all nodes are of one."""
+    types = data.nodes.types
+    if types is None and untargeted:
+        types = _types(data, untargeted[0].column)
+    if types is None:
+        return np.zeros(data.num_nodes, np.int64), [None]
+    names = types.cast(pl.String).unique().sort(nulls_last=False)
+    numbers = types.cast(pl.String).rank("dense").fill_null(0) - (not names.has_nulls())
+    return numbers.cast(pl.Int64).to_numpy(), names.to_list()
 
 
 def _may_give_types(column: pl.Series) -> bool:

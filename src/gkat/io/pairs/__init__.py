@@ -9,7 +9,7 @@ import polars as pl
 
 from gkat.data.dataset import Dataset
 from gkat.data.edges import Edges, EdgeTable
-from gkat.data.names import find_any, found, without
+from gkat.data.names import find_any, found, only, without
 from gkat.data.pairs import LINK, LINKS, PairTable
 from gkat.data.schema import Schema, TargetSpec
 from gkat.errors import InputError
@@ -63,6 +63,8 @@ def _paired(
         ]
         fields, used = labels_and_split(rows, own, ends, roles, options.split_by)
         left_out |= used
+    else:
+        fields["targets"] = only(rows.columns, found(roles.targets, rows.columns.columns))
     mirrors = trained.mirrors if trained else []
     if roles.links and not trained:
         fields["targets"] = pl.DataFrame({LINK: linked})

@@ -21,13 +21,18 @@ from gkat.io.tables.rows import Table
 from gkat.words import counted, shown
 
 
-def read_pairs(given: Any, data: Dataset, schema: Schema) -> np.ndarray:
-    """[2, P] rows of the nodes, from a table or from a list of pairs of ids."""
+def read_pairs(given: Any, data: Dataset, schema: Schema, required: bool = True) -> np.ndarray:
+    """[2, P] rows of the nodes, from a table or from a list of pairs of ids. Unless they are
+    `required`, an unknown node is -1."""
+    return locate_pairs(*_ends(given, data, schema), data, required)
+
+
+def _ends(given: Any, data: Dataset, schema: Schema) -> tuple[list[pl.Series], Origin]:
     if isinstance(given, list | tuple | np.ndarray):
         if any(isinstance(pair, str) or np.shape(pair) != (2,) for pair in given):
             raise InputError("pairs is a table, or a list of pairs of ids such as [('a', 'b')].")
         ends = [pl.Series([str(pair[side]) for pair in given], dtype=pl.String) for side in (0, 1)]
-        return locate_pairs(ends, data, Origin("pairs", np.arange(len(given)) + 1, unit="row"))
+        return ends, Origin("pairs", np.arange(len(given)) + 1, unit="row")
     nodes = Table(spell(data.nodes.ids).unique(maintain_order=True).to_frame(), data.nodes.origin)
     source, roles = table_source(given, "pairs"), Roles(Options(), schema)
     table = read_edge_table("pairs", source, [nodes], [], roles, alone=True)
@@ -38,10 +43,12 @@ def read_pairs(given: Any, data: Dataset, schema: Schema) -> np.ndarray:
             thing(spec.target),
         )
         ends = ends[::-1] if crossed else ends  # as item_id,user_id for a model of user,item
-    return locate_pairs(ends, data, table.origin)
+    return ends, table.origin
 
 
-def locate_pairs(ends: list[pl.Series], data: Dataset, origin: Origin) -> np.ndarray:
+def locate_pairs(
+    ends: list[pl.Series], origin: Origin, data: Dataset, required: bool = True
+) -> np.ndarray:
     """Where two types of node share an id, its column says which is meant."""
     assert data.pairs is not None
     ids, sides = spell(data.nodes.ids), data.pairs.sides
@@ -59,7 +66,7 @@ def locate_pairs(ends: list[pl.Series], data: Dataset, origin: Origin) -> np.nda
     if not data.directed and (lost := (found < 0).any(axis=0)).any() and ids.is_unique().all():
         turned = np.stack([among(own, 1 - side) for side, own in enumerate(ends)])
         found = np.where(lost & (turned >= 0).all(axis=0), turned, found)
-    if (lost := (found < 0).any(axis=0)).any():
+    if required and (lost := (found < 0).any(axis=0)).any():
         row = int(lost.argmax())
         id, role = (ends[1][row], "target") if found[0, row] >= 0 else (ends[0][row], "source")
         cause = f"the graph has no node {shown(id)}."

@@ -54,6 +54,7 @@ def read(options: Options, schema: Schema | None) -> Dataset:
         file = read_graph_file(existing(given), bipartite)
     sources, features = named_sources(options.nodes, "nodes"), read_features(options.features)
     tables = [read_node_table(source, roles) for source in sources.values()]
+    roles.expand_targets([file.nodes, *tables, file.edges])
     nodes, edges = _unpack(file, tables, roles)
     unknown, two_sets = options.unknown_nodes, bool(bipartite)
     return Assembly(nodes, {}, [edges], features, tables, roles, unknown, two_sets).one_graph()

@@ -60,6 +60,7 @@ def read(options: Options, schema: Schema | None) -> Dataset:
         read_edge_table(name, file, given, graph_names, roles, alone)
         for name, file in edge_files.items()
     ]
+    roles.expand_targets([*given, *filter(None, [graphs]), *edges])
     if bare:
         _require_edge_targets(edges, roles)
     nodes, types, edges, bipartite = _nodes(tables, edges, graph_names, roles)

@@ -1,7 +1,7 @@
 """Inferring each table's header and each column's role, from options, names and values."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from gkat.data.names import (
     ID_LIKE,
     IDS,
     check_roles,
+    expanded,
     find,
     find_any,
     fold,
@@ -83,6 +84,15 @@ class Roles:
     @property
     def id_names(self) -> list[str]:
         return [name for names in self.ids for name in names]
+
+    def expand_targets(self, tables: Iterable[Table]) -> None:
+        """Patterns become the columns that they match."""
+        if not self.predicting:
+            columns = list(dict.fromkeys(name for own in tables for name in own.frame.columns))
+            taken = found([*self.options.named_columns, *IDS, "split"], columns)
+            target = expanded(self.options.target, [c for c in columns if c not in taken])
+            self.options = replace(self.options, target=target)
+            self.labels = self.options.label_columns
 
     def graph_names(self, graphs: Table | None = None) -> list[str]:
         """What the column that names a graph may be called, the likeliest first."""

@@ -138,6 +138,7 @@ class PairNetwork(PairEstimator):
         network.structure_scale.fit(typical.graph.structure)
         network.value_scale.fit(typical.edge_attr)
         network.head.bias.data.copy_(self.objectives.prior(task.y[train.rows]))
+        network.load_state_dict(problem.start, strict=False)
         return Trainer(network, loader, config, calibrated=True)
 
     def take_best(self, checkpoint: Mapping[str, Tensor]) -> None:
@@ -178,6 +179,9 @@ class PairNetwork(PairEstimator):
         other.network, other._outputs = copy.deepcopy(self.network), Memo()
         other.network.attention = None
         return other
+
+    def starting_point(self) -> Self:
+        return self
 
     def state(self) -> Mapping[str, Tensor]:
         return self.network.state_dict()

@@ -11,6 +11,7 @@ from gkat.data import Encoder
 from gkat.data.memmap import PIECE
 from gkat.errors import InputError
 from gkat.loaders.id_order import Order
+from gkat.loaders.live import LiveGraph
 from gkat.loaders.masked_labels import folds, labelled_rows
 from gkat.loaders.memory import Memory
 from gkat.models.base import Estimator
@@ -18,6 +19,7 @@ from gkat.models.memo import Memo
 from gkat.models.trees.committee import Committee
 from gkat.models.trees.config import TreesConfig, default_config
 from gkat.models.trees.learners import Lesson
+from gkat.models.trees.nearby import tables_nearby
 from gkat.models.trees.of_graphs import GraphFeatures
 from gkat.models.trees.of_molecules import MoleculeFeatures
 from gkat.models.trees.of_nodes import NodeFeatures
@@ -117,12 +119,27 @@ class TreesEstimator(Estimator):
         table = self._table(order.task(task, memory), known, memory)
         output, step = torch.empty(len(task.y), self.objectives.width), PIECE // table.width + 1
         for start in range(0, len(output), step):
-            x, own = table.rows(slice(start, start + step)), output[start : start + step]
-            reached = table.reached(x)
-            for name, committees in self.committees.items():
-                rows = reached == (name == "labelled")
-                own[rows] = torch.cat([committee.outputs(x[rows]) for committee in committees], 1)
+            output[start : start + step] = self._answer(table, slice(start, start + step))
         return output if order.packed else order.restored(output)
+
+    def outputs_at(self, graph: LiveGraph, nodes: np.ndarray) -> Tensor:
+        if not self.is_local(graph):
+            return super().outputs_at(graph, nodes)
+        output = torch.empty(len(nodes), self.objectives.width)
+        for own, table in tables_nearby(graph, nodes, self.config, self.columns, self.ridge):
+            output[own] = self._answer(table, slice(None))
+        return output
+
+    def is_local(self, graph: LiveGraph) -> bool:
+        return graph.is_local
+
+    def _answer(self, table: Table, rows: slice) -> Tensor:
+        x = table.rows(rows)
+        reached, output = table.reached(x), torch.empty(len(x), self.objectives.width)
+        for name, committees in self.committees.items():
+            own = reached == (name == "labelled")
+            output[own] = torch.cat([committee.outputs(x[own]) for committee in committees], 1)
+        return output
 
     def _features(self, task: Task, memory: Memory) -> Features:
         kind = MoleculeFeatures if task.encoder.schema.molecules else _FEATURES[task.layout]

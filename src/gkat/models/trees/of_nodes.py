@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from gkat.data.memmap import chunks, release
 from gkat.data.preprocessing.matrices import side_by_side
 from gkat.loaders.csr import CSR
-from gkat.loaders.graph_store import store_of
+from gkat.loaders.graph_store import GraphStore, store_of
 from gkat.loaders.memory import Memory
 from gkat.models import traits
 from gkat.models.trees.config import TreesConfig
@@ -22,9 +23,11 @@ _SCALES = (1, 2, 4, 16, 64, 256)  # Each averages the steps since the last, whic
 
 
 class NodeFeatures(Features):
-    def __init__(self, task: Task, config: TreesConfig, memory: Memory) -> None:
+    def __init__(
+        self, task: Task, config: TreesConfig, memory: Memory, store: GraphStore | None = None
+    ) -> None:
         super().__init__(task, config, memory)
-        self.store = store_of(self.data, task.encoder.schema.directed, memory)
+        self.store = store or store_of(self.data, task.encoder.schema.directed, memory)
 
     def own(self, rows: Rows) -> Matrix:
         return side_by_side(
@@ -43,8 +46,9 @@ class NodeFeatures(Features):
 
     def plain(self, columns: np.ndarray) -> Iterator[Block]:
         store, data, count = self.store, self.data, self.config.gathered
-        yield lambda rows: as_array(data.x[rows][:, columns])
-        nodes, steps = np.arange(data.num_nodes), _RWSE_STEPS if self.config.tree_steps > 4 else 1
+        x, nodes = self._asked(data.x), self._asked(np.arange(data.num_nodes))
+        yield lambda rows: as_array(x[rows][:, columns])
+        steps = _RWSE_STEPS if self.config.tree_steps > 4 else 1
         yield lambda rows: store.structure(nodes[rows], steps)
 
         def near(rows: Rows) -> np.ndarray:
@@ -56,7 +60,7 @@ class NodeFeatures(Features):
             for scale, mean in self._walked(own, side, min(self.config.tree_steps, 4)):
                 yield mean[:, :width].__getitem__
                 if scale == 1:
-                    yield partial(_difference, own[:, :width], mean[:, :width])
+                    yield partial(_difference, self._asked(own)[:, :width], mean[:, :width])
             yield self._extremes(csr, own[:, :width], csr.roads.col).__getitem__
             if data.edge_attr is not None:
                 yield self._extremes(csr, data.edge_attr[:, :_EDGE_COLUMNS], csr.edge).__getitem__
@@ -64,7 +68,7 @@ class NodeFeatures(Features):
                 yield self._extremes(csr, csr.weight[:, None], None).__getitem__
 
     def linear(self, predicted: np.ndarray) -> Iterator[Block]:
-        yield from super().linear(predicted)
+        yield from super().linear(self._asked(predicted))
         if self.data.x.shape[1] > self.config.gathered:  # Else they have the means of them all.
             own, width = self._padded(predicted.__getitem__)
             for side in range(len(self.store.sides)):
@@ -87,15 +91,23 @@ class NodeFeatures(Features):
             share, rest = np.split(sums[rows, :width], [len(widths)], axis=1)
             arrived = share[:, np.concatenate([owner, owner[single]])]
             found = np.divide(rest, arrived, out=np.zeros_like(rest), where=arrived > 0)
-            found[:, : len(owner)] += (arrived[:, : len(owner)] == 0) * predicted[rows]
+            found[:, : len(owner)] += (arrived[:, : len(owner)] == 0) * fallback[rows]
             return np.hstack([share, found])
 
-        (start, width), reached = self._padded(signal), np.zeros((len(known), 1), np.float32)
+        (start, width), fallback = self._padded(signal), self._asked(predicted)
+        reached = np.zeros((len(fallback), 1), np.float32)
         for side in range(len(self.store.sides)):
             for _, sums in self._walked(start, side, self.config.tree_steps):
                 reached += sums[:, : len(widths)].sum(axis=1, keepdims=True)
                 yield partial(means, sums)
         yield reached.__getitem__
+
+    def _asked(self, table: Any) -> Any:
+        """Of a table of all nodes, the rows that blocks are about."""
+        return table
+
+    def _mean(self, side: int, values: np.ndarray) -> np.ndarray:
+        return self.store.neighbour_mean(side, values)
 
     def _padded(self, block: Block) -> tuple[np.ndarray, int]:
         width = block(slice(0, 1)).shape[1]
@@ -110,29 +122,32 @@ class NodeFeatures(Features):
         """The mean of `values` over where a node's random walks are, at each scale."""
         done = 0
         for scale in (*(own for own in _SCALES if own < steps), steps):
-            total = values = self.store.neighbour_mean(side, values)
+            total = self._asked(values := self._mean(side, values))
             for _ in range(done + 1, scale):
-                values = self.store.neighbour_mean(side, values)
-                total += values
+                total += self._asked(values := self._mean(side, values))
             if scale > done + 1:
                 total /= scale - done
             yield (done := scale), total
             release(total, values)
 
     def _extremes(self, csr: CSR, values: np.ndarray, index: np.ndarray | None) -> np.ndarray:
-        """The least and the greatest of `values[index]` over each row's entries, or 0 for none."""
         ptr, out = csr.roads.ptr, self.space.table((self.data.num_nodes, 2 * values.shape[1]))
         for first, last in csr.runs:
-            rows, part = (
-                first + np.flatnonzero(csr.counts[first:last]),
-                slice(ptr[first], ptr[last]),
-            )
-            for i, column in enumerate(values.T if len(rows) else ()):
-                entries = column[part if index is None else index[part]]
-                for place, extreme in enumerate((np.minimum, np.maximum), 2 * i):
-                    out[rows, place] = extreme.reduceat(entries, ptr[rows] - ptr[first])
+            starts, part = ptr[first : last + 1] - ptr[first], slice(ptr[first], ptr[last])
+            out[first:last] = extremes(starts, values, part if index is None else index[part])
             release(out, index)
         return out
+
+
+def extremes(ptr: np.ndarray, values: np.ndarray, entries: Rows) -> np.ndarray:
+    """The least and the greatest of `values[entries]` in each row, or 0 for an empty one."""
+    out = np.zeros((len(ptr) - 1, 2 * values.shape[1]), np.float32)
+    rows = np.flatnonzero(np.diff(ptr))
+    for i, column in enumerate(values.T if len(rows) else ()):
+        own = column[entries]
+        for place, extreme in enumerate((np.minimum, np.maximum), 2 * i):
+            out[rows, place] = extreme.reduceat(own, ptr[rows])
+    return out
 
 
 def _difference(own: np.ndarray, others: np.ndarray, rows: Rows) -> np.ndarray:

@@ -1,8 +1,8 @@
 """What the tasks about pairs share: each pair is answered on a view that does not give it away."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, NoReturn, Self
 
@@ -12,10 +12,11 @@ import polars as pl
 from gkat.data import Dataset, Encoded, Encoder
 from gkat.data.ids import by_id
 from gkat.data.pairs import PairTable
+from gkat.data.preprocessing.inputs import first_columns
 from gkat.data.preprocessing.matrices import side_by_side
 from gkat.errors import InputError
 from gkat.ops.pairs import Meeting
-from gkat.tasks.base import PAIRS, Task, embedding_columns
+from gkat.tasks.base import PAIRS, Rows, Task, embedding_columns
 from gkat.tasks.baselines import Features
 from gkat.tasks.pairs.embeddings import dots
 from gkat.tasks.pairs.graph import Domain, PairGraph, by_steps
@@ -100,6 +101,8 @@ class PairTask(Task):
     """Whether a model may be shown the labels of other edges."""
 
     whole: Whole
+    given: Sequence[View] | None = None
+    """The views of a task that has no other rows than theirs."""
 
     @classmethod
     def of(cls, data: Dataset, encoder: Encoder) -> Self:
@@ -119,9 +122,27 @@ class PairTask(Task):
     def pairs(self) -> np.ndarray:
         """[2, rows], by the nodes' places."""
 
-    @abstractmethod
     def views(self, known: np.ndarray | None, rows: np.ndarray) -> Iterator[View]:
         """Each of the `rows` is in one. Those of a graph follow each other."""
+        return self._views(known, rows) if self.given is None else iter(self.given)
+
+    @abstractmethod
+    def _views(self, known: np.ndarray | None, rows: np.ndarray) -> Iterator[View]: ...
+
+    def part_for(self, rows: np.ndarray, known: np.ndarray | None) -> tuple[Self, np.ndarray]:
+        views = [replace(v, rows=rows.searchsorted(v.rows)) for v in self.views(known, rows)]
+        attr = None if self.encoded.edge_attr is None else self.encoded.edge_attr[rows]
+        encoded = replace(self.encoded, y=self.y[rows], edge_attr=attr, num_rows=len(rows))
+        return replace(self, encoded=encoded, given=views), np.arange(len(rows))
+
+    def with_inputs(self, encoded: Encoded) -> Self:
+        """For a task that `part_for` gave."""
+        if encoded.x is self.encoded.x:
+            return replace(self, encoded=encoded)
+        x = encoded.x[self.whole.nodes]
+        views = [replace(view, graph=view.graph.with_features(x)) for view in self.given or ()]
+        whole = self.whole._replace(graph=replace(self.whole.graph, x=x))
+        return replace(self, encoded=encoded, whole=whole, given=views)
 
     @abstractmethod
     def about(self, pair: np.ndarray) -> tuple[Self, int, list[str]]:
@@ -135,9 +156,18 @@ class PairTask(Task):
     def graph_for(self, rows: np.ndarray) -> Self:
         return self
 
-    def row_ids(self, rows: slice = slice(None)) -> list[pl.Series]:
+    def row_ids(self, rows: Rows = slice(None)) -> list[pl.Series]:
         ids = (self.data.nodes.ids.gather(self.whole.nodes[own]) for own in self.pairs[:, rows])
         return list(map(pl.Series.alias, ids, self.table.names))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Of the node that has fewer."""
+        return self.graph.degree[self.pairs].min(axis=0)
+
+    def own_inputs(self, rows: np.ndarray) -> np.ndarray:
+        attr = self.encoded.edge_attr
+        return super().own_inputs(rows) if attr is None else first_columns(attr[rows], 0)
 
     def features(self) -> Features:
         x, attr = self.whole.graph.x, self.encoded.edge_attr

@@ -38,7 +38,7 @@ class EdgeTask(PairTask):
     def pairs(self) -> np.ndarray:
         return self.whole.graph.index[:, : self.data.num_rows]
 
-    def views(self, known: np.ndarray | None, rows: np.ndarray) -> Iterator[View]:
+    def _views(self, known: np.ndarray | None, rows: np.ndarray) -> Iterator[View]:
         labelled = np.zeros(len(self.y), bool) if known is None else ~np.isnan(known).all(axis=1)
         for graph, asked, given in (self._folds if self.split is None else self._periods)(labelled):
             labels = None if known is None else Shown(self.pairs[:, given], known[given])

@@ -1,9 +1,11 @@
 """The pairs that a held-out part is scored on, its scores, and the baselines' answers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from gkat.tasks.bootstrap import DRAWS, Draws, Ranking, Resamples, stated
 from gkat.tasks.classification import areas
 from gkat.tasks.objective import Scores
 from gkat.tasks.pairs.base import View
@@ -30,6 +32,7 @@ class Exam:
     """What `predict --top` would score."""
     proposed: np.ndarray
     """Those, and the first choices of the baselines."""
+    seed: int = 0
 
     @classmethod
     def of(cls, part: HeldOut, seed: int) -> "Exam":
@@ -49,7 +52,7 @@ class Exam:
         link, hard, candidate, liked = (among(keys, own) for own in each_keys)
         listed = ordered.pairs(keys)
         false = ~among(domain.keys(listed), part.every)
-        return cls(part, listed, link, hard & false, candidate, hard | candidate | liked)
+        return cls(part, listed, link, hard & false, candidate, hard | candidate | liked, seed)
 
     @property
     def pairs(self) -> np.ndarray:
@@ -60,8 +63,14 @@ class Exam:
         """Of the links and the non-links."""
         return np.repeat([1.0, 0.0], [self.part.links.shape[1], self.part.non_links.shape[1]])
 
+    @cached_property
+    def resamples(self) -> Resamples:
+        """Of the links and the non-links."""
+        return Resamples.of(len(self.y), self.seed)
+
     def scores(self, values: np.ndarray, baseline: bool = False) -> Scores:
-        """From a number for each of `pairs`, which is higher for a likelier link."""
+        """With their draws, from a number for each of `pairs`, which is higher for a likelier
+        link."""
         y, listed = self.y > 0, values[len(self.y) :]
         own, others = values[: len(y)][y], np.sort(values[: len(y)][~y])
         above, tied_or_above = (
@@ -69,14 +78,32 @@ class Exam:
         )
         found = {
             **dict(zip(("auc", "ap"), areas(y, values[: len(y)]), strict=True)),
-            "mrr": _mrr(above, tied_or_above),
+            "mrr": _reciprocal_ranks(above, tied_or_above).mean(),
             **{f"hits@{k}": np.mean(tied_or_above < k) if k < len(others) else None for k in HITS},
-            **self._against_hard(listed),
-            **self._recommended(listed, self.proposed if baseline else self.candidate),
         }
-        return {name: None if value is None else float(value) for name, value in found.items()}
+        found = {name: None if value is None else float(value) for name, value in found.items()}
+        ranking = Ranking.of(y, values[: len(y)], self.resamples)
+        draws = {
+            "auc": ranking.auc(),
+            "ap": ranking.average_precision(),
+            "mrr": ranking.mean(1 / (1 + ranking.above + ranking.negatives / 2)),
+            **{f"hits@{k}": ranking.mean(ranking.above + ranking.negatives < k) for k in HITS},
+        }
+        of_sources = self._against_hard(listed)
+        of_sources |= self._recommended(listed, self.proposed if baseline else self.candidate)
+        about = {"rows": int(y.sum()), "non_links": len(others), "own_non_links": self.part.given}
+        return found | stated(of_sources) | about | {DRAWS: draws | of_sources}
 
-    def _against_hard(self, values: np.ndarray) -> Scores:
+    @cached_property
+    def _source(self) -> np.ndarray:
+        """The number of each listed pair's."""
+        return np.unique(self.listed[0], return_inverse=True)[1]
+
+    @cached_property
+    def _of_sources(self) -> Resamples:
+        return Resamples.of(int(self._source.max()) + 1, self.seed)
+
+    def _against_hard(self, values: np.ndarray) -> Draws:
         """Each link is ranked among the hard negatives of its source."""
         span = len(values) + 1
         keys = self.listed[0] * span + np.unique(values, return_inverse=True)[1]
@@ -88,19 +115,17 @@ class Exam:
         end = others.searchsorted(start + span)
         above, tied_or_above = (end - others.searchsorted(own, side) for side in ("right", "left"))
         rivals = end - others.searchsorted(start)
-        if not rivals.any():
-            return dict.fromkeys(("hard_auc", "hard_mrr", f"hard_hits@{HARD_HITS}"))
+        mean = self._of_sources.take(self._source[self.link][rivals > 0]).mean
         above, tied_or_above, rivals = (own[rivals > 0] for own in (above, tied_or_above, rivals))
         return {
-            "hard_auc": 1 - np.mean((above + tied_or_above) / 2 / rivals),
-            "hard_mrr": _mrr(above, tied_or_above),
-            f"hard_hits@{HARD_HITS}": np.mean(tied_or_above < HARD_HITS),
+            "hard_auc": 1 - mean((above + tied_or_above) / 2 / rivals),
+            "hard_mrr": mean(_reciprocal_ranks(above, tied_or_above)),
+            f"hard_hits@{HARD_HITS}": mean(tied_or_above < HARD_HITS),
         }
 
-    def _recommended(self, values: np.ndarray, offered: np.ndarray) -> Scores:
+    def _recommended(self, values: np.ndarray, offered: np.ndarray) -> Draws:
         """Means over the sources."""
-        source = np.unique(self.listed[0], return_inverse=True)[1]
-        order = np.flatnonzero(offered)
+        source, mean, order = self._source, self._of_sources.mean, np.flatnonzero(offered)
         order = order[np.lexsort((-values[order], source[order]))]
         place, wanted = places_in_runs(source[order]), np.bincount(source, self.link).astype(int)
         hit, gains = self.link[order] & (place < TOP), 1 / np.log2(np.arange(TOP) + 2)
@@ -108,8 +133,8 @@ class Exam:
             np.bincount(source[order][hit], own, len(wanted)) for own in (None, gains[place[hit]])
         )
         return {
-            f"recall@{TOP}": np.mean(found / wanted),
-            f"ndcg@{TOP}": np.mean(gained / gains.cumsum()[wanted.clip(max=TOP) - 1]),
+            f"recall@{TOP}": mean(found / wanted),
+            f"ndcg@{TOP}": mean(gained / gains.cumsum()[wanted.clip(max=TOP) - 1]),
         }
 
 
@@ -133,6 +158,6 @@ def places_in_runs(ordered: np.ndarray) -> np.ndarray:
     return np.arange(len(ordered)) - ordered.searchsorted(ordered)
 
 
-def _mrr(above: np.ndarray, tied_or_above: np.ndarray) -> float:
+def _reciprocal_ranks(above: np.ndarray, tied_or_above: np.ndarray) -> np.ndarray:
     """A link stands amid the non-links that it ties with."""
-    return float(np.mean(1 / (1 + (above + tied_or_above) / 2)))
+    return 1 / (1 + (above + tied_or_above) / 2)

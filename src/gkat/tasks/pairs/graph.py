@@ -3,6 +3,7 @@
 Stored models depend on the numbers here, and on every sum that is made with them.
 """
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -70,6 +71,13 @@ class PairGraph:
     def only(self, rows: np.ndarray) -> "PairGraph":
         weight = None if self.weight is None else self.weight[rows]
         return replace(self, index=self.index[:, rows], weight=weight, kind=self.kind[rows])
+
+    def with_features(self, x: Features) -> "PairGraph":
+        """It keeps what was prepared for the edges."""
+        other = copy.copy(self)
+        vars(other).update(x=x)
+        vars(other).pop("smoothed", None)
+        return other
 
     def turned(self) -> "PairGraph":
         """With the sources as targets."""
@@ -165,10 +173,13 @@ class PairGraph:
 
     @cached_property
     def _reach(self) -> Rows:
+        return self._reach_from(np.arange(self.size))
+
+    def _reach_from(self, starts: np.ndarray) -> Rows:
         work, width = np.clip(_WORK / self.size, *_WORK_RANGE), _ENTRIES / self.size
         sizes = int(np.clip(width, *_WIDTH_RANGE)), int(work)
         walks = Walks(0.5 ** np.arange(STEPS + 1), self.strength**-0.5, *sizes)
-        return reach(self.adjacency, walks, np.arange(self.size))
+        return reach(self.adjacency, walks, starts)
 
     @cached_property
     def _between(self) -> np.ndarray:

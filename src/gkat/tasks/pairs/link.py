@@ -59,10 +59,9 @@ class LinkTask(PairTask):
     def pairs(self) -> np.ndarray:
         return np.hstack([np.zeros((2, 0), np.int64), *(own.pairs for own in self.questions)])
 
-    def views(self, known: np.ndarray | None, rows: np.ndarray) -> Iterator[View]:
-        if not self.kept:
-            return self._views(rows)
-        return iter(self._kept_views) if len(rows) == len(self.y) else self._views(rows)
+    def _views(self, known: np.ndarray | None, rows: np.ndarray) -> Iterator[View]:
+        every = self.kept and len(rows) == len(self.y)
+        return iter(self._kept_views) if every else self._fresh_views(rows)
 
     def log_odds(self, probabilities: np.ndarray) -> np.ndarray:
         """From a model's, to the odds where links and evenly drawn non-links are equally many."""
@@ -84,10 +83,7 @@ class LinkTask(PairTask):
         if (same := pairs[0] == pairs[1]).any():
             id = self.table.nodes[int(self.whole.nodes[pairs[0, same.argmax()]])]
             raise InputError(f"A link joins two nodes, but a pair names {shown(id)} twice.")
-        if domain.two_sets and not self.data.directed:
-            pairs = np.where(
-                domain.sides[1, pairs[0]] | domain.sides[0, pairs[1]], pairs[::-1], pairs
-            )
+        pairs = self.in_order(pairs)
         keys, of_rows = domain.keys(pairs), domain.keys(self.whole.graph.index[:, : len(linked)])
         known = among(keys, np.sort(of_rows[linked]))
         if not known.all():
@@ -104,6 +100,13 @@ class LinkTask(PairTask):
                 among(of_rows, links[fold::FOLDS]),
             )
             yield self.whole.seen(linked & ~hidden), pairs[:, rows], rows
+
+    def in_order(self, pairs: np.ndarray) -> np.ndarray:
+        """Of two sets with no direction between them, a source goes first."""
+        sides = self.whole.graph.domain.sides
+        if not self.whole.graph.domain.two_sets or self.data.directed:
+            return pairs
+        return np.where(sides[1, pairs[0]] | sides[0, pairs[1]], pairs[::-1], pairs)
 
     def about(self, pair: np.ndarray) -> tuple[Self, int, list[str]]:
         with collect_notes() as notes:
@@ -130,15 +133,24 @@ class LinkTask(PairTask):
         assert self.parts is not None
         return self.parts.sizes
 
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """In the graph that each pair is asked on."""
+        ends = (
+            np.bincount(graph.index.ravel(), None, graph.size)[own]
+            for graph, own, _ in self.questions
+        )
+        return np.concatenate([own.min(axis=0) for own in ends])
+
     def check_columns(self, spread: bool) -> None:
         """Their names are fixed."""
 
     def _with(self, questions: Sequence[Question], kept: bool) -> Self:
         y = np.concatenate([own.y for own in questions]).astype(np.float64)[:, None]
         encoded = replace(self.encoded, y=y, num_rows=len(y))
-        return replace(self, encoded=encoded, questions=questions, kept=kept)
+        return replace(self, encoded=encoded, questions=questions, kept=kept, given=None)
 
-    def _views(self, rows: np.ndarray) -> Iterator[View]:
+    def _fresh_views(self, rows: np.ndarray) -> Iterator[View]:
         starts = np.cumsum([0, *(len(own.y) for own in self.questions)])
         for (graph, pairs, _), (start, end) in zip(self.questions, pairwise(starts), strict=True):
             graph = graph if self.kept else graph.unprepared()
@@ -147,7 +159,7 @@ class LinkTask(PairTask):
 
     @cached_property
     def _kept_views(self) -> list[View]:
-        return list(self._views(np.arange(len(self.y))))
+        return list(self._fresh_views(np.arange(len(self.y))))
 
 
 def _oriented(graph: PairGraph, pairs: np.ndarray) -> np.ndarray:

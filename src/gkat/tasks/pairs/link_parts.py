@@ -179,6 +179,21 @@ class LinkParts:
         return np.unique(np.quantile(self.time[self._of(TRAIN)], shares, method="lower"))
 
 
+def new_links(graph: PairGraph, pairs: np.ndarray, seed: int) -> HeldOut:
+    """Those of the pairs that could be links and are not yet, with as many non-links."""
+    domain, rng = graph.domain, np.random.default_rng(seed)
+    old = distinct(domain.keys(graph.index[:, graph.kind == 0]))
+    keys = distinct(domain.keys(pairs[:, domain.holds(pairs)]))
+    links = domain.pairs(np.sort(rng.permutation(keys[~among(keys, old)])[:_SCORED]))
+    every = distinct(np.append(old, keys))
+    others = distinct_non_links(domain, every, links.shape[1], rng) if links.size else links
+    if not others.size:
+        raise InputError(
+            "No pair is a new link between two nodes of the graph. Give the graph without them."
+        )
+    return HeldOut(graph, links, others, False, every)
+
+
 def _contest(
     graph: PairGraph,
     links: np.ndarray,

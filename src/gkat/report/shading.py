@@ -1,0 +1,79 @@
+"""What the picture of an explanation shows: its effects, or its weights."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gkat.errors import InputError
+from gkat.explain.explanation import VIRTUAL, Explanation
+from gkat.report.explanation_text import VIRTUAL_NODE, decimals, effect_name, signed
+
+_COMPARABLE = 6
+_NAMES = {
+    "attention": "attention",
+    "smoothing": "APPNP weight",
+    "influence": "influence",
+    "walks": "share of the walks",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Shading:
+    """A bar for each of the `names`."""
+
+    title: str
+    meaning: list[str]
+    names: list[str]
+    values: np.ndarray
+    places: np.ndarray
+    """The node or the atom that each shades, or VIRTUAL for none."""
+    columns: dict[str, list[str]]
+    """Texts beside the bars."""
+    signed: bool = False
+    others: dict[int, str] = field(default_factory=dict)
+    """More nodes to draw, with their ids."""
+    labels: dict[int, str] = field(default_factory=dict)
+
+    @staticmethod
+    def of_effects(found: Explanation) -> "Shading":
+        assert found.effects is not None
+        table, meaning = found.effects.table, [*found.effects.meaning]
+        columns = {"effect": signed(table["effect"])}
+        for name in ("label",) if found.smiles else ("type", "label"):
+            if table[name].is_not_null().any():
+                columns[name] = table[name].fill_null("").to_list()
+        labels, others = dict(table.drop_nulls("label")["place", "label"].rows()), {}
+        if found.comparable is not None and len(alike := found.comparable.head(_COMPARABLE)):
+            others = dict(alike["place", "id"].rows())
+            labels |= dict(alike["place", "label"].rows())
+            meaning.append(
+                "Known labels are in italics. Any other node that has one is a comparable node."
+            )
+        names, title = (
+            list(map(effect_name, table.rows(named=True))),
+            f"effect, in {found.effects.unit}",
+        )
+        values, places = (table[name].to_numpy() for name in ("effect", "place"))
+        return Shading(title, meaning, names, values, places, columns, True, others, labels)
+
+    @staticmethod
+    def of_weights(found: Explanation) -> "Shading":
+        if (own := found.attended) is None:
+            raise InputError("This prediction has no attention weights to draw.")
+        table, places = own.table, own.places
+        columns = {"weight": [f"{weight:.{decimals(own)}f}" for weight in table["weight"]]}
+        if found.hops is not None:
+            columns["hops"] = ["–" if hops is None else str(hops) for hops in table["hops"]]
+        if found.smiles:
+            names = [f"{element} {atom}" for atom, element in table["atom", "element"].rows()]
+            places = table["atom"].fill_null(VIRTUAL).to_numpy()
+        else:
+            names = list(map(str, table["node"]))
+        names = [
+            VIRTUAL_NODE if place == VIRTUAL else n for place, n in zip(places, names, strict=True)
+        ]
+        labels = {} if found.comparable is None else dict(found.comparable["place", "label"].rows())
+        weights = table["weight"].to_numpy()
+        return Shading(
+            _NAMES[own.kind], own.meaning, names, weights, places, columns, labels=labels
+        )
