@@ -30,7 +30,10 @@ class Bank:
                 "status": np.where(fraud, "fraud", "honest"),
             },
             "shops": {"id": _named("s", range(shops)), "trade": np.resize(["food", "fuel"], shops)},
-            "devices": {"id": _named("d", np.unique(device)), "kind": rng.choice(["pc", "phone"], len(set(device)))},
+            "devices": {
+                "id": _named("d", np.unique(device)),
+                "kind": rng.choice(["pc", "phone"], len(set(device))),
+            },
         }
         edges = {
             "pays": {
@@ -57,7 +60,9 @@ class Bank:
 
     def __add__(self, other):
         def joined(own, more):
-            return {n: pl.concat([t, more.get(n, t.clear())], how="diagonal") for n, t in own.items()}
+            return {
+                n: pl.concat([t, more.get(n, t.clear())], how="diagonal") for n, t in own.items()
+            }
 
         return Bank(joined(self.nodes, other.nodes), joined(self.edges, other.edges))
 

@@ -23,7 +23,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 def fit(bank, name="label means and walks", target="status", **reading):
     settings = QUICK | NETWORKS[name]
-    return gkat.fit(bank.read(target=target, **reading), epochs=1, settings=settings, progress=False)
+    return gkat.fit(
+        bank.read(target=target, **reading), epochs=1, settings=settings, progress=False
+    )
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +46,11 @@ def assert_agree(service, wanted, **more):
 
 @pytest.mark.parametrize(
     ("name", "directed"),
-    [*((name, i % 2 > 0) for i, name in enumerate(NETWORKS)), ("label attention", False), ("appnp", True)],
+    [
+        *((name, i % 2 > 0) for i, name in enumerate(NETWORKS)),
+        ("label attention", False),
+        ("appnp", True),
+    ],
 )
 def test_it_agrees_with_predict_as_nodes_and_edges_arrive(bank, name, directed):
     model, new = fit(bank, name, directed=directed), bank.newcomers()
@@ -54,9 +60,13 @@ def test_it_agrees_with_predict_as_nodes_and_edges_arrive(bank, name, directed):
     wanted = model.predict((bank + new).read(directed=directed))
     assert_agree(service, wanted)
     before = model.predict(bank.read(directed=directed))
-    assert not wanted.join(before, "id").select(
-        (pl.col("status_prob_fraud") - pl.col("status_prob_fraud_right")).abs().max() < 1e-3
-    ).item()
+    assert (
+        not wanted.join(before, "id")
+        .select(
+            (pl.col("status_prob_fraud") - pl.col("status_prob_fraud_right")).abs().max() < 1e-3
+        )
+        .item()
+    )
 
 
 def test_edges_may_come_one_at_a_time_and_a_node_may_change(bank, model):
@@ -65,7 +75,9 @@ def test_edges_may_come_one_at_a_time_and_a_node_may_change(bank, model):
     for name, table in new.edges.items():
         for row in table.iter_slices(3):
             service.add(edges={name: row})
-    accounts = bank.nodes["accounts"].with_columns(age=pl.when(pl.col("id") == "a7").then(99).otherwise("age"))
+    accounts = bank.nodes["accounts"].with_columns(
+        age=pl.when(pl.col("id") == "a7").then(99).otherwise("age")
+    )
     service.add(nodes=accounts.filter(id="a7"))
     changed = Bank(bank.nodes | {"accounts": accounts}, bank.edges) + new
     assert_agree(service, model.predict(changed.read(), interval=0.8), interval=0.8)
@@ -77,10 +89,15 @@ def test_intervals_of_numbers_agree_too():
     assert_agree(model.serve(bank.read()), model.predict(bank.read(), interval=0.9), interval=0.9)
 
 
-def test_confirmed_labels_count_as_they_do_in_a_file(bank, model):
+def test_confirmed_labels_count_as_they_do_in_a_file(bank):
+    model = fit(bank, "label attention")
     service, new = model.serve(bank.read()), bank.newcomers()
     service.add(nodes=new.nodes, edges=new.edges, labels={"a1x": "fraud"})
-    accounts = (bank + new).nodes["accounts"].with_columns(status=pl.when(pl.col("id") == "a1x").then(pl.lit("fraud")))
+    accounts = (
+        (bank + new)
+        .nodes["accounts"]
+        .with_columns(status=pl.when(pl.col("id") == "a1x").then(pl.lit("fraud")))
+    )
     grown = Bank((bank + new).nodes | {"accounts": accounts}, (bank + new).edges).read()
     wanted, without = (model.predict(grown, mode).filter(id="b") for mode in ("all", "auto"))
     assert_agree(service, wanted)
@@ -108,7 +125,9 @@ def test_a_matrix_and_pairs_grow_a_graph_of_arrays(tmp_path):
     more = [(50, 3), (51, 50), (4, 9)]
     np.savez(tmp_path / "old.npz", x=x[:50], edge_index=edges, y=x[:50, 0] > 0)
     np.savez(tmp_path / "new.npz", x=x, edge_index=np.hstack([edges, np.transpose(more)]))
-    model = gkat.fit(tmp_path / "old.npz", epochs=1, settings=QUICK | NETWORKS["label attention"], progress=False)
+    model = gkat.fit(
+        tmp_path / "old.npz", epochs=1, settings=QUICK | NETWORKS["label attention"], progress=False
+    )
     service = model.serve(tmp_path / "old.npz")
     service.add(features=x[50:], edges=more)
     assert_agree(service, model.predict(tmp_path / "new.npz"))
@@ -146,11 +165,18 @@ def test_a_node_with_far_fewer_neighbours_is_warned_of(bank, model, recwarn):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda new: {"edges": new.edges["uses"].with_columns(device=pl.lit("?"))}, "row 1: the graph has no node '.'"),
+        (
+            lambda new: {"edges": new.edges["uses"].with_columns(device=pl.lit("?"))},
+            "row 1: the graph has no node '.'",
+        ),
         (lambda new: {"edges": new.edges["pays"].with_columns(amount=pl.lit("much"))}, "'much'"),
+        (lambda new: {"edges": new.edges["pays"].drop("amount")}, "needs 'amount'"),
         (lambda new: {"labels": {"nobody": "fraud"}}, "no node 'nobody'"),
         (lambda new: {"nodes": {"accounts": new.nodes["accounts"].drop("age")}}, "'accounts.age'"),
-        (lambda new: {"nodes": {"shops": pl.DataFrame({"id": ["a1"], "trade": ["fuel"]})}}, "another node's"),
+        (
+            lambda new: {"nodes": {"shops": pl.DataFrame({"id": ["a1"], "trade": ["fuel"]})}},
+            "another node's",
+        ),
         (lambda new: {"edges": [("a1", "s1", 3)]}, "list of pairs"),
     ],
 )
@@ -173,7 +199,9 @@ def test_threads_may_share_it(bank, model):
 @pytest.mark.parametrize("seed", range(5))
 def test_sorted_ids_stay_in_the_order_of_all(seed):
     rng = np.random.default_rng(seed)
-    ids = pl.Series(["".join(rng.choice([*"a9é"], rng.integers(1, 5))) for _ in range(60)]).unique(maintain_order=True)
+    ids = pl.Series(["".join(rng.choice([*"a9é"], rng.integers(1, 5))) for _ in range(60)]).unique(
+        maintain_order=True
+    )
     old, new = ids.head(1 + 5 * seed), ids.slice(1 + 5 * seed)
     old = old.gather(by_id(old))
     assert (SortedIds.of(old).find(new) == -1).all()

@@ -49,7 +49,7 @@ class Effects:
     @staticmethod
     def of(measured: Measured, scale: Scale, targets: list[str]) -> "Effects":
         name, (value, effects, remarks) = scale.objective.name, measured
-        what = f"The prediction less what it is without each, in {scale.unit}."
+        what = f"An effect is the prediction less the one without that thing, in {scale.unit}."
         others = [f"These are for {name!r}. For another target, pass --target."] * (
             len(targets) > 1
         )

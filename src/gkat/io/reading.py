@@ -205,6 +205,10 @@ def read_labelled(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
     if not (data is None or isinstance(data, Dataset) or _is_file(data) or dataset.pairs):
         columns = [*as_dataset(data, target=spec.named, task=spec.kind).targets]
     by_name = {column.name: column for column in reversed(columns)}
+    for name in spec.columns:  # Read without the model, it is a column of each type that has it.
+        if typed := found((f"{own}.{name}" for own in schema.nodes), list(by_name)):
+            merged = pl.select(pl.coalesce(by_name[own] for own in typed)).to_series()
+            by_name.setdefault(name, merged.alias(name))
     if not (names := found(spec.columns, list(by_name))):
         raise InputError(
             f"{dataset.row_origin.name} has no labels: it lacks the target {listed(spec.columns)}."

@@ -12,7 +12,7 @@ from gkat.ops.products import IN_ORDER, spmm_rows
 from gkat.ops.runtime import round_up, shares
 from gkat.ops.vector import TILE
 
-NEARBY, NEARBY_EACH = 16_000, 500
+NEARBY, NEARBY_EACH = 10_000, 500
 """The edges of the nodes around a change, and more for each node that it has touched."""
 _CHUNK = 1 << 18  # nodes and edges
 
@@ -49,9 +49,9 @@ class Region:
             self._tables[place : place + 1] = [roomy]
         table = self._tables[place][: store.size]
         if self._saved is not None:
-            self._saved.append((table, table[self.nodes]))
+            self._saved.append((table, table.take(self.nodes, axis=0)))
         for nodes, values in rows:
-            table[nodes, : values.shape[1]] = values
+            _put(table, nodes, np.asarray(values, np.float32))
         return table
 
     def neighbour_mean(self, side: int, values: ndarray) -> ndarray:
@@ -72,13 +72,21 @@ class Region:
             yield self
         finally:
             for table, values in self._saved:
-                table[self.nodes] = values
+                _put(table, self.nodes, values)
 
     def _edges_of(self, side: int, nodes: ndarray) -> tuple[ndarray, ...]:
         csr, total = self.store.sides[side], self.store.scales[side].total.numpy()[nodes, None]
         ptr, entries = csr.entries(nodes)
         weight = csr.weight[entries] if len(csr.weight) else np.ones(len(entries), np.float32)
         return ptr, csr.roads.col[entries].astype(np.int64), weight[:, None], total
+
+
+def _put(table: ndarray, nodes: ndarray, values: ndarray) -> None:
+    if values.shape[1] < table.shape[1] or not values.flags.c_contiguous:
+        table[nodes, : values.shape[1]] = values
+    else:  # Rows that are copied as one item each go several times as fast.
+        row = np.dtype((np.void, table.strides[0]))
+        table.view(row)[:, 0][nodes] = values.view(row)[:, 0]
 
 
 def nodes_near(store: LiveStore, touched: ndarray) -> ndarray:

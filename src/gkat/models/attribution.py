@@ -1,18 +1,20 @@
 """How much each node counts in one output row of one network, in three senses.
 
-Each function runs the network on `batch`, which holds one example, and watches it through hooks.
-It takes a copy that no other thread is using.
+Most run the network on `batch`, which holds one example, and watch it through hooks. They take a
+copy that no other thread is using.
 """
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gkat.functional import attention
 from gkat.graph import Graph
 from gkat.loaders.batch import Batch
+from gkat.loaders.sampler import Sampler
 from gkat.nn import GKAT, GKATConv
 
 
@@ -77,15 +79,14 @@ def attention_of(
 
 
 @torch.no_grad()
-def labels_attended(network: Any, batch: Batch) -> Attention:
-    layer, states = network.label_attention, list[Tensor]()
-    layer.lin_key.register_forward_hook(lambda _, __, keys: states.append(keys))
-    network(*batch.inputs)
-    (source, target), values = layer.weights_of(
-        *states, layer.kernel.among(batch.graph, batch.labels)
-    )
-    own = target == batch.pick
-    weights = values.new_zeros(len(batch.x), layer.heads).index_add(0, source[own], values[own])
+def labels_attended(sampler: Sampler, node: int) -> Attention:
+    """It takes only the node's own walks, and the first states of those that they meet."""
+    network: Any = sampler.network
+    layer, (nodes, (_, row)) = network.label_attention, sampler.with_labelled(np.array([node]))
+    keys = layer.lin_key(network.embedding(*sampler.inputs(nodes, None)))
+    (source, _), values = layer.weights_of(keys, row)
+    attended = torch.from_numpy(nodes).to(source.device)[source]
+    weights = values.new_zeros(sampler.store.size, layer.heads).index_add(0, attended, values)
     return Attention({len(network.blocks) + 1: weights}, "labels")
 
 

@@ -294,10 +294,19 @@ class GKATEstimator(NeuralEstimator):
             other.config = self.config.changed(label_inputs=False)
         return other
 
+    def attribute(
+        self, task: Task, known: np.ndarray | None, row: int, directions: Tensor
+    ) -> Attribution:
+        if not self.config.attends_to_labels:
+            return super().attribute(task, known, row, directions)
+        order, memory = self.order(task), Memory.of()
+        task = order.task(task, memory)
+        store = store_of(task.encoded, self.network.directed, memory)
+        sampler = Sampler(self.network, task, store, 0, order.taken(known))
+        return labels_attended(sampler, order.places(row)).by_node(order.restored)
+
     def _attribute(self, network: Any, batch: Batch, directions: Tensor) -> Attribution:
         config = self.config
-        if config.attends_to_labels:
-            return labels_attended(network, batch)
         if config.has_attention:
             convs = {i: block.conv for i, block in enumerate(network.blocks, 1) if block.conv}
             return attention_of(network, batch, convs)._replace(propagated=config.smoothing > 0)

@@ -8,15 +8,16 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, vstack
 
-from gkat.data import Dataset
+from gkat.data import Dataset, Encoder
 from gkat.data.dataset import NodeTable
 from gkat.data.edges import Edges, EdgeTable, merge_edges
 from gkat.data.ids import SortedIds
 from gkat.data.memmap import chunks
-from gkat.data.names import stack
+from gkat.data.names import find, found, stack
 from gkat.data.origin import Origin
 from gkat.data.pairs import pair_keys
-from gkat.data.preprocessing.inputs import overwritten
+from gkat.data.preprocessing.inputs import inputs_of, overwritten
+from gkat.errors import InputError
 from gkat.io.additions import NewEdges, blank_nodes, new_labels
 from gkat.loaders.live import LiveGraph
 from gkat.loaders.live_store import EdgeList
@@ -146,6 +147,9 @@ class Loaded:
         if not (tables := [table for table in tables if len(table)]):
             return loaded
         graph, edges, encoder = loaded.graph, self.data.edges, self.graph.task.encoder
+        blanks = [table.take(np.zeros(0, np.int64)) for table in edges.tables]
+        for table in tables:
+            _require_columns(table, blanks, encoder)
         mirrored = edges.merged.mirrored
         if mirrored:  # The earlier rows of a pair stand both ways, so these have to.
             once = [own for own in tables if not merge_edges(own, directed=False).mirrored]
@@ -153,6 +157,7 @@ class Loaded:
         pairs = np.hstack([table.index for table in tables])
         repeated = pairs[:, graph.store.has(graph.places[pairs])]
         rows = [
+            *blanks,  # An edge has the columns of every relation, empty if they are another's.
             *loaded._earlier(repeated if encoder.weighted or encoder.edge_width else pairs[:, :0]),
             *tables,
         ]
@@ -175,20 +180,10 @@ class Loaded:
 
     def _linked(self, given: NewEdges) -> tuple["Loaded", EdgeTable]:
         """With any nodes that the edges bring, and the table between the nodes' rows."""
-        schema, sides, loaded = (
-            self.graph.task.encoder.schema,
-            [*zip(given.ends, given.types, strict=True)],
-            self,
-        )
-        bare = not self.graph.task.encoder.node_width or not (
-            schema.nodes or self.data.nodes.matrix is not None or self.data.nodes.columns.width
-        )
-        unknown = "add" if bare and schema.unknown_nodes == "error" else schema.unknown_nodes
+        sides, loaded = list(zip(given.ends, given.types, strict=True)), self
         for ids, node_type in sides:
-            lost = loaded.find(ids, given.origin, node_type) < 0
-            if lost.any() and (
-                unknown == "error" or (unknown == "add" and self.types and not node_type)
-            ):
+            lost, unknown = loaded.find(ids, given.origin, node_type) < 0, self._unknown(node_type)
+            if lost.any() and unknown == "error":
                 row = int(lost.argmax())
                 cause = f"the graph has no node {shown(ids[row])}. Add it with the edge, or before."
                 raise given.origin.error(row, cause)
@@ -202,6 +197,15 @@ class Loaded:
             note(f"Dropped {counted(dropped, 'edge')} to nodes that the graph lacks.")
         return loaded, replace(given.table, index=loaded.rows[places]).take(kept)
 
+    def _unknown(self, node_type: str | None) -> str:
+        """What to do about an id that no node has. Nodes without columns need no table."""
+        encoder, choice = self.graph.task.encoder, self.graph.task.encoder.schema.unknown_nodes
+        if choice == "drop" or (self.types and node_type is None):
+            return "error" if choice == "add" else choice
+        inputs = (own for own in inputs_of(encoder) if own.table == "node")
+        bare = not any(node_type is None or own.node_type in (None, node_type) for own in inputs)
+        return "add" if bare else choice
+
     def _earlier(self, pairs: np.ndarray) -> list[EdgeTable]:
         """The rows that these pairs have already."""
         size, ordered, found = len(self.rows), self.data.directed, []
@@ -213,6 +217,17 @@ class Loaded:
                 rows = rows[np.isin(pair_keys(table.index[:, rows], size, ordered), keys)]
                 found += [table.take(rows)] * bool(len(rows))
         return found
+
+
+def _require_columns(table: EdgeTable, earlier: Sequence[EdgeTable], encoder: Encoder) -> None:
+    inputs, own = [column.name for column in encoder.edge_columns], table.columns.columns
+    for old in (old for old in earlier if old.relation == table.relation):
+        missing = [name for name in found(inputs, old.columns.columns) if not find(name, own)]
+        missing += ["weight"] * (
+            encoder.weighted and old.weight is not None and table.weight is None
+        )
+        if missing:
+            raise InputError(f"The model needs {listed(missing)}, which {table.origin.name} lacks.")
 
 
 def _below(old: Any, new: Any) -> Any:

@@ -121,7 +121,9 @@ def column_effects(
 
     def of_set(some: list[Input]) -> float:
         slots = slots_of(some)
-        _, draws, counts = np.unique(usual[..., slots], return_index=True, return_counts=True, axis=0)
+        _, draws, counts = np.unique(
+            usual[..., slots], return_index=True, return_counts=True, axis=0
+        )
         return value - float(
             np.average([measure(some, slots, own) for own in draws], weights=counts)
         )

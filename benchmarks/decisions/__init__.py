@@ -1,0 +1,1 @@
+"""From a score to a decision: effects, intervals, the service and `--init`."""
