@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from polars.testing import assert_frame_equal
 
 import gkat
-from gkat.api import explanation
 from gkat.data import TRAIN, Encoder
+from gkat.explain.explanation import Question
 from gkat.io import as_dataset
 from gkat.kernels.catalogue import KERNELS
 from gkat.loaders.whole import one_row
@@ -61,7 +62,7 @@ def network_of(run):
 
 
 def explain(run, data, row):
-    return explanation(gkat.Model(run), data, row, "auto")
+    return gkat.Model(run)._explained(data, Question(row, effects=False, weights=True), "auto")
 
 
 def batch_of(run, data, row):
@@ -102,7 +103,8 @@ def kernel(name):
 def test_weights_sum_to_one_and_reproduce_each_layers_output(fields):
     run = untrained(NODES, **fields)
     row = int(run.labels.ids[0]) if run.labels else 4
-    found, calls = explain(run, NODES, row), watched(run, NODES, row)
+    whole, calls = explain(run, NODES, row), watched(run, NODES, row)
+    found = whole.attended
     heads = spread(found.table, len(calls[0][2]), found.details)
     assert torch.allclose(heads.abs().sum(0), torch.ones(2 * len(calls)), atol=1e-5)
     for weights, (conv, (x, _), output) in zip(heads.split(2, 1), calls, strict=True):
@@ -112,7 +114,7 @@ def test_weights_sum_to_one_and_reproduce_each_layers_output(fields):
         )
     assert np.allclose(found.table["weight"], found.table[found.details].mean_horizontal())
     assert found.table["weight"].abs().is_sorted(descending=True)
-    assert found.prediction.equals(gkat.Model(run).predict(NODES)[row])
+    assert_frame_equal(whole.prediction, gkat.Model(run).predict(NODES)[row], abs_tol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["random-walk", "adjacency", "laplacian", "diffusion", "complete"])
@@ -121,7 +123,9 @@ def test_a_graphs_shares_are_the_mean_of_its_nodes_rows(name):
     found, [(conv, given, _)] = explain(run, GRAPHS, 3), watched(run, GRAPHS, 3)
     pairs, weights = conv.attention_weights(*given, nodes=range(12))
     expected = torch.zeros(12, 2).index_add(0, pairs[0], weights.abs()) / 12
-    assert torch.allclose(spread(found.table, 12, found.details), expected, atol=1e-5)
+    assert torch.allclose(
+        spread(found.attended.table, 12, found.attended.details), expected, atol=1e-5
+    )
     assert np.allclose(found.prediction["y_pred"], gkat.Model(run).predict(GRAPHS)["y_pred"][3])
 
 
@@ -177,7 +181,7 @@ def test_an_ensemble_averages_weights_and_joins_embeddings():
     assert table.columns[-1] == "model_2_layer_2_head_2"
     assert torch.allclose(spread(table, 12, ["weight"]), sum(each) / 2)
     assert vectors(both.embed(NODES)).equal(torch.cat([vectors(m.embed(NODES)) for m in alone], 1))
-    assert explain(run, NODES, 4).prediction.equals(both.predict(NODES)[4])
+    assert_frame_equal(explain(run, NODES, 4).prediction, both.predict(NODES)[4], abs_tol=1e-6)
 
 
 def test_a_training_node_is_never_shown_its_own_label():

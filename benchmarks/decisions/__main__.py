@@ -7,6 +7,10 @@ from benchmarks.common import data_parser, kept_results, markdown
 from benchmarks.decisions.jobs import PARTS, measure
 
 
+def _cell(value):
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.3g}"
+
+
 def main():
     parser = data_parser(__doc__)
     parser.add_argument(
@@ -24,7 +28,7 @@ def main():
         names = list(dict.fromkeys(name for job in jobs for name in results[job]))[1:]
         print(markdown([part, *names]))
         for job in jobs:
-            cells = (f"{results[job][name]:.4g}" if name in results[job] else "" for name in names)
+            cells = (_cell(results[job].get(name)) for name in names)
             print(markdown([" ".join(map(str, job[1:])), *cells], rule=False))
         print()
 

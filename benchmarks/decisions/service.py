@@ -1,6 +1,7 @@
 """One node at a time from a loaded graph of a million, before and after it grows."""
 
 import time
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -41,7 +42,7 @@ def serve(size, folder, work):
     for node, twin in enumerate(twins, size):
         others = np.unique(edges[:, (edges == twin).any(axis=0)])
         added.append([(node, other) for other in others[others != twin].tolist()])
-        adding.append(seconds_of(lambda: service.add(features=x[[twin]], edges=added[-1])))  # noqa: B023
+        adding.append(seconds_of(partial(service.add, features=x[[twin]], edges=added[-1])))
     asked = [*range(size, size + ADDED), *(own[0][1] for own in added), *old[ADDED:].tolist()]
     (times, found), result["GB"] = _asked(service, asked), peak_megabytes() / 1000
     del service

@@ -66,6 +66,8 @@ class Attended:
     """The nodes, in order of weight: what `Model.explain` returns."""
     places: np.ndarray
     """For each row of `table`, the node's number in `links`, or VIRTUAL."""
+    paths: list[list[int]] = field(default_factory=list)
+    """Of a pair: for each row, a shortest way between the two through that node."""
 
     @property
     def details(self) -> list[str]:
@@ -99,8 +101,6 @@ class Explanation:
     """Of a node: what `Model.comparable` returns, and each row's `place`."""
     ends: dict[int, str] = field(default_factory=dict)
     """Of a pair: the ids of its source and its target, by their numbers in `links`."""
-    paths: dict[int, list[int]] = field(default_factory=dict)
-    """Of a pair: a shortest way between the two through each node that is listed."""
 
 
 def left_out(run: Run) -> list[str]:

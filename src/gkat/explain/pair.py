@@ -12,7 +12,6 @@ from gkat.data.origin import Origin
 from gkat.data.pairs import ARROW
 from gkat.data.preprocessing.untargeted import node_types
 from gkat.errors import InputError
-from gkat.explain.effects.base import NO_NODE
 from gkat.explain.effects.pairs import of_pair
 from gkat.explain.explanation import Attended, Effects, Explanation, Question, left_out
 from gkat.explain.weights import merge
@@ -62,10 +61,7 @@ def explain_pair(run: Run, inputs: Inputs, question: Question) -> Explanation:
     weights = merge([own.attribute(task, known, 0, torch.empty(0)) for own in members], task)
     assert weights is not None
     order = np.argsort(-weights.values, kind="stable")[: np.count_nonzero(weights.values)]
-    listed = np.append(order, [] if effects is None else effects.table["place"]).astype(np.int64)
-    listed = np.unique(listed[listed != NO_NODE])
-    paths = dict(zip(listed.tolist(), _paths(graph.adjacency, pair[:, 0], listed), strict=True))
-    through = [paths[node] for node in order.tolist()]
+    through = _paths(graph.adjacency, pair[:, 0], order)
     columns = {
         "node": keys.gather(order),
         "weight": weights.values[order],
@@ -87,13 +83,12 @@ def explain_pair(run: Run, inputs: Inputs, question: Question) -> Explanation:
         targets=targets,
         remarks=[facts, *remarks],
         effects=effects,
-        attended=Attended(weights.kind, [*weights.meaning, *left_out(run)], table, order),
+        attended=Attended(weights.kind, [*weights.meaning, *left_out(run)], table, order, through),
         links=graph.matrix(np.ones(len(graph.kind))) if task.data.directed else graph.adjacency,
         directed=task.data.directed,
         hops=np.isin(np.arange(graph.size), pair, invert=True).astype(float),
         types=(types[task.whole.nodes], type_names),
         ends=dict(zip(pair[:, 0].tolist(), (source, target), strict=True)),
-        paths=paths,
     )
 
 

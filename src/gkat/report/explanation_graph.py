@@ -99,6 +99,21 @@ def between(ends: list[int], paths: list[list[int]]) -> Layout:
     return Layout(np.array(list(along)), points, steps=steps, margin=2 * _MARGIN)
 
 
+def beside(ends: list[int], links: csr_array, listed: list[int]) -> Layout:
+    """The source's neighbours next to it, the target's next to that, and shared ones between."""
+    linked = (links + links.T)[ends][:, listed].toarray() > 0
+    columns, points = linked[1] * 1 - linked[0], np.zeros((len(listed), 2))
+    for column in np.unique(columns):
+        count = int((own := columns == column).sum())
+        points[own, 0] = 1.1 * column
+        points[own, 1] = (2 * DISC + _SPACE) * (
+            (count - 1) / 2 - np.arange(count) + (column == 0) / 2
+        )
+    steps = frozenset((end, node) for end in ends for node in listed)
+    points = np.vstack([[[-2.7, 0], [2.7, 0]], points])
+    return Layout(np.array([*ends, *listed]), points, steps=steps, margin=2 * _MARGIN)
+
+
 def whole(links: csr_array, listed: list[int]) -> Layout:
     """A graph; of a large one, the listed nodes and those nearest to them."""
     size = links.shape[0]
@@ -216,7 +231,7 @@ def _draw_edges(axes: Axes, found: Explanation, layout: Layout, radii: np.ndarra
     edges = zip(layout.nodes[source], layout.nodes[target], strict=True)
     steps = layout.steps | set(layout.parents.items())
     on_path = np.array([(a, b) in steps or (b, a) in steps for a, b in edges], dtype=bool)
-    styles = [(on_path, _PATH, 1.2, "shortest path"), (~on_path, _OTHER, 0.7, "other edge")]
+    styles = [(on_path, _PATH, 1.2, "path"), (~on_path, _OTHER, 0.7, "other edge")]
     if found.hops is None:
         styles = [(~on_path, "0.55", 0.8, "edge")]
     legend: list[Artist] = []

@@ -20,7 +20,7 @@ from matplotlib.image import imread
 from matplotlib.text import Text
 
 from gkat.explain.explanation import VIRTUAL, Explanation
-from gkat.report.explanation_graph import around, between, draw_graph, text_size, whole
+from gkat.report.explanation_graph import around, beside, between, draw_graph, text_size, whole
 from gkat.report.explanation_text import TOP, predictions
 from gkat.report.lettering import drawable, fonts_for
 from gkat.report.shading import Shading
@@ -129,7 +129,10 @@ def _graph(
         p: t if t.isascii() and text_size([t]) >= _SMALLEST_TEXT else "" for p, t in others.items()
     }
     if ends:
-        layout = between(list(ends), [found.paths[place] for place in marks])
+        paths = shading.paths[: len(marks)]
+        layout = (
+            between(list(ends), paths) if paths else beside(list(ends), found.links, list(marks))
+        )
         marks |= dict.fromkeys(ends, "")
     elif found.hops is None:
         layout = whole(found.links, list(marks) or places[real][:1].tolist() or [0])

@@ -70,6 +70,10 @@ def effect_name(row: dict[str, Any]) -> str:
     return f"{row['type']} {row['id']}" if row["kind"] == "atom" else row["id"]
 
 
+def effect_noun(row: dict[str, Any]) -> str:
+    return (row["type"] if row["kind"] == "neighbour" else None) or row["kind"]
+
+
 def signed(effects: pl.Series) -> list[str]:
     """With three digits of the largest."""
     digits = max(0, 2 - math.floor(math.log10(abs(effects[0]) or 1))) if len(effects) else 0
@@ -84,9 +88,7 @@ def _effects(effects: Effects, top: int) -> list[str]:
         "": list(map(effect_name, rows)),
         "effect": signed(table["effect"]),
         "without": [f"{value:.4g}" for value in table["without"]],
-        "is": [
-            row["kind"] if row["kind"] == "atom" else row["type"] or row["kind"] for row in rows
-        ],
+        "is": list(map(effect_noun, rows)),
     }
     for name in ("label", "replacement"):
         if table[name].is_not_null().any():

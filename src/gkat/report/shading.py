@@ -6,7 +6,7 @@ import numpy as np
 
 from gkat.errors import InputError
 from gkat.explain.explanation import VIRTUAL, Explanation
-from gkat.report.explanation_text import VIRTUAL_NODE, decimals, effect_name, signed
+from gkat.report.explanation_text import VIRTUAL_NODE, decimals, effect_name, effect_noun, signed
 
 _COMPARABLE = 6
 _NAMES = {
@@ -33,21 +33,23 @@ class Shading:
     others: dict[int, str] = field(default_factory=dict)
     """More nodes to draw, with their ids."""
     labels: dict[int, str] = field(default_factory=dict)
+    paths: list[list[int]] = field(default_factory=list)
 
     @staticmethod
     def of_effects(found: Explanation) -> "Shading":
         assert found.effects is not None
         table, meaning = found.effects.table, [*found.effects.meaning]
         columns = {"effect": signed(table["effect"])}
-        for name in ("label",) if found.smiles else ("type", "label"):
-            if table[name].is_not_null().any():
-                columns[name] = table[name].fill_null("").to_list()
+        if len(set(nouns := list(map(effect_noun, table.rows(named=True))))) > 1:
+            columns["is"] = nouns
+        if table["label"].is_not_null().any():
+            columns["label"] = table["label"].fill_null("").to_list()
         labels, others = dict(table.drop_nulls("label")["place", "label"].rows()), {}
         if found.comparable is not None and len(alike := found.comparable.head(_COMPARABLE)):
             others = dict(alike["place", "id"].rows())
             labels |= dict(alike["place", "label"].rows())
             meaning.append(
-                "Known labels are in italics. Any other node that has one is a comparable node."
+                "Known labels are in italics, and the comparable labelled nodes are drawn too."
             )
         names, title = (
             list(map(effect_name, table.rows(named=True))),
@@ -75,5 +77,12 @@ class Shading:
         labels = {} if found.comparable is None else dict(found.comparable["place", "label"].rows())
         weights = table["weight"].to_numpy()
         return Shading(
-            _NAMES[own.kind], own.meaning, names, weights, places, columns, labels=labels
+            _NAMES[own.kind],
+            own.meaning,
+            names,
+            weights,
+            places,
+            columns,
+            labels=labels,
+            paths=own.paths,
         )

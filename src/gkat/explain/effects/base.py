@@ -49,7 +49,14 @@ class Scale:
     def unit(self) -> str:
         if (classes := self.objective.target.classes) is None or self.focus is None:
             return f"units of {shown(self.objective.name)}"
-        return f"log-odds of {shown(classes[self.focus])}"
+        name, value = shown(self.objective.name), str(classes[self.focus])
+        if value.casefold() in ("1", "true", "yes"):
+            return f"log-odds of {name}"
+        return (
+            f"log-odds of {shown(value)}"
+            if value[:1].isalpha()
+            else f"log-odds that {name} is {value}"
+        )
 
     def labels(self, known: np.ndarray | None, rows: np.ndarray) -> list[str | None]:
         values = np.full(len(rows), np.nan) if known is None else known[rows, self.target]
