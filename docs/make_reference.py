@@ -27,6 +27,7 @@ ORDER = [
     "tune",
     "load",
     "Model",
+    "Service",
     "InputError",
     "Graph",
     "attention",
@@ -39,7 +40,11 @@ ORDER = [
     "synthetic",
 ]
 MEMBERS = {
-    "Model": ["predict", "explain", "embed", "save", "metrics", "settings"],
+    "Model": [
+        *("predict", "evaluate", "serve", "effects", "comparable", "explain", "embed"),
+        *("save", "metrics", "settings"),
+    ],
+    "Service": ["predict", "add", "refresh"],
     "GKATConv": ["forward", "attention_weights"],
     "PairAttention": ["forward", "walk_values"],
     "GKAT": ["fit_scales", "embed"],

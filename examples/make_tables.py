@@ -36,7 +36,7 @@ def write_bank(prefix, accounts, seed):
             "opened": opened,
             "country": rng.choice(["DE", "FR", "NL", "PL"], accounts),
             "age": rng.integers(18, 80, accounts),
-            **({} if prefix else {"status": np.where(fraud, "fraud", "honest")}),
+            "status": np.where(fraud, "fraud", "honest"),
         },
         "shops": {"shop_id": shop_ids, "trade": trade, "rating": rng.integers(10, 50, shops) / 10},
         "payments": {
@@ -46,6 +46,9 @@ def write_bank(prefix, accounts, seed):
             "date": opened[payer] + rng.integers(30, size=len(payer)),
         },
     }
+    if prefix:  # Their status comes out only later.
+        pl.DataFrame(tables["accounts"]).write_csv("confirmed_accounts.csv")
+        del tables["accounts"]["status"]
     for name, columns in tables.items():
         pl.DataFrame(columns).write_csv(f"{prefix}{name}.csv")
 

@@ -109,7 +109,7 @@ def test_the_commands_need_only_the_files(case, capsys):
 def test_it_predicts_the_same_layer_by_layer(case):
     """No graph fits in so little memory. Only the default model and kernel have this path."""
     model = gkat.load("run", memory="1MB")
-    assert_close(model.predict(case.data()), expected("predict"))
+    assert_close(model.predict(case.data(), **case.asked), expected("predict"))
 
 
 @stored(lambda case: not case.stop_at)

@@ -18,7 +18,8 @@ PLANTED = {
     "sulfonamide": partial(planted.substructure, "S(=O)(=O)N"),
     "cyclopropane": partial(planted.substructure, "C1CC1"),
 }
-REAL = "amazon-fraud", "cora", "california", "esol"
+REAL = [(name, "deleted") for name in ("amazon-fraud", "cora", "california")]
+REAL += [("esol", "atoms deleted"), ("esol", "atoms replaced")]
 CASES, DRAWS = 40, 5
 
 
@@ -38,15 +39,12 @@ def find_cause(name, folder, work):
     return {"nodes": data.num_nodes, "cases": len(places), "first": first, "top three": top}
 
 
-def remove(name, folder, work):
-    """The removal is not the one that measured the effects: an edge or an atom is deleted, and a
-    column gets its median. `predict` then reads the changed data."""
+def remove(name, way, folder, work):
+    """Deleting is not what measured the effects: an edge or an atom goes, and a column gets its
+    median. `predict` then reads the changed data."""
     data = READERS[name](folder, 0)
     model, rng = trained(data, work / f"{name}-0"), np.random.default_rng(0)
-    rows, way = (
-        _test_rows(work / f"{name}-0"),
-        _Atoms(data) if data.smiles is not None else _Nodes(data),
-    )
+    rows, way = _test_rows(work / f"{name}-0"), WAYS[way](data)
     found = (model.effects(data, data.ids[row]) for row in rows)
     top = [
         own.filter(pl.col("kind").is_in(["neighbour", "column", "atom"]))["kind", "id"].rows()[:3]
@@ -132,6 +130,16 @@ class _Atoms:
         for atom in sorted((int(id) for _, id in atoms), reverse=True):
             molecule.RemoveAtom(atom)
         return self.chem.MolToSmiles(molecule) or "C"
+
+
+class _Analogues(_Atoms):
+    def _without(self, row, atoms):
+        from gkat.data.chem.analogues import analogue
+
+        return analogue(self.smiles[row], [int(id) for _, id in atoms]) or self.smiles[row]
+
+
+WAYS = {"deleted": _Nodes, "atoms deleted": _Atoms, "atoms replaced": _Analogues}
 
 
 def timing(name, folder, work):

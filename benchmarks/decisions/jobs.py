@@ -6,7 +6,7 @@ from benchmarks.decisions import effects, intervals, service
 
 PARTS = {
     "planted": (effects.find_cause, [(name,) for name in effects.PLANTED]),
-    "removal": (effects.remove, [(name,) for name in effects.REAL]),
+    "removal": (effects.remove, effects.REAL),
     "coverage": (
         intervals.coverage,
         [(n, run) for n, runs in intervals.RUNS.items() for run in range(runs)],

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import networkx as nx
@@ -210,7 +211,7 @@ def test_folds_test_each_row_once_and_keep_groups_and_times_apart(by):
     if by == "time:day":
         for own in splits:
             days = [nodes["day"].filter(own == part) for part in (TRAIN, VAL, TEST, UNUSED)]
-            assert all(a.max() < (b.min() or 99) for a, b in zip(days, days[1:], strict=False))
+            assert all(a.max() < (b.min() or 99) for a, b in pairwise(days))
         assert (splits == TEST).sum(axis=0).max() == 1
     else:
         assert ((splits == TEST).sum(axis=0) == ((split != TEST) | (by != "own"))).all()
@@ -328,11 +329,10 @@ def test_the_column_that_decides_ranks_first_and_a_useless_graph_is_said_to_be()
         gkat.read(nodes=nodes.with_columns(noise), edges=edges, target="y"), out="run", **TREES
     )
     found = model.metrics["importance"]
-    assert (
-        found["columns"][0]["name"] == "column_17"
-        and found["columns"][0]["intervals"]["rise"][0] > 0.5
-    )
-    assert len(found["columns"]) + found["unranked"] == 30 and abs(found["graph"]["rise"]) < 0.05
+    assert found["columns"][0]["name"] == "column_17"
+    assert found["columns"][0]["intervals"]["rise"][0] > 0.5
+    assert len(found["columns"]) + found["unranked"] == 31  # with the count of repeated edges
+    assert abs(found["graph"]["rise"]) < 0.05
     assert "The graph helps" not in Path("run/report.html").read_text()
 
 

@@ -43,11 +43,12 @@ def fitted(target, data):
 def test_intervals_cover_the_easy_and_the_hard_rows_alike(level, target):
     (predicted, y), decisions = numbers(6000, 1, target), fitted(target, numbers(2000, 0, target))
     low, high = (own.to_numpy() for own in decisions.asked(level).columns(predicted)[0])
-    covered, hard = (
-        (low <= target.values(y[:, 0])) & (target.values(y[:, 0]) <= high),
-        predicted[0].inputs[:, 0] > 0,
+    truth, hard = target.values(y[:, 0]), predicted[0].inputs[:, 0] > 0
+    covered = (low <= truth) & (truth <= high)
+    error = np.sqrt(level * (1 - level) * (1 / 1000 + 1 / 3000))  # of calibration and of the test
+    assert [covered[own].mean() for own in (hard, ~hard)] == pytest.approx(
+        [level] * 2, abs=3 * error
     )
-    assert [covered[hard].mean(), covered[~hard].mean()] == pytest.approx([level] * 2, abs=0.035)
     assert np.median((high - low)[hard]) > 1.8 * np.median((high - low)[~hard])
 
 

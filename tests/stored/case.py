@@ -43,7 +43,7 @@ class Case:
     stop_at: int | None = None
     """The optimiser step in which training was interrupted."""
     asked: dict = field(default_factory=dict)
-    """More arguments of `predict`, which then gives other rows than predictions.csv has."""
+    """More arguments of `predict`, which then gives another table than predictions.csv."""
     recorded: dict = field(default_factory=dict)
     """The `settings` of the model, and the `steps` that resuming it took."""
 

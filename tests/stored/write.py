@@ -1,6 +1,6 @@
 """Stores small runs on made-up data, with what the installed gkat makes of them.
 
-    python -m tests.stored.write tests/stored/format-5 [NAME]...
+    python -m tests.stored.write tests/stored/format-6 [NAME]...
 
 Run it once for each new format. A case that the folder already holds is left alone.
 """
@@ -314,6 +314,14 @@ CASES = {
     "stopped-edges": (
         ties,
         Case({"target": "tone"}, small(3, {"passes": 1}, model="gkat"), ["p05", "p09"], stop_at=5),
+    ),
+    "threshold-and-folds": (
+        people,
+        Case(ROLE, small(3, BLENDED, threshold="b:f1", folds=2), "p05", asked={"interval": 0.7}),
+    ),
+    "intervals": (
+        listings,
+        Case(POINTS, small(3, BLENDED | {"leaves": 4, "forest": 0}), 5, asked={"interval": 0.9}),
     ),
     "gkat": (people, Case(ROLE, small(3, ONE_CANDIDATE, model="gkat"), "p05")),
     "trees-molecules": (

@@ -31,9 +31,8 @@ def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
     The data counts as it was read, since another processor may encode it with other last bits.
     """
     problem, options = job.problem, job.options
-    start = (
-        digest(*(own.cpu().numpy() for own in problem.start.values())) if problem.start else None
-    )
+    weights = [own.flatten().cpu().numpy() for own in (problem.start or {}).values()]
+    start = digest(*weights) if weights else None
     asked = {"threshold": options.threshold, "folds": options.folds, "init": start}
     asked = {name: str(value) for name, value in asked.items() if value is not None}
     kinds = np.array([own.kind == Regression.kind for own in problem.task.objectives])

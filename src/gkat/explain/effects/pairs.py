@@ -25,7 +25,8 @@ from gkat.words import counted
 
 _WORK, _BUDGETS = 3e6, (6, 20)  # (edges + 10 · nodes) × measurements; measurements
 _MEANING = (
-    "A neighbour's edges to the two are removed, and a column is replaced by ordinary values."
+    "A neighbour's edges to the two are removed, and a column is replaced by ordinary values. "
+    "The graph's eigenvectors follow only roughly, so an effect of edges is approximate."
 )
 Measure = Callable[[PairTask], float]
 
