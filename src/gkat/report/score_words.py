@@ -93,18 +93,19 @@ def score_text(name: str, value: float | None) -> str:
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:#.4g}"
 
 
-def decision_lines(scores: Scores | None, tested: bool = True) -> Iterator[str]:
+def decision_lines(scores: Scores | None, where: str = "") -> Iterator[str]:
     """What the thresholds and the intervals of a few targets give on these rows."""
     targets = list(scores["targets"].items()) if scores else []
     for target, own in targets[:_MOST_TOLD]:
         named = f"{shown(target)}: " * (len(targets) > 1)
         if decision := own.get("decision"):
             goal = f", chosen for {decision['goal']}" if decision["goal"] else ""
+            flagged = target if own["positive_class"] is True else own["positive_class"]
             yield (
-                f"{named}Flagging {shown(own['positive_class'])} from {decision['threshold']:.4g} "
+                f"{named}Flagging {shown(flagged)} from {decision['threshold']:.4g} "
                 f"on{goal}, has precision {share(decision, 'precision')} and recall "
-                f"{share(decision, 'recall')}{'' if tested else ' on validation'}."
+                f"{share(decision, 'recall')}{where}."
             )
         if (found := own.get("conformal")) and len(targets) == 1:
-            kind = "sets" if "classes" in own else "intervals"
-            yield f"{found['level']:.0%} {kind} hold the truth for {share(found, 'coverage')}."
+            kind, covered = "sets" if "classes" in own else "intervals", share(found, "coverage")
+            yield f"{found['level']:.0%} {kind} hold the truth for {covered}{where}."

@@ -85,7 +85,9 @@ def score_lines(metrics: dict[str, Any]) -> list[str]:
     return [
         *lines,
         *filter(None, [blend_sentence(metrics)]),
-        *decision_lines(metrics["test"] or metrics["val"], bool(metrics["test"])),
+        *decision_lines(
+            metrics["test"] or metrics["val"], " on test" if metrics["test"] else " on validation"
+        ),
         *_losses(metrics),
     ]
 

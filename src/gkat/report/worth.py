@@ -49,7 +49,8 @@ def graph_worth(metrics: dict[str, Any]) -> list[str]:
         clear = (graph["intervals"]["rise"] or [0])[0] > 0
         sentences.append(
             f"With its edges shuffled, the model's validation error goes from {error:.3f} to "
-            f"{error + graph['rise']:.3f}: a change of {span(graph, 'rise') or 'unknown size'}."
+            f"{error + graph['rise']:.3f}: a change of {graph['rise']:+.3f}"
+            + (f" (95% interval {ends})." if (ends := span(graph, "rise")) else ".")
         )
         if not clear and sentences[0] == _GRAPH[1]:
             sentences[0] = "The model does well, but not clearly because of the graph."

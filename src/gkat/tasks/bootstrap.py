@@ -109,7 +109,7 @@ def interval(value: float | None, draws: np.ndarray) -> list[float] | None:
     defined = draws[1:][np.isfinite(draws[1:])]
     if value is None or 2 * len(defined) < RESAMPLES or not np.isfinite(draws[0]):
         return None
-    ends = np.quantile(defined, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]) + value - draws[0]
+    ends = np.quantile(defined, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]) + (value - draws[0])
     return ends.clip(min(value, defined.min()), max(value, defined.max())).tolist()
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 import torch
-from sklearn import metrics
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor
@@ -136,7 +135,7 @@ class Classification(Objective):
         accuracy = float((predicted.argmax(axis=1) == y).mean())
         # Under a rare class every candidate has the same accuracy, and only the ranking differs.
         ranked = self.width == 2 and y.min() < y.max()
-        return accuracy + (metrics.roc_auc_score(y, predicted[:, 1]) if ranked else 0.0)
+        return accuracy + (areas(y == 1, predicted[:, 1])[0] if ranked else 0.0)
 
     def linear_model(self, strength: float, row_norm: float) -> Any:
         return LogisticRegression(C=strength / row_norm, max_iter=50)
@@ -180,14 +179,15 @@ def _scores(probabilities: np.ndarray, y: np.ndarray, rarest: int) -> Scores:
     """Means over classes cover those that occur in `y`: a rare one is often absent."""
     chosen, present = probabilities.argmax(axis=1), np.unique(y)
     ranked, sought = _with_curves(present, probabilities.shape[1], rarest)
-    macro = {"labels": present, "average": "macro", "zero_division": 0}
+    each = (y, chosen, y[y == chosen])
+    sizes, given, hits = (np.bincount(own, None, probabilities.shape[1])[present] for own in each)
     curves = {c: areas(y == c, probabilities[:, c]) for c in {*ranked, *sought}}
     return {
-        "accuracy": metrics.accuracy_score(y, chosen),
+        "accuracy": float(hits.sum() / len(y)),
         "auc": defined_mean([curves[c][0] for c in ranked]),
         "pr_auc": defined_mean([curves[c][1] for c in sought]),
-        "balanced_accuracy": metrics.recall_score(y, chosen, **macro),
-        "f1": metrics.f1_score(y, chosen, **macro),
+        "balanced_accuracy": float((hits / sizes).mean()),
+        "f1": float((2 * hits / (sizes + given)).mean()),
     }
 
 

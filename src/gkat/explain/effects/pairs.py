@@ -25,8 +25,8 @@ from gkat.words import counted
 
 _WORK, _BUDGETS = 3e6, (6, 20)  # (edges + 10 · nodes) × measurements; measurements
 _MEANING = (
-    "A neighbour's edges to the two are removed, and a column is replaced by ordinary values. "
-    "The graph's eigenvectors follow only roughly, so an effect of edges is approximate."
+    "A neighbour's edges to the two are removed, and a column is replaced by ordinary values.",
+    "The graph's eigenvectors follow only roughly, so an effect of edges is approximate.",
 )
 Measure = Callable[[PairTask], float]
 
@@ -60,7 +60,7 @@ def of_pair(task: PairTask, whole: PairTask, measure: Measure) -> Measured:
         )
         for n in nodes[:budget].tolist()
     ]
-    remarks = [_MEANING]
+    remarks = [*_MEANING]
     if rest := len(nodes[budget:]):
         remarks.append(
             f"{counted(rest, 'neighbour')} on fewer walks between the two were not tried."
