@@ -135,7 +135,6 @@ def test_each_atom_of_the_model_is_the_written_one(molecules, text):
     [
         ("C1CC", "line 3: the SMILES 'C1CC' does not parse"),
         ("CC(O", r"The SMILES 'CC\(O' does not parse. Did you mean 'CCO'"),
-        ("CCCO", "has the molecule 'CCCO'"),
     ],
 )
 def test_a_molecule_that_cannot_be_explained_is_named(molecules, name, message):

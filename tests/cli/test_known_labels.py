@@ -98,5 +98,5 @@ def test_another_graph_with_the_same_ids_gets_no_labels_unless_asked(gkat, train
     model, data = library.load("run"), library.read(nodes="nodes.csv", edges="edges.csv")
     with pytest.warns(UserWarning, match="another graph"):
         assert model.predict(data).write_csv() == table
-    with pytest.raises(library.InputError, match="auto, stored or none"):
-        model.predict(data, known_labels="all")
+    with pytest.raises(library.InputError, match="auto, stored, all or none"):
+        model.predict(data, known_labels="some")

@@ -6,8 +6,10 @@ import signal
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import polars as pl
 import pytest
+from safetensors.numpy import load
 
 import gkat as library
 from gkat import atomic
@@ -131,7 +133,7 @@ def test_changes_are_refused_by_name(gkat, stopped, flags, file, named):
         (lambda b: b"", "truncated or edited"),
         (lambda b: b[:-1] + bytes([b[-1] ^ 1]), "truncated or edited"),
         (lambda b: b.replace(rb"\"seed\": 0", rb"\"seed\": 1"), "truncated or edited"),
-        (lambda b: b.replace(rb"format_version\": 5", rb"format_version\": 6"), "Upgrade gkat"),
+        (lambda b: b.replace(rb"format_version\": 6", rb"format_version\": 7"), "Upgrade gkat"),
     ],
 )
 def test_a_damaged_or_newer_checkpoint_is_refused(gkat, stopped, damage, said):
@@ -171,7 +173,10 @@ def test_a_smaller_machine_keeps_the_batches_of_the_first(gkat, stopped, monkeyp
     monkeypatch.setattr(limits, "memory", lambda: 700_000_000)
     assert gkat(TRAIN, "--out", "run", "--resume").status == 0
     assert "mini-batches" in gkat(TRAIN, "--out", "new").out
-    assert results("run")[0] == results("unbroken")[0]
+    found, wanted = (load(results(name)[0]) for name in ("run", "unbroken"))
+    for name in wanted:  # The validation rows are now predicted layer by layer.
+        slack = 1e-5 if name.startswith("validation.") else 0
+        np.testing.assert_allclose(found[name], wanted[name], atol=slack, rtol=0)
 
 
 def test_two_runs_cannot_share_a_folder(gkat, at_step):

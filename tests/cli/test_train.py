@@ -21,7 +21,7 @@ def test_train_tells_what_it_read_chose_and_scored(gkat):
     for text in ("72 nodes, 76 edges", "status: node classification, 2 classes", "epoch 1/2"):
         assert text in done.out
     scores = done.out[done.out.index("\nTest") :].splitlines()
-    assert scores[1].endswith("label propagation")
+    assert scores[1].endswith("label propagation     model's 95%")
     assert scores[2].split()[:2] == ["accuracy", f"{accuracy:.4f}"]
     assert scores[-1].startswith("Saved   run: ")
     assert "report.html" in scores[-1]

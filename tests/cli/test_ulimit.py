@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from gkat import InputError, api
+from gkat import InputError
+from gkat.api import training
 from gkat.data import limits
 from gkat.loaders.memory import Memory
 
@@ -74,7 +75,7 @@ def test_a_signal_reaches_the_work(stop, status):
 
 @pytest.mark.parametrize("allocate", [torch.empty, np.empty])
 def test_without_a_limit(gkat, monkeypatch, allocate):
-    monkeypatch.setattr(api, "fit_job", lambda *_: allocate(2**55))
+    monkeypatch.setattr(training, "fit_job", lambda *_: allocate(2**55))
     done = gkat("train --nodes nodes.csv --edges edges.csv --target status --out run")
     assert done.status == 2
     assert done.err.startswith("Error: There is not enough memory")

@@ -274,6 +274,7 @@ def test_init_goes_on_from_the_weights_and_tests_on_nothing_that_they_saw(run):
     )
     before, after = (pl.read_csv(own / "split.csv")["split"] for own in (run, Path("next")))
     assert set(after.filter(before == "train")) == {"train"} and (after == "test").any()
+    assert model.metrics["test"]["targets"]["status"]["decision"]["goal"] == "recall=0.8"
 
 
 def test_init_gives_other_targets_a_new_head():

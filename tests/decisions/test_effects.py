@@ -132,6 +132,7 @@ def test_a_graphs_node_is_removed():
         ("CC#N", [1], "CCN"),
         ("OCCN", [1], "NCO"),
         ("OC1CC1", [2], "CCO"),
+        ("CC(N)C(=O)O", [1], None),
         ("CS(=O)(=O)N", [1], "CC(N)(O)O"),
         ("C[N+](C)(C)C.[Cl-]", [1, 5], "C.CC(C)(C)C"),
         ("c1cc[nH]c1", [3], "C1=CCC=C1"),
@@ -158,6 +159,7 @@ def test_a_molecule_needs_no_row_and_each_atom_names_its_analogue():
     )
     model = fit(table, {"rounds": 40, "forest": 10}, model="trees", target="y")
     found = model.effects(None, "NCC(C)CCl")
+    assert "2" not in found["id"]  # the branch
     assert found.row(0)[:2] == ("5", "atom") and found["type"][0] == "Cl" and found["effect"][0] > 1
     whole, *others = model.predict(pl.DataFrame({"smiles": ["NCC(C)CCl", *found["replacement"]]}))[
         "y_pred"

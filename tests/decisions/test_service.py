@@ -158,8 +158,15 @@ def test_a_node_with_far_fewer_neighbours_is_warned_of(bank, model, recwarn):
     with pytest.warns(UserWarning, match="'b' has 0 neighbours. In training 95% had") as said:
         service.predict("b")
     assert said[0].filename == __file__
-    with pytest.warns(UserWarning, match="more nodes far too few"):
-        model.predict(Bank(bank.nodes, {n: own.head(20) for n, own in bank.edges.items()}).read())
+    with pytest.warns(UserWarning, match="and 1 more node far too few"):
+        model.predict((bank + Bank(new.nodes, {})).read())
+
+
+def test_an_empty_batch_changes_nothing(bank, model):
+    service = model.serve(bank.read())
+    for empty in ([], {}, bank.nodes["accounts"].clear()):
+        service.add(nodes=empty, edges=empty, labels=empty)
+    assert_agree(service, model.predict(bank.read()))
 
 
 @pytest.mark.parametrize(
@@ -178,6 +185,11 @@ def test_a_node_with_far_fewer_neighbours_is_warned_of(bank, model, recwarn):
             "another node's",
         ),
         (lambda new: {"edges": [("a1", "s1", 3)]}, "list of pairs"),
+        (lambda new: {"labels": {"s1": "fraud"}}, "'s1' is of a type that has no 'status'"),
+        (lambda new: {"labels": {"a1": "frod"}}, "'frod' is not one of 'fraud', 'honest'"),
+        (lambda new: {"labels": {"a1": ["fraud"]}}, "one label for each id"),
+        (lambda new: {"nodes": new.nodes["accounts"].drop("id")}, "no column of ids. Name it 'id'"),
+        (lambda new: {"nodes": {"id": "b", "age": 3}}, "Make a data frame"),
     ],
 )
 def test_a_faulty_addition_is_named_and_changes_nothing(bank, model, change, message):

@@ -31,9 +31,11 @@ def test_the_default_is_the_weighted_mean_of_the_two_models_alone(data, capsys):
     assert "The model is a blend of" in capsys.readouterr().out
     members, mean = blend.metrics["blend"], 0
     for name, alone in ("gkat", network), ("trees", trees):
-        assert [members[name][p] for p in ("val", "test")] == [
-            alone.metrics[p] for p in ("val", "test")
-        ]
+        for part in ("val", "test"):
+            own = members[name][part]["targets"]["y"]
+            assert (
+                own.pop("difference") and own.items() <= alone.metrics[part]["targets"]["y"].items()
+            )
         mean += members[name]["weights"]["y"] * alone.predict(data())["y_prob_1"]
     np.testing.assert_allclose(blend.predict(data())["y_prob_1"], mean, atol=1e-6)
     assert blend.metrics["history"] == network.metrics["history"]

@@ -23,4 +23,5 @@ def test_an_ensemble_gives_the_mean_and_spread_of_its_members(tmp_path, monkeypa
     np.testing.assert_allclose(table["size_pred"], sizes.mean(axis=0))
     np.testing.assert_allclose(table["size_std"], sizes.std(axis=0))
     np.testing.assert_allclose(table["club_prob_Officer"], clubs[..., 1].mean(axis=0), rtol=1e-5)
-    assert model.metrics["baselines"] == single.metrics["baselines"]  # the same split
+    for name, own in model.metrics["baselines"].items():  # the same split
+        assert own["test"]["intervals"] == single.metrics["baselines"][name]["test"]["intervals"]

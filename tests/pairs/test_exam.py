@@ -7,6 +7,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from gkat.data import TEST
 from gkat.runs.link_calibration import Calibration
+from gkat.tasks.bootstrap import DRAWS
 from gkat.tasks.pairs.base import View
 from gkat.tasks.pairs.cells import Cells
 from gkat.tasks.pairs.exam import Exam, baseline_values
@@ -38,7 +39,7 @@ def test_the_scores_are_their_definitions(case):
         worth, wanted = 1 / np.log2(np.arange(2, 22)), (own & exam.link).sum()
         recalls.append(hits.sum() / wanted)
         gains.append(hits @ worth / worth[:wanted].sum())
-    assert found == pytest.approx(
+    assert {name: found[name] for name in found[DRAWS]} == pytest.approx(
         {
             "auc": roc_auc_score(exam.y, pool),
             "ap": average_precision_score(exam.y, pool),

@@ -20,7 +20,13 @@ def metrics(**parts):
         if part not in parts:
             return None
         pairs = np.reshape(parts[part], (-1, 2)).tolist()
-        each = {f"t{i}": {"rmse": pair[who]} for i, pair in enumerate(pairs)}
+        each = {
+            f"t{i}": {
+                "rmse": pair[who],
+                "difference": {"rmse": [pair[0] - pair[1] + off for off in (-0.1, 0.1)]},
+            }
+            for i, pair in enumerate(pairs)
+        }
         return {"rows": 500, "rmse": pairs[0][who], "targets": each}
 
     model, rival = ({part: scores(part, who) for part in ("val", "test")} for who in (0, 1))
@@ -32,7 +38,7 @@ def metrics(**parts):
     [
         ({"test": (1, 2)}, "good", "500 test rows, the model's RMSE is 1.000, against 2.000"),
         ({"test": (2, 1), "val": (1, 2)}, "bad", "validation rows it is the other way round"),
-        ({"test": (1, 1.00001)}, "even", "no better"),
+        ({"test": (1, 1.09)}, "even", "not clearly better"),
         ({"val": (1, 2)}, "good", "There is no test score"),
         ({"test": [(1, 2), (2, 1), (1, 1)]}, "even", "1 of 3 targets"),
         ({}, "even", "has not been tested"),

@@ -198,7 +198,7 @@ def test_a_browser_renders_it_and_users_text_stays_text(text, tmp_path):
     for name in (STATUS, AMOUNT, ID, "<script>000", LONG[:30], *CLASSES.values()):
         assert name in seen["text"]
     assert (seen["active"], all(seen["links"])) == (0, True)
-    assert len(seen["charts"]) == 5
+    assert len(seen["charts"]) == 6
     assert 250 < min(seen["charts"]) < seen["width"] <= 360
     assert "default-src 'none'" in text
 

@@ -4,7 +4,8 @@ from rich.cells import cell_len
 from gkat.data import TEST, TRAIN, VAL, Target
 from gkat.report.scores import score_lines
 from gkat.tasks import objectives_of
-from gkat.tasks.metrics import evaluate
+from gkat.tasks.bootstrap import Resamples
+from gkat.tasks.metrics import PARTS, evaluate, with_intervals
 
 SIGN, SIZE = Target("sign", ["no", "yes"]), Target("size", None)
 EVEN, RARE = np.resize([0.0, 1], 30), np.resize([0.0] * 9 + [1], 30)
@@ -13,9 +14,11 @@ SPLIT = np.repeat([TRAIN, VAL, TEST], 10)
 
 def lines(columns, targets, model, split=SPLIT, **baselines):
     def scores(predictions):
-        return evaluate(predictions, np.transpose(columns), split, objectives_of(targets))
+        drawn = {name: Resamples.of(sum(split == part), 0) for name, part in PARTS.items()}
+        return evaluate(predictions, np.transpose(columns), split, objectives_of(targets), drawn)
 
-    return score_lines(scores(model) | {"baselines": {n: scores(p) for n, p in baselines.items()}})
+    rivals = {name: scores(own) for name, own in baselines.items()}
+    return score_lines(with_intervals(scores(model) | {"baselines": rivals}))
 
 
 def probabilities(yes):
@@ -25,18 +28,18 @@ def probabilities(yes):
 def test_the_model_stands_beside_each_baseline():
     rivals = {"constant": [probabilities(EVEN * 0)], "label_propagation": [probabilities(EVEN)]}
     assert lines([EVEN], [SIGN], [probabilities(EVEN)], **rivals) == [
-        "Val, 10 rows    model  constant  label propagation",
-        "  accuracy     1.0000    0.5000             1.0000",
-        "  auc          1.0000    0.5000             1.0000",
-        "Test, 10 rows   model  constant  label propagation",
-        "  accuracy     1.0000    0.5000             1.0000",
-        "  auc          1.0000    0.5000             1.0000",
+        "Val, 10 rows    model  constant  label propagation     model's 95%",
+        "  accuracy     1.0000    0.5000             1.0000  1.000 to 1.000",
+        "  auc          1.0000    0.5000             1.0000  1.000 to 1.000",
+        "Test, 10 rows   model  constant  label propagation     model's 95%",
+        "  accuracy     1.0000    0.5000             1.0000  1.000 to 1.000",
+        "  auc          1.0000    0.5000             1.0000  1.000 to 1.000",
     ]
 
 
 def test_a_rare_class_is_judged_by_pr_auc():
     text = lines([RARE], [SIGN], [probabilities(RARE * 0)], features=[probabilities(RARE / 4)])
-    assert text[3].split() == ["pr_auc", "0.1000", "1.0000"]
+    assert text[3].split()[:3] == ["pr_auc", "0.1000", "1.0000"]
     assert text[-1] == (
         "On validation the features baseline beats the model: pr_auc 1.0000 against 0.1000."
     )
@@ -55,8 +58,8 @@ def test_several_targets_have_their_own_rows_and_names_stay_text():
     model, rival = ([probabilities(RARE), EVEN + off, probabilities(EVEN)] for off in (2, 1))
     *table, verdict = lines([RARE, EVEN, empty], targets, model, features=rival)
     assert all(line.isprintable() for line in table)
-    assert len({cell_len(line) for line in table}) == 1
-    rows = [line.split() for line in table]
+    assert len({cell_len(line) for line in table if "'empty'" not in line}) == 1
+    rows = [line.split()[:4] for line in table]
     assert [r"'[red]\x1b[2J\n毒性'", "pr_auc", "1.0000", "1.0000"] in rows
     assert ["'size'", "rmse", "2.000", "1.000"] in rows
     assert ["'empty'", "accuracy", "-", "-"] in rows

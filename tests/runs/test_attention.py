@@ -65,7 +65,8 @@ def test_held_out_labels_change_no_weight(settings, target, tmp_path):
             epochs=1,
             out=folder,
         )
-        return load_file(folder / "model.safetensors")
+        state = load_file(folder / "model.safetensors")
+        return {k: v for k, v in state.items() if not k.startswith(("validation.", "seen."))}
 
     first = weights()
     torch.testing.assert_close(weights("val", "test"), first, rtol=0, atol=0)

@@ -42,7 +42,9 @@ def explanation(
 ) -> Explanation:
     """All that `gkat explain` finds. It draws the effects, or else the `weights`."""
     target = next(iter(data.flags.get("target", ())), None)
-    question = Question(name, True, True, target if len(model._run.encoder.targets) > 1 else None)
     given = data if data.flags.keys() - {"target"} else None
+    if given and len(model._run.encoder.targets) == 1:  # The reader checks it, in any of its forms.
+        target = None
+    question = Question(name, True, True, target)
     shading = Shading.of_weights if weights else Shading.of_effects
     return model._drawn(given, question, known_labels, top, out, shading)

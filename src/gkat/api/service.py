@@ -12,7 +12,7 @@ from gkat.api.warnings import telling
 from gkat.data.origin import Origin
 from gkat.data.preprocessing.inputs import first_columns
 from gkat.errors import InputError
-from gkat.io.additions import new_edges, new_nodes
+from gkat.io.additions import is_empty, new_edges, new_labels, new_nodes
 from gkat.loaders.live import LiveGraph
 from gkat.runs.decisions import predicted_of
 from gkat.runs.growth import Loaded
@@ -71,6 +71,9 @@ class Service:
             edges: As for `gkat.read`, or a list of pairs of ids. They merge with earlier rows.
             labels: A table of ids and targets, or a dict from id to label.
         """
+        nodes, edges, features, labels = (
+            None if is_empty(own) else own for own in (nodes, edges, features, labels)
+        )
         schema, growing = self._run.encoder.schema, nodes is not None or features is not None
         if schema.knn and (growing or edges is not None):
             raise InputError("With knn, new rows change the others' edges. Pass them to predict.")
@@ -82,7 +85,9 @@ class Service:
                 loaded = loaded.with_nodes(new_nodes(nodes, features, loaded.data, schema))
             if edges is not None:
                 loaded = loaded.with_edges(list(new_edges(edges, schema)))
-            self._take(loaded if labels is None else loaded.with_labels(labels))
+            for own in new_labels(labels, schema):
+                loaded = loaded.with_labels(*own)
+            self._take(loaded)
 
     def refresh(self) -> None:
         """Work out every node again, which takes as long as loading did."""

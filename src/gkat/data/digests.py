@@ -1,4 +1,4 @@
-"""Digests of the data as it was read: another processor may encode it with other last bits."""
+"""Digests of data, which do not depend on the last bits that a processor encodes it with."""
 
 import hashlib
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from gkat.data.dataset import Dataset
 from gkat.data.memmap import chunks
 from gkat.data.origin import Origin
 from gkat.data.parse.text import as_written
+
+_BLOCK = 65_536  # rows
 
 
 def digests_as_read(data: Dataset) -> dict[str, str]:
@@ -47,6 +49,24 @@ def digest(*arrays: np.ndarray | None) -> str:
             for part in chunks(array):
                 whole.update(np.ascontiguousarray(array[part]).ravel().data)
     return whole.hexdigest()
+
+
+def id_digests(ids: pl.Series) -> np.ndarray:
+    """A number for each, which is the same in every release."""
+    each = (hashlib.blake2b(str(own).encode(), digest_size=8).digest() for own in ids.to_list())
+    return np.frombuffer(b"".join(each), "<i8")
+
+
+def row_digests(matrix: Any) -> np.ndarray:
+    """As `id_digests`, of three decimals."""
+    factors, starts = arbitrary(matrix.shape[1]), range(0, max(matrix.shape[0], 1), _BLOCK)
+    return np.concatenate(
+        [(matrix[i : i + _BLOCK] * 1000).astype(np.int64) @ factors for i in starts]
+    )
+
+
+def arbitrary(count: int, name: str = "") -> np.ndarray:
+    return id_digests(name + pl.int_range(count, eager=True).cast(pl.String))
 
 
 def _arrays(column: pl.Series) -> Iterator[np.ndarray]:

@@ -50,12 +50,9 @@ class Effects:
     def of(measured: Measured, scale: Scale, targets: list[str]) -> "Effects":
         name, (value, effects, remarks) = scale.objective.name, measured
         what = f"An effect is the prediction less the one without that thing, in {scale.unit}."
-        others = [f"These are for {name!r}. For another target, pass --target."] * (
-            len(targets) > 1
-        )
-        return Effects(
-            name, scale.unit, value, scale.table(effects, value), [what, *remarks, *others]
-        )
+        if len(targets) > 1:
+            remarks = [*remarks, f"These are for {name!r}. For another target, pass --target."]
+        return Effects(name, scale.unit, value, scale.table(effects, value), [what, *remarks])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -30,7 +30,7 @@ from gkat.io.relational.node_table import (
     settle_id,
     with_plain_numbers,
 )
-from gkat.words import listed
+from gkat.words import listed, shown
 
 
 class NewEdges(NamedTuple):
@@ -96,28 +96,47 @@ def new_edges(given: Any, schema: Schema) -> Iterator[NewEdges]:
         yield NewEdges(replace(table, relation=relation), raw.endpoints, types, raw.origin)
 
 
-def new_labels(given: Any, schema: Schema) -> tuple[Nodes, pl.DataFrame]:
-    """The nodes of a table or of a dict from ids to labels, and the targets that it has."""
+def is_empty(given: Any) -> bool:
+    """A batch with nothing in it."""
+    if isinstance(given, Mapping | list | tuple):
+        return not given
+    return given is None or getattr(given, "shape", ())[:1] == (0,)
+
+
+def new_labels(given: Any, schema: Schema) -> Iterator[tuple[Nodes, pl.DataFrame]]:
+    """The nodes of each table or of a dict from ids to labels, and the targets that it has."""
     names = schema.target.columns
     if isinstance(given, Mapping):
         if len(names) > 1:
             raise InputError("For several targets, labels is a table of ids and their columns.")
+        if any(np.ndim(label) for label in given.values()):
+            raise InputError("labels is a table, or a dict with one label for each id.")
         cells = {
             "id": list(map(str, given)),
             names[0]: pl.Series(list(given.values()), strict=False),
         }
-        nodes = Nodes(pl.DataFrame(cells), Origin("labels"), id="id")
+        tables = [Nodes(pl.DataFrame(cells), Origin("labels"), id="id")]
     else:
-        (nodes,) = _node_tables(given, schema, "labels")
-    if not (targets := found(names, nodes.frame.columns)):
-        raise InputError(f"{nodes.origin.name} has no labels: it lacks the target {listed(names)}.")
-    return nodes, only(nodes.frame, targets)
+        tables = _node_tables(given, schema, "labels")
+    for nodes in tables:
+        if not (targets := found(names, nodes.frame.columns)):
+            raise InputError(
+                f"{nodes.origin.name} has no labels: it lacks the target {listed(names)}."
+            )
+        yield nodes, only(nodes.frame, targets)
 
 
 def _node_tables(given: Any, schema: Schema, role: str = "nodes") -> list[Nodes]:
     roles, none, parts = Roles(Options(), schema), pl.Series(dtype=pl.String), []
+    ids = list(dict.fromkeys([*(own.id for own in schema.nodes.values() if own.id), "id"]))
+    if isinstance(given, Mapping) and found(ids, list(map(str, given))):
+        raise InputError(
+            f"{role} is a table, or a dict of tables. Make a data frame of these columns."
+        )
     for name, source in named_sources(given, role).items():
         table = settle_header(read_node_table(source, roles), [])
+        if schema.nodes and not found(ids, table.frame.columns):  # A guess could not be taken back.
+            raise InputError(f"{table.origin.name} has no column of ids. Name it {shown(ids[0])}.")
         parts.append(replace(settle_id(table, [none], None, False, roles), name=name))
         check_ids(parts[-1], parts[-1].id)
     return parts

@@ -257,7 +257,8 @@ def _as_trained(schema: Schema, flags: dict[str, Any]) -> Options:
     named = expanded(as_names(flags.get("target")), targets)
     if others := [name for name in named if not find(name, targets)]:
         raise InputError(
-            f"The model predicts {listed(targets)}, not {listed(others)}. Leave out --target."
+            f"The model predicts {listed(targets)}, not {listed(others)}. Leave out --target, "
+            "or name one of those."
         )
     relations, relation = schema.target.relations, flags.get("relation")
     if relation and relations and not find(relation, relations):

@@ -27,9 +27,18 @@ class Drift(NamedTuple):
     name: str
     """In a sentence."""
     distance: float
-    """The largest difference between the two distribution functions (Kolmogorov and Smirnov)."""
+    """The largest difference between the two distribution functions (Kolmogorov and Smirnov).
+    For categories, the share of the rows that would have to change theirs."""
     way: str
     drifted: bool
+
+
+class _Sample(NamedTuple):
+    key: str
+    name: str
+    values: np.ndarray
+    """[rows, slots]."""
+    one_hot: bool = False
 
 
 class Profile(NamedTuple):
@@ -37,38 +46,45 @@ class Profile(NamedTuple):
 
     cuts: np.ndarray
     below: np.ndarray
-    """The share of training's rows up to each cut."""
+    """The share of training's rows up to each cut, and then short of each."""
     rows: np.ndarray
+    lonely: np.ndarray
+    """[1]: the share of training's rows that `note_lonely` would name."""
 
     @staticmethod
     def of(task: Task, rows: np.ndarray) -> "Profile":
-        each = [values for *_, own in _samples(task, rows) for values in own.T]
-        cuts = np.array([np.quantile(v if len(v) else [0], _SHARES, method="lower") for v in each])
-        below = np.array([_below(values, own) for values, own in zip(each, cuts, strict=True)])
-        return Profile(cuts.astype(np.float64), below, np.array(list(map(len, each))))
+        each = [(values, own.one_hot) for own in _samples(task, rows) for values in own.values.T]
+        cuts = np.array([_cuts(values, one_hot) for values, one_hot in each], np.float64)
+        below = np.array([_below(values, own) for (values, _), own in zip(each, cuts, strict=True)])
+        lonely = np.mean(each[0][0] < cuts[0, 0] / 2, keepdims=True)
+        return Profile(cuts, below, np.array([len(values) for values, _ in each]), lonely)
 
     def drift(self, task: Task, rows: np.ndarray) -> list[Drift]:
         """The farthest first."""
         found, last = [], 0
-        for key, name, values in _samples(task, rows):
+        for key, name, values, one_hot in _samples(task, rows):
             first, last = last, last + values.shape[1]
             if len(values) and self.rows[first]:
                 now = np.array(list(map(_below, values.T, self.cuts[first:last])))
                 gaps = self.below[first:last] - now
                 slot, cut = np.unravel_index(np.abs(gaps).argmax(), gaps.shape)
-                gap, noise = float(gaps[slot, cut]), (1 / len(values) + 1 / self.rows[first]) ** 0.5
-                ordered = slot == 0 and len(np.unique(self.cuts[first])) > 2
-                way = "not as" if not ordered else "higher than" if gap > 0 else "lower than"
+                gap, chance, way = float(gaps[slot, cut]), _CHANCE, "not as"
+                if one_hot:  # What has left all the slots is missing or unseen.
+                    gap = float(np.abs(gaps[:, 0]).sum() + abs(gaps[:, 0].sum())) / 2
+                    chance = 0.4 * len(gaps) ** 0.5 + _CHANCE / 2  # its mean, and a margin
+                elif slot == 0 and len(np.unique(self.cuts[first])) > 2:
+                    way = "higher than" if gap > 0 else "lower than"
+                noise = (1 / len(values) + 1 / self.rows[first]) ** 0.5
                 found.append(
-                    Drift(key, name, abs(gap), way, bool(abs(gap) > max(FAR, _CHANCE * noise)))
+                    Drift(key, name, abs(gap), way, bool(abs(gap) > max(FAR, chance * noise)))
                 )
         return sorted(found, key=lambda own: -own.distance)
 
-    def note_lonely(self, names: pl.Series, sizes: np.ndarray, usual: float = 0.0) -> None:
-        """Of the nodes with under half the neighbours that 95% had in training, if they are more
-        than the `usual` share."""
+    def note_lonely(self, names: pl.Series, sizes: np.ndarray, among_others: bool = False) -> None:
+        """Of the nodes with under half the neighbours that 95% had in training. Among others,
+        only if they are twice as common as they were then."""
         few = np.flatnonzero(sizes < (least := self.cuts[0, 0]) / 2)
-        if len(few) > usual * len(sizes):
+        if len(few) > (2 * self.lonely[0] * len(sizes) if among_others else 0):
             others = f", and {counted(len(few) - 1, 'more node')} far too few" * (len(few) > 1)
             note(
                 f"Node {shown(names[int(few[0])])} has {counted(int(sizes[few[0]]), 'neighbour')}"
@@ -84,18 +100,24 @@ def drift_warnings(found: list[Drift]) -> list[str]:
         f"(distance {own.distance:.2f})."
         for own in far[:_NAMED]
     ]
-    rest = len(far) - len(said)
-    return said + [f"So {'has' if rest == 1 else 'have'} {counted(rest, 'more input')}."] * bool(
-        rest
-    )
+    if rest := len(far) - len(said):
+        said.append(f"So {'has' if rest == 1 else 'have'} {counted(rest, 'more input')}.")
+    return said
+
+
+def _cuts(values: np.ndarray, one_hot: bool) -> np.ndarray:
+    if one_hot or not len(values):
+        return np.zeros(len(_SHARES))
+    return np.quantile(values, _SHARES, method="lower")
 
 
 def _below(values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    return np.sort(values).searchsorted(cuts + _NUDGE, "right") / max(len(values), 1)
+    both = np.concatenate([cuts + _NUDGE, cuts - _NUDGE])
+    return np.sort(values).searchsorted(both) / max(len(values), 1)
 
 
-def _samples(task: Task, rows: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
-    """Each input's [sample, slots] values, where these rows have it, and else wherever it is.
+def _samples(task: Task, rows: np.ndarray) -> Iterator[_Sample]:
+    """Each input's values, where these rows have it, and else wherever it is.
     Dates are left out, as they always move on. Stored profiles depend on the order."""
     data, rng, batch = task.encoded, np.random.default_rng(0), task.encoded.batch
 
@@ -104,7 +126,7 @@ def _samples(task: Task, rows: np.ndarray) -> Iterator[tuple[str, str, np.ndarra
             among if len(among) <= _SAMPLE else np.sort(rng.choice(among, _SAMPLE, replace=False))
         )
 
-    yield SIZES, f"the number of {task.size_noun}s", task.sizes[some(rows)][:, None]
+    yield _Sample(SIZES, f"the number of {task.size_noun}s", task.sizes[some(rows)][:, None])
     chosen = np.zeros(len(task.y), bool)
     chosen[rows] = True
     for own in [own for own in inputs_of(task.encoder) if not own.dated][:_MOST_INPUTS]:
@@ -116,6 +138,7 @@ def _samples(task: Task, rows: np.ndarray) -> Iterator[tuple[str, str, np.ndarra
             if own.table == "graph":
                 holders = holders[np.unique(batch[holders], return_index=True)[1]]
         values = own.values(data, some(holders))
-        if len(own.slots) > _WIDEST:
+        if len(own.slots) > _WIDEST and not own.one_hot:
             values = np.column_stack([values.sum(axis=1), (values * values).sum(axis=1)])
-        yield own.name, f"column {shown(own.name)}" if own.is_column else own.name, as_array(values)
+        name = f"column {shown(own.name)}" if own.is_column else own.name
+        yield _Sample(own.name, name, as_array(values), own.one_hot)

@@ -24,6 +24,7 @@ from gkat.runs.drift import Profile
 from gkat.runs.landmarks import PREFIX, Landmarks
 from gkat.runs.link_calibration import Calibration
 from gkat.runs.run import LABELS, Run
+from gkat.runs.seen import Seen
 from gkat.runs.trials import TRIALS_HEADER
 from gkat.training.device import CPU, seeded
 from gkat.training.state import prefixed
@@ -44,7 +45,7 @@ YIELDING = {
 """Fields of a run with their files. The second name serves where the first is the user's."""
 _OPTIONAL = [name for names in YIELDING.values() for name in names]
 FILES = (*_RECORDS, *_OPTIONAL)
-_VALIDATION, _PROFILE = "validation.", "profile."
+_VALIDATION, _PROFILE, _SEEN = "validation.", "profile.", "seen."
 CHECKPOINT, CHECKPOINT_FORMAT = "checkpoint.safetensors", "gkat-checkpoint"
 _REPAIR = "Restore it from a copy, or train again."
 
@@ -123,6 +124,7 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
     state |= run.landmarks.state() if run.landmarks else {}
     state |= _tensors(_VALIDATION, run.decisions.state())
     state |= _tensors(_PROFILE, run.profile._asdict() if run.profile else {})
+    state |= _tensors(_SEEN, run.seen._asdict() if run.seen else {})
     files = {WEIGHTS: safetensors.torch.save(state, metadata={"format": FORMAT})}
     if run.predictions is not None:
         files |= {METRICS: _json(run.metrics), PREDICTIONS: run.predictions}
@@ -131,7 +133,8 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
     if run.trials is not None:
         files[TRIALS] = run.trials
     for field, names in YIELDING.items():
-        if (content := getattr(run, field)) is not None and (name := _free_name(folder, names)):
+        content = getattr(run, field)
+        if content is not None and (name := _free_name(folder, names, content)):
             files[name] = content
     config = {
         "format": FORMAT,
@@ -177,9 +180,9 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
         config = model.members[0].config
         state = safetensors.torch.load(weights)
         landmarks = Landmarks.from_state(state)
-        beside = PREFIX, _VALIDATION, _PROFILE
+        beside = PREFIX, _VALIDATION, _PROFILE, _SEEN
         model.load_state({k: v for k, v in state.items() if not k.startswith(beside)})
-        validation, profile = (
+        validation, profile, seen = (
             {k: v.numpy() for k, v in prefixed(state, p).items()} for p in beside[1:]
         )
         thresholds = stored.get("thresholds", {})
@@ -209,6 +212,7 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
         **optional,
         profile=Profile(**profile) if profile else None,
         decided=decided,
+        seen=Seen(**seen) if seen else None,
         fingerprint=stored.get("subject"),
         finished=stored.get("finished", True),
         memory=memory,
@@ -284,10 +288,15 @@ def _tensors(prefix: str, arrays: dict[str, Any]) -> dict[str, torch.Tensor]:
     return {prefix + name: torch.tensor(array).contiguous() for name, array in arrays.items()}
 
 
-def _free_name(folder: Path, names: tuple[str, str]) -> str | None:
+def _free_name(folder: Path, names: tuple[str, str], content: bytes) -> str | None:
+    def is_free(path: Path) -> bool:
+        if not os.path.lexists(path) or is_run_file(path):
+            return True
+        readable = path.is_file() and not path.is_symlink() and os.access(path, os.R_OK)
+        return readable and path.stat().st_size == len(content) and path.read_bytes() == content
+
     with writing(folder):
-        paths = (folder / name for name in names)
-        return next((p.name for p in paths if not os.path.lexists(p) or is_run_file(p)), None)
+        return next((name for name in names if is_free(folder / name)), None)
 
 
 def _is_unchanged(path: Path) -> bool:

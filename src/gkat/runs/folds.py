@@ -9,6 +9,7 @@ import polars as pl
 
 from gkat.data import TEST
 from gkat.data.fold_splits import fold_splits
+from gkat.data.names import unused
 from gkat.errors import InputError
 from gkat.notes import collect_notes
 from gkat.runs.job import Job, prepare
@@ -53,6 +54,13 @@ def cross_validate(job: Job, count: int, train: Callable[[Job], Scored]) -> Cros
             raise InputError(f"Fold {number} of {count}: {error} Try other --folds.") from None
         rows = np.flatnonzero(scored.sheet.split == TEST)
         each.append(scored.metrics)
-        tables.append((rows, scored.table[rows].with_columns(fold=number)))
+        tables.append(
+            (
+                rows,
+                scored.table[rows].with_columns(
+                    pl.lit(number).alias(unused("fold", scored.table.columns))
+                ),
+            )
+        )
     order = np.concatenate([rows for rows, _ in tables]).argsort(kind="stable")
     return CrossValidation(each, pl.concat([own for _, own in tables], how="diagonal")[order])

@@ -16,12 +16,14 @@ from gkat.data.memmap import chunks
 from gkat.data.names import find, found, stack
 from gkat.data.origin import Origin
 from gkat.data.pairs import pair_keys
+from gkat.data.parse.text import as_text, is_missing
 from gkat.data.preprocessing.inputs import inputs_of, overwritten
 from gkat.errors import InputError
-from gkat.io.additions import NewEdges, blank_nodes, new_labels
+from gkat.io.additions import NewEdges, blank_nodes
+from gkat.io.relational.node_table import Nodes
 from gkat.loaders.live import LiveGraph
 from gkat.loaders.live_store import EdgeList
-from gkat.notes import note
+from gkat.notes import collect_notes, note
 from gkat.words import counted, listed, shown
 
 _NO_EDGES = Edges.distinct(np.zeros((2, 0), np.int64))
@@ -98,12 +100,8 @@ class Loaded:
         again, new = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
         if old.types is not None and nodes.types is not None:
             other = old.types.gather(self.rows[places[again]]) != nodes.types.gather(again)
-            if len(
-                clash := [
-                    *again[other.fill_null(False).to_numpy()],
-                    *(~keys.is_first_distinct()).arg_true(),
-                ]
-            ):
+            repeated = (~keys.is_first_distinct()).arg_true()
+            if clash := [*again[other.fill_null(False).to_numpy()], *repeated]:
                 row = int(clash[0])
                 raise nodes.origin.error(row, f"the id {shown(keys[row])} is another node's.")
         fields = {"x": x} if rare is None else {"x": x, "rare": rare}
@@ -169,13 +167,28 @@ class Loaded:
         graph = graph.with_edges(np.zeros((2, 0), np.int64), added)
         return replace(loaded, graph=graph, arrived=[*self.arrived, *tables])
 
-    def with_labels(self, given: Any) -> "Loaded":
+    def with_labels(self, nodes: Nodes, targets: pl.DataFrame) -> "Loaded":
         encoder = self.graph.task.encoder
-        nodes, targets = new_labels(given, encoder.schema)
         table = Dataset(
             self.data.schema, NodeTable(nodes.ids, origin=nodes.origin), _NO_EDGES, targets=targets
         )
-        places, labels = self.require(nodes.ids, nodes.origin), encoder.labels(table)
+        places = self.require(nodes.ids, nodes.origin)
+        with collect_notes():  # of unseen classes, which are refused here
+            labels = encoder.labels(table)
+        for target, values in zip(encoder.targets, labels.T, strict=True):
+            if name := find(target.name, targets.columns):
+                given = ~is_missing(as_text(targets[name])).to_numpy()
+                if (unseen := given & np.isnan(values)).any():
+                    label = shown(targets[name][row := int(unseen.argmax())])
+                    raise nodes.origin.error(
+                        row, f"{label} is not one of {listed(target.classes or ())}."
+                    )
+                for own in (own for own in encoder.untargeted if own.target == target.name):
+                    if (wrong := given & own.rows(self.some_nodes(places))).any():
+                        node = shown(nodes.ids[row := int(wrong.argmax())])
+                        raise nodes.origin.error(
+                            row, f"{node} is of a type that has no {shown(name)}."
+                        )
         return replace(self, graph=self.graph.with_labels(places, labels))
 
     def _linked(self, given: NewEdges) -> tuple["Loaded", EdgeTable]:
@@ -215,7 +228,8 @@ class Loaded:
             for part in chunks(table.index.T):
                 rows = part.start + np.flatnonzero(named[table.index[0, part]])
                 rows = rows[np.isin(pair_keys(table.index[:, rows], size, ordered), keys)]
-                found += [table.take(rows)] * bool(len(rows))
+                if len(rows):
+                    found.append(table.take(rows))
         return found
 
 
@@ -223,9 +237,8 @@ def _require_columns(table: EdgeTable, earlier: Sequence[EdgeTable], encoder: En
     inputs, own = [column.name for column in encoder.edge_columns], table.columns.columns
     for old in (old for old in earlier if old.relation == table.relation):
         missing = [name for name in found(inputs, old.columns.columns) if not find(name, own)]
-        missing += ["weight"] * (
-            encoder.weighted and old.weight is not None and table.weight is None
-        )
+        if encoder.weighted and old.weight is not None and table.weight is None:
+            missing.append("weight")
         if missing:
             raise InputError(f"The model needs {listed(missing)}, which {table.origin.name} lacks.")
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from gkat.data import Dataset, Encoder
+from gkat.data.pairs import LINKS
 from gkat.loaders.memory import Memory
 from gkat.models import Estimator
 from gkat.models.ensemble import Ensemble
@@ -17,6 +18,7 @@ from gkat.runs.drift import Profile
 from gkat.runs.landmarks import Landmarks
 from gkat.runs.options import Options
 from gkat.runs.run import Run
+from gkat.runs.seen import Seen
 from gkat.runs.start import Start
 from gkat.tasks import Task, task_type
 from gkat.training.callbacks import Callbacks, OnEpoch
@@ -54,6 +56,8 @@ class Job:
     """Of the defaults, if the candidates are those of an earlier release."""
     others: Sequence[tuple[Options, Sequence[Config]]] = ()
     """Of a blend: the options and the candidates of each member after the first."""
+    earlier: Seen | None = None
+    """The rows that the network of `--init` has learnt from."""
 
     def other_members(self, first: Config) -> list["Job"]:
         """They learn the targets on the scales that were chosen for the first."""
@@ -106,7 +110,11 @@ class Job:
             of_edges = task.label_keys() if task.data.pairs else None
             labels = KnownLabels.of(task.data.node_keys, task.encoded, known, of_edges)
         run = Run(model, config, task.encoder, problem.seed, labels, memory=problem.memory)
-        return replace(run, landmarks=Landmarks.of(task), profile=Profile.of(*problem.train))
+        links = task.encoder.schema.target.kind == LINKS  # Their rows are drawn anew each time.
+        seen = None if links else Seen.of(task, self.split, self.earlier)
+        return replace(
+            run, landmarks=Landmarks.of(task), profile=Profile.of(*problem.train), seen=seen
+        )
 
     def varied(self, config: Config, settings: Mapping[str, Any]) -> Config:
         """With other settings, for a trial. A plan that stays the same is not explained again."""
@@ -131,6 +139,7 @@ def prepare(
         start = Start.load(options.init, options) if options.init else None
         if start:
             task, split = start.task_on(data, options.seed)
+            options.threshold = options.threshold or start.threshold_for(task.encoder)
         else:
             encoder, split = Encoder.fit(data, options.seed)
             task = task_type(encoder.schema).of(data, encoder)
@@ -161,7 +170,8 @@ def prepare(
     problem = problem.under(candidates[0])
     callbacks.on_notes(each.text for each in more)
     _announce(task, split, callbacks)
-    return Job(problem, options, candidates, [*notes, *more], callbacks, split, others=others)
+    job = Job(problem, options, candidates, [*notes, *more], callbacks, split, others=others)
+    return replace(job, earlier=start.seen_for(task.encoder)) if start else job
 
 
 def list_candidates(problem: Problem, options: Options, only: Config | None = None) -> list[Config]:

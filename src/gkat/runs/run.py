@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 import polars as pl
 
-from gkat.data import Dataset, Encoder
+from gkat.data import UNUSED, Dataset, Encoder
 from gkat.data.edges import Edges
 from gkat.errors import InputError
 from gkat.loaders.memory import Memory
@@ -17,6 +17,7 @@ from gkat.runs.decisions import Decisions, predicted_of
 from gkat.runs.drift import Profile
 from gkat.runs.landmarks import Landmarks
 from gkat.runs.link_calibration import Calibration
+from gkat.runs.seen import Seen
 from gkat.tasks import ONE_GRAPH, Task, task_type
 from gkat.training.callbacks import Callbacks
 from gkat.training.config import Config
@@ -66,11 +67,12 @@ class Run:
     calibration: Calibration | None = None
     """Of a model of links."""
     split: bytes | None = None
-    """split.csv. Like the next three, it is None before format 6."""
+    """split.csv. Like the next four, it is None before format 6."""
     folds: bytes | None = None
     """folds.csv, if the run was cross-validated."""
     profile: Profile | None = None
     decided: Decisions | None = None
+    seen: Seen | None = None
 
     @property
     def decisions(self) -> Decisions:
@@ -78,6 +80,16 @@ class Run:
 
     def asked(self, interval: Any, threshold: Any) -> "Run":
         return replace(self, decided=self.decisions.asked(interval, threshold))
+
+    def parts_in_training(self, task: Task) -> np.ndarray:
+        """The part that each of these rows was in, if the model trained or validated on it."""
+        if self.seen is not None:
+            return self.seen.parts_of(task, self.encoder.targets, self.labels)
+        note(
+            "An earlier release trained this run, so the rows that it learnt from cannot be told "
+            "from new ones. Any that are among these flatter the scores."
+        )
+        return np.full(len(task.y), UNUSED)
 
     def predict(self, inputs: Inputs) -> pl.DataFrame:
         """For the user's own rows."""
@@ -88,7 +100,7 @@ class Run:
         if self.profile is not None and task.layout == ONE_GRAPH:
             own = np.flatnonzero(inputs.given.targeted())
             sizes = task.sizes[own if inputs.rows is None else inputs.rows[own]]
-            self.profile.note_lonely(inputs.given.row_names(own), sizes, usual=0.05)
+            self.profile.note_lonely(inputs.given.row_names(own), sizes, among_others=True)
         return inputs.own(task.prediction_table(*forecast[:2], more=decisions.columns(predicted)))
 
     @property

@@ -9,6 +9,7 @@ from torch import Tensor
 from gkat.data import TRAIN, UNUSED, Dataset, Encoder, Target
 from gkat.data.pairs import LINKS
 from gkat.data.preprocessing.labels import fit_targets
+from gkat.data.splits import assign_split, group_numbers
 from gkat.errors import InputError
 from gkat.io.relational.apply import conform
 from gkat.loaders.memory import Memory
@@ -17,11 +18,12 @@ from gkat.notes import note
 from gkat.runs.folder import load_run
 from gkat.runs.options import Options
 from gkat.runs.run import Run
-from gkat.runs.seen import parts_in_training
+from gkat.runs.seen import Seen
 from gkat.tasks import Task, task_type
+from gkat.tasks.thresholds import Goal
 from gkat.training.config import AUTO, Config
 from gkat.training.device import CPU, seeded
-from gkat.words import counted, listed
+from gkat.words import counted, listed, shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +48,8 @@ class Start:
         levels = old.schema.target.level, data.schema.target.level
         if len(set(levels)) > 1:
             raise InputError(
-                "--init predicts for each {}, and this run for each {}.".format(*levels)
+                "The run of --init has a target for each {}, and this data has one for each {}. "
+                "Start from a run of the same kind, or leave out --init.".format(*levels)
             )
         if data.schema.edges and not data.pairs:
             data = conform(replace(data, read_again=None), old.schema)
@@ -63,7 +66,23 @@ class Start:
         task = task_type(schema).of(data, encoder)
         head = "" if same else ", with a new head for other targets"
         note(f"The network of --init goes on learning{head}. Only its inputs are used.")
-        return task, self._unflattering(task, split)
+        return task, self._unflattering(task, split, seed)
+
+    def threshold_for(self, encoder: Encoder) -> Goal | None:
+        """The earlier run's goal, to be met on the new validation rows."""
+        thresholds = self.run.decisions.thresholds
+        target = next((own for own in encoder.targets if own.name in thresholds), None)
+        if not (target and target.classes and self._same_targets(encoder)):
+            return None
+        old = thresholds[target.name]
+        goal = Goal.parse(old.goal or old.value)._replace(
+            of_class=str(target.classes[old.positive])
+        )
+        note(f"The threshold is that of --init: {shown(goal)}. Pass --threshold for another.")
+        return goal
+
+    def seen_for(self, encoder: Encoder) -> Seen | None:
+        return self.run.seen if self._same_targets(encoder) else None
 
     def config_for(self, encoder: Encoder) -> Config:
         config = self.network.config
@@ -85,12 +104,8 @@ class Start:
             for state in (self.network.state(), new)
         )
         if {k: v.shape for k, v in old.items()} != {k: v.shape for k, v in own.items()}:
-            before = self.network.config.hyperparameters()
-            changed = [
-                name
-                for name, value in config.hyperparameters().items()
-                if before.get(name) != value
-            ]
+            before, now = self.network.config.hyperparameters(), config.hyperparameters()
+            changed = [name for name in now if before.get(name) != now[name] and name != "epochs"]
             raise InputError(
                 f"The network of --init has another shape. Leave out any of {listed(changed)} "
                 "that changes it."
@@ -103,7 +118,7 @@ class Start:
     def _same_targets(self, encoder: Encoder) -> bool:
         return encoder.targets == self.run.encoder.targets
 
-    def _unflattering(self, task: Task, split: np.ndarray) -> np.ndarray:
+    def _unflattering(self, task: Task, split: np.ndarray, seed: int) -> np.ndarray:
         """A row that the network has learnt from can neither validate nor test it."""
         data = task.data
         if data.schema.target.kind == LINKS:
@@ -112,13 +127,28 @@ class Start:
             return split
         if not {own.name for own in self.run.encoder.targets} & set(data.targets.columns):
             return split
-        seen = (parts_in_training(self.run, task) == TRAIN) & (split > TRAIN)
-        if not seen.any():
+        learnt = (self.run.parts_in_training(task) == TRAIN) & (split != UNUSED)
+        if not (held_out := learnt & (split > TRAIN)).any():
             return split
-        drawn = data.split is None and data.groups is None and data.timeline is None
-        fate = "train again" if drawn else "are left out"
-        note(f"--init has learnt from {counted(int(seen.sum()), 'held-out row')}, which {fate}.")
-        return np.where(seen, TRAIN if drawn else UNUSED, split)
+        if data.split is not None or data.timeline is not None:
+            rows = counted(int(held_out.sum()), "held-out row")
+            note(f"--init has learnt from {rows}, which are left out.")
+            return np.where(held_out, UNUSED, split)
+        note(
+            f"--init has learnt from {counted(int(learnt.sum()), 'row')}. Only others are held out."
+        )
+        if data.groups is not None:
+            groups = group_numbers(data.groups)
+            learnt = np.isin(groups, groups[learnt]) & (split != UNUSED)
+        rest = np.where((learnt | (split == UNUSED))[:, None], np.nan, task.y)
+        classes = [own.classes is not None for own in task.encoder.targets]
+        try:
+            return np.where(learnt, TRAIN, assign_split(data, rest, classes, seed))
+        except InputError:
+            raise InputError(
+                "--init has learnt from nearly all of these rows, or from their groups, so none "
+                "can be held out. Add newer ones."
+            ) from None
 
 
 def _meaning(target: Target) -> tuple:

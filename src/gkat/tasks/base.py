@@ -12,6 +12,7 @@ import polars as pl
 import torch
 
 from gkat.data import Dataset, Encoded, Encoder, Target
+from gkat.data.digests import id_digests, row_digests
 from gkat.data.names import unused
 from gkat.data.preprocessing.by_time import blank_later
 from gkat.errors import InputError
@@ -108,6 +109,12 @@ class Task(ABC):
     def label_keys(self) -> pl.Series:
         """What finds each row again in other data."""
         return self.data.keys
+
+    def identities(self) -> np.ndarray:
+        """A number for each row, by which a run knows that it has learnt from it."""
+        if (knn := self.encoder.schema.knn) and knn.numbered:
+            return row_digests(self.encoded.x)
+        return id_digests(self.label_keys())
 
     @property
     @abstractmethod

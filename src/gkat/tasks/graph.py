@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from gkat.data.digests import arbitrary, row_digests
 from gkat.errors import InputError
 from gkat.tasks.base import MANY_GRAPHS, Scope, Task, embedding_columns
 from gkat.tasks.baselines import Baseline, Features, Labels, Predictor, feature_models
@@ -31,6 +32,17 @@ class GraphTask(Task):
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.batch, minlength=len(self.y))
+
+    def identities(self) -> np.ndarray:
+        """Of its nodes and edges, whatever its name. Atoms are in canonical order."""
+        data, most = self.encoded, int(self.sizes.max(initial=0))
+        place = np.arange(len(self.batch)) - np.searchsorted(self.batch, self.batch)
+        nodes, (source, target) = row_digests(data.x) + 1, data.edge_index
+        edges = 1 if data.edge_attr is None else row_digests(data.edge_attr) + 1
+        np.add.at(nodes, target, edges * arbitrary(most, "source")[place[source]])
+        graphs = np.zeros(len(self.y), np.int64)
+        np.add.at(graphs, self.batch, nodes * arbitrary(most, "node")[place])
+        return graphs
 
     def scope(self, row: int, smiles: str | None) -> Scope:
         first, last = np.searchsorted(self.batch, [row, row + 1]).tolist()

@@ -56,4 +56,5 @@ def _drafts(molecule: Chem.Mol, index: int) -> Iterator[Chem.RWMol]:
     if len(others) == 2 and draft.GetBondBetweenAtoms(*others) is None:  # The chain stays whole.
         draft.AddBond(others[0], others[1], Chem.BondType.SINGLE)
     draft.RemoveAtom(index)
-    yield draft
+    if len(Chem.GetMolFrags(draft)) <= len(Chem.GetMolFrags(molecule)):  # A mixture is no analogue.
+        yield draft

@@ -26,6 +26,7 @@ class Input(NamedTuple):
     """In `Encoded.rare`."""
     node_type: str | None = None
     dated: bool = False
+    one_hot: bool = False
     is_column: bool = True
     of_matrix: bool = False
 
@@ -76,8 +77,10 @@ def inputs_of(encoder: Encoder, widest: int = _FEW) -> list[Input]:
                 (t for t in types if table == "node" and name.startswith(t + ".")), None
             )
             if name not in (NODE_TABLE, EDGE_TABLE):
-                more = rare.get((table, name), range(0)), node_type, isinstance(column, Date)
-                found.append(Input(name, table, slots, *more))
+                kinds = isinstance(column, Date), isinstance(column, Category)
+                found.append(
+                    Input(name, table, slots, rare.get((table, name), range(0)), node_type, *kinds)
+                )
     if encoder.edge_matrix_width and not encoder.schema.molecules:
         found.append(Input("edge_attr", "edge", range(first, first + encoder.edge_matrix_width)))
     if encoder.edge_count is not None:

@@ -142,6 +142,5 @@ def column_effects(
 
 
 def untried(count: int, noun: str) -> list[str]:
-    return [
-        f"{counted(count, f'more {noun}')} had less effect, and were tried only in sets."
-    ] * bool(count)
+    more = counted(count, f"more {noun}")
+    return [f"{more} had less effect, and were tried only in sets."] if count else []

@@ -16,7 +16,10 @@ from gkat.runs.search import measure_singly
 from gkat.tasks import Task
 
 _WORK, _BUDGETS = 10_000, (12, 100)  # atoms of all the analogues; analogues
-_MEANING = "An atom is replaced by a plain carbon, and one that is a plain carbon is removed."
+_MEANING = (
+    "An atom becomes a carbon, a carbon becomes saturated, and a saturated one is removed, unless "
+    "the molecule would fall apart."
+)
 
 
 def of_molecule(

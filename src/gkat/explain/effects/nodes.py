@@ -1,7 +1,7 @@
 """A node's effects: those of its columns, its neighbours, its groups of edges and their columns."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -204,13 +204,11 @@ class _Around:
         """By what tells it from the others."""
         (outgoing, other, relation), varies = key, np.ptp(keys, axis=0) > 0
 
-        def words() -> Iterator[str]:
-            yield f"all {size:,}"
-            yield from [("incoming", "outgoing")[outgoing]] * int(varies[0])
-            yield from [self.relations[relation]] * int(varies[2] and not varies[1])
-            yield f"edges with {self.type_names[other]}" if varies[1] else "edges"
-
-        return " ".join(words())
+        way = ("incoming ", "outgoing ")[outgoing] if varies[0] else ""
+        if varies[1]:
+            return f"all {size:,} {way}edges with {self.type_names[other]}"
+        kind = f"{self.relations[relation]} " if varies[2] else ""
+        return f"all {size:,} {way}{kind}edges"
 
 
 def _side_by_side(edges: EdgeList) -> np.ndarray:
