@@ -15,7 +15,9 @@ from polars.testing import assert_frame_equal
 import gkat
 from tests.stored.case import Case, command, counting_steps, flags
 
-FOLDERS = sorted((Path(__file__).parent / "stored").glob("format-*/*/"))
+STORED = Path(__file__).parent / "stored"
+FOLDERS = sorted(STORED.glob("format-*/*/"))
+EXPLAINED = [own for own in FOLDERS if own.name in ("molecules", "paper", "multi-scale", "edges")]
 # Processors round differently, and training carries that further than one prediction does.
 PREDICTED, TRAINED = 2e-5, 5e-4
 
@@ -96,13 +98,21 @@ def test_the_commands_need_only_the_files(case, capsys):
         assert_close(pl.read_csv(f"{name}.csv"), as_csv(expected(name)))
 
     capsys.readouterr()
-    asked = {"top": 2, "json": True, "out": "picture.svg"}
+    asked = {"top": 2, "json": True, "out": "picture.svg", "attention": True}
     named = ["--pair", *case.node] if isinstance(case.node, list) else ["--node", case.node]
     assert command("explain", "run", *files, *named, *flags(asked)) == 0
     nodes = json.loads(capsys.readouterr().out)["nodes"]
     weights = expected("explain")["weight"].head(2).to_list()
     assert [node["weight"] for node in nodes] == pytest.approx(weights, abs=PREDICTED)
     assert contents("run") == before
+
+
+@pytest.mark.parametrize(
+    "case", EXPLAINED, ids=lambda own: str(own.relative_to(STORED)), indirect=True
+)
+def test_it_gives_effects(case):
+    effects = gkat.load("run").effects(case.data(), case.node)
+    assert effects["effect"].abs().is_sorted(descending=True) and effects["effect"][0] != 0
 
 
 @stored(lambda case: "fanout" in case.recorded["settings"] and "kernel" not in (case.fit or {}))

@@ -96,6 +96,17 @@ def test_predict_keeps_the_threshold_and_adds_columns_only_when_asked(run):
     )
 
 
+def test_explain_gives_the_effects_of_python_or_only_the_weights(run, capsys):
+    words = ["explain", run, *(bank := noisy(300)).write(), "--node", "a8", "--json", "--out"]
+    assert command(*words, "effects.svg") == 0
+    found = json.loads(capsys.readouterr().out)
+    assert found["effects"] == gkat.load(run).effects(bank.read(), "a8").to_dicts()
+    assert found["unit"] == "log-odds of 'fraud'" and found["comparable"]
+    assert command(*words, "weights.svg", "--attention") == 0
+    weights = json.loads(capsys.readouterr().out)
+    assert "effects" not in weights and weights["nodes"] == found["nodes"]
+
+
 def test_a_split_csv_of_the_users_stays(run):
     Path("split.csv").write_text("mine")
     with pytest.warns(UserWarning, match=r"own is gkat-split\.csv"):
@@ -288,6 +299,10 @@ def test_init_gives_other_targets_a_new_head():
     )
     model = gkat.fit(table, target="nr-*", init="first", settings={"lr": 1e-9}, **small)
     assert list(model.metrics["test"]["targets"]) == ["NR-N", "NR-O"]
+    assert [command("explain", "first", "--node", "OCF", "--target", n) for n in ("size", "x")] == [
+        0,
+        2,
+    ]
     assert np.allclose(first.embed(table)[:, 1:], model.embed(table)[:, 1:], atol=1e-5)
     assert (
         Path("first/report.html").read_text().count('<svg class="molecule"')

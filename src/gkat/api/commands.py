@@ -40,11 +40,11 @@ def explanation(
     out: Path,
     weights: bool,
 ) -> Explanation:
-    """All that `gkat explain` finds. It draws the effects, or else the `weights`."""
+    """What `gkat explain` finds and draws: the effects first, or only the `weights`."""
     target = next(iter(data.flags.get("target", ())), None)
     given = data if data.flags.keys() - {"target"} else None
     if given and len(model._run.encoder.targets) == 1:  # The reader checks it, in any of its forms.
         target = None
-    question = Question(name, True, True, target)
+    question = Question(name, effects=not weights, weights=True, target=target)
     shading = Shading.of_weights if weights else Shading.of_effects
     return model._drawn(given, question, known_labels, top, out, shading)

@@ -140,7 +140,7 @@ def explain(
         Option(metavar="FILE", help="The .png, .svg or .pdf to draw. Default: explain-ID.png."),
     ] = None,
     attention: Annotated[
-        bool, Option("--attention", help="Draw the attention weights in place of the effects.")
+        bool, Option("--attention", help="List and draw only the attention weights.")
     ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with each head's weight.")] = False,
     known_labels: Labels = "auto",

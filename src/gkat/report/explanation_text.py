@@ -19,7 +19,13 @@ def as_record(found: Explanation, top: int | None) -> dict[str, Any]:
         return (table if top is None else table.head(top)).to_dicts()
 
     (effects, attended), nodes = (found.effects, found.attended), []
-    assert effects is not None
+    measured = effects and {
+        "target": effects.target,
+        "unit": effects.unit,
+        "value": effects.value,
+        "method": " ".join(effects.meaning),
+        "effects": rows(effects.table.drop("place")),
+    }
     if attended is not None:
         nodes = rows(attended.table.drop("kind"))
         for node in nodes if attended.kind == "attention" else ():
@@ -28,11 +34,7 @@ def as_record(found: Explanation, top: int | None) -> dict[str, Any]:
         "id": found.name,
         **({"smiles": found.smiles} if found.smiles else {}),
         "prediction": found.prediction.row(0, named=True),
-        "target": effects.target,
-        "unit": effects.unit,
-        "value": effects.value,
-        "method": " ".join(effects.meaning),
-        "effects": rows(effects.table.drop("place")),
+        **(measured or {}),
         "comparable": [] if found.comparable is None else rows(found.comparable.drop("place")),
         "kind": attended and attended.kind,
         "meaning": " ".join([*found.remarks, *(attended.meaning if attended else ())]),
