@@ -172,10 +172,8 @@ def test_influence_is_the_change_when_a_nodes_state_grows(data):
 
 def test_an_ensemble_averages_weights_and_joins_embeddings():
     run = untrained(NODES, members=2, attention=2)
-    both, alone = (
-        gkat.Model(run),
-        [gkat.Model(replace(run, model=Ensemble([m]))) for m in run.model.members],
-    )
+    both = gkat.Model(run)
+    alone = [gkat.Model(replace(run, model=Ensemble([m]))) for m in run.model.members]
     each = [spread(model.explain(NODES, 4), 12, ["weight"]) for model in alone]
     table = both.explain(NODES, 4)
     assert table.columns[-1] == "model_2_layer_2_head_2"
@@ -188,10 +186,8 @@ def test_a_training_node_is_never_shown_its_own_label():
     run = untrained(NODES, label_inputs=True)
     row, labels = int(run.labels.ids[0]), run.labels.labels.copy()
     labels[0] = (labels[0] + 1) % 3
-    one, other = (
-        gkat.Model(run),
-        gkat.Model(replace(run, labels=replace(run.labels, labels=labels))),
-    )
+    one = gkat.Model(run)
+    other = gkat.Model(replace(run, labels=replace(run.labels, labels=labels)))
     assert one.explain(NODES, row).equals(other.explain(NODES, row))
     same = (vectors(one.embed(NODES)) == vectors(other.embed(NODES))).all(1)
     assert same[row] and not same.all()

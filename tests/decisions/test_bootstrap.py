@@ -36,10 +36,8 @@ def rows_of(resamples, number):
 @pytest.mark.parametrize("grouped", [False, True])
 def test_each_draw_is_the_score_of_its_resample(target, grouped):
     (objective,), rng = objectives_of([target]), np.random.default_rng(0)
-    (predicted, y), resamples = (
-        drawn(target, rng),
-        Resamples.of(60, 0, np.arange(60) // 2 if grouped else None),
-    )
+    predicted, y = drawn(target, rng)
+    resamples = Resamples.of(60, 0, np.arange(60) // 2 if grouped else None)
     draws = objective.resampled(predicted, y, y, resamples)
     assert set(draws) == set(objective.metrics)
     for number in range(6):
@@ -90,10 +88,8 @@ def test_intervals_hold_the_true_score_about_as_often_as_they_say():
 
 
 def test_a_paired_difference_is_clear_where_the_intervals_overlap():
-    rng, objectives = (
-        np.random.default_rng(0),
-        objectives_of([Target("n", None), Target("none", None)]),
-    )
+    rng = np.random.default_rng(0)
+    objectives = objectives_of([Target("n", None), Target("none", None)])
     y = np.column_stack([rng.normal(size=80), np.full(80, np.nan)])
     given = y, np.full(80, TEST), objectives, {"test": Resamples.of(80, 0)}
     errors = rng.normal(size=80)

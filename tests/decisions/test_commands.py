@@ -131,10 +131,8 @@ def test_evaluate_scores_all_of_another_graph_and_names_what_has_drifted(run, ca
         bank,
         nodes=bank.nodes | {"accounts": bank.nodes["accounts"].with_columns(pl.col("age") + 25)},
     )
-    found, table = (
-        gkat.load(run).evaluate(bank.read()),
-        gkat.load(run).predict(bank.read()).head(300),
-    )
+    found = gkat.load(run).evaluate(bank.read())
+    table = gkat.load(run).predict(bank.read()).head(300)
     wanted = sklearn.roc_auc_score(
         bank.nodes["accounts"]["status"] == "fraud", table["status_prob_fraud"]
     )
@@ -272,10 +270,8 @@ def test_cross_validation_is_reported_beside_the_same_model(capsys):
 
 
 def test_init_goes_on_from_the_weights_and_tests_on_nothing_that_they_saw(run):
-    bank, still = (
-        noisy(300),
-        {"epochs": 1, "settings": {"lr": 1e-9, "rounds": 5}, "progress": False},
-    )
+    bank = noisy(300)
+    still = {"epochs": 1, "settings": {"lr": 1e-9, "rounds": 5}, "progress": False}
     renamed = gkat.read(
         nodes={f"new_{n}": t for n, t in bank.nodes.items()}, edges=bank.edges, target="status"
     )

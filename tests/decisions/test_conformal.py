@@ -90,10 +90,8 @@ def test_an_interval_that_cannot_be_given_is_refused(level, message):
 def test_the_curve_is_scikit_learns():
     (own,), y = classes(300, 0)
     score = own.values[:, 0].round(2)
-    curve, (precision, recall, levels) = (
-        Curve.of(y[:, 0] == 0, score),
-        precision_recall_curve(y[:, 0] == 0, score),
-    )
+    curve = Curve.of(y[:, 0] == 0, score)
+    precision, recall, levels = precision_recall_curve(y[:, 0] == 0, score)
     assert np.allclose(
         [curve.precision, curve.recall, curve.score],
         [precision[-2::-1], recall[-2::-1], levels[::-1]],
@@ -103,11 +101,9 @@ def test_the_curve_is_scikit_learns():
 @pytest.mark.parametrize("goal", ["precision=0.8", "recall = 90%", "flagged=0.02", "F1", 0.2])
 def test_a_threshold_is_the_best_that_meets_its_goal(goal):
     predicted, y = data = classes(2000, 0)
-    decisions, score, fraud = (
-        fitted(FLAG, data).asked(threshold=goal),
-        predicted[0].values[:, 0],
-        y[:, 0] == 0,
-    )
+    decisions = fitted(FLAG, data).asked(threshold=goal)
+    score = predicted[0].values[:, 0]
+    fraud = y[:, 0] == 0
     flagged = decisions.columns(predicted)[0][0].to_numpy() == "fraud"
     precision, recall, _ = precision_recall_curve(fraud, score)
     own = fraud[flagged].mean(), flagged[fraud].mean()

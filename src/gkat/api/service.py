@@ -44,11 +44,9 @@ class Service:
         ids = pl.Series(list(map(str, names)), dtype=pl.String)
         with telling(self._callbacks), self._lock:
             run, loaded = self._run.asked(interval, threshold), self._loaded
-            graph, places, decisions = (
-                loaded.graph,
-                loaded.require(ids, Origin("nodes")),
-                run.decisions,
-            )
+            graph = loaded.graph
+            places = loaded.require(ids, Origin("nodes"))
+            decisions = run.decisions
             forecast = run.model.predict_at(graph, places, members=bool(decisions.level))
             task = replace(graph.task, data=loaded.some_nodes(places))
             sizes = sum((side.counts[places] for side in graph.store.sides), np.zeros(len(places)))

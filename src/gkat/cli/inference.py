@@ -96,11 +96,9 @@ def evaluate(
     from gkat.report.evaluation import evaluation_lines
     from gkat.report.progress import NoteKeeper
 
-    out, files, keeper = (
-        out and out.expanduser(),
-        data.files(pairs),
-        NoteKeeper() if as_json else None,
-    )
+    out = out and out.expanduser()
+    files = data.files(pairs)
+    keeper = NoteKeeper() if as_json else None
     model = commands.load_for_command(
         run, files, out, overwrite=overwrite, device=device, memory=memory, callbacks=keeper
     )

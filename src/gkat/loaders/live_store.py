@@ -140,10 +140,8 @@ def _find(csr: CSR, pairs: ndarray, rank: ndarray) -> tuple[ndarray, ndarray]:
 def _edited(
     csr: CSR, dropped: ndarray, added: EdgeList, numbers: ndarray | None, rank: ndarray
 ) -> CSR:
-    (old, found), order = (
-        _find(csr, dropped, rank),
-        np.lexsort((rank[added.pairs[0]], added.pairs[1])),
-    )
+    old, found = _find(csr, dropped, rank)
+    order = np.lexsort((rank[added.pairs[0]], added.pairs[1]))
     gone, (source, target) = np.unique(old[found]), added.pairs[:, order]
     places = old[len(old) - len(order) :][order]
 

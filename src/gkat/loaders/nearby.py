@@ -68,11 +68,9 @@ def _through(sampler: Sampler, block: Any, h: ndarray, nodes: ndarray) -> Tensor
 
 
 def _spread(graph: LiveGraph, region: Region, fold: int) -> SpreadLabels:
-    objectives, shown, known = (
-        graph.task.objectives,
-        Shown(graph, fold, FOLDS),
-        len(graph.first_labelled),
-    )
+    objectives = graph.task.objectives
+    shown = Shown(graph, fold, FOLDS)
+    known = len(graph.first_labelled)
     factor = boost(known, len(range(fold - 1, known, FOLDS))) if fold and known > 1 else 1
     own = region.fill(objectives.label_width, lambda n: objectives.as_inputs(shown[n]) * factor)
     return SpreadLabels(own, objectives.label_width, len(graph.store.sides), region.neighbour_mean)

@@ -26,5 +26,6 @@ def evaluation_lines(scores: dict[str, Any]) -> list[str]:
         label = label if target is None else f"{shown(target)} {label}"
         table.append([f"  {label}", score_text(name, own[name]), span(own, name), *others])
     lines = ["", *aligned(table, "<" + ">" * (2 + len(rivals))), *decision_lines(scores), ""]
-    steady = ["Inputs  are like those of training."] * bool(scores["drift"])
-    return lines + ([f"Warning {text}" for text in scores["warnings"]] or steady)
+    if scores["drift"] and not scores["warnings"]:
+        lines.append("Inputs  are like those of training.")
+    return lines + [f"Warning {text}" for text in scores["warnings"]]

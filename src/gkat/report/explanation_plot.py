@@ -111,11 +111,9 @@ def _graph(
     figure: Figure, found: Explanation, shading: Shading, labels: list[str], scale: ScalarMappable
 ) -> tuple[Axes, list[Artist], list[str]]:
     """The drawing, the entries of its legend, and the bars' labels with any letters."""
-    places, real, weights = (
-        shading.places,
-        shading.places != VIRTUAL,
-        np.zeros(found.links.shape[0]),
-    )
+    places = shading.places
+    real = shading.places != VIRTUAL
+    weights = np.zeros(found.links.shape[0])
     weights[places[real]] = shading.values[real]
     marks = dict(zip(places.tolist(), labels, strict=False))
     marks.pop(VIRTUAL, None)

@@ -112,9 +112,8 @@ def verdict(metrics: dict[str, Any]) -> Verdict:
         won, lost = (sum(own.lead == lead for own in found) for lead in (1, -1))
         tone = "good" if won == len(found) else "bad" if lost > won else "even"
         headline = f"The model beats the best baseline on {won:,} of {targets}."
-        ties = f", and on {len(found) - won - lost:,} the difference may be chance" * (
-            won + lost < len(found)
-        )
+        even = len(found) - won - lost
+        ties = f", and on {even:,} the difference may be chance" if even else ""
         sentences = [f"On the {where}, a baseline is better on {counted(lost, 'target')}{ties}."]
         if unscored := len(scores["targets"]) - len(found):
             sentences.append(f"{counted(unscored, 'more target')} could not be scored.")

@@ -51,10 +51,8 @@ class Shading:
             meaning.append(
                 "Known labels are in italics, and the comparable labelled nodes are drawn too."
             )
-        names, title = (
-            list(map(effect_name, table.rows(named=True))),
-            f"effect, in {found.effects.unit}",
-        )
+        names = list(map(effect_name, table.rows(named=True)))
+        title = f"effect, in {found.effects.unit}"
         values, places = (table[name].to_numpy() for name in ("effect", "place"))
         return Shading(title, meaning, names, values, places, columns, True, others, labels)
 

@@ -131,10 +131,8 @@ class Sets(Conformal):
 
     def _members(self, probabilities: np.ndarray, level: float) -> np.ndarray:
         y, width = self.arrays["y"].astype(np.int64), self.objective.width
-        given, sizes = (
-            self.arrays["probabilities"][np.arange(len(y)), y],
-            np.bincount(y, None, width),
-        )
+        given = self.arrays["probabilities"][np.arange(len(y)), y]
+        sizes = np.bincount(y, None, width)
         least = np.full(width, -_quantile(-given, level))
         for c in np.flatnonzero((sizes < RARE * sizes.mean()) & (sizes >= rows_needed(level))):
             least[c] = min(least[c], -_quantile(-given[y == c], level))

@@ -59,10 +59,8 @@ class Problem:
         """With the numeric targets on the scales of the config's `target_transform`."""
         if config.target_transform == AUTO:
             return self
-        task, logs = (
-            self.task,
-            [word.strip() == "log" for word in config.target_transform.split(",")],
-        )
+        task = self.task
+        logs = [word.strip() == "log" for word in config.target_transform.split(",")]
         now = [target.tail is not None for target in task.encoder.targets if target.classes is None]
         if not now:
             raise InputError("The setting target_transform applies only to numeric targets.")

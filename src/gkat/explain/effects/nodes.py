@@ -75,10 +75,8 @@ class _Around:
         edges = EdgeList.joined(turned)
         outgoing = np.arange(len(sides)).repeat([own.pairs.shape[1] for own in sides])
         relation, self.relations = relation_of(self.graph.task.encoder, edges.attr, len(outgoing))
-        (other, own), groups = (
-            edges.pairs,
-            np.column_stack([outgoing, self.types[edges.pairs[0]], relation]),
-        )
+        other, own = edges.pairs
+        groups = np.column_stack([outgoing, self.types[other], relation])
         kept = (self.types[own] == self.types[self.node]) & (other != own)
         kept &= self.graph.task.data.directed | (outgoing == 0)
         return edges.take(np.flatnonzero(kept)), groups[kept]
@@ -144,10 +142,8 @@ class _Around:
 
     def edge_columns(self, budget: int) -> tuple[list[Effect], list[str]]:
         """On all its edges at once, each with the ordinary values of its group."""
-        inputs, width = (
-            [own for own in self.inputs if own.table == "edge"],
-            self.graph.task.encoder.edge_width,
-        )
+        inputs = [own for own in self.inputs if own.table == "edge"]
+        width = self.graph.task.encoder.edge_width
         if self.edges.weight is not None:
             inputs.append(Input("weight", "edge", range(width, width + 1)))
         if not (inputs and len(self.groups)):

@@ -107,11 +107,9 @@ class Exam:
         """Each link is ranked among the hard negatives of its source."""
         span = len(values) + 1
         keys = self.listed[0] * span + np.unique(values, return_inverse=True)[1]
-        own, others, start = (
-            keys[self.link],
-            np.sort(keys[self.hard]),
-            self.listed[0, self.link] * span,
-        )
+        own = keys[self.link]
+        others = np.sort(keys[self.hard])
+        start = self.listed[0, self.link] * span
         end = others.searchsorted(start + span)
         above, tied_or_above = (end - others.searchsorted(own, side) for side in ("right", "left"))
         rivals = end - others.searchsorted(start)

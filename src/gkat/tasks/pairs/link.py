@@ -95,10 +95,8 @@ class LinkTask(PairTask):
             )
         links = np.unique(keys[known])
         for fold in range(min(FOLDS, len(links))):
-            rows, hidden = (
-                np.flatnonzero(among(keys, links[fold::FOLDS])),
-                among(of_rows, links[fold::FOLDS]),
-            )
+            rows = np.flatnonzero(among(keys, links[fold::FOLDS]))
+            hidden = among(of_rows, links[fold::FOLDS])
             yield self.whole.seen(linked & ~hidden), pairs[:, rows], rows
 
     def in_order(self, pairs: np.ndarray) -> np.ndarray:

@@ -50,13 +50,11 @@ class LinkParts:
     def __init__(
         self, whole: Whole, linked: np.ndarray, split: np.ndarray, timed: bool, seed: int
     ) -> None:
-        self.whole, self.linked, self.split, self.timed, self.seed = (
-            whole,
-            linked,
-            split,
-            timed,
-            seed,
-        )
+        self.whole = whole
+        self.linked = linked
+        self.split = split
+        self.timed = timed
+        self.seed = seed
         self.domain, self.time = whole.graph.domain, whole.time[: len(split)]
         self.keys = self.domain.keys(whole.graph.index[:, : len(split)])
         rows = np.flatnonzero(linked & (split != UNUSED))
@@ -146,10 +144,8 @@ class LinkParts:
 
     def _new(self, part: int) -> tuple[PairGraph, np.ndarray]:
         """The graph before a part, and the part's links that could be asked on it."""
-        graph, links = (
-            self._before((self.split >= TRAIN) & (self.split < part)),
-            self._ends(self._of(part)),
-        )
+        graph = self._before((self.split >= TRAIN) & (self.split < part))
+        links = self._ends(self._of(part))
         return graph, links[:, graph.domain.holds(links)]
 
     def _before(self, rows: np.ndarray) -> PairGraph:
