@@ -53,8 +53,8 @@ def digest(*arrays: np.ndarray | None) -> str:
 
 def id_digests(ids: pl.Series) -> np.ndarray:
     """A number for each, which is the same in every release."""
-    each = (hashlib.blake2b(str(own).encode(), digest_size=8).digest() for own in ids.to_list())
-    return np.frombuffer(b"".join(each), "<i8")
+    each = (hashlib.blake2b(str(own).encode(), digest_size=8).digest() for own in ids)
+    return np.fromiter(each, "S8", len(ids)).view("<i8")
 
 
 def row_digests(matrix: Any) -> np.ndarray:
