@@ -162,6 +162,13 @@ def test_a_node_with_far_fewer_neighbours_is_warned_of(bank, model, recwarn):
         model.predict((bank + Bank(new.nodes, {})).read())
 
 
+def test_loading_does_the_work_for_every_fold(bank, model):
+    service = model.serve(bank.read())
+    kept = len(service._loaded.graph.kept)
+    service.predict(bank.nodes["accounts"]["id"])
+    assert len(service._loaded.graph.kept) == kept > 0
+
+
 def test_an_empty_batch_changes_nothing(bank, model):
     service = model.serve(bank.read())
     for empty in ([], {}, bank.nodes["accounts"].clear()):

@@ -97,9 +97,11 @@ class Service:
         return f"<gkat.Service of {self._loaded.graph.store.size:,} nodes>"
 
     def _take(self, loaded: Loaded) -> None:
-        """The work is done now, so that no prediction waits for it."""
+        """No prediction is to wait: asking about no node does the work for all, and asking about
+        one loads the code that scores it."""
         self._loaded = loaded
-        self._run.model.predict_at(loaded.graph, np.zeros(0, np.int64))
+        for count in (0, 1):
+            self._run.model.predict_at(loaded.graph, np.arange(count))
 
 
 def require_nodes(run: Run) -> None:
