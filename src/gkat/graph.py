@@ -27,6 +27,9 @@ class Graph:
             are, and of torch's default dtype otherwise.
         batch: [N] the graph that each node belongs to, in any order.
         num_graphs: Needed only where the last graphs of a batch are empty.
+        edge_time, node_time: [E] when each edge came, and [N] the time as of which each node is
+            seen. Only `TemporalWalk` reads these, and the next.
+        edge_type: [E] each edge's relation, counted from 0.
     """
 
     def __init__(
@@ -36,6 +39,10 @@ class Graph:
         edge_weight: Tensor | None = None,
         batch: Tensor | None = None,
         num_graphs: int | None = None,
+        *,
+        edge_time: Tensor | None = None,
+        node_time: Tensor | None = None,
+        edge_type: Tensor | None = None,
     ) -> None:
         self.num_nodes = check_count("num_nodes", num_nodes, 0)
         check_index("edge_index", edge_index, self.num_nodes)
@@ -45,10 +52,16 @@ class Graph:
             num_graphs = check_count("num_graphs", num_graphs, 0)
         _check_weight(edge_weight, edge_index)
         _check_batch(batch, edge_index, self.num_nodes, num_graphs)
+        if edge_type is not None:
+            check_index("edge_type", edge_type, None)
+            _check_beside("edge_type", edge_type, edge_index.shape[1], edge_index)
 
         with _ordinary_tensors():
             self.edge_index = edge_index.to(torch.int64, copy=True)
             self.edge_weight = None if edge_weight is None else edge_weight.clone()
+            self.edge_time = _times("edge_time", edge_time, edge_index.shape[1], edge_index)
+            self.node_time = _times("node_time", node_time, self.num_nodes, edge_index)
+            self.edge_type = None if edge_type is None else edge_type.to(torch.int64, copy=True)
             if batch is None:
                 self.batch = self.edge_index.new_zeros(self.num_nodes)
             else:
@@ -179,6 +192,17 @@ def _check_weight(weight: Tensor | None, edge_index: Tensor) -> None:
         if bad.any():
             edge = int(bad.nonzero()[0])
             raise ValueError(f"edge_weight[{edge}] is {fault}: {weight[edge].item()}")
+
+
+def _times(name: str, times: Tensor | None, length: int, edge_index: Tensor) -> Tensor | None:
+    if times is None:
+        return None
+    if not isinstance(times, Tensor) or times.is_complex():
+        raise TypeError(f"{name} must be a tensor with a real dtype")
+    _check_beside(name, times, length, edge_index)
+    if (bad := ~times.isfinite()).any():
+        raise ValueError(f"{name}[{int(bad.nonzero()[0])}] is NaN or infinite")
+    return times.detach().to(torch.float64, copy=True)
 
 
 def _check_batch(batch: Tensor | None, edge_index: Tensor, nodes: int, graphs: int | None) -> None:

@@ -17,6 +17,7 @@ from gkat.data.nearest import nearest_edges
 from gkat.data.origin import Origin
 from gkat.data.pairs import PairTable
 from gkat.data.schema import Schema
+from gkat.data.temporal.tables import Examples
 from gkat.notes import Note
 from gkat.words import listed
 
@@ -102,13 +103,16 @@ class Dataset:
     reader_notes: tuple[Note, ...] = ()
     paths: tuple[Path, ...] = ()
     """The files that were given, as the notes name them."""
-    read_again: Callable[[Schema], "Dataset | None"] | None = None
-    """The same tables under a model's schema, or None if a file has changed since."""
+    read_again: Callable[..., "Dataset | None"] | None = None
+    """The same tables under a model's schema and with other options, or None if a file has
+    changed since."""
     pairs: PairTable | None = None
     later_pairs: np.ndarray | None = None
     """As `later`, for the rows of `pairs`."""
     plain: "Dataset | None" = None
     """As it was read, before its rows became `pairs`."""
+    examples: Examples | None = None
+    """For rows that are asked as of a time. They stand in `nodes`, and `edges` is empty."""
 
     @classmethod
     def of(

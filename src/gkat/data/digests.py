@@ -12,6 +12,7 @@ from gkat.data.dataset import Dataset
 from gkat.data.memmap import chunks
 from gkat.data.origin import Origin
 from gkat.data.parse.text import as_written
+from gkat.data.temporal.tables import Examples
 
 _BLOCK = 65_536  # rows
 
@@ -39,6 +40,14 @@ def digests_as_read(data: Dataset) -> dict[str, str]:
         "labels": digest(*cells(data.targets, data.row_origin)),
         "ids": digest(*_arrays(data.keys)),
     }
+
+
+def digest_of_tables(examples: Examples) -> str:
+    arrays = [examples.ends]
+    for table in examples.tables:
+        cells = (as_written(column, table.origin) for column in table.columns)
+        arrays += [table.time, *table.keys, *(own for cell in cells for own in _arrays(cell))]
+    return digest(*arrays)
 
 
 def digest(*arrays: np.ndarray | None) -> str:

@@ -95,6 +95,12 @@ def words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
+def stems(name: str) -> set[str]:
+    """The same for `company_id` and `companies`."""
+    plain = (word for word in words(name) if word not in ("id", "node", "nodes", "key", "no"))
+    return {word.removesuffix("s").removesuffix("e").rstrip("iy") for word in plain}
+
+
 def require(name: str, columns: Sequence[str], option: str, where: str) -> str:
     """The column that an option names, or an error that suggests the nearest."""
     if (column := find(name, columns)) is not None:

@@ -87,6 +87,49 @@ class KnnSpec:
     """Whether the table has no ids, so that its rows were numbered."""
 
 
+@dataclass(frozen=True)
+class KeySpec:
+    """A foreign key. A column that names nodes of several types is one key for each."""
+
+    column: str
+    table: int
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    """A table of data in time."""
+
+    name: str
+    role: Literal["nodes", "edges", "ids", "labels"]
+    """A table of `ids` has no file: its nodes are those that the keys name."""
+    columns: list[str] = field(default_factory=list)
+    id: str | None = None
+    time: str | None = None
+    clock: str | None = None
+    """The column with the time of day, if that stands apart."""
+    whole_days: bool = False
+    """Whether its rows have only a day, and so are known once that has ended."""
+    keys: list[KeySpec] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class TemporalSpec:
+    tables: list[TableSpec]
+    asked: int
+    """The table whose nodes the examples are about."""
+    time: str
+    """The examples' column of times."""
+    dated: bool
+    inputs: list[str] = field(default_factory=list)
+    """The examples' own."""
+    label_delay: float | None = None
+    links: "Schema | None" = None
+    """For links in time: how their tables are read."""
+    learnt_until: float | None = None
+    """For links in time: the end of the validation period."""
+
+
 @strict
 @dataclass(frozen=True)
 class Schema:
@@ -113,11 +156,13 @@ class Schema:
     knn: KnnSpec | None = None
     """How the edges were made, if the data has only coordinates."""
     text_model: str | None = None
+    temporal: TemporalSpec | None = None
+    """Set if each row asks about nodes as of a time."""
 
     @property
     def tabular(self) -> bool:
         """Whether the data came as tables, and not as arrays or graph objects."""
-        return bool(self.edges or self.molecules or (self.knn and self.nodes))
+        return bool(self.edges or self.molecules or self.temporal or (self.knn and self.nodes))
 
     @property
     def relation(self) -> EdgeSpec | None:

@@ -44,6 +44,10 @@ class Options:
     knn_k: int | None = None
     text_model: str | None = None
     relation: str | None = None
+    examples: Any = None
+    label_delay: Any = None
+    node_time: str | None = None
+    repeats: bool | None = None
 
     @classmethod
     def of(cls, split_by: str | None = None, directed: bool = False, **given: Any) -> "Options":
@@ -52,6 +56,9 @@ class Options:
         given["knn"] = tuple(filter(None, knn))
         if isinstance(model := given.get("text_model"), os.PathLike):
             given["text_model"] = os.fspath(model)
+        links_in_time = given.get("task") == "links" and given.get("edge_time")
+        if links_in_time and split_by is None:
+            split_by = f"time:{given['edge_time']}"
         by = None if split_by is None else SplitBy.parse(split_by)
         return cls(split_by=by, directed=bool(directed), **given)
 
@@ -60,7 +67,7 @@ class Options:
             raise InputError(
                 f"--task is classification, regression or links, not {shown(self.task)}."
             )
-        if self.split_by and self.split_column:
+        if self.split_by and self.split_column and not (self.task == "links" and self.edge_time):
             raise InputError("--split-by and --split-column each give the split. Pass one of them.")
         k = self.knn_k
         if k is not None and not (isinstance(k, Integral) and 1 <= k <= _MOST_NEIGHBOURS):
@@ -109,7 +116,7 @@ class Options:
                 raise InputError(f"{flag} does not apply to {subject}.")
 
     def allow(self, flags: Collection[str], subject: str) -> None:
-        allowed = ["--path", "--edges", "--task", "--text-model", "--relation", *flags]
+        allowed = ["--path", "--edges", "--task", "--text-model", "--relation", "--repeats", *flags]
         self.refuse([flag for flag in self._given() if flag not in allowed], subject)
 
     def _given(self) -> list[str]:

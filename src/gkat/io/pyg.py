@@ -67,7 +67,7 @@ def read(
         ignore = [*schema.ignore, "y", *MASKS.values()]
 
     def gather(name: str) -> list[Any] | None:
-        values = [None if name in ignore else _array(getattr(g, name, None)) for g in graphs]
+        values = [None if name in ignore else as_array(getattr(g, name, None)) for g in graphs]
         lacking = [i for i, value in enumerate(values) if value is None]
         if lacking and len(lacking) < len(values):
             raise InputError(f"Graph {lacking[0]} has no {name}, but other graphs have.")
@@ -89,7 +89,7 @@ def read(
     shifted = [pairs + at for pairs, at in zip(checked, starts, strict=True)]
     source, target = np.hstack(shifted)
     counts = sizes, [pairs.shape[1] for pairs in shifted]
-    more = sort_out(graphs, [name for name in extra if name not in ignore], counts, _array)
+    more = sort_out(graphs, [name for name in extra if name not in ignore], counts, as_array)
     batch, num_graphs = np.repeat(np.arange(len(sizes)), sizes), len(sizes)
     if not collection and (packed := gather("batch")) is not None:
         batch, collection = packed[0].astype(np.int64), True
@@ -172,7 +172,7 @@ def _places(graphs: Sequence[Any], options: Options, num_nodes: int) -> np.ndarr
     """Also if `pos` is ignored, which only keeps it from being an input."""
     if options.knn not in ((), ("pos",)):
         raise InputError(f"knn takes 'pos' for PyG data, not {listed(options.knn)}.")
-    parts = [_array(getattr(graph, "pos", None)) for graph in graphs]
+    parts = [as_array(getattr(graph, "pos", None)) for graph in graphs]
     if any(part is None for part in parts):
         raise InputError(
             "The data has no edge_index. Set it, as a [2, E] tensor, or else give it pos."
@@ -181,7 +181,7 @@ def _places(graphs: Sequence[Any], options: Options, num_nodes: int) -> np.ndarr
     return np.where(np.isfinite(places), places, np.nan)
 
 
-def _array(value: Any) -> np.ndarray | csr_array | None:
+def as_array(value: Any) -> np.ndarray | csr_array | None:
     if value is None or issparse(value):
         return value
     if not hasattr(value, "detach"):

@@ -10,6 +10,7 @@ from gkat.kernels.multi_scale import MultiScale
 from gkat.kernels.random_walk import RandomWalk
 from gkat.kernels.shortest_path import ShortestPath
 from gkat.kernels.spectral import Diffusion, PStepWalk, RegularizedLaplacian
+from gkat.kernels.temporal_walk import TemporalWalk
 from gkat.kernels.tree import Tree
 
 __all__ = [
@@ -25,5 +26,6 @@ __all__ = [
     "RandomWalk",
     "RegularizedLaplacian",
     "ShortestPath",
+    "TemporalWalk",
     "Tree",
 ]

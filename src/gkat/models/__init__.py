@@ -12,8 +12,10 @@ from gkat.models.graphormer import GraphormerEstimator
 from gkat.models.pairs.network import PairNetwork
 from gkat.models.pairs.trees import PairTrees
 from gkat.models.paper import PaperEstimator
+from gkat.models.temporal.network import TemporalNetwork
+from gkat.models.temporal.trees import TemporalTrees
 from gkat.models.trees.estimator import TreesEstimator
-from gkat.tasks import PAIRS, task_type
+from gkat.tasks import IN_TIME, PAIRS, task_type
 
 __all__ = ["BLENDS", "DEFAULT_MODEL", "MODELS", "Estimator", "Predictor", "family_for", "untrained"]
 
@@ -24,7 +26,8 @@ MODELS: dict[str, type[Estimator]] = {
     "graphormer": GraphormerEstimator,
 }
 _BY_LAYOUT: dict[str, dict[str, type[Estimator]]] = {
-    PAIRS: {"gkat": PairNetwork, "trees": PairTrees}
+    PAIRS: {"gkat": PairNetwork, "trees": PairTrees},
+    IN_TIME: {"gkat": TemporalNetwork, "trees": TemporalTrees},
 }
 """The layouts that have their own kind of each family."""
 BLENDS = {"auto": ("gkat", "trees")}

@@ -119,7 +119,7 @@ def _below(values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
 def _samples(task: Task, rows: np.ndarray) -> Iterator[_Sample]:
     """Each input's values, where these rows have it, and else wherever it is.
     Dates are left out, as they always move on. Stored profiles depend on the order."""
-    data, rng, batch = task.encoded, np.random.default_rng(0), task.encoded.batch
+    data, rng = task.encoded, np.random.default_rng(0)
 
     def some(among: np.ndarray) -> np.ndarray:
         return (
@@ -127,17 +127,8 @@ def _samples(task: Task, rows: np.ndarray) -> Iterator[_Sample]:
         )
 
     yield _Sample(SIZES, f"the number of {task.size_noun}s", task.sizes[some(rows)][:, None])
-    chosen = np.zeros(len(task.y), bool)
-    chosen[rows] = True
     for own in [own for own in inputs_of(task.encoder) if not own.dated][:_MOST_INPUTS]:
-        holders = own.holders(task.data, data)
-        if own.table == task.encoder.schema.target.table and batch is None:
-            holders = holders[chosen[holders]] if chosen[holders].any() else holders
-        elif batch is not None and own.table != "edge":
-            holders = holders[chosen[batch[holders]]]
-            if own.table == "graph":
-                holders = holders[np.unique(batch[holders], return_index=True)[1]]
-        values = own.values(data, some(holders))
+        values = own.values(data, some(task.holders(own, rows)))
         if len(own.slots) > _WIDEST and not own.one_hot:
             values = np.column_stack([values.sum(axis=1), (values * values).sum(axis=1)])
         name = f"column {shown(own.name)}" if own.is_column else own.name

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from gkat.data.digests import digest, digests_as_read
+from gkat.data.digests import digest, digest_of_tables, digests_as_read
 from gkat.runs.job import Job
 from gkat.tasks.regression import Regression
 from gkat.training.config import Config
@@ -34,6 +34,7 @@ def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
     weights = [own.flatten().cpu().numpy() for own in (problem.start or {}).values()]
     start = digest(*weights) if weights else None
     asked = {"threshold": options.threshold, "folds": options.folds, "init": start}
+    asked["label delay"] = (spec := problem.task.encoder.schema.temporal) and spec.label_delay
     asked = {name: str(value) for name, value in asked.items() if value is not None}
     kinds = np.array([own.kind == Regression.kind for own in problem.task.objectives])
     choice = {"choice of target_transform": "by validation"} if job.chooses_transform else {}
@@ -160,6 +161,7 @@ def _graph(problem: Problem) -> dict[str, str]:
     views = [part.task.encoded for part in (problem.train, problem.val) if dated]
     pairs = task.data.pairs
     return {
+        **({"tables": digest_of_tables(task.data.examples)} if task.data.examples else {}),
         **({"pairs": digest(*pairs.edges.index, task.data.split)} if pairs else {}),
         "edges": digest(*data.edge_index, data.batch, np.array([task.data.directed])),
         "edge weights": digest(data.edge_weight),

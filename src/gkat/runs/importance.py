@@ -24,9 +24,8 @@ def importance(model: Ensemble, config: Config, problem: Problem) -> dict[str, A
     """By how much the validation error rises when an input is shuffled. None without validation
     rows, or if the passes over the graph would take too long."""
     task, inputs = problem.val.task, inputs_of(problem.task.encoder)
-    data, whole = task.encoded, task.layout == ONE_GRAPH
-    large = data.batch is None and data.num_nodes + data.edge_index.shape[1] > _LARGEST
-    large = large or model.members[0].is_out_of_core(task, problem.memory)
+    whole = task.layout == ONE_GRAPH
+    large = task.extent > _LARGEST or model.members[0].is_out_of_core(task, problem.memory)
     if len(problem.val.rows) < 2 or large or not (inputs or whole):
         return None
     trial = _Trial(model, config, problem)
@@ -81,7 +80,7 @@ class _Trial:
         """Each among the nodes, graphs or edges that have it."""
         data = self.task.encoded
         for own in inputs:
-            rows = own.holders(self.task.data, data)
+            rows = self.task.holders(own)
             donors = self.rng.permutation(rows)
             if own.table == "graph" and data.batch is not None:
                 graphs, firsts = np.unique(data.batch, return_index=True)

@@ -191,9 +191,7 @@ def _planned(config: Config, problem: Problem, options: Options) -> Config:
 
 
 def _announce(task: Task, split: np.ndarray, callbacks: Callbacks) -> None:
-    encoder = task.encoder
-    inputs = f"{counted(encoder.node_width, 'value')} a node, {encoder.edge_width:,} an edge"
-    callbacks.on_stage("Inputs", inputs)
+    callbacks.on_stage("Inputs", task.describe_inputs())
     for objective in task.objectives:
         callbacks.on_stage("Task", task.describe(objective))
     train, val, test = task.part_sizes(split)

@@ -2,14 +2,17 @@
 
 from gkat.data import Schema
 from gkat.errors import InputError
-from gkat.tasks.base import MANY_GRAPHS, ONE_GRAPH, PAIRS, Task, objectives_of
+from gkat.tasks.base import IN_TIME, MANY_GRAPHS, ONE_GRAPH, PAIRS, Task, objectives_of
 from gkat.tasks.graph import GraphTask
 from gkat.tasks.node import NodeTask
 from gkat.tasks.objective import Objectives
 from gkat.tasks.pairs.edge import EdgeTask
 from gkat.tasks.pairs.link import LinkTask
+from gkat.tasks.temporal.example import ExampleTask
+from gkat.tasks.temporal.interaction import InteractionTask
 
 __all__ = [
+    "IN_TIME",
     "MANY_GRAPHS",
     "ONE_GRAPH",
     "PAIRS",
@@ -25,6 +28,8 @@ TASKS: dict[str, type[Task]] = {
     "graph": GraphTask,
     "edge": EdgeTask,
     "link": LinkTask,
+    "example": ExampleTask,
+    "interaction": InteractionTask,
 }
 
 

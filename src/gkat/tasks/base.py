@@ -15,6 +15,7 @@ from gkat.data import Dataset, Encoded, Encoder, Target
 from gkat.data.digests import id_digests, row_digests
 from gkat.data.names import unused
 from gkat.data.preprocessing.by_time import blank_later
+from gkat.data.preprocessing.inputs import Input
 from gkat.errors import InputError
 from gkat.notes import collect_notes
 from gkat.tasks.baselines import Baseline, Features, feature_models
@@ -22,10 +23,11 @@ from gkat.tasks.censored import CensoredRegression
 from gkat.tasks.classification import Classification
 from gkat.tasks.objective import Objective, Objectives
 from gkat.tasks.regression import Regression
-from gkat.words import shown
+from gkat.words import counted, shown
 
-ONE_GRAPH, MANY_GRAPHS, PAIRS = "one graph", "many graphs", "pairs"
-"""The layouts: an example is a node of one graph, a graph of its own, or two nodes of one."""
+ONE_GRAPH, MANY_GRAPHS, PAIRS, IN_TIME = "one graph", "many graphs", "pairs", "rows in time"
+"""The layouts: an example is a node of one graph, a graph of its own, two nodes of one, or nodes as
+of a time."""
 PART_NAMES = [None, "train", "val", "test"]
 """From UNUSED on."""
 Rows = slice | np.ndarray
@@ -92,6 +94,10 @@ class Task(ABC):
     def describe(self, objective: Objective) -> str:
         return f"{objective.name}: {self.level} {objective.describe()}"
 
+    def describe_inputs(self) -> str:
+        encoder = self.encoder
+        return f"{counted(encoder.node_width, 'value')} a node, {encoder.edge_width:,} an edge"
+
     def part_sizes(self, split: np.ndarray) -> list[int]:
         """How much there is to train, validate and test on, given the split of the data's rows."""
         return np.bincount(
@@ -124,6 +130,28 @@ class Task(ABC):
     def own_inputs(self, rows: np.ndarray) -> np.ndarray:
         """A few encoded inputs of these rows themselves, if they have any."""
         return np.zeros((len(rows), 0))
+
+    @property
+    def extent(self) -> int:
+        """The nodes and edges that a few rows may rest on."""
+        data = self.encoded
+        return data.num_nodes + data.edge_index.shape[1] if data.batch is None else 0
+
+    def holders(self, column: Input, rows: np.ndarray | None = None) -> np.ndarray:
+        """The nodes or edges that have an input. Given `rows`, those that belong to these if any
+        do, and of a graph's own input one node each."""
+        holders, batch = column.holders(self.data, self.encoded), self.encoded.batch
+        if rows is None:
+            return holders
+        chosen = np.zeros(len(self.y), bool)
+        chosen[rows] = True
+        if column.table == self.encoder.schema.target.table and batch is None:
+            return holders[chosen[holders]] if chosen[holders].any() else holders
+        if batch is not None and column.table != "edge":
+            holders = holders[chosen[batch[holders]]]
+            if column.table == "graph":
+                return holders[np.unique(batch[holders], return_index=True)[1]]
+        return holders
 
     def with_inputs(self, encoded: Encoded) -> Self:
         return replace(self, encoded=encoded)

@@ -74,14 +74,24 @@ def parse_dates(
             f"column {shown(column.name)} holds dates, but {shown(text[row])} is not one. {hint}"
             "Write it as YYYY-MM-DD, or empty the cell.",
         )
-    return days + _time_of_day(text), day_first
+    return days + time_of_day(text), day_first
 
 
 def _days(text: pl.Series, form: str) -> pl.Series:
     return text.str.to_date(form, strict=False).cast(pl.Int32).cast(pl.Float64)
 
 
-def _time_of_day(text: pl.Series) -> pl.Series:
+def zones(column: pl.Series) -> pl.Series:
+    """Whether each of some dates has a time zone: null for one with no time of day."""
+    if column.dtype != pl.String:
+        zoned = bool(getattr(column.dtype, "time_zone", None))
+        timed = column.dtype == pl.Datetime and (zoned or (column.dt.truncate("1d") != column).any())
+        return pl.select(pl.when(column.is_not_null() & timed).then(zoned)).to_series()
+    zoned = column.str.contains(r"\d:\d\d.*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$")
+    return zoned.set(~column.str.contains(":", literal=True).fill_null(False), None)
+
+
+def time_of_day(text: pl.Series) -> pl.Series:
     """In days, less the offset from UTC where one is written."""
     hour, minute, second, zone_hour, zone_minute = (
         pl.nth(i).cast(pl.Float64, strict=False).fill_null(0) for i in (0, 1, 2, 5, 6)

@@ -94,7 +94,7 @@ def blank_later(x: np.ndarray | csr_array, later: np.ndarray) -> np.ndarray | cs
 def note_periods(data: Dataset, training: Dataset, split: np.ndarray) -> None:
     """What each part sees of the edges, and how that can still flatter a score."""
     undated = data.graphs and all(table.time is None for table in data.edges.tables)
-    if data.timeline is None or data.pairs or undated:
+    if data.timeline is None or data.pairs or data.examples or undated:
         return
     note(
         f"Training sees the {training.num_edges:,} of {counted(data.num_edges, 'edge')} that are "

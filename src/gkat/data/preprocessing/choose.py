@@ -82,6 +82,8 @@ class Chooser:
     copies: int = 1
     """How often each input row stands in a column: an undirected edge stands twice."""
     text_model: str | None = None
+    rare: bool = True
+    """Whether trees are given the categories that a network counts as one."""
 
     @classmethod
     def for_tables(cls, data: Dataset, labels: Mapping[str, pl.Series]) -> list["Chooser"]:
@@ -139,7 +141,7 @@ class Chooser:
         most = _EDGE_CATEGORIES if self.table == "edge" else _CATEGORIES
         if parsed.kind == "boolean":
             return Boolean(name)
-        return Category.fit(column, subject, most, rare=self.table != "edge")
+        return Category.fit(column, subject, most, rare=self.rare and self.table != "edge")
 
     def _text(self, column: pl.Series, words: int) -> Column | None:
         """If the usual cell has at least so many words."""

@@ -24,6 +24,7 @@ from gkat.data.preprocessing.targets import Target
 from gkat.data.preprocessing.texts import Sentences, Text
 from gkat.data.preprocessing.untargeted import Untargeted
 from gkat.data.schema import EdgeSpec, Schema, load, strict
+from gkat.data.temporal.encoder import EncodedTable, TableEncoder, encode_tables, fit_tables
 from gkat.errors import InputError
 from gkat.notes import note
 from gkat.words import listed, shown
@@ -48,6 +49,8 @@ class Encoded:
     """How many of the first columns of `x` came as a matrix or as text."""
     rare: csr_array | None = None
     """[rows, categories] one-hot: those that `x` counts as one, which only trees are given."""
+    tables: Sequence[EncodedTable] = ()
+    """Of data in time."""
 
 
 @strict
@@ -66,6 +69,7 @@ class Encoder:
     edge_matrix_width: int = 0
     untargeted: list[Untargeted] = field(default_factory=list)
     rare: list[RareCategories] = field(default_factory=list)
+    tables: list[TableEncoder] = field(default_factory=list)
 
     @property
     def node_width(self) -> int:
@@ -116,8 +120,10 @@ class Encoder:
             edge_matrix_width=0 if data.edges.matrix is None else data.edges.matrix.shape[1],
             untargeted=untargeted,
             rare=[] if data.pairs else list(_rare_categories(inputs, data, split == TRAIN)),
+            tables=fit_tables(whole, split),
         )
-        if data.schema.text_model and encoder.without_text() == encoder:
+        texts = any(table.texts for table in encoder.tables)
+        if data.schema.text_model and encoder.without_text() == encoder and not texts:
             raise InputError(
                 "--text-model is given, but no input is free text: a column of several words a "
                 "cell, most of which differ. `gkat inspect` shows how each column is read."
@@ -156,6 +162,7 @@ class Encoder:
             y=self.labels(data),
             matrix_width=matrix_width,
             rare=rare,
+            tables=encode_tables(self.tables, data),
         )
 
     def node_inputs(self, data: Dataset) -> tuple[Any, int, csr_array | None]:

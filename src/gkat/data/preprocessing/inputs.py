@@ -29,6 +29,8 @@ class Input(NamedTuple):
     one_hot: bool = False
     is_column: bool = True
     of_matrix: bool = False
+    place: int | None = None
+    """Among `Encoded.tables`, if it is there."""
 
     def values(self, data: Encoded, rows: np.ndarray) -> Any:
         """Of these nodes or edges."""
@@ -42,10 +44,12 @@ class Input(NamedTuple):
 
     def copied(self, data: Encoded, rows: np.ndarray, donors: np.ndarray) -> Encoded:
         """In which these nodes or edges have the values of the `donors`."""
-        name = "edge_attr" if self.table == "edge" else "x"
-        fields = {
-            name: overwritten(self._matrix(data), rows, self.slots, self.values(data, donors))
-        }
+        matrix = overwritten(self._matrix(data), rows, self.slots, self.values(data, donors))
+        if self.place is not None:
+            tables = list(data.tables)
+            tables[self.place] = tables[self.place]._replace(x=matrix)
+            return replace(data, tables=tables)
+        fields = {"edge_attr" if self.table == "edge" else "x": matrix}
         if self.rare and data.rare is not None:
             if data.batch is not None:  # There the rare ones are counted for each graph.
                 firsts = np.unique(data.batch[rows], return_index=True)[1]
@@ -56,6 +60,8 @@ class Input(NamedTuple):
         return replace(data, **fields)
 
     def _matrix(self, data: Encoded) -> Any:
+        if self.place is not None:
+            return data.tables[self.place].x
         return data.edge_attr if self.table == "edge" else data.x
 
 
@@ -85,7 +91,15 @@ def inputs_of(encoder: Encoder, widest: int = _FEW) -> list[Input]:
         found.append(Input("edge_attr", "edge", range(first, first + encoder.edge_matrix_width)))
     if encoder.edge_count is not None:
         found.append(Input("count", "edge", range(encoder.edge_width - 1, encoder.edge_width)))
-    return found
+    return [*found, *_of_tables(encoder)]
+
+
+def _of_tables(encoder: Encoder) -> Iterator[Input]:
+    for place, table in enumerate(encoder.tables):
+        first = 0
+        for own in table.columns:
+            slots, one_hot = range(first, first := first + own.width), isinstance(own, Category)
+            yield Input(own.name, "table", slots, one_hot=one_hot, place=place)
 
 
 def _of_matrix(encoder: Encoder, widest: int) -> Iterator[Input]:

@@ -12,6 +12,7 @@ from gkat.data.preprocessing.target_checks import note_unused
 from gkat.data.preprocessing.targets import Target, describe_target
 from gkat.data.preprocessing.untargeted import Untargeted, find_untargeted
 from gkat.data.splits import assign_split
+from gkat.data.temporal.periods import without_late_labels
 from gkat.errors import InputError
 from gkat.notes import collect_notes
 from gkat.words import listed
@@ -44,6 +45,7 @@ def fit_targets(
     if data.unreadable is not None:
         y[data.unreadable] = np.nan
     split = assign_split(data, y, [t.kind == "classification" for t in targets], seed)
+    split = without_late_labels(data, split)
     hidden = (split != TRAIN)[:, None] | np.isnan(y)
     for i, target in enumerate(targets):
         if target.censored:  # A copy of the target may have a bound's sign or lack it.

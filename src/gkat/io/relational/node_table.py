@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from gkat.data.ids import coverage, locate
-from gkat.data.names import ID_LIKE, IDS, find, find_any, fold, found, require, words
+from gkat.data.names import ID_LIKE, IDS, find, find_any, fold, found, require, stems
 from gkat.data.node_words import thing
 from gkat.data.origin import Origin, first, names_of
 from gkat.data.parse.numbers import infer_numbers
@@ -228,10 +228,6 @@ def owner(column: str, tables: Sequence[Nodes], literal: bool = False) -> int | 
     Unless `literal`, `item_id` is also named after movies.csv.
     """
     meant = None if literal else thing(column)
-
-    def stems(text: str) -> set[str]:
-        plain = (word for word in words(text) if word not in ("id", "node", "nodes", "key", "no"))
-        return {word.removesuffix("s").removesuffix("e").rstrip("iy") for word in plain}
 
     for fits in (
         lambda table: fold(table.id) == fold(column),

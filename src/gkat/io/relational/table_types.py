@@ -31,15 +31,16 @@ def alike(tables: Specs, apart: bool, stems: Sequence[str] = ()) -> Types:
     return types, len(set(types)) > 1
 
 
-def relations_of(tables: Specs, keyed: bool) -> Types:
+def relations_of(tables: Specs, keyed: bool, role: str = "edge") -> Types:
     """Tables that are `keyed` in a dict have their names on purpose."""
     relations, several = alike(tables, keyed, [_stem(name) for name in tables])
+    noun = "relation" if role == "edge" else "node type"
     for relation in dict.fromkeys(relations):
         parts = [name for name, own in zip(tables, relations, strict=True) if own == relation]
         if len(parts) > 1:
             note(
-                f"The edge tables {listed(parts)} are taken as parts of one relation. "
-                "To keep them apart, name each file for its relation."
+                f"The {role} tables {listed(parts)} are taken as parts of one {noun}. "
+                f"To keep them apart, name each file for its {noun}."
             )
     return relations, several
 

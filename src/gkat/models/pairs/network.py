@@ -14,7 +14,7 @@ from gkat.loaders.batch import Part, as_features, dense
 from gkat.loaders.memory import Memory
 from gkat.models import traits
 from gkat.models.attribution import Attention
-from gkat.models.memo import Memo
+from gkat.models.calibrated import CalibratedConfig, CalibratedNetwork
 from gkat.models.pairs.base import MOST_ROWS, PairEstimator, affordable_rows, wants_labels
 from gkat.models.pairs.batches import PairLoader, batch_of, batches
 from gkat.models.pairs.table import Table, columns_of, joined, tables, widths
@@ -28,16 +28,9 @@ from gkat.training.state import FACTORS, History
 from gkat.training.trainer import Trainer
 
 
-class PairConfig(TrainConfig, frozen=True):
+class PairConfig(CalibratedConfig, frozen=True):
     planned = ("rows",)
 
-    model: str = "gkat"
-    channels: int = setting(32, 1)
-    heads: int = setting(2, 1)
-    attention: int = setting(1, below=2)
-    dropout: float = setting(0.0, below=1)
-    input_dropout: float = setting(0.0, below=1)
-    batch_size: int = setting(512, 1)
     label_inputs: bool = setting(False)
     rows: int = MOST_ROWS
     """The most training rows that are learnt from."""
@@ -48,39 +41,13 @@ class PairConfig(TrainConfig, frozen=True):
     def takes_labels(self) -> bool:
         return self.label_inputs
 
-    @property
-    def has_attention(self) -> bool:
-        return bool(self.attention)
-
     def describe(self) -> str:
         attention = "attention over the nodes that both reach" if self.attention else "no attention"
         labels = ", training labels as inputs" if self.label_inputs else ""
         return f"{self.model} for pairs with {attention}, {self.channels} channels{labels}"
 
-    def search_space(self) -> dict[str, list[Any]]:
-        return {
-            "channels": [2 * self.channels],
-            "attention": [0, 1],
-            "dropout": [0.0, 0.1, 0.3],
-            "lr": [self.lr / 3, self.lr * 2],
-            "weight_decay": [0.0, 1e-4, 1e-3],
-        }
 
-    def overridden(self, overrides: Overrides, layout: str) -> Self:
-        if overrides.names_kernel:
-            raise InputError("A model of pairs has its own walk kernel, and takes no other.")
-        return self.changed(precision=overrides.precision).with_settings(overrides.settings, layout)
-
-    def with_settings(self, settings: Mapping[str, Any], layout: str) -> Self:
-        config = super().with_settings(settings, layout)
-        if config.attention and config.channels % config.heads:
-            raise InputError(
-                f"channels ({config.channels}) must be a multiple of heads ({config.heads})."
-            )
-        return config
-
-
-class PairNetwork(PairEstimator):
+class PairNetwork(PairEstimator, CalibratedNetwork):
     config_type = PairConfig
     config: PairConfig
 
@@ -98,29 +65,14 @@ class PairNetwork(PairEstimator):
 
     @classmethod
     def candidates(cls, problem: Problem) -> list[PairConfig]:
-        labels, rows = wants_labels(problem), len(problem.train.rows)
-        fields: dict[str, Any] = {"lr": 0.003, "weight_decay": 1e-5, "averaging": 1.0}
-        fields |= {
-            "epochs": 40,
-            "patience": 4,
-            "tolerance": 0.002 * ("patience" not in problem.fixed),
-        }
-        fields["batch_size"] = int(np.clip(rows // 64, 32, 512))
-        fields["passes"] = int(np.clip(2000 // rows, 1, 10))
+        labels, fields = wants_labels(problem), PairConfig.schedule(problem)
         fields["input_dropout"] = 0.5 * (problem.task.encoded.matrix_width >= traits.WIDE)
         return [PairConfig(**fields, label_inputs=labels, widths=widths(problem.task, labels))]
 
     def plan(self, problem: Problem, fixed: Collection[str]) -> Config:
         return self.config.changed(rows=affordable_rows(problem))
 
-    def fit(self, problem: Problem, on_epoch: OnEpoch) -> History:
-        state = None if problem.progress is None else problem.progress.begin(self.config)
-        if state is None or not state.finished:
-            state = self._trainer(problem).run(state, problem.progress, on_epoch)
-        self.take_best(state.tensors)
-        return state.history
-
-    def _trainer(self, problem: Problem) -> Trainer:
+    def trainer(self, problem: Problem) -> Trainer:
         config, network, task = self.config, self.network, problem.task
         train, _, val = self.lessons(problem, config.rows, evenly=True)
         loader = PairLoader(
@@ -140,12 +92,6 @@ class PairNetwork(PairEstimator):
         network.head.bias.data.copy_(self.objectives.prior(task.y[train.rows]))
         network.load_state_dict(problem.start, strict=False)
         return Trainer(network, loader, config, calibrated=True)
-
-    def take_best(self, checkpoint: Mapping[str, Tensor]) -> None:
-        super().take_best(checkpoint)
-        head, factors = self.network.head, checkpoint[FACTORS].to(device_of(self.network))
-        head.weight.data *= factors[:, None]
-        head.bias.data *= factors
 
     @torch.no_grad()
     def answer(self, task: Any, table: Table) -> Tensor:
@@ -172,23 +118,3 @@ class PairNetwork(PairEstimator):
         weights = attention.weights(self.network.embed(x, between.structure), between.shared)
         return Attention({1: self.by_node(task, table, weights.cpu())}, "pair")
 
-    def without_attention(self) -> Self | None:
-        if not self.config.attention:
-            return None
-        other = copy.copy(self)
-        other.network, other._outputs = copy.deepcopy(self.network), Memo()
-        other.network.attention = None
-        return other
-
-    def starting_point(self) -> Self:
-        return self
-
-    def state(self) -> Mapping[str, Tensor]:
-        return self.network.state_dict()
-
-    def load_state(self, state: Mapping[str, Tensor]) -> None:
-        self.network.eval().load_state_dict(state)
-
-    def to(self, device: torch.device) -> Self:
-        self.network.to(device)
-        return self

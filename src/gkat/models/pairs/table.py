@@ -88,11 +88,11 @@ def _made(task: PairTask, views: Iterable[View]) -> Iterator[Table]:
         blocks += [] if attr is None else [attr[view.rows]]
         nodes = np.hstack([view.pairs.T, view.walked.nodes], dtype=np.int32, casting="same_kind")
         sides = np.ascontiguousarray(view.walked.sides[..., 1:])
-        yield Table(view.rows, _rounded(np.hstack(blocks)), nodes, sides, columns.nodes)
+        yield Table(view.rows, rounded(np.hstack(blocks)), nodes, sides, columns.nodes)
         del view, columns  # before the next graph is prepared
 
 
-def _rounded(values: np.ndarray) -> np.ndarray:
+def rounded(values: np.ndarray) -> np.ndarray:
     """To 13 bits. Equal values then stay equal on any processor, and no tree splits them."""
     bits = np.ascontiguousarray(values, np.float32).view(np.uint32)
     bits += np.uint32(1 << 10)

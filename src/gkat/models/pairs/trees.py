@@ -10,7 +10,7 @@ from torch import Tensor
 from gkat.errors import InputError
 from gkat.models.pairs.base import PairEstimator, affordable_rows, wants_labels
 from gkat.models.pairs.table import Table
-from gkat.models.trees.committee import Committee
+from gkat.models.trees.committee import Committees
 from gkat.models.trees.config import MANY_CLASSES, TreesConfig
 from gkat.models.trees.learners import Lesson
 from gkat.training.callbacks import OnEpoch
@@ -35,8 +35,6 @@ class PairTrees(PairEstimator):
         return [TreesConfig(**fields, tree_labels=wants_labels(problem))]
 
     def plan(self, problem: Problem, fixed: Collection[str]) -> Config:
-        if not (self.config.rounds or self.config.forest):
-            raise InputError("With rounds=0 and forest=0 there are no trees. Use --model gkat.")
         if "tree_rows" in fixed:
             return self.config
         return self.config.changed(tree_rows=affordable_rows(problem))
@@ -46,28 +44,17 @@ class PairTrees(PairEstimator):
         predicted = max(len(y), _PREDICTED * problem.task.encoded.num_nodes)
         given = train.values, y[train.rows], weight, val.values, y[val.rows]
         whole = Lesson(*given, 1 / len(self.objectives), predicted, problem.seed, linear=None)
-        self.committees = [
-            Committee.fit(objective, whole.of_target(target, None), self.config)
-            for target, objective in enumerate(self.objectives)
-        ]
+        self.committees = Committees.fit(self.objectives, whole, self.config)
         return [self.evaluate(problem)]
 
     def kept(self, last: Epoch) -> str:
-        names = dict.fromkeys(name for own in self.committees for name in own.learners)
-        return ", ".join(names) or "a constant"
+        return self.committees.describe()
 
     def answer(self, task: Any, table: Table) -> Tensor:
-        return torch.cat([committee.outputs(table.values) for committee in self.committees], 1)
+        return self.committees.outputs(table.values)
 
     def state(self) -> Mapping[str, Tensor]:
-        each = enumerate(committee.state() for committee in self.committees)
-        return {
-            f"{i}.{name}": torch.tensor(own) for i, state in each for name, own in state.items()
-        }
+        return self.committees.state()
 
     def load_state(self, state: Mapping[str, Tensor]) -> None:
-        arrays = {name: tensor.numpy() for name, tensor in state.items()}
-        self.committees = [
-            Committee.from_state(objective, prefixed(arrays, f"{i}."))
-            for i, objective in enumerate(self.objectives)
-        ]
+        self.committees = Committees.from_state(self.objectives, state)

@@ -1,6 +1,6 @@
 """One target's learners, and their weighted mean."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,3 +76,32 @@ class Committee:
         each = ((name, kind, prefixed(state, f"{name}.")) for name, kind in LEARNERS.items())
         learners = {name: kind(objective, arrays) for name, kind, arrays in each if arrays}
         return cls(objective, learners, state["weights"], state["prior"], state["factors"])
+
+
+@dataclass(frozen=True, eq=False)
+class Committees:
+    """One for each target, on a table that has no linear model."""
+
+    each: Sequence[Committee]
+
+    @staticmethod
+    def fit(objectives: Objectives, whole: Lesson, config: TreesConfig) -> "Committees":
+        lessons = (whole.of_target(target, None) for target in range(len(objectives)))
+        return Committees([Committee.fit(*own, config) for own in zip(objectives, lessons, strict=True)])
+
+    def describe(self) -> str:
+        names = dict.fromkeys(name for own in self.each for name in own.learners)
+        return ", ".join(names) or "a constant"
+
+    def outputs(self, x: np.ndarray) -> Tensor:
+        return torch.cat([committee.outputs(x) for committee in self.each], 1)
+
+    def state(self) -> dict[str, Tensor]:
+        states = enumerate(committee.state() for committee in self.each)
+        return {f"{i}.{k}": torch.tensor(own) for i, state in states for k, own in state.items()}
+
+    @staticmethod
+    def from_state(objectives: Objectives, state: Mapping[str, Tensor]) -> "Committees":
+        arrays = {name: tensor.numpy() for name, tensor in state.items()}
+        states = (prefixed(arrays, f"{i}.") for i in range(len(objectives)))
+        return Committees(list(map(Committee.from_state, objectives, states)))

@@ -1,6 +1,7 @@
 """The trees' hyperparameters, and their defaults for given data."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 
@@ -56,6 +57,12 @@ class TreesConfig(Config, frozen=True):
         boosting, forest = counted(self.rounds, "round"), counted(self.forest, "tree")
         parts = {f"{boosting} of boosting": self.rounds, f"a forest of {forest}": self.forest}
         return f"up to {' and '.join(text for text, used in parts.items() if used)}, on cpu"
+
+    def with_settings(self, settings: Mapping[str, Any], layout: str) -> Self:
+        config = super().with_settings(settings, layout)
+        if not (config.rounds or config.forest):
+            raise InputError("With rounds=0 and forest=0 there are no trees. Use --model gkat.")
+        return config
 
     def search_space(self) -> dict[str, list[Any]]:
         if not self.rounds:

@@ -55,8 +55,6 @@ class TreesEstimator(Estimator):
 
     def plan(self, problem: Problem, fixed: Collection[str]) -> Config:
         config, (task, rows) = self.config, problem.train
-        if not (config.rounds or config.forest):
-            raise InputError("With rounds=0 and forest=0 there are no trees. Use --model gkat.")
         if "tree_rows" not in fixed:
             row = _ROW[task.layout] + 16 * task.encoded.x.size // task.encoded.num_nodes
             fitting = int(0.3 * problem.memory.free(task.encoded)) // row

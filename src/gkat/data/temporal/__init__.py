@@ -1,0 +1,1 @@
+"""Tables in time, and the rows that ask about their nodes as of a time."""

@@ -1,0 +1,1 @@
+"""Reading tables in time: with `--examples`, and for links as events."""

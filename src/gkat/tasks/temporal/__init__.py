@@ -1,0 +1,1 @@
+"""Tasks whose rows are asked as of a time."""
