@@ -72,7 +72,7 @@ def test_bad_objects(pyg):
         (chain(pyg, 2, pos=[1, 2, 3]), "pos needs a row"),
         ([nx.path_graph(2), nx.DiGraph([(0, 1)])], "Some graphs are directed"),
         ([nx.path_graph(2), chain(pyg, 2)], "list of either kind"),
-        (pyg.HeteroData(), "to_homogeneous"),
+        (pyg.HeteroData(), "no nodes"),
         ([], "no graphs"),
         (3, "cannot be read as a graph"),
     ]:

@@ -14,7 +14,7 @@ from gkat.data.names import expanded, find, found
 from gkat.data.pairs import LINKS
 from gkat.data.schema import Schema, TargetKind
 from gkat.errors import InputError
-from gkat.io import networkx, npz, ogb, points, pyg, smiles, tu
+from gkat.io import networkx, npz, ogb, points, pyg, pyg_typed, smiles, tu
 from gkat.io.graph_files import format_of, is_matrix
 from gkat.io.molecule_files import is_sdf
 from gkat.io.options import Options, as_names
@@ -85,8 +85,8 @@ def read(
 
     Args:
         path: GraphML, GEXF, GML, Pajek, SIF, Matrix Market, a scipy or numpy adjacency matrix, an
-            `.npz`, a TU or OGB zip or folder, an edge table, networkx or PyG graphs, or an SDF file
-            or a table of SMILES, which need RDKit.
+            `.npz`, a TU or OGB zip or folder, an edge table, networkx or PyG graphs, `HeteroData`,
+            or an SDF file or a table of SMILES, which need RDKit.
         edges: A table with a row for each edge: its source and target, and any weight and
             features. Several tables come as a list, or as a dict that names them.
         nodes: A table with a row for each node, or several. Without one, the nodes are those of
@@ -160,8 +160,7 @@ def as_dataset(
 def _dataset(options: Options) -> Dataset:
     obj, task = options.path, options.task
     if not isinstance(obj, Dataset):
-        tables = obj is None or any(map(_is_file, _members(obj)))
-        data = _noted(_read_files if tables else _read_objects, options, None)
+        data = _noted(_reader_of(obj), options, None)
         again = partial(_read_again, options, _stamps(data.paths))
         if not data.schema.edges:
             return data
@@ -240,7 +239,11 @@ def _read_again(options: Options, stamps: dict[Path, Any], schema: Schema) -> Da
     if _stamps(stamps) != stamps:
         return None
     unlabelled: dict[str, Any] = dict.fromkeys(_OF_LABELS) | {"target": ()}
-    return _noted(_read_files, replace(options, **unlabelled), schema)
+    return _noted(_reader_of(options.path), replace(options, **unlabelled), schema)
+
+
+def _reader_of(obj: Any) -> Callable[[Options, Schema | None], Dataset]:
+    return _read_files if obj is None or any(map(_is_file, _members(obj))) else _read_objects
 
 
 def _stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
@@ -341,13 +344,13 @@ def _is_file(given: Any) -> bool:
 
 def _read_objects(options: Options, schema: Schema | None) -> Dataset:
     obj, graphs = options.path, [options.path]
-    alone = networkx.is_graph(obj) or hasattr(obj, "edge_types") or pyg.is_graph(obj)
+    alone = networkx.is_graph(obj) or pyg_typed.is_graph(obj) or pyg.is_graph(obj)
     if not alone and (isinstance(obj, Iterable) or hasattr(obj, "indices")):
         graphs = pyg.unpack(obj)
     if not graphs:
         raise InputError("The data holds no graphs.")
-    if hasattr(graphs[0], "edge_types"):
-        raise InputError("A graph with several node types must first go through to_homogeneous().")
+    if pyg_typed.is_graph(graphs[0]):
+        return pyg_typed.read(graphs, options, schema)
     library: Any = networkx if networkx.is_graph(graphs[0]) else pyg
     if strangers := [graph for graph in graphs if not library.is_graph(graph)]:
         inside = "" if strangers[0] is obj else f" of {type(strangers[0]).__name__}"
