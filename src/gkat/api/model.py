@@ -29,6 +29,7 @@ from gkat.report.shading import Shading
 from gkat.runs.evaluation import evaluate, takes_pairs
 from gkat.runs.folder import METRICS, load_run, lost
 from gkat.runs.links import is_about_links, predict_links
+from gkat.runs.next_links import predict_next
 from gkat.runs.run import Inputs, KnownLabelsMode, Run
 from gkat.tasks.pairs.link import ASSUMED
 from gkat.training.callbacks import Callbacks
@@ -75,6 +76,7 @@ class Model:
         top: int | None = None,
         interval: float | None = None,
         threshold: float | str | None = None,
+        examples: Any = None,
     ) -> pl.DataFrame:
         """One row for each node, graph or edge of `data`, in its order.
 
@@ -100,15 +102,16 @@ class Model:
             interval: A share such as 0.9. It adds `<target>_low` and `<target>_high`, or for
                 classes `<target>_set`, which hold the truth for about that share of rows.
             threshold: As for `fit`, in place of the stored one.
+            examples: For a model that was trained with them, a table of ids and times in place of
+                those of `data`. The result has a row for each.
         """
         about_links = is_about_links(self._run, pairs, top, interval)
+        links = predict_next if self._run.encoder.schema.temporal else predict_links
         with telling(self._callbacks):
             run = self._run.asked(interval, threshold)
-        inputs: Any = self._inputs(data, known_labels)
+        inputs: Any = self._inputs(data, known_labels, examples=examples)
         with telling(self._callbacks):
-            table = (
-                predict_links(run, inputs.task, pairs, top) if about_links else run.predict(inputs)
-            )
+            table = links(run, inputs.task, pairs, top) if about_links else run.predict(inputs)
         if about_links:
             self._callbacks.on_stage("Links", ASSUMED)
         return table
@@ -119,6 +122,7 @@ class Model:
         known_labels: Literal["auto", "stored", "none"] = "auto",
         *,
         pairs: Any = None,
+        examples: Any = None,
     ) -> dict[str, Any]:
         """Score the model on the labelled rows of `data` that it did not train or validate on.
 
@@ -126,12 +130,12 @@ class Model:
         `test` scores, each input's `drift`, and `warnings` about those that have drifted.
 
         Args:
-            data, known_labels: As for `predict`, but with the targets.
+            data, known_labels, examples: As for `predict`, but with the targets.
             pairs: For a model of links, those that have come since `data`.
         """
         if known_labels == "all":
             raise InputError("Labels that are scored cannot be inputs too. Leave out 'all'.")
-        inputs = self._inputs(data, known_labels, labelled=not takes_pairs(self._run, pairs))
+        inputs = self._inputs(data, known_labels, not takes_pairs(self._run, pairs), examples)
         with telling(self._callbacks):
             scores = evaluate(self._run, inputs, pairs)
         self._callbacks.on_warnings(scores["warnings"])
@@ -249,11 +253,14 @@ class Model:
         targets = [target.name for target in self._run.encoder.targets]
         return f"<gkat.Model of {targets}: {self._run.config.describe()}>"
 
-    def _inputs(self, data: Any, known_labels: str, labelled: bool = False) -> Inputs:
+    def _inputs(
+        self, data: Any, known_labels: str, labelled: bool = False, examples: Any = None
+    ) -> Inputs:
         encoder, callbacks = self._run.encoder, self._callbacks
-        labelled = labelled or (known_labels == "all" and self._run.config.takes_labels)
+        labelled = labelled or (known_labels == "all" and self._run.takes_labels)
         read = partial(read_labelled if labelled else read_as, encoder.schema)
-        dataset = read(**data.flags) if isinstance(data, Files) else read(data)
+        more = {} if examples is None else {"examples": examples}
+        dataset = read(**data.flags) if isinstance(data, Files) else read(data, **more)
         columns = [*encoder.node_columns, *encoder.edge_columns, *encoder.graph_columns]
         refuse_unusable((column.name for column in columns), dataset.reader_notes)
         if not isinstance(data, Dataset):

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -45,6 +46,8 @@ def fit(
     knn: str | Sequence[str] = (),
     text_model: str | None = None,
     relation: str | None = None,
+    examples: Any = None,
+    label_delay: str | float | timedelta | None = None,
     seed: int = 0,
     epochs: int | None = None,
     model: str | None = None,
@@ -71,7 +74,7 @@ def fit(
         target: The columns or attributes to predict, unless `data` already has its targets.
         task: "classification", "regression" or "links"; by default the targets' values decide.
         ignore: Columns or attributes that are not inputs.
-        knn, text_model, relation: As for `gkat.read`.
+        knn, text_model, relation, examples, label_delay: As for `gkat.read`.
         seed: Sets the split, the initial weights and every draw in training.
         epochs: The most epochs to train for; by default it follows the data.
         model: "auto", the default, blends "gkat", the network, with "trees". Or either of those
@@ -110,6 +113,8 @@ def tune(
     knn: str | Sequence[str] = (),
     text_model: str | None = None,
     relation: str | None = None,
+    examples: Any = None,
+    label_delay: str | float | timedelta | None = None,
     seed: int = 0,
     epochs: int | None = None,
     model: str | None = None,
@@ -146,7 +151,9 @@ def _from_python(arguments: dict[str, Any], budget: Budget | None) -> Model:
         return {name: arguments[name] for name in names}
 
     options = Options(**pick(*inspect.signature(Options).parameters.keys() & arguments.keys()))
-    reading = pick("target", "task", "ignore", "knn", "text_model", "relation")
+    reading = pick(
+        "target", "task", "ignore", "knn", "text_model", "relation", "examples", "label_delay"
+    )
     read_data = partial(as_dataset, arguments["data"], **reading)
     model = train(read_data, options, budget, **pick("out", "resume", "overwrite", "progress"))
     assert model is not None

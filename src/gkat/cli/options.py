@@ -63,6 +63,13 @@ class DataFlags:
     ] = None
     graphs: Annotated[Path | None, _file("For many graphs: a row for each, with targets.")] = None
     features: Annotated[Path | None, _file("JSON from each node id to its feature ids.")] = None
+    examples: Annotated[
+        Path | None, _file("Rows of id, time and targets: this node, as of this time.")
+    ] = None
+    label_delay: Annotated[
+        str | None,
+        Option(metavar="DURATION", help="How long an example's label takes to be known: 30d."),
+    ] = None
     target: Annotated[
         list[str] | None,
         _column("Node, graph or edge column to predict, or a pattern. Repeatable."),
@@ -79,7 +86,8 @@ class DataFlags:
     edge_source: Annotated[str | None, _column("The column that an edge runs from.")] = None
     edge_target: Annotated[str | None, _column("The column that an edge runs to.")] = None
     edge_weight: Annotated[str | None, _column("The column of weights. Default: weight.")] = None
-    edge_time: Annotated[str | None, _column("The column of times, for a split by time.")] = None
+    edge_time: Annotated[str | None, _column("The column that says when an edge came.")] = None
+    node_time: Annotated[str | None, _column("With --examples, when a node came.")] = None
     graph_column: Annotated[str | None, _column("Names a node's graph. Default: graph.")] = None
     directed: Annotated[
         bool | None, Option("--directed", help="Edges run from source to target only.")
@@ -105,6 +113,10 @@ class DataFlags:
     ] = None
     relation: Annotated[
         str | None, Option(metavar="NAME", help="Of several relations, the one to predict.")
+    ] = None
+    repeats: Annotated[
+        bool | None,
+        Option("--repeats/--no-repeats", help="For links in time: predict the next, new or not."),
     ] = None
     split_column: Annotated[str | None, _column("Column that holds train, val or test.")] = None
     split: Annotated[
@@ -134,7 +146,7 @@ class DataFlags:
         from gkat.api.model import Files
 
         given = [self.path, *(self.edges or ()), *(self.nodes or ()), self.graphs, self.features]
-        paths = [path.expanduser() for path in (*given, *more) if path is not None]
+        paths = [path.expanduser() for path in (*given, self.examples, *more) if path is not None]
         # `book.xlsx:Sheet` is in `book.xlsx`.
         books = [p.with_name(p.name.rpartition(":")[0]) for p in paths if ":" in p.name[1:]]
         return Files(self.given(), [*paths, *books])

@@ -110,7 +110,7 @@ class Dataset:
     later_pairs: np.ndarray | None = None
     """As `later`, for the rows of `pairs`."""
     plain: "Dataset | None" = None
-    """As it was read, before its rows became `pairs`."""
+    """As it was read, before its rows became `pairs`, or those became events."""
     examples: Examples | None = None
     """For rows that are asked as of a time. They stand in `nodes`, and `edges` is empty."""
 
@@ -249,6 +249,8 @@ class Dataset:
         return self.graphs.smiles if self.graphs else None
 
     def __repr__(self) -> str:
+        if self.examples:
+            return f"Dataset({self.examples.describe()}, targets={self.targets.columns})"
         graphs = f"graphs={self.num_rows}, " if self.graphs else ""
         return (
             f"Dataset({graphs}nodes={self.num_nodes}, edges={self.num_edges}, "

@@ -165,6 +165,11 @@ class Schema:
         return bool(self.edges or self.molecules or self.temporal or (self.knn and self.nodes))
 
     @property
+    def about_links(self) -> bool:
+        """New ones, or the next in time."""
+        return self.target.kind == "links" or bool(self.temporal and self.temporal.links)
+
+    @property
     def relation(self) -> EdgeSpec | None:
         """The only relation, unless there are several or its source is unknown."""
         specs = list(self.edges.values())

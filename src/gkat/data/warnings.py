@@ -77,6 +77,8 @@ def _scarce_classes(target: Target, y: np.ndarray) -> str | None:
 
 
 def _about_edges(data: Dataset, labelled: np.ndarray | None) -> Iterator[str]:
+    if data.examples:
+        return
     linked, labels_meet = np.zeros(data.num_nodes, bool), False
     for part in chunks(data.edge_index.T):
         source, target = data.edge_index[:, part]

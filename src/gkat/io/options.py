@@ -56,9 +56,11 @@ class Options:
         given["knn"] = tuple(filter(None, knn))
         if isinstance(model := given.get("text_model"), os.PathLike):
             given["text_model"] = os.fspath(model)
-        links_in_time = given.get("task") == "links" and given.get("edge_time")
-        if links_in_time and split_by is None:
-            split_by = f"time:{given['edge_time']}"
+        if given.get("task") == "links" and given.get("edge_time") and split_by is None:
+            split_by, given["repeats"] = (
+                f"time:{given['edge_time']}",
+                given.get("repeats") is not False,
+            )
         by = None if split_by is None else SplitBy.parse(split_by)
         return cls(split_by=by, directed=bool(directed), **given)
 
@@ -67,7 +69,7 @@ class Options:
             raise InputError(
                 f"--task is classification, regression or links, not {shown(self.task)}."
             )
-        if self.split_by and self.split_column and not (self.task == "links" and self.edge_time):
+        if self.split_by and self.split_column and not self.repeats:
             raise InputError("--split-by and --split-column each give the split. Pass one of them.")
         k = self.knn_k
         if k is not None and not (isinstance(k, Integral) and 1 <= k <= _MOST_NEIGHBOURS):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -24,6 +25,9 @@ from gkat.io.relational import from_file, from_tables
 from gkat.io.relational.apply import conform
 from gkat.io.source import is_frame, paths_in, preview
 from gkat.io.tables.unusable import refusing_unusable
+from gkat.io.temporal import from_examples
+from gkat.io.temporal.interactions import as_events, is_about_events
+from gkat.io.temporal.pyg import as_tables
 from gkat.notes import collect_notes
 from gkat.words import listed
 
@@ -38,7 +42,10 @@ class Format(Protocol):
 
 _FORMATS: Sequence[Format] = (from_file, npz, ogb, tu, smiles, from_tables)
 """The first that accepts the input reads it."""
-_OF_LABELS = ("target", "task", "split", "split_column", "split_by", "edge_time", "relation")
+_OF_LABELS = (
+    *("target", "task", "split", "split_column", "split_by", "relation"),
+    *("edge_time", "node_time", "label_delay", "repeats"),
+)
 
 
 def read(
@@ -69,6 +76,10 @@ def read(
     knn_k: int | None = None,
     text_model: str | None = None,
     relation: str | None = None,
+    examples: Any = None,
+    label_delay: str | float | timedelta | None = None,
+    node_time: str | None = None,
+    repeats: bool | None = None,
 ) -> Dataset:
     """Read a graph, or a set of graphs, from files, frames or graph objects.
 
@@ -77,16 +88,18 @@ def read(
         read("network.graphml", target="party")
         read("molecules.csv", target="solubility", split_by="scaffold")
         read(edges="transfers.csv", nodes=["accounts.csv", "shops.csv"], target="fraud")
+        read(edges="payments.csv", nodes="accounts.csv", examples="reviews.csv", target="fraud")
 
     A table is a text file, Parquet, a workbook (`book.xlsx:Sheet` names a sheet), or a pandas or
     polars frame. Its separator, encoding, decimal mark and header are inferred, and column
     names match whatever their case. Ids stay as typed. Rows that repeat a pair of nodes become one
     edge: weights add up, other numbers are averaged, and the count is kept as an edge feature.
+    With `examples`, and for links in time, each row stays an event of its own.
 
     Args:
         path: GraphML, GEXF, GML, Pajek, SIF, Matrix Market, a scipy or numpy adjacency matrix, an
             `.npz`, a TU or OGB zip or folder, an edge table, networkx or PyG graphs, `HeteroData`,
-            or an SDF file or a table of SMILES, which need RDKit.
+            `TemporalData`, or an SDF file or a table of SMILES, which need RDKit.
         edges: A table with a row for each edge: its source and target, and any weight and
             features. Several tables come as a list, or as a dict that names them.
         nodes: A table with a row for each node, or several. Without one, the nodes are those of
@@ -113,7 +126,8 @@ def read(
         edge_source: The column of `edges` that an edge runs from, if its name does not say so.
         edge_target: The column of `edges` that an edge runs to.
         edge_weight: The column of `edges` that holds weights, if it is not called `weight`.
-        edge_time: For a split by time, the column of `edges` that says when an edge came.
+        edge_time: The column of `edges` that says when an edge came. With `task="links"` and no
+            `split_by`, the next link is predicted.
         graph_column: The column that names a node's or an edge's graph, if it is not `graph`.
         bipartite: Whether sources and targets are two sets of nodes, so that user 1 is not item 1.
             By default the file must show it.
@@ -124,6 +138,13 @@ def read(
             By default their words are hashed. It needs `pip install 'gkat[text]'`.
         relation: Whose links or edges to predict: the name of an edge table, or a value in its
             column `relation`.
+        examples: A table of an id, a time, the targets and optionally `split`. Each row asks about
+            that node as of that time, and sees only what came before.
+        label_delay: How long after an example's time its label is known, such as `"30d"`. From
+            then on it is an input of later examples. By default no label is.
+        node_time: With `examples`, the column of `nodes` that says when a node came.
+        repeats: For links with times: whether to predict the next link, be it new or not, in place
+            of new pairs. By default, if a fifth of the rows repeat a pair.
 
     Returns:
         The data as it was given. Its `notes` say what was decided on the caller's behalf.
@@ -144,6 +165,8 @@ def as_dataset(
     knn: str | Sequence[str] = (),
     text_model: str | None = None,
     relation: str | None = None,
+    examples: Any = None,
+    label_delay: str | float | timedelta | None = None,
 ) -> Dataset:
     """A `Dataset` from a path, a frame, networkx graphs, or PyG's graphs, data set or loader.
 
@@ -151,8 +174,9 @@ def as_dataset(
     `ignore` names their attributes, or PyG's `x`, `pos`, `edge_attr` or `edge_weight`.
     """
     given: dict[str, Any] = {"knn": knn, "text_model": text_model, "relation": relation}
+    given |= {"examples": examples, "label_delay": label_delay}
     options = Options.of(path=obj, target=target, task=task, ignore=ignore, **given)
-    if isinstance(obj, Dataset) or _is_file(obj):
+    if isinstance(obj, Dataset) or _is_file(obj) or as_tables(options, True) is not options:
         return _dataset(options)
     return _noted(_read_objects, options, None)
 
@@ -162,11 +186,7 @@ def _dataset(options: Options) -> Dataset:
     if not isinstance(obj, Dataset):
         data = _noted(_reader_of(obj), options, None)
         again = partial(_read_again, options, _stamps(data.paths))
-        if not data.schema.edges:
-            return data
-        return replace(
-            data, read_again=again, plain=data.plain and replace(data.plain, read_again=again)
-        )
+        return _readable(data, again) if data.schema.edges or data.examples else data
     if options.target or options.ignore:
         option = "target" if options.target else "ignore"
         raise InputError(
@@ -174,18 +194,21 @@ def _dataset(options: Options) -> Dataset:
         )
     options.refuse(["--edges"], "data that is read already")
     options.allow([], "data that is read already")
-    if obj.pairs and (
-        options.relation or (task and (task == LINKS) != (obj.schema.target.kind == LINKS))
-    ):
+    links, fixed = obj.schema.about_links, obj.pairs or obj.examples
+    if fixed and (options.relation or (task and (task == LINKS) != links)):
         raise InputError(
             "This data was read for another task. Pass task and relation to gkat.read."
         )
-    if not obj.pairs and (task == LINKS or options.relation):
+    if not fixed and (task == LINKS or options.relation):
         obj = _paired(obj, options, None)
-    schema = obj.schema
+    schema, task = obj.schema, None if links else task
     schema = replace(schema, target=replace(schema.target, kind=task)) if task else schema
     schema = replace(schema, text_model=options.text_model) if options.text_model else schema
     return obj if schema is obj.schema else replace(obj, schema=schema)
+
+
+def _readable(data: Dataset, again: Callable[..., Dataset | None]) -> Dataset:
+    return replace(data, read_again=again, plain=data.plain and _readable(data.plain, again))
 
 
 def read_as(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
@@ -201,7 +224,8 @@ def read_labelled(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
     """As `read_as`, with those of the model's targets that the data has."""
     dataset, spec = _read_under(schema, data, flags, labelled=True), schema.target
     columns = [*dataset.targets, *dataset.row_columns]
-    if not (data is None or isinstance(data, Dataset) or _is_file(data) or dataset.pairs):
+    of_objects = not (data is None or isinstance(data, Dataset) or _is_file(data))
+    if of_objects and not (dataset.pairs or dataset.examples):
         columns = [*as_dataset(data, target=spec.named, task=spec.kind).targets]
     by_name = {column.name: column for column in reversed(columns)}
     for name in spec.columns:  # Read without the model, it is a column of each type that has it.
@@ -218,28 +242,48 @@ def read_labelled(schema: Schema, data: Any = None, **flags: Any) -> Dataset:
 def _read_under(
     schema: Schema, data: Any, flags: dict[str, Any], labelled: bool = False
 ) -> Dataset:
-    if isinstance(data, Dataset):
-        dataset = _paired(conform(data.plain or data, schema), Options(), schema)
+    if schema.temporal and schema.temporal.links:
+        links = _read_under(schema.temporal.links, data, flags)
+        return _with_notes(partial(as_events, links, schema.temporal))
+    while isinstance(data, Dataset) and data.plain:
+        data = data.plain
+    if isinstance(data, Dataset) and (schema.temporal or data.examples or flags):
+        dataset = _as_examples(data, schema, flags)
+    elif isinstance(data, Dataset):
+        dataset = _paired(conform(data, schema), Options(), schema)
     elif data is None or _is_file(data):
         options = _as_trained(schema, {"path": data, **flags})
         task = schema.target.kind if labelled and not schema.tabular else None
         dataset = _noted(_read_files, replace(options, task=task), schema)
     else:
-        dataset = _noted(_read_objects, Options(data), schema)
+        dataset = _noted(_read_objects, Options(data, **flags), schema)
     dataset = points.as_trained(smiles.as_trained(dataset, schema), schema)
     nodes = dataset.nodes
-    if dataset.rows is nodes:  # Read without the model, an input may have been named as a target.
+    if dataset.rows is nodes and not dataset.examples:
+        # Read without the model, an input may have been named as a target.
         inputs = (c for c in dataset.targets if not find(c.name, schema.target.columns))
         columns = [*nodes.columns, *(c for c in inputs if c.name not in nodes.columns)]
         nodes = replace(nodes, columns=pl.DataFrame(columns))
     return replace(dataset, nodes=nodes)
 
 
-def _read_again(options: Options, stamps: dict[Path, Any], schema: Schema) -> Dataset | None:
+def _as_examples(data: Dataset, schema: Schema, flags: dict[str, Any]) -> Dataset:
+    """Roles that were inferred without the model need not be those of training."""
+    if data.read_again is None or (again := data.read_again(schema, **flags)) is None:
+        raise InputError(
+            "This data is not from tables in time, or its files have changed. Read it with "
+            "gkat.read(nodes=..., edges=..., examples=...)."
+        )
+    return again
+
+
+def _read_again(
+    options: Options, stamps: dict[Path, Any], schema: Schema, **changes: Any
+) -> Dataset | None:
     if _stamps(stamps) != stamps:
         return None
     unlabelled: dict[str, Any] = dict.fromkeys(_OF_LABELS) | {"target": ()}
-    return _noted(_reader_of(options.path), replace(options, **unlabelled), schema)
+    return _noted(_reader_of(options.path), replace(options, **unlabelled | changes), schema)
 
 
 def _reader_of(obj: Any) -> Callable[[Options, Schema | None], Dataset]:
@@ -276,6 +320,9 @@ def _as_trained(schema: Schema, flags: dict[str, Any]) -> Options:
 
 
 def _read_files(options: Options, schema: Schema | None) -> Dataset:
+    if from_examples.accepts(options, schema):
+        return from_examples.read(options, schema)
+    options.refuse(["--label-delay", "--node-time"], "data without --examples")
     if points.accepts(options, schema):
         return points.read(options, schema)
     options.refuse(["--knn-k"], "data without --knn")
@@ -322,18 +369,29 @@ def _members(given: Any) -> list[Any]:
 def _noted(
     reader: Callable[[Options, Schema | None], Dataset], options: Options, schema: Schema | None
 ) -> Dataset:
+    if (tables := as_tables(options, training=schema is None)) is not options:
+        reader, options = _read_files, tables
     with collect_notes() as notes, refusing_unusable(options, notes):
         data = reader(options, schema)
     given = options.path, options.graphs, options.nodes, options.edges, options.features
-    paths = tuple(path for one in given for path in paths_in(one))
+    paths = tuple(path for one in (*given, options.examples) for path in paths_in(one))
     if schema is None and data.schema.edges:  # Reading has expanded any patterns.
         options = replace(options, target=tuple(data.schema.target.named))
     return _paired(replace(data, reader_notes=tuple(notes), paths=paths), options, schema)
 
 
 def _paired(data: Dataset, options: Options, schema: Schema | None) -> Dataset:
+    if data.examples:
+        return data
+    data = _with_notes(partial(with_pairs, data, options, schema))
+    if schema is None and is_about_events(data, options):
+        return _with_notes(partial(as_events, data, None, options))
+    return data
+
+
+def _with_notes(make: Callable[[], Dataset]) -> Dataset:
     with collect_notes() as notes:
-        data = with_pairs(data, options, schema)
+        data = make()
     return replace(data, reader_notes=(*data.reader_notes, *notes)) if notes else data
 
 
@@ -344,6 +402,9 @@ def _is_file(given: Any) -> bool:
 
 def _read_objects(options: Options, schema: Schema | None) -> Dataset:
     obj, graphs = options.path, [options.path]
+    if from_examples.accepts(options, schema):
+        from_examples.check(options, schema)
+        raise InputError("Examples ask about tables, or about PyG's HeteroData or TemporalData.")
     alone = networkx.is_graph(obj) or pyg_typed.is_graph(obj) or pyg.is_graph(obj)
     if not alone and (isinstance(obj, Iterable) or hasattr(obj, "indices")):
         graphs = pyg.unpack(obj)

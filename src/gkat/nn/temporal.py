@@ -74,7 +74,11 @@ class TemporalModel(nn.Module):
         self.lin_x = nn.Linear(widths[0], hidden, bias=False) if widths[0] else None
         self.encoders = nn.ModuleList(nn.Linear(width, channels) for width, _ in tables)
         self.texts = nn.ModuleDict(
-            {str(i): nn.Linear(text, channels, bias=False) for i, (_, text) in enumerate(tables) if text}
+            {
+                str(i): nn.Linear(text, channels, bias=False)
+                for i, (_, text) in enumerate(tables)
+                if text
+            }
         )
         self.attention = None if kernel is None else _EventAttention(channels, hidden, kernel)
         self.lin_anchors = nn.Linear(anchors * channels, hidden)
@@ -129,7 +133,10 @@ class _EventAttention(nn.Module):
         def maps(count: int, width: int, out: int = channels) -> nn.ModuleList:
             return nn.ModuleList(nn.Linear(width, out) for _ in range(count))
 
-        self.timing, self.relations = maps(kernel.relations, TIMING), maps(kernel.relations, channels)
+        self.timing, self.relations = (
+            maps(kernel.relations, TIMING),
+            maps(kernel.relations, channels),
+        )
         self.lin_context = nn.Linear(hidden, channels)
         self.queries, self.outs = maps(_LAYERS, channels), maps(_LAYERS, channels)
         self.lin_key = nn.Linear(channels, channels, bias=False)

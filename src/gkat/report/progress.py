@@ -24,7 +24,8 @@ class Terminal(Callbacks):
     def on_read(self, data: Dataset) -> None:
         graphs = "" if data.batch is None else f"{counted(data.num_rows, 'graph')}, "
         edges = counted(data.num_edges, "directed edge" if data.directed else "edge")
-        self.on_stage("Read", f"{graphs}{counted(data.num_nodes, 'node')}, {edges}")
+        size = f"{graphs}{counted(data.num_nodes, 'node')}, {edges}"
+        self.on_stage("Read", data.examples.describe() if data.examples else size)
         self.on_notes(data.notes)
 
     def on_notes(self, notes: Iterable[str]) -> None:

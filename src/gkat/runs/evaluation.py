@@ -35,6 +35,11 @@ class _Scored(NamedTuple):
 
 def takes_pairs(run: Run, pairs: Any) -> bool:
     """It checks the argument before the data is read."""
+    if pairs is not None and run.encoder.schema.about_links and run.encoder.schema.temporal:
+        raise InputError(
+            "A model of the next links is evaluated on the edges that have come since its "
+            "training. Pass them with --edges, beside the earlier ones, and leave out --pairs."
+        )
     if (links := run.encoder.schema.target.kind == LINKS) != (pairs is not None):
         raise InputError(
             "A model of links is evaluated on the graph as it was, and --pairs FILE with the links "

@@ -23,13 +23,14 @@ from gkat.runs.decisions import Decisions
 from gkat.runs.drift import Profile
 from gkat.runs.landmarks import PREFIX, Landmarks
 from gkat.runs.link_calibration import Calibration
+from gkat.runs.past_labels import PastLabels
 from gkat.runs.run import LABELS, Run
 from gkat.runs.seen import Seen
 from gkat.runs.trials import TRIALS_HEADER
 from gkat.training.device import CPU, seeded
 from gkat.training.state import prefixed
 
-FORMAT, FORMAT_VERSION = "gkat-run", 6
+FORMAT, FORMAT_VERSION = "gkat-run", 7
 WEIGHTS, METRICS, PREDICTIONS, CONFIG, _, TRIALS = _RECORDS = (
     "model.safetensors",
     "metrics.json",
@@ -45,7 +46,7 @@ YIELDING = {
 """Fields of a run with their files. The second name serves where the first is the user's."""
 _OPTIONAL = [name for names in YIELDING.values() for name in names]
 FILES = (*_RECORDS, *_OPTIONAL)
-_VALIDATION, _PROFILE, _SEEN = "validation.", "profile.", "seen."
+_VALIDATION, _PROFILE, _SEEN, _PAST = "validation.", "profile.", "seen.", "past."
 CHECKPOINT, CHECKPOINT_FORMAT = "checkpoint.safetensors", "gkat-checkpoint"
 _REPAIR = "Restore it from a copy, or train again."
 
@@ -125,6 +126,7 @@ def save_run(run: Run, folder: Path, overwrite: bool) -> list[str]:
     state |= _tensors(_VALIDATION, run.decisions.state())
     state |= _tensors(_PROFILE, run.profile._asdict() if run.profile else {})
     state |= _tensors(_SEEN, run.seen._asdict() if run.seen else {})
+    state |= _tensors(_PAST, run.past.state() if run.past else {})
     files = {WEIGHTS: safetensors.torch.save(state, metadata={"format": FORMAT})}
     if run.predictions is not None:
         files |= {METRICS: _json(run.metrics), PREDICTIONS: run.predictions}
@@ -180,9 +182,9 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
         config = model.members[0].config
         state = safetensors.torch.load(weights)
         landmarks = Landmarks.from_state(state)
-        beside = PREFIX, _VALIDATION, _PROFILE, _SEEN
+        beside = PREFIX, _VALIDATION, _PROFILE, _SEEN, _PAST
         model.load_state({k: v for k, v in state.items() if not k.startswith(beside)})
-        validation, profile, seen = (
+        validation, profile, seen, past = (
             {k: v.numpy() for k, v in prefixed(state, p).items()} for p in beside[1:]
         )
         thresholds = stored.get("thresholds", {})
@@ -213,6 +215,7 @@ def load_run(folder: Path, device: torch.device, memory: Memory) -> Run:
         profile=Profile(**profile) if profile else None,
         decided=decided,
         seen=Seen(**seen) if seen else None,
+        past=PastLabels.from_state(past) if past else None,
         fingerprint=stored.get("subject"),
         finished=stored.get("finished", True),
         memory=memory,

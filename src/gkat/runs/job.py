@@ -17,6 +17,7 @@ from gkat.notes import Note, collect_notes, note
 from gkat.runs.drift import Profile
 from gkat.runs.landmarks import Landmarks
 from gkat.runs.options import Options
+from gkat.runs.past_labels import PastLabels
 from gkat.runs.run import Run
 from gkat.runs.seen import Seen
 from gkat.runs.start import Start
@@ -27,7 +28,7 @@ from gkat.training.device import CPU, seeded
 from gkat.training.distributed import ALONE, ProcessGroup
 from gkat.training.problem import Problem
 from gkat.training.state import History
-from gkat.words import amount, counted
+from gkat.words import amount
 
 
 class Trained(NamedTuple):
@@ -112,9 +113,8 @@ class Job:
         run = Run(model, config, task.encoder, problem.seed, labels, memory=problem.memory)
         links = task.encoder.schema.target.kind == LINKS  # Their rows are drawn anew each time.
         seen = None if links else Seen.of(task, self.split, self.earlier)
-        return replace(
-            run, landmarks=Landmarks.of(task), profile=Profile.of(*problem.train), seen=seen
-        )
+        run = replace(run, landmarks=Landmarks.of(task), past=PastLabels.of(task.data))
+        return replace(run, profile=Profile.of(*problem.train), seen=seen)
 
     def varied(self, config: Config, settings: Mapping[str, Any]) -> Config:
         """With other settings, for a trial. A plan that stays the same is not explained again."""

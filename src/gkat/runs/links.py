@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from gkat.data.pairs import LINK, LINKS
+from gkat.data.pairs import LINK
 from gkat.errors import InputError
 from gkat.io.pairs.asked import read_pairs
 from gkat.loaders.memory import Memory
@@ -59,7 +59,7 @@ def answers(run: Run, task: LinkTask, graph: PairGraph, pairs: np.ndarray) -> An
 
 def is_about_links(run: Run, pairs: Any, top: Any, interval: Any) -> bool:
     """It checks what `Model.predict` was asked for, before the data is read."""
-    if run.encoder.schema.target.kind != LINKS:
+    if not run.encoder.schema.about_links:
         if pairs is not None or top is not None:
             raise InputError(
                 "--pairs and --top need a model that was trained with --task links. This one "
@@ -84,6 +84,14 @@ def predict_links(run: Run, task: LinkTask, pairs: Any, top: int | None) -> pl.D
     return _score_pairs(run, task, pairs) if top is None else _best_links(run, task, int(top))
 
 
+def check_rows(sources: int, top: int) -> None:
+    if sources * top > _MOST_ROWS:
+        raise InputError(
+            f"--top {top} for {counted(sources, 'node')} is over the limit of {_MOST_ROWS:,} "
+            "rows. Ask for fewer."
+        )
+
+
 def _score_pairs(run: Run, task: LinkTask, given: Any) -> pl.DataFrame:
     pairs = task.whole.places[read_pairs(given, task.data, run.encoder.schema)]
     odds = np.empty((len(run.model.members), pairs.shape[1]))
@@ -95,11 +103,7 @@ def _score_pairs(run: Run, task: LinkTask, given: Any) -> pl.DataFrame:
 def _best_links(run: Run, task: LinkTask, top: int) -> pl.DataFrame:
     graphs = [task.graph, *[task.graph.turned()] * task.graph.domain.either_way]
     sources = np.flatnonzero(np.any([graph.domain.sides[0] for graph in graphs], axis=0))
-    if len(sources) * top > _MOST_ROWS:
-        raise InputError(
-            f"--top {top} for {counted(len(sources), 'node')} is over the limit of {_MOST_ROWS:,} "
-            "rows. Ask for fewer."
-        )
+    check_rows(len(sources), top)
     parts = [part for graph in graphs for part in _best(run, task, Candidates(graph), top)]
     pairs, odds = (np.hstack(own) for own in zip(*parts, strict=True))
     order = np.argsort(task.whole.nodes[pairs[0]], kind="stable")

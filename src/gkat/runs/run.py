@@ -17,6 +17,7 @@ from gkat.runs.decisions import Decisions, predicted_of
 from gkat.runs.drift import Profile
 from gkat.runs.landmarks import Landmarks
 from gkat.runs.link_calibration import Calibration
+from gkat.runs.past_labels import PastLabels
 from gkat.runs.seen import Seen
 from gkat.tasks import ONE_GRAPH, Task, task_type
 from gkat.training.callbacks import Callbacks
@@ -73,6 +74,11 @@ class Run:
     profile: Profile | None = None
     decided: Decisions | None = None
     seen: Seen | None = None
+    past: PastLabels | None = None
+
+    @property
+    def takes_labels(self) -> bool:
+        return self.config.takes_labels or self.past is not None
 
     @property
     def decisions(self) -> Decisions:
@@ -112,15 +118,17 @@ class Run:
         come from `data`."""
         if known_labels not in get_args(KnownLabelsMode):
             raise InputError(f"known_labels is auto, stored, all or none, not {known_labels!r}.")
-        if (adding := known_labels == "all") and not self.config.takes_labels:
+        if (adding := known_labels == "all") and not self.takes_labels:
             raise InputError(f"{NO_LABELS} Leave out --known-labels all.")
         landmarks = None if known_labels == "none" else self.landmarks
         if landmarks is not None:  # The edges among these rows alone are not the ones to judge.
             data = replace(data, edges=Edges.distinct(np.zeros((2, 0), np.int64)))
+        if self.past is not None:
+            data = self.past.given_to(data, known_labels, callbacks)
         task = task_type(self.encoder.schema).of(data, self.encoder)
         if not self.finished:
             note("This model's training was stopped early, and it has not been scored.")
-        if known_labels == "stored" and not self.config.takes_labels:
+        if known_labels == "stored" and not self.takes_labels:
             note("The model takes no labels as inputs, so none are stored or used.")
         given, rows = task, None
         if landmarks is not None:

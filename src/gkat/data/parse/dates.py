@@ -85,7 +85,9 @@ def zones(column: pl.Series) -> pl.Series:
     """Whether each of some dates has a time zone: null for one with no time of day."""
     if column.dtype != pl.String:
         zoned = bool(getattr(column.dtype, "time_zone", None))
-        timed = column.dtype == pl.Datetime and (zoned or (column.dt.truncate("1d") != column).any())
+        timed = column.dtype == pl.Datetime and (
+            zoned or (column.dt.truncate("1d") != column).any()
+        )
         return pl.select(pl.when(column.is_not_null() & timed).then(zoned)).to_series()
     zoned = column.str.contains(r"\d:\d\d.*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$")
     return zoned.set(~column.str.contains(":", literal=True).fill_null(False), None)

@@ -5,9 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from gkat.data.dataset import TRAIN, Dataset
-from gkat.data.preprocessing.choose import Chooser
+from gkat.data.names import words
+from gkat.data.origin import Origin
+from gkat.data.preprocessing.choose import Chooser, parse_column
 from gkat.data.preprocessing.columns import Category, Column, Date
 from gkat.data.preprocessing.matrices import side_by_side
 from gkat.data.preprocessing.texts import Sentences, Text
@@ -51,6 +54,7 @@ class TableEncoder:
         rows = rows[table.time[rows].argsort(kind="stable")][:: len(rows) // _SAMPLE + 1]
         frame, noun = table.columns[rows], "edge" if table.ids is None else "node"
         origin = table.origin.take(rows)
+        frame = frame.with_columns(own.cast(pl.Categorical) for own in frame if _is_code(own))
         chosen = Chooser(noun, frame, origin, text_model=text_model, rare=False).choose_all()
         for place, own in enumerate(chosen):
             if isinstance(own, Category) and len(own.values) > most:
@@ -79,6 +83,12 @@ class TableEncoder:
         texts = [own.encode(frame[own.name], origin) for own in models]
         days = np.array(dates).reshape(len(dates), len(table)).T
         return EncodedTable(x, days, side_by_side(*texts) if texts else None)
+
+
+def _is_code(column: pl.Series) -> bool:
+    """Numbers in a column such as `position_text`, which may hold an `R` too."""
+    named = words(column.name)[-1] == "text" and column.dtype == pl.String
+    return named and parse_column(column, Origin()).kind == "number"
 
 
 def fit_tables(data: Dataset, split: np.ndarray) -> list[TableEncoder]:
@@ -111,5 +121,7 @@ def rows_until(examples: Examples, chosen: np.ndarray, end: float) -> list[np.nd
         for table, own in zip(tables, seen, strict=True):
             for key, rows in zip(table.spec.keys, table.keys, strict=True):
                 seen[key.table][rows[own & (rows >= 0)]] = True
-                own |= (table.time == ALWAYS) & (rows >= 0) & np.append(seen[key.table], False)[rows]
+                own |= (
+                    (table.time == ALWAYS) & (rows >= 0) & np.append(seen[key.table], False)[rows]
+                )
     return list(map(np.flatnonzero, seen))

@@ -9,6 +9,7 @@ import polars as pl
 from gkat.data.ids import rows_of
 from gkat.data.origin import Origin
 from gkat.data.schema import TableSpec
+from gkat.words import counted
 
 EXAMPLE, INTERACTION = "example", "interaction"
 """The levels: a node as of a time, and a link at a time."""
@@ -46,6 +47,14 @@ class Examples:
     """The first columns of a table of predictions: the ids and the time, as they were given."""
     labels: pl.DataFrame | None = None
     """Those that the last table holds, as `dated_labels` gives them."""
+
+    def describe(self) -> str:
+        nodes, events = (
+            sum(len(own) for own in self.tables if own.spec.role in roles)
+            for roles in (("nodes", "ids"), ("edges",))
+        )
+        rows = f", {counted(self.ends.shape[1], 'example')}" if len(self.ends) == 1 else ""
+        return f"{counted(nodes, 'node')}, {counted(events, 'event')}{rows}"
 
     def with_labels(self, labels: pl.DataFrame, delay: float) -> "Examples":
         """Each becomes an event of its node, at the time from which it is known."""

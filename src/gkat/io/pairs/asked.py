@@ -24,15 +24,25 @@ from gkat.words import counted, shown
 def read_pairs(given: Any, data: Dataset, schema: Schema, required: bool = True) -> np.ndarray:
     """[2, P] rows of the nodes, from a table or from a list of pairs of ids. Unless they are
     `required`, an unknown node is -1."""
-    return locate_pairs(*_ends(given, data, schema), data, required)
+    return locate_pairs(*_ends(given, data, schema)[:2], data, required)
 
 
-def _ends(given: Any, data: Dataset, schema: Schema) -> tuple[list[pl.Series], Origin]:
+def read_dated_pairs(
+    given: Any, data: Dataset, schema: Schema
+) -> tuple[np.ndarray, pl.DataFrame, Origin]:
+    """As `read_pairs`, with the table's other columns, one of which may be a time."""
+    ends, origin, others = _ends(given, data, schema)
+    return locate_pairs(ends, origin, data), others, origin
+
+
+def _ends(
+    given: Any, data: Dataset, schema: Schema
+) -> tuple[list[pl.Series], Origin, pl.DataFrame]:
     if isinstance(given, list | tuple | np.ndarray):
         if any(isinstance(pair, str) or np.shape(pair) != (2,) for pair in given):
             raise InputError("pairs is a table, or a list of pairs of ids such as [('a', 'b')].")
         ends = [pl.Series([str(pair[side]) for pair in given], dtype=pl.String) for side in (0, 1)]
-        return ends, Origin("pairs", np.arange(len(given)) + 1, unit="row")
+        return ends, Origin("pairs", np.arange(len(given)) + 1, unit="row"), pl.DataFrame()
     nodes = Table(spell(data.nodes.ids).unique(maintain_order=True).to_frame(), data.nodes.origin)
     source, roles = table_source(given, "pairs"), Roles(Options(), schema)
     table = read_edge_table("pairs", source, [nodes], [], roles, alone=True)
@@ -43,7 +53,7 @@ def _ends(given: Any, data: Dataset, schema: Schema) -> tuple[list[pl.Series], O
             thing(spec.target),
         )
         ends = ends[::-1] if crossed else ends  # as item_id,user_id for a model of user,item
-    return ends, table.origin
+    return ends, table.origin, table.frame
 
 
 def locate_pairs(

@@ -10,6 +10,7 @@ import polars as pl
 from gkat.data.limits import check_table_size
 from gkat.data.origin import Origin, first
 from gkat.data.parse.numbers import decimal_mark
+from gkat.data.parse.text import is_missing
 from gkat.errors import InputError
 from gkat.io.source import Source
 from gkat.io.tables.comments import Sample, note_comments
@@ -199,11 +200,13 @@ def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
     """The slow way, row by row: it takes padded quotes, and finds the bad line."""
     width = len(layout.cells)
     needed = max((i + 1 for i, cell in enumerate(layout.cells) if cell), default=0)
-    rows, lines = [], []
+    rows, lines, short = [], [], {}
     try:
         for line, cells in records(raw.decode().split("\n"), layout.separator, layout.line):
-            if len(cells) < needed or any(cells[width:]):
-                raise _ragged(name, line, len(cells), layout)
+            if any(cells[width:]):
+                raise _ragged(name, *next(iter(short.items()), (line, len(cells))), layout)
+            if len(cells) < needed:
+                short[line] = len(cells)
             rows.append((cells + [""] * width)[:width])
             lines.append(line)
     except QuoteError as error:
@@ -212,7 +215,24 @@ def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
             'closing quote. Close it, and write a quote inside it as "".'
         ) from None
     schema = {str(i): pl.String for i in range(width)}
-    return trimmed(pl.DataFrame(rows, schema=schema, orient="row")), np.array(lines, np.int64)
+    frame = trimmed(pl.DataFrame(rows, schema=schema, orient="row"))
+    if short:
+        _check_short(frame.filter(~np.isin(lines, list(short)))[1:], short, layout, name)
+    return frame, np.array(lines, np.int64)
+
+
+def _check_short(whole: pl.DataFrame, short: dict[int, int], layout: Layout, name: str) -> None:
+    """Any cell of a short row may be the lost one, unless many rows stop at the same place, before
+    several columns that are mostly empty anyway."""
+    line, count = next(iter(short.items()))
+    rest = whole.get_columns()[count:]
+    alike = len(short) > 2 and len(set(short.values())) == 1 and len(rest) > 1
+    if not (layout.named and alike and all(2 * is_missing(c).sum() > len(c) for c in rest)):
+        raise _ragged(name, line, count, layout)
+    note(
+        f"{name}: {counted(len(short), 'row')} from line {line} on end before column "
+        f"{shown(layout.cells[count])}. The cells that they lack are taken to be empty."
+    )
 
 
 def _split_words(raw: bytes, layout: Layout, name: str) -> Rows:

@@ -28,6 +28,7 @@ _ROLES = {
     "nodes": r"nodes?|vertex|vertices",
     "edges": r"edges?|links?|relationships?",
     "graphs": r"graphs?",
+    "examples": r"examples?|labels?",
     "molecules": r"molecules?|compounds?|smiles",
 }
 _EMPTY = np.array(None)

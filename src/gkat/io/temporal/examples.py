@@ -41,8 +41,12 @@ class ExampleRoles:
     def inferred(table: Table, options: Options) -> "ExampleRoles":
         frame, where = table.frame, table.origin.name
         inputs = [require(name, frame.columns, "--input", where) for name in options.inputs]
-        free = [c for c in frame.columns if c not in (*inputs, *found(options.ignore, frame.columns))]
-        split = options.split_column and require(options.split_column, free, "--split-column", where)
+        free = [
+            c for c in frame.columns if c not in (*inputs, *found(options.ignore, frame.columns))
+        ]
+        split = options.split_column and require(
+            options.split_column, free, "--split-column", where
+        )
         with collect_notes():
             split = split or find_split_column(without(frame, set(frame.columns) - set(free)))
         split = split or find("split", free)
@@ -97,15 +101,18 @@ def require_existing(
             f"the example asks about {shown(nodes.ids[int(rows[row])])} as of "
             f"{timeline.shown(timeline.times[row])}, before that node existed: "
             f"{nodes.origin.name} has it from {timeline.shown(nodes.time[rows[row]])} on "
-            f"({early.sum():,} of {counted(len(rows), 'example')} are like that). Remove such rows. "
-            + advice * bool(spec.time),
+            f"({early.sum():,} of {counted(len(rows), 'example')} are like that). Remove them. "
+            + advice
+            * bool(spec.time),
         )
 
 
 def own_split(column: pl.Series, timeline: Timeline, origin: Origin) -> np.ndarray:
     """If it has no validation rows, those are the latest of its training rows."""
     split = np.array(split_from_column(column, origin))
-    note(f"Column {shown(column.name)} gives the split. Pass --ignore {column.name} to cut by time.")
+    note(
+        f"Column {shown(column.name)} gives the split. Pass --ignore {column.name} to cut by time."
+    )
     if not (split == VAL).any() and len(np.unique(timeline.times[split == TRAIN])) > 1:
         with collect_notes():
             cut = by_time(timeline, split == TRAIN, origin, {TRAIN: 0.8, VAL: 0.2, TEST: 0.0})

@@ -38,7 +38,7 @@ def accepts(options: Options, schema: Schema | None) -> bool:
 
 
 def read(options: Options, schema: Schema | None) -> Dataset:
-    trained = _check(options, schema)
+    trained = check(options, schema)
     table = read_with_header(table_source(options.examples, "examples"))
     roles = ExampleRoles.stored(table, schema) if schema else ExampleRoles.inferred(table, options)
     if table.frame.is_empty():
@@ -92,7 +92,7 @@ def _dataset(
     frame, ids = table.frame, examples.names[0]
     target = TargetSpec(EXAMPLE, "node", roles.targets, options.task, list(options.target))
     data = Dataset(
-        replace(options.schema(temporal=spec, id_name=ids.name), target=target, directed=False),
+        replace(options.schema(temporal=spec, id_name=ids.name), target=target),
         NodeTable(ids, only(frame, roles.inputs), table.origin),
         Edges.distinct(np.zeros((2, 0), np.int64)),
         targets=only(frame, roles.targets),
@@ -111,7 +111,7 @@ def _dataset(
     return replace(data, examples=examples.with_labels(labels_of(data), spec.label_delay))
 
 
-def _check(options: Options, schema: Schema | None) -> TemporalSpec | None:
+def check(options: Options, schema: Schema | None) -> TemporalSpec | None:
     if schema is not None and schema.temporal is None:
         raise InputError("The model was trained without --examples, so it knows nothing of time.")
     if options.examples is None:

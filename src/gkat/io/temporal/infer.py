@@ -24,7 +24,9 @@ def infer_tables(
     _require_columns(files, "--node-time", named_times["nodes"])
     _require_columns(files, "--edge-time", named_times["edges"])
     ids = {file.name: choose_id(file, options.id) for file in files if file.role == "nodes"}
-    types = [NodeType(n, id, spell(f.frame[id])) for f, (n, id) in zip(files, ids.items(), strict=False)]
+    types = [
+        NodeType(n, id, spell(f.frame[id])) for f, (n, id) in zip(files, ids.items(), strict=False)
+    ]
     keys, specs = Keys(types, [file.name for file in files[len(types) :]], options), []
     for file in files:
         id, columns = ids.get(file.name), file.frame.columns
@@ -75,7 +77,11 @@ def _require_columns(files: Sequence[File], flag: str, names: Sequence[str]) -> 
 def require_named(files: Sequence[File], options: Options) -> None:
     """A column that an option names must be in one table at least."""
     ends = [name for name in (options.edge_source, options.edge_target) if name]
-    for flag, names in (("--ignore", options.ignore), ("--id", options.id), ("an edge's end", ends)):
+    for flag, names in (
+        ("--ignore", options.ignore),
+        ("--id", options.id),
+        ("an edge's end", ends),
+    ):
         _require_columns(files, flag, names)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, NodeTable, Timeline
 from gkat.data.edges import Edges, EdgeTable
 from gkat.data.ids import by_id
-from gkat.data.names import find, found, unused, without
+from gkat.data.names import find, find_any, found, require, unused, without
 from gkat.data.origin import Origin
 from gkat.data.pairs import LINK, LINKS, pair_keys, pair_names
 from gkat.data.parse.text import spell
@@ -19,11 +20,12 @@ from gkat.data.temporal.tables import ALWAYS, INTERACTION, LINKED, DatedTable, E
 from gkat.errors import InputError
 from gkat.io.arrays import named_columns
 from gkat.io.options import Options
+from gkat.io.pairs.asked import read_dated_pairs
 from gkat.io.pairs.relations import choose_relation
 from gkat.io.pairs.roles import EdgeRoles, edge_roles
 from gkat.io.temporal.examples import own_split
 from gkat.io.temporal.linking import without_undated
-from gkat.io.temporal.times import Clock
+from gkat.io.temporal.times import USUAL, Clock
 from gkat.notes import collect_notes, note
 from gkat.words import counted, shown
 
@@ -45,9 +47,11 @@ def is_about_events(data: Dataset, options: Options) -> bool:
     return data.pairs.linked.all() and len(np.unique(keys)) <= (1 - _REPEATED) * len(keys)
 
 
-def as_events(links: Dataset, trained: TemporalSpec | None, split: str | None = None) -> Dataset:
+def as_events(
+    links: Dataset, trained: TemporalSpec | None, options: Options | None = None
+) -> Dataset:
     """With the links to learn from or, given a model, those since its validation; and a non-link
-    beside each. `split` is the user's column for that."""
+    beside each. `options` are those of training."""
     assert links.plain is not None and links.pairs is not None
     source = trained.links if trained and trained.links else links.schema
     roles = edge_roles([], [], Options(), source)
@@ -57,6 +61,9 @@ def as_events(links: Dataset, trained: TemporalSpec | None, split: str | None = 
     rows = Edges(own).stacked().take(np.flatnonzero(links.pairs.linked))
     if not find(roles.by, rows.columns.columns):
         raise InputError(f"The model needs the times in column {shown(roles.by)} of the edges.")
+    split = options and (
+        options.split_column or (options.edge_time and find("split", rows.columns.columns))
+    )
     clock, aside = Clock(trained and trained.dated), [*roles.aside, split or "split"]
     tables = [_nodes(links.plain), _events(rows, LINKS, roles, aside, clock)]
     names = (o.relation for o in others if o.relation not in source.target.mirrors)
@@ -73,7 +80,9 @@ def as_events(links: Dataset, trained: TemporalSpec | None, split: str | None = 
     if trained:
         parts = np.where(usable & (events.time > trained.learnt_until), TEST, -1)
     elif split:
-        column = rows.columns[found([split], rows.columns.columns)[0]]
+        column = rows.columns[
+            require(split, rows.columns.columns, "--split-column", rows.origin.name)
+        ]
         parts = np.where(usable, own_split(column, timeline, rows.origin), -1)
     else:
         parts = by_time(timeline, usable, rows.origin, _SHARES)
@@ -87,7 +96,17 @@ def as_events(links: Dataset, trained: TemporalSpec | None, split: str | None = 
         )
     cells = rows.columns[found([roles.by], rows.columns.columns)[0]]
     data = _with_non_links(links, tables, spec, parts, cells, rows.origin, training=not trained)
-    return replace(data, reader_notes=links.plain.reader_notes, paths=links.paths, plain=links.plain)
+    return replace(data, reader_notes=links.plain.reader_notes, paths=links.paths)
+
+
+def read_asked(given: Any, data: Dataset) -> tuple[np.ndarray, np.ndarray, pl.Series | None]:
+    """A user's pairs, their times or NaN, and the column of those if there is one."""
+    spec = data.schema.temporal
+    assert spec is not None and spec.links is not None and data.plain is not None
+    ends, frame, origin = read_dated_pairs(given, data.plain, spec.links)
+    if name := find_any([spec.time, *USUAL], frame.columns):
+        return ends, Clock(spec.dated).read(frame[name], origin), frame[name]
+    return ends, np.full(ends.shape[1], np.nan), None
 
 
 def asking(
@@ -144,7 +163,7 @@ def _with_non_links(
         Edges.distinct(np.zeros((2, 0), np.int64)),
         timeline=Timeline(spec.time, events.time, spec.dated),
         examples=Examples(tables, 0, ends, ()),
-        plain=links.plain,
+        plain=links,
     )
     data = asking(base, ends, events.time[rows], cells.gather(rows), origin.take(rows))
     linked = pl.DataFrame({LINK: np.resize([1, 0], len(rows))})
@@ -172,7 +191,9 @@ def _events(
     elif len(rows):
         note(f"The relation {shown(name)} has no times, so it is taken to have always been there.")
     inputs = without(frame, found(aside, frame.columns)).get_columns()
-    inputs += [] if rows.weight is None else [pl.Series(unused("weight", frame.columns), rows.weight)]
+    inputs += (
+        [] if rows.weight is None else [pl.Series(unused("weight", frame.columns), rows.weight)]
+    )
     whole = bool(clock.dated) and not (time[np.isfinite(time)] % 1).any()
     keys, names = [KeySpec("source", 0), KeySpec("target", 0)], [own.name for own in inputs]
     spec = TableSpec(name, "edges", [], None, column, None, whole, keys, names)

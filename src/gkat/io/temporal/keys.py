@@ -79,8 +79,8 @@ class Keys:
         if others:
             names = [self.types[i].name for i in (first, *others)]
             note(
-                f"The ids of {where} may be those of {listed(names)}, and are taken as the first's. "
-                f"To mean another, name the column after it, such as {shown(names[1] + '_id')}."
+                f"The ids of {where} may be those of {listed(names)}, and are taken as the first's."
+                f" To mean another, name the column after it, such as {shown(names[1] + '_id')}."
             )
         return first
 
@@ -112,7 +112,8 @@ class Keys:
         named += [i for i in tables if kind is not None and kind == thing(self.types[i].name)]
         if fitting := [i for i in named if self._coverage(i, values) > 0.5]:
             return fitting[:1]
-        if values.is_empty() or not (is_end or values.cast(pl.Float64, strict=False).has_nulls()):
+        values = values if is_end else values.filter(values.cast(float, strict=False).is_null())
+        if values.is_empty():
             return []
         if sum(self._coverage(i, values) for i in tables) <= 0.5 * (not is_end):
             return []

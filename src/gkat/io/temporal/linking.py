@@ -71,7 +71,7 @@ class Linker:
         return rows, dropped
 
     def dated(self) -> list[DatedTable]:
-        """A row is no earlier than the nodes that it refers to, as a result is dated by its race."""
+        """No row is earlier than a node that it refers to: a result is dated by its race."""
         tables = [_padded(own) for own in self.tables]
         for _ in range(_PASSES):
             before = list(tables)

@@ -68,6 +68,8 @@ def _columns(store: Any, attribute: str, name: str, rows: int) -> list[pl.Series
     if (values := as_array(getattr(store, attribute, None))) is None:
         return []
     if values.ndim not in (1, 2) or values.shape[0] != rows:
-        raise InputError(f"{attribute} must have {rows:,} rows, not the shape {list(values.shape)}.")
+        raise InputError(
+            f"{attribute} must have {rows:,} rows, not the shape {list(values.shape)}."
+        )
     dense = values if isinstance(values, np.ndarray) else values.toarray()
     return named_columns(dense, name).get_columns()

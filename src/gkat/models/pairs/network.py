@@ -1,15 +1,13 @@
 """`--model gkat` for pairs: a network that attends over the nodes that both reach."""
 
-import copy
-from collections.abc import Collection, Mapping
-from typing import Any, Self
+from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from gkat.data import Encoder
-from gkat.errors import InputError
 from gkat.loaders.batch import Part, as_features, dense
 from gkat.loaders.memory import Memory
 from gkat.models import traits
@@ -20,11 +18,9 @@ from gkat.models.pairs.batches import PairLoader, batch_of, batches
 from gkat.models.pairs.table import Table, columns_of, joined, tables, widths
 from gkat.nn.pair_model import PairModel
 from gkat.tasks.pairs.graph import STEPS
-from gkat.training.callbacks import OnEpoch
-from gkat.training.config import Config, Overrides, TrainConfig, setting
+from gkat.training.config import Config, setting
 from gkat.training.device import device_of
 from gkat.training.problem import Problem
-from gkat.training.state import FACTORS, History
 from gkat.training.trainer import Trainer
 
 
@@ -117,4 +113,3 @@ class PairNetwork(PairEstimator, CalibratedNetwork):
         x, between, _ = batch_of(task, table, device_of(self.network)).inputs
         weights = attention.weights(self.network.embed(x, between.structure), between.shared)
         return Attention({1: self.by_node(task, table, weights.cpu())}, "pair")
-

@@ -4,10 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from gkat.errors import InputError
 from gkat.models.pairs.base import PairEstimator, affordable_rows, wants_labels
 from gkat.models.pairs.table import Table
 from gkat.models.trees.committee import Committees
@@ -16,7 +14,7 @@ from gkat.models.trees.learners import Lesson
 from gkat.training.callbacks import OnEpoch
 from gkat.training.config import Config
 from gkat.training.problem import Problem
-from gkat.training.state import Epoch, History, prefixed
+from gkat.training.state import Epoch, History
 
 _PREDICTED = 60  # pairs for each node, which bounds the trees of a large graph
 

@@ -27,16 +27,18 @@ class Sampler(NamedTuple):
     config: Any
     device: torch.device
 
-    def walks(self, rows: np.ndarray) -> list[walks.Step]:
+    def steps(self, rows: np.ndarray) -> list[walks.Step]:
         anchors, routes = self.task.anchors(rows), self.task.history.relations
         types = np.repeat([own.table for own in anchors], len(rows))
         nodes, times = np.concatenate([own.rows for own in anchors]), self.task.times[rows]
         fanouts = FANOUTS[: len(FANOUTS) * self.config.attention]
-        return walks.temporal_walks(routes, types, nodes, np.tile(times, len(anchors)), fanouts, GOING_ON)
+        return walks.temporal_walks(
+            routes, types, nodes, np.tile(times, len(anchors)), fanouts, GOING_ON
+        )
 
     def batch(self, rows: np.ndarray, table: np.ndarray | None = None) -> Batch:
         """`table` has the summaries of these rows, if they are at hand."""
-        task, device, steps = self.task, self.device, self.walks(rows)
+        task, device, steps = self.task, self.device, self.steps(rows)
         anchors = [
             (own.table, self._inputs(*own, task.times[rows]), self._text(*own))
             for own in task.anchors(rows)
@@ -46,7 +48,11 @@ class Sampler(NamedTuple):
         pattern, order = Pattern.of(torch.from_numpy(starts), torch.arange(len(starts)), shape)
         events = Events(
             anchors,
-            [group for depth, step in enumerate(steps) for group in self._groups(rows, depth, step)],
+            [
+                group
+                for depth, step in enumerate(steps)
+                for group in self._groups(rows, depth, step)
+            ],
             [Walked(*(own.to(device) for own in Walked.of(s, 1.0, torch.float32))) for s in steps],
             Pattern(*(own.to(device) for own in pattern)),
             order.to(device),
@@ -71,7 +77,9 @@ class Sampler(NamedTuple):
                 for place, (table, nodes) in enumerate(ends)
                 if not place or (nodes is not ends[0][1] and self.task.encoder.tables[table].all)
             ]
-            yield Group(number, dense(self._timing(rows, depth, own, relation), self.device), inputs)
+            yield Group(
+                number, dense(self._timing(rows, depth, own, relation), self.device), inputs
+            )
 
     def _timing(
         self, rows: np.ndarray, depth: int, step: walks.Step, relation: Relation
@@ -106,7 +114,9 @@ class Sampler(NamedTuple):
     def _text(self, table: int, rows: np.ndarray) -> Tensor | None:
         if (text := self.task.encoded.tables[table].text) is None:
             return None
-        return as_features(text[rows.clip(0)] * (rows >= 0)[:, None].astype(np.float32), self.device)
+        return as_features(
+            text[rows.clip(0)] * (rows >= 0)[:, None].astype(np.float32), self.device
+        )
 
 
 def input_width(columns: int, dates: int) -> int:

@@ -61,7 +61,9 @@ class Columns:
     def _own(self, table: int, nodes: np.ndarray, times: np.ndarray) -> np.ndarray:
         """A node's values, its age, and the time since each of its dates that has passed."""
         encoded, came = self.task.encoded.tables[table], self.history.tables[table].time
-        out = np.full((len(nodes), self.values(table).shape[1] + 1 + encoded.dates.shape[1]), np.nan)
+        out = np.full(
+            (len(nodes), self.values(table).shape[1] + 1 + encoded.dates.shape[1]), np.nan
+        )
         here, at = nodes >= 0, nodes[nodes >= 0]
         ages = np.column_stack([times[here] - came[at], since(encoded.dates[at], times[here])])
         out[here] = np.hstack([self.values(table)[at], np.where(np.isfinite(ages), ages, np.nan)])
@@ -83,11 +85,15 @@ class Columns:
             usual = ages[:, -1:] / total.clip(1)
             new = [own[ends, None] - own[ends[:, None] - sizes[:, 1:]] for own in relation.firsts]
             rates = ages[:, :1] / (usual + relation.instant), timed[:, :-1] / total.clip(1)
-            return np.hstack([timed, ages, usual, *rates, *new, *(n[:, -1:] / total.clip(1) for n in new)])
+            return np.hstack(
+                [timed, ages, usual, *rates, *new, *(n[:, -1:] / total.clip(1) for n in new)]
+            )
 
         def spacing() -> np.ndarray:
             ends, sizes = windows()
-            found = statistics(relation.spacing, _NO_ROWS, ends, sizes.clip(max=MOST_EVENTS), len(LAGS))
+            found = statistics(
+                relation.spacing, _NO_ROWS, ends, sizes.clip(max=MOST_EVENTS), len(LAGS)
+            )
             return np.hstack([found[:, 0, _MEAN], _flat(found[:, 1:, :3])])
 
         def values() -> np.ndarray:
@@ -159,7 +165,9 @@ class Columns:
             [own.partners(0, nodes, times, 4 * _PARTNERS) for own in around]
             for nodes in (sources.rows, targets)
         )
-        shared = (((a[:, :, None] == b[:, None]).any(axis=2) & (a >= 0)) for a in one for b in other)
+        shared = (
+            ((a[:, :, None] == b[:, None]).any(axis=2) & (a >= 0)) for a in one for b in other
+        )
         return np.column_stack([own.sum(axis=1) for own in shared])
 
     def _values(self, table: int) -> np.ndarray:

@@ -1,11 +1,10 @@
 """The table of summaries that the network and the trees share, and the choice of its columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 from weakref import proxy
 
 import numpy as np
-import torch
 
 from gkat.models.memo import Memo
 from gkat.models.pairs.table import rounded
@@ -30,7 +29,9 @@ class Plan(NamedTuple):
 
 def plan_for(problem: Problem) -> Plan:
     """From the training rows alone."""
-    return _plans.get(problem.task.encoded, lambda: _plan(problem), problem.train.rows, problem.seed)
+    return _plans.get(
+        problem.task.encoded, lambda: _plan(problem), problem.train.rows, problem.seed
+    )
 
 
 def summaries(task: ExampleTask, plan: Any, rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """`--model trees` for rows as of a time: a committee for each target, on the summaries."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from gkat.data import Encoder
-from gkat.errors import InputError
 from gkat.loaders.memory import Memory
 from gkat.models.base import Estimator
 from gkat.models.memo import Memo
@@ -18,7 +17,6 @@ from gkat.models.trees.config import MANY_CLASSES, TreesConfig
 from gkat.models.trees.learners import Lesson
 from gkat.nn.temporal import Scaled
 from gkat.training.callbacks import OnEpoch
-from gkat.training.config import Config
 from gkat.training.problem import Problem
 from gkat.training.state import Epoch, History, prefixed
 
@@ -57,7 +55,9 @@ class TemporalTrees(Estimator):
         rng, config, y = np.random.default_rng(problem.seed), self.config, task.y
         rows, weight = sampled(task, canonical(task, problem.train.rows), config.tree_rows, rng)
         val = rng.permutation(canonical(task, problem.val.rows))[:_MOST_VALIDATED]
-        self.scale.fit(torch.from_numpy(summaries(task, config, rows[:: len(rows) // _FEW_ROWS + 1])))
+        self.scale.fit(
+            torch.from_numpy(summaries(task, config, rows[:: len(rows) // _FEW_ROWS + 1]))
+        )
         given = self._table(task, rows), y[rows], weight, self._table(task, val), y[val]
         whole = Lesson(*given, 1 / len(self.objectives), len(y), problem.seed, linear=None)
         self.committees = Committees.fit(self.objectives, whole, config)

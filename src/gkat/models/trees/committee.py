@@ -87,7 +87,9 @@ class Committees:
     @staticmethod
     def fit(objectives: Objectives, whole: Lesson, config: TreesConfig) -> "Committees":
         lessons = (whole.of_target(target, None) for target in range(len(objectives)))
-        return Committees([Committee.fit(*own, config) for own in zip(objectives, lessons, strict=True)])
+        return Committees(
+            [Committee.fit(*own, config) for own in zip(objectives, lessons, strict=True)]
+        )
 
     def describe(self) -> str:
         names = dict.fromkeys(name for own in self.each for name in own.learners)

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from gkat.data import Encoder
 from gkat.data.memmap import PIECE
-from gkat.errors import InputError
 from gkat.loaders.id_order import Order
 from gkat.loaders.live import LiveGraph
 from gkat.loaders.masked_labels import folds, labelled_rows

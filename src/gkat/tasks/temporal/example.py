@@ -64,7 +64,9 @@ class ExampleTask(Task):
 
     def part_for(self, rows: np.ndarray, known: np.ndarray | None) -> tuple[Self, np.ndarray]:
         own = self.encoded
-        encoded = replace(own, x=own.x[rows], y=own.y[rows], num_rows=len(rows), num_nodes=len(rows))
+        encoded = replace(
+            own, x=own.x[rows], y=own.y[rows], num_rows=len(rows), num_nodes=len(rows)
+        )
         part = replace(self, encoded=encoded, ends=self.ends[:, rows], times=self.times[rows])
         return part, np.arange(len(rows))
 

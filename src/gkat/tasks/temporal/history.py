@@ -10,9 +10,9 @@ import polars as pl
 
 from gkat.data.ids import by_id
 from gkat.data.pairs import pair_keys
+from gkat.data.schema import TableSpec
 from gkat.data.temporal.encoder import EncodedTable
 from gkat.data.temporal.tables import LINKED, NEVER, DatedTable
-from gkat.data.schema import TableSpec
 from gkat.ops.temporal import EventLists, distinct
 
 LAGS = (1, 3, 9)
@@ -57,7 +57,9 @@ class Relation:
         place = np.arange(len(time)) - ptr[:-1].repeat(np.diff(ptr))
         with np.errstate(invalid="ignore"):
             for column, lag in zip(out.T, LAGS, strict=True):
-                column[lag:] = self.log(np.where(place[lag:] < lag, np.nan, time[lag:] - time[:-lag]))
+                column[lag:] = self.log(
+                    np.where(place[lag:] < lag, np.nan, time[lag:] - time[:-lag])
+                )
         return out
 
     @cached_property
@@ -80,7 +82,7 @@ class History:
 
     @staticmethod
     def of(tables: Sequence[DatedTable], encoded: Sequence[EncodedTable], dated: bool) -> "History":
-        """Rows of one time go by their nodes and their values, so the file's order does not count."""
+        """Rows of one time go by their nodes and values, so the file's order does not count."""
         ranks = [None if own.ids is None else np.argsort(by_id(own.ids)) for own in tables]
         orders = []
         for table, rank, (x, *_) in zip(tables, ranks, encoded, strict=True):
@@ -88,7 +90,7 @@ class History:
             by = [table.time, *(np.append(ranks[key.table], -1)[rows] for key, rows in keys)]  # type: ignore[arg-type]
             by += [_fingerprints(x) if rank is None else rank]
             frame = pl.DataFrame({str(i): own for i, own in enumerate(by if table.keys else ())})
-            order = frame.select(pl.arg_sort_by(pl.all())).to_series() if table.keys else []
+            order = frame.select(pl.arg_sort_by(frame.columns)).to_series() if table.keys else []
             order = np.asarray(order, np.int32)
             orders.append(order[table.time[order] < NEVER])
         return History(tables, orders, dated)
@@ -99,7 +101,9 @@ class History:
         specs, relations = [table.spec for table in self.tables], []
         for table, key, ends in relations_in(specs):
             own, owner = self.tables[table], specs[table].keys[key].table
-            lists = EventLists.of(own.keys[key], own.time, self.orders[table], len(self.tables[owner]))
+            lists = EventLists.of(
+                own.keys[key], own.time, self.orders[table], len(self.tables[owner])
+            )
             onward = [
                 (kind, lists.event if end is None else own.keys[end][lists.event].astype(np.int32))
                 for kind, end in ends
@@ -143,7 +147,7 @@ def instant(dated: bool) -> float:
 
 def relations_in(specs: Sequence[TableSpec]) -> list[tuple[int, int, list[tuple[int, int | None]]]]:
     """Each key's table and place, and the other ends of its rows as a node type and a key. A row
-    that is itself referred to is an end too, with None for a key. Stored models follow the order."""
+    that is itself referred to is an end too, with None for a key. Stored models need the order."""
     referred, found = {key.table for spec in specs for key in spec.keys}, []
     for table, spec in enumerate(specs):
         for place in range(len(spec.keys)):

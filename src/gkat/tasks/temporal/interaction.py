@@ -50,8 +50,13 @@ class InteractionTask(ExampleTask):
             busy = np.bincount(ends[late], minlength=len(busy)) + busy / (1 + busy.max())
             popular = np.argsort(-busy, kind="stable")[: _POPULAR + top]
             near = self._partners(sources, _PARTNERS)
-            far = self._partners(near[:, [*range(_FOLLOWED), *range(_PARTNERS, _PARTNERS + _FOLLOWED)]].ravel(), _FOLLOWED)
-            found = np.hstack([near, far.reshape(len(sources), -1), np.tile(popular, (len(sources), 1))])
+            far = self._partners(
+                near[:, [*range(_FOLLOWED), *range(_PARTNERS, _PARTNERS + _FOLLOWED)]].ravel(),
+                _FOLLOWED,
+            )
+            found = np.hstack(
+                [near, far.reshape(len(sources), -1), np.tile(popular, (len(sources), 1))]
+            )
         else:
             found = np.tile(targets, (len(sources), 1))
         usable = np.isin(found, targets) & (found != sources[:, None])
