@@ -13,15 +13,16 @@ from torch import Tensor
 from gkat.graph import Graph
 from gkat.nn.pair_model import Between
 from gkat.nn.subgraph import Subgraph
+from gkat.nn.temporal import Events
 from gkat.tasks import Task
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     x: Tensor
-    graph: Graph | Subgraph | Between
+    graph: Graph | Subgraph | Between | Events
     edge_attr: Tensor | None
-    """Of the edges or, beside `Between`, of the pairs."""
+    """Of the edges or, beside `Between`, of the pairs. Beside `Events`, the summaries."""
     rows: np.ndarray
     """The examples that this batch answers for."""
     y: Tensor

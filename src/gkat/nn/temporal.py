@@ -149,8 +149,8 @@ class _EventAttention(nn.Module):
         events: Events,
         shares: list[Tensor] | None = None,
     ) -> Tensor:
-        mask = self.kernel.weights(events.walked, h.new_ones(len(h), self.kernel.heads).float())
-        mask = SparseMatrix(events.pattern, mask[events.order])
+        entries = self.kernel.weights(events.walked, h.new_ones(len(h), self.kernel.heads).float())
+        mask = SparseMatrix(events.pattern, entries[events.order])
         context = self.lin_context(F.silu(z)).repeat(len(h) // max(len(z), 1), 1)
         v = torch.cat([h, *tokens])
         k, v = self.lin_key(v).unflatten(1, self.shape), v.unflatten(1, self.shape)

@@ -33,7 +33,7 @@ def of_run(job: Job, candidates: Sequence[Config]) -> Fingerprint:
     problem, options = job.problem, job.options
     weights = [own.flatten().cpu().numpy() for own in (problem.start or {}).values()]
     start = digest(*weights) if weights else None
-    asked = {"threshold": options.threshold, "folds": options.folds, "init": start}
+    asked: dict[str, Any] = {"threshold": options.threshold, "folds": options.folds, "init": start}
     asked["label delay"] = (spec := problem.task.encoder.schema.temporal) and spec.label_delay
     asked = {name: str(value) for name, value in asked.items() if value is not None}
     kinds = np.array([own.kind == Regression.kind for own in problem.task.objectives])

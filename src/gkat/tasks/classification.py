@@ -1,6 +1,6 @@
 """A target of classes: one logit for each."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,7 @@ RARE = 0.5
 
 class Classification(Objective):
     kind = "classification"
-    metrics = ("accuracy", "auc", "pr_auc", "balanced_accuracy", "f1")
+    metrics: ClassVar[tuple[str, ...]] = ("accuracy", "auc", "pr_auc", "balanced_accuracy", "f1")
     temperatures = tuple(2 ** (step / 3) for step in range(-6, 4))
     sharpening, column_dropout, forest_share = 2.0, 0.1, 0.05
     sign_meaning = "A positive one speaks for the predicted class, and a negative one against it."

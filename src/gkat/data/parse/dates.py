@@ -89,8 +89,8 @@ def zones(column: pl.Series) -> pl.Series:
             zoned or (column.dt.truncate("1d") != column).any()
         )
         return pl.select(pl.when(column.is_not_null() & timed).then(zoned)).to_series()
-    zoned = column.str.contains(r"\d:\d\d.*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$")
-    return zoned.set(~column.str.contains(":", literal=True).fill_null(False), None)
+    named = column.str.contains(r"\d:\d\d.*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$")
+    return named.set(~column.str.contains(":", literal=True).fill_null(False), None)
 
 
 def time_of_day(text: pl.Series) -> pl.Series:

@@ -200,11 +200,12 @@ def _split_irregular(raw: bytes, layout: Layout, name: str) -> Rows:
     """The slow way, row by row: it takes padded quotes, and finds the bad line."""
     width = len(layout.cells)
     needed = max((i + 1 for i, cell in enumerate(layout.cells) if cell), default=0)
-    rows, lines, short = [], [], {}
+    rows, lines, short = [], [], dict[int, int]()
     try:
         for line, cells in records(raw.decode().split("\n"), layout.separator, layout.line):
             if any(cells[width:]):
-                raise _ragged(name, *next(iter(short.items()), (line, len(cells))), layout)
+                line, count = next(iter(short.items()), (line, len(cells)))
+                raise _ragged(name, line, count, layout)
             if len(cells) < needed:
                 short[line] = len(cells)
             rows.append((cells + [""] * width)[:width])

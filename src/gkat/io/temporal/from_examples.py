@@ -1,6 +1,7 @@
 """The format of tables in time, with `--examples`."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -43,12 +44,12 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     roles = ExampleRoles.stored(table, schema) if schema else ExampleRoles.inferred(table, options)
     if table.frame.is_empty():
         raise InputError(f"{table.origin.name} has a header and no rows.")
-    clock, ids = Clock(trained and trained.dated), spell(table.frame[roles.id])
+    clock, ids = Clock(trained.dated if trained else None), spell(table.frame[roles.id])
     times = clock.read(table.frame[roles.time], table.origin)
     timeline = Timeline(roles.time, times, bool(clock.dated))
     rules.require_cells(ids, timeline, table.origin)
 
-    files = read_files(options, trained and trained.tables)
+    files = read_files(options, trained.tables if trained else None)
     if (spec := trained) is None:
         require_named(files, replace(options, **_not_among(table, options)))
         specs, asked = infer_tables(files, ids, roles.targets, timeline.dated, options)
@@ -126,10 +127,10 @@ def check(options: Options, schema: Schema | None) -> TemporalSpec | None:
     if options.split_by and options.split_by.kind == "group":
         raise InputError("Examples are split by their time. For groups, give a column 'split'.")
     options.allow(_FLAGS, "tables with --examples")
-    return schema and schema.temporal
+    return schema.temporal if schema else None
 
 
-def _not_among(table: Table, options: Options) -> dict[str, tuple[str, ...]]:
+def _not_among(table: Table, options: Options) -> dict[str, Any]:
     """The columns that options name, but for those of the examples."""
     named = {"id": options.id, "ignore": options.ignore}
     return {k: tuple(n for n in v if not found([n], table.frame.columns)) for k, v in named.items()}

@@ -44,7 +44,7 @@ def is_about_events(data: Dataset, options: Options) -> bool:
         return bool(options.repeats)
     assert data.pairs is not None
     keys = pair_keys(data.pairs.edges.index, data.num_nodes, ordered=True)
-    return data.pairs.linked.all() and len(np.unique(keys)) <= (1 - _REPEATED) * len(keys)
+    return bool(data.pairs.linked.all()) and len(np.unique(keys)) <= (1 - _REPEATED) * len(keys)
 
 
 def as_events(
@@ -59,17 +59,15 @@ def as_events(
     with collect_notes():
         own, others, _ = choose_relation(links.plain.edges.tables, roles, source.target)
     rows = Edges(own).stacked().take(np.flatnonzero(links.pairs.linked))
-    if not find(roles.by, rows.columns.columns):
+    if not (time := find(roles.by, rows.columns.columns)):
         raise InputError(f"The model needs the times in column {shown(roles.by)} of the edges.")
-    split = options and (
-        options.split_column or (options.edge_time and find("split", rows.columns.columns))
-    )
-    clock, aside = Clock(trained and trained.dated), [*roles.aside, split or "split"]
+    split = _split_column(rows, options) if options else None
+    clock, aside = Clock(trained.dated if trained else None), [*roles.aside, split or "split"]
     tables = [_nodes(links.plain), _events(rows, LINKS, roles, aside, clock)]
     names = (o.relation for o in others if o.relation not in source.target.mirrors)
     for name in [own.name for own in trained.tables[2:]] if trained else dict.fromkeys(names):
-        parts = [table for table in others if table.relation == name]
-        stacked = Edges(parts).stacked() if parts else EdgeTable(np.zeros((2, 0), np.int32))
+        files = [table for table in others if table.relation == name]
+        stacked = Edges(files).stacked() if files else EdgeTable(np.zeros((2, 0), np.int32))
         tables.append(_events(stacked, name, roles, aside, clock))
     if trained:
         tables = [replace(t, spec=spec) for t, spec in zip(tables, trained.tables, strict=True)]
@@ -80,10 +78,7 @@ def as_events(
     if trained:
         parts = np.where(usable & (events.time > trained.learnt_until), TEST, -1)
     elif split:
-        column = rows.columns[
-            require(split, rows.columns.columns, "--split-column", rows.origin.name)
-        ]
-        parts = np.where(usable, own_split(column, timeline, rows.origin), -1)
+        parts = np.where(usable, own_split(rows.columns[split], timeline, rows.origin), -1)
     else:
         parts = by_time(timeline, usable, rows.origin, _SHARES)
     until = float(events.time[(parts == TRAIN) | (parts == VAL)].max(initial=ALWAYS))
@@ -94,7 +89,7 @@ def as_events(
             "Each link is an event, and the next one of a source is predicted from earlier ones, "
             "whether the pair has met before or not. For new pairs alone, pass --no-repeats."
         )
-    cells = rows.columns[found([roles.by], rows.columns.columns)[0]]
+    cells = rows.columns[time]
     data = _with_non_links(links, tables, spec, parts, cells, rows.origin, training=not trained)
     return replace(data, reader_notes=links.plain.reader_notes, paths=links.paths)
 
@@ -141,7 +136,7 @@ def _with_non_links(
     """A non-link has a link's source and time, and any other target of that part or an earlier
     one. No seed of the user's moves them, so that two models are scored on the same."""
     events, rng, rank = tables[LINKED], np.random.default_rng(0), np.argsort(by_id(links.node_keys))
-    (sources, targets), chosen, others = events.keys, [], []
+    (sources, targets), chosen, others = events.keys, list[Any](), list[Any]()
     order = np.lexsort((rank[targets], rank[sources], events.time))
     for part, most in _MOST_LINKS.items():
         rows = order[parts[order] == part]
@@ -168,6 +163,13 @@ def _with_non_links(
     data = asking(base, ends, events.time[rows], cells.gather(rows), origin.take(rows))
     linked = pl.DataFrame({LINK: np.resize([1, 0], len(rows))})
     return replace(data, targets=linked, split=parts[rows] if training else None)
+
+
+def _split_column(rows: EdgeTable, options: Options) -> str | None:
+    columns = rows.columns.columns
+    if options.split_column:
+        return require(options.split_column, columns, "--split-column", rows.origin.name)
+    return find("split", columns) if options.edge_time else None
 
 
 def _nodes(plain: Dataset) -> DatedTable:

@@ -85,7 +85,7 @@ class Keys:
         return first
 
     def _among(self, file: File, free: Sequence[str], ends: Sequence[str]) -> list[KeySpec]:
-        keys = []
+        keys: list[KeySpec] = []
         for name in free:
             column = file.frame[name]
             apart = bool(self.options.bipartite) and name in ends[1:]

@@ -108,7 +108,7 @@ class Linker:
     def _link(self, place: int, spec: TableSpec) -> None:
         if (file := self.files.get(spec.name)) is None:
             return
-        keys, dropped = [], np.zeros(file.frame.height, bool)
+        keys, dropped = list[np.ndarray](), np.zeros(file.frame.height, bool)
         for name in dict.fromkeys(key.column for key in spec.keys):
             types = [key.table for key in spec.keys if key.column == name]
             rows, lost = self.locate(_column(file, name), file.origin, types, "row")

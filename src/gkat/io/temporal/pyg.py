@@ -52,7 +52,7 @@ def _of_types(obj: Any, options: Options) -> Options:
             continue
         name = f"{source}_{relation}_{target}"
         size = max(len(nodes[source]), len(nodes[target]))
-        ends = endpoints(as_array(store.edge_index), size, f"edge_index of {name}")
+        ends = endpoints(np.asarray(as_array(store.edge_index)), size, f"edge_index of {name}")
         columns = [pl.Series(f"from_{source}_id", ends[0]), pl.Series(f"to_{target}_id", ends[1])]
         for attribute in ("edge_attr", "edge_weight"):
             columns += _columns(store, attribute, attribute, len(ends[0]))

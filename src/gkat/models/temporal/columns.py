@@ -183,7 +183,7 @@ def since(dates: np.ndarray, times: np.ndarray) -> np.ndarray:
 def in_own_units(encoder: TableEncoder, x: np.ndarray) -> np.ndarray:
     """Numbers as they were given, so that their sums mean something; then whether each is missing;
     then the other inputs, those with few values first."""
-    numbers, flags, others, first = [], [], [], 0
+    numbers, flags, others, first = [], list[int](), [], 0
     for own in encoder.columns:
         slots = range(first, first := first + own.width)
         if isinstance(own, Number):

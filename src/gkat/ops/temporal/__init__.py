@@ -30,18 +30,21 @@ class EventLists(NamedTuple):
 
     def before(self, nodes: ndarray, until: ndarray) -> tuple[ndarray, ndarray]:
         """Where the events of each node from before its time end, and how many they are."""
-        nodes, until = np.require(nodes, np.int64, "CW"), np.require(until, np.float64, "CW")
+        nodes, until = (
+            np.require(nodes, np.int64, ["C", "W"]),
+            np.require(until, np.float64, ["C", "W"]),
+        )
         return _way().before(self.ptr, self.time, nodes, until)
 
 
 def latest(ends: ndarray, counts: ndarray) -> tuple[ndarray, ndarray]:
     """So many entries before each end, the latest first: whose each is, and the entry."""
-    return _way().latest(ends, np.require(counts, np.int64, "CW"))
+    return _way().latest(ends, np.require(counts, np.int64, ["C", "W"]))
 
 
 def distinct(values: ndarray, ends: ndarray, counts: ndarray, most: int) -> ndarray:
     """[Q, most]: the different non-negative values of those entries, the latest first, then -1."""
-    return _way().distinct(values, ends, np.require(counts, np.int64, "CW"), most)
+    return _way().distinct(values, ends, np.require(counts, np.int64, ["C", "W"]), most)
 
 
 def statistics(x: ndarray, rows: ndarray, ends: ndarray, counts: ndarray, width: int) -> ndarray:
@@ -50,7 +53,7 @@ def statistics(x: ndarray, rows: ndarray, ends: ndarray, counts: ndarray, width:
 
     `rows` has each entry's row of `x`. If it is empty, the entries are the rows.
     """
-    return _way().statistics(x, rows, ends, np.require(counts, np.int64, "CW"), width)
+    return _way().statistics(x, rows, ends, np.require(counts, np.int64, ["C", "W"]), width)
 
 
 def _way() -> Any:

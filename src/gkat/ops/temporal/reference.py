@@ -1,7 +1,11 @@
 """The reference implementation of the loops in `cpu`."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy import ndarray
+
+_STATISTICS: tuple[Callable[..., ndarray], ...] = np.nanmean, np.nanmin, np.nanmax, np.nansum
 
 
 def before(ptr: ndarray, time: ndarray, nodes: ndarray, until: ndarray) -> tuple[ndarray, ndarray]:
@@ -31,6 +35,6 @@ def statistics(x: ndarray, rows: ndarray, ends: ndarray, counts: ndarray, width:
         entries = np.arange(ends[i] - counts[i, window], ends[i])
         own = x[rows[entries] if len(rows) else entries, :width].astype(np.float64)
         some = ~np.isnan(own).all(axis=0)
-        for place, statistic in enumerate((np.nanmean, np.nanmin, np.nanmax, np.nansum)):
+        for place, statistic in enumerate(_STATISTICS):
             out[i, window, place, some] = statistic(own[:, some], axis=0)
     return out

@@ -83,15 +83,16 @@ class History:
     @staticmethod
     def of(tables: Sequence[DatedTable], encoded: Sequence[EncodedTable], dated: bool) -> "History":
         """Rows of one time go by their nodes and values, so the file's order does not count."""
-        ranks = [None if own.ids is None else np.argsort(by_id(own.ids)) for own in tables]
+        ranks = [
+            _fingerprints(x) if table.ids is None else np.argsort(by_id(table.ids))
+            for table, (x, *_) in zip(tables, encoded, strict=True)
+        ]
         orders = []
-        for table, rank, (x, *_) in zip(tables, ranks, encoded, strict=True):
+        for table, rank in zip(tables, ranks, strict=True):
             keys = zip(table.spec.keys, table.keys, strict=True)
-            by = [table.time, *(np.append(ranks[key.table], -1)[rows] for key, rows in keys)]  # type: ignore[arg-type]
-            by += [_fingerprints(x) if rank is None else rank]
-            frame = pl.DataFrame({str(i): own for i, own in enumerate(by if table.keys else ())})
-            order = frame.select(pl.arg_sort_by(frame.columns)).to_series() if table.keys else []
-            order = np.asarray(order, np.int32)
+            by = [table.time, *(np.append(ranks[key.table], -1)[rows] for key, rows in keys), rank]
+            frame = pl.DataFrame({str(i): own for i, own in enumerate(by)})
+            order = frame.select(pl.arg_sort_by(frame.columns)).to_numpy()[:, 0].astype(np.int32)
             orders.append(order[table.time[order] < NEVER])
         return History(tables, orders, dated)
 

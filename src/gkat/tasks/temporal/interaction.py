@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -12,17 +13,39 @@ from gkat.data.pairs import LINK
 from gkat.data.temporal.tables import INTERACTION, LINKED
 from gkat.io.temporal.interactions import asking
 from gkat.tasks.baselines import Baseline, Labels, Predictor, feature_models
-from gkat.tasks.objective import Objective
+from gkat.tasks.bootstrap import Draws, Ranking, Resamples
+from gkat.tasks.classification import Classification, areas
+from gkat.tasks.objective import Objective, Objectives, Scores
 from gkat.tasks.temporal.example import ExampleTask
 
 _PARTNERS, _FOLLOWED, _POPULAR, _RECENT_LINKS = 32, 8, 100, 0.1
 _ALL_PAIRS = 500_000
 
 
+class _Linked(Classification):
+    """With the average precision of the links, by the name that other models of links give it."""
+
+    metrics = (*Classification.metrics, "ap")
+
+    def scores(self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray) -> Scores:
+        found = super().scores(predicted, y, train_y)
+        return found | {"ap": areas(y == 1, predicted[:, 1])[1] if len(set(y)) > 1 else None}
+
+    def resampled(
+        self, predicted: np.ndarray, y: np.ndarray, train_y: np.ndarray, resamples: Resamples
+    ) -> Draws:
+        precision = Ranking.of(y == 1, predicted[:, 1], resamples).average_precision()
+        return super().resampled(predicted, y, train_y, resamples) | {"ap": precision}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class InteractionTask(ExampleTask):
     level = INTERACTION
     other_level = "The model predicts the next links, so it needs an edge table with their times."
+
+    @cached_property
+    def objectives(self) -> Objectives:
+        return Objectives(list(map(_Linked, self.encoder.targets)))
 
     def asking(self, ends: np.ndarray, times: np.ndarray, cells: pl.Series | None = None) -> Self:
         """About other pairs. `cells` are their times as they were given."""
