@@ -244,7 +244,10 @@ def _read_under(
 ) -> Dataset:
     if schema.temporal and schema.temporal.links:
         links = _read_under(schema.temporal.links, data, flags)
-        return _with_notes(partial(as_events, links, schema.temporal))
+        events = _with_notes(partial(as_events, links, schema.temporal))
+        if labelled and not events.num_rows:
+            raise InputError("There is nothing to score: no link is later than those of validation.")
+        return events
     while isinstance(data, Dataset) and data.plain:
         data = data.plain
     if isinstance(data, Dataset) and (schema.temporal or data.examples or flags):

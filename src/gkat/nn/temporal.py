@@ -14,7 +14,7 @@ from gkat.ops.softmax import sparse_attention
 from gkat.ops.softmax.reference import sparse_softmax
 from gkat.ops.sparse import Pattern, SparseMatrix
 
-TIMING = 12
+TIMING = 14
 """Values that tell an event's age, its spacing, its order, and how the walk came to it."""
 _LAYERS = 2
 

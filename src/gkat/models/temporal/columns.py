@@ -22,6 +22,7 @@ MOST_EVENTS = 1024
 _BRIEF_LATEST, _PARTNERS = (4, 32), 8
 _VALUES, _BRIEF_VALUES, _NODE_VALUES = 48, 16, 256  # columns
 _CYCLES = (1.0, 7.0, 365.2425)
+_NEAR_ZERO = 0.05  # of a usual deviation; beyond it, asinh is a logarithm
 _MEAN, _MAX = 0, 2
 _NO_ROWS = np.zeros(0, np.int32)
 
@@ -103,6 +104,7 @@ class Columns:
             usual = found[:, -1:, _MEAN]
             with np.errstate(divide="ignore", invalid="ignore"):
                 against = found[:, :-1, _MEAN] - usual, found[:, :, _MAX] / np.abs(usual)
+            against += (found[:, :, _MAX] - usual,)
             return np.hstack([found[:, 0, _MEAN], *map(_flat, (found[:, 1:], *against))])
 
         yield from (counts, spacing, values)
@@ -131,6 +133,7 @@ class Columns:
         (ends, total), x = relation.before(nodes, times), self.values(relation.table)
         recent = [total - relation.before(nodes, times - own)[1] for own in self.windows[1::2]]
         new = [own[ends] - own[ends - size] for own in relation.firsts for size in (total, *recent)]
+        new += [(own[ends] - own[ends - total]) / total.clip(1) for own in relation.firsts]
         age = _ages(relation, ends, total.clip(max=1)[:, None], times)
         sizes, width = total[:, None].clip(max=_BRIEF_LATEST), min(x.shape[1], _BRIEF_VALUES)
         means = statistics(x, relation.lists.event, ends, sizes, width)[:, :, _MEAN]
@@ -181,26 +184,29 @@ def since(dates: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 
 def in_own_units(encoder: TableEncoder, x: np.ndarray) -> np.ndarray:
-    """Numbers as they were given, so that their sums mean something; then whether each is missing;
-    then the other inputs, those with few values first."""
+    """Numbers as they were given, so that their sums mean something, and with a heavy tail their
+    logarithms too; then whether each is missing; then the other inputs, the narrowest first."""
     numbers, flags, others, first = [], list[int](), [], 0
     for own in encoder.columns:
         slots = range(first, first := first + own.width)
         if isinstance(own, Number):
-            numbers.append((own, slots))
+            numbers += _restored(own, x[:, slots])
             flags += slots[1:]
         else:
             binary = isinstance(own, Category) and own.width == 2 and not own.other
             others.append(slots[binary:])
     rest = [*flags, *(slot for own in sorted(others, key=len) for slot in own)]
-    rest = rest[: max(_NODE_VALUES - len(numbers), 0)]
-    out = np.empty((len(x), len(numbers) + len(rest)), np.float32)
-    for column, (own, slots) in zip(out.T, numbers, strict=False):
-        values = x[:, slots[0]].astype(np.float64) * own.scale + own.mean
-        values = values if own.spread is None else np.sinh(values) * own.spread + own.centre
-        column[:] = np.where(x[:, slots[-1]] > 0, np.nan, values) if own.gaps else values
-    out[:, len(numbers) :] = x[:, rest]
-    return out
+    kept = x[:, rest[: max(_NODE_VALUES - len(numbers), 0)]]
+    return np.ascontiguousarray(np.column_stack([*numbers, kept]))
+
+
+def _restored(number: Number, x: np.ndarray) -> Iterator[np.ndarray]:
+    values = x[:, 0].astype(np.float64) * number.scale + number.mean
+    values = np.where(x[:, 1] > 0, np.nan, values) if number.gaps else values
+    if number.spread is not None:
+        values = (np.sinh(values) * number.spread + number.centre).clip(-1e30, 1e30)
+        yield np.arcsinh(values / (_NEAR_ZERO * number.spread)).astype(np.float32)
+    yield values.clip(-1e30, 1e30).astype(np.float32)
 
 
 def _ages(relation: Relation, ends: np.ndarray, back: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -29,6 +29,7 @@ class TemporalConfig(CalibratedConfig, frozen=True):
     heads: int = setting(4, 1)
     windows: list[float]
     columns: list[list[int]]
+    telling: list[int]
 
     def describe(self) -> str:
         attention = "attention over walks to earlier events" if self.attention else "no attention"

@@ -1,6 +1,7 @@
 """The table of summaries that the network and the trees share, and the choice of its columns."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 from weakref import proxy
 
@@ -9,12 +10,13 @@ import numpy as np
 from gkat.models.memo import Memo
 from gkat.models.pairs.table import rounded
 from gkat.models.temporal.columns import Columns
+from gkat.models.temporal.selection import Sample, narrowed, widest
 from gkat.tasks.temporal.example import ExampleTask
 from gkat.training.problem import Problem
 
-_WINDOWS, _MOST_COLUMNS = 5, 256
+_WINDOWS = 5
 _CHUNK, _KEPT_CELLS = 8192, 300_000_000
-_TRIAL_ROWS, _TRIAL_CELLS, _TRIAL_TARGETS, _TRIAL_ROUNDS = 20_000, 40_000_000, 4, 150
+_TRIAL_ROWS, _TRIAL_CELLS = 20_000, 40_000_000
 _ROUND_DAYS = np.array(
     [*np.array([1, 10, 60, 600, 3600, 21_600]) / 86_400, 1, 3, 7, 14, 30, 60, 90, 180, 365, 730]
 )
@@ -25,10 +27,12 @@ class Plan(NamedTuple):
     windows: list[float]
     columns: list[list[int]]
     """Those that are taken of each block."""
+    telling: list[int]
+    """The places among those of the few that say most."""
 
 
 def plan_for(problem: Problem) -> Plan:
-    """From the training rows alone."""
+    """From the training rows, and the number of columns from validation."""
     return _plans.get(
         problem.task.encoded, lambda: _plan(problem), problem.train.rows, problem.seed
     )
@@ -66,19 +70,24 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 def _plan(problem: Problem) -> Plan:
     task: Any = problem.task
-    rows, rng = canonical(task, problem.train.rows), np.random.default_rng(problem.seed)
-    windows = _windows(task, rows[:: len(rows) // _TRIAL_ROWS + 1])
-    columns = Columns(task, windows)
-    widths = [block().shape[1] for block in columns.blocks(rows[:1])]
-    most = int(np.clip(_TRIAL_CELLS // sum(widths), 2000, _TRIAL_ROWS))
-    rows = sampled(task, rows, most, rng)[0]
-    x = _made(task, Plan(windows, [list(range(own)) for own in widths]), rows)
-    kept, starts = _telling(x, task.objectives.free_values(task.y[rows]), problem.seed), 0
-    each = []
-    for width in widths:
-        each.append((kept[(kept >= starts) & (kept < starts + width)] - starts).tolist())
-        starts += width
-    return Plan(windows, each)
+    rng = np.random.default_rng(problem.seed)
+    train, val = (canonical(task, part.rows) for part in (problem.train, problem.val))
+    windows = _windows(task, train[:: len(train) // _TRIAL_ROWS + 1])
+    widths = [block().shape[1] for block in Columns(task, windows).blocks(train[:1])]
+    starts = np.cumsum([0, *widths])
+
+    def plan_of(kept: np.ndarray) -> Plan:
+        each = (kept[(kept >= low) & (kept < high)] - low for low, high in pairwise(starts))
+        return Plan(windows, [np.sort(own).tolist() for own in each], [])
+
+    def sample(rows: np.ndarray, columns: np.ndarray) -> Sample:
+        most = int(np.clip(_TRIAL_CELLS // len(columns), 2000, _TRIAL_ROWS))
+        rows = sampled(task, rows, most, rng)[0]
+        return Sample(_made(task, plan_of(columns), rows), task.objectives.free_values(task.y[rows]))
+
+    wide = widest(sample(train, np.arange(starts[-1])), problem.seed)
+    kept, telling = narrowed(sample(train, wide), sample(val, wide), problem.seed)
+    return plan_of(wide[kept])._replace(telling=kept.searchsorted(telling).tolist())
 
 
 def canonical(task: ExampleTask, rows: np.ndarray) -> np.ndarray:
@@ -118,40 +127,3 @@ def _round(duration: float, dated: bool) -> float:
     if dated and duration < 1.4 * _ROUND_DAYS[-1]:
         return float(_ROUND_DAYS[np.abs(np.log(_ROUND_DAYS / duration)).argmin()])
     return 365.0 * round(duration / 365) if dated else float(f"{duration:.1g}")
-
-
-def _telling(x: np.ndarray, targets: np.ndarray, seed: int) -> np.ndarray:
-    """The columns that vary and are no copies. Of too many, those that quick trees gain most by."""
-    import lightgbm
-
-    filled = np.nan_to_num(x, nan=-1.2345e30)
-    varied = np.flatnonzero(np.ptp(filled, axis=0) > 0)
-    firsts = {filled[:, own].tobytes(): own for own in varied[::-1]}
-    if len(distinct := np.sort(list(firsts.values()) or [0])) <= _MOST_COLUMNS:
-        return distinct
-    options = {
-        "learning_rate": 0.05,
-        "num_leaves": 15,
-        "min_data_in_leaf": int(np.clip(len(x) // 100, 2, 20)),
-        "feature_fraction": min(max(0.05, 100 / len(distinct)), 1),
-        "max_bin": 31,
-        "deterministic": True,
-        "force_col_wise": True,
-        "num_threads": 1,
-        "seed": seed % 2**31,
-        "verbosity": -1,
-    }
-    gains, x = np.zeros(len(distinct)), x[:, distinct]
-    for y in _commonest(targets).T:
-        known = ~np.isnan(y)
-        booster = lightgbm.train(options, lightgbm.Dataset(x[known], y[known]), _TRIAL_ROUNDS)
-        gain = booster.feature_importance("gain")
-        gains += gain / max(gain.sum(), 1e-30)
-    return np.sort(distinct[np.argsort(-gains, kind="stable")[:_MOST_COLUMNS]])
-
-
-def _commonest(targets: np.ndarray) -> np.ndarray:
-    """Of many targets or classes, a few that have the most labels and vary most."""
-    spread = np.nansum(np.square(targets - np.nanmean(targets, axis=0)), axis=0)
-    best = np.argsort(-spread, kind="stable")[:_TRIAL_TARGETS]
-    return targets[:, best[(spread[best] > 0)]]

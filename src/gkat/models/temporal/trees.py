@@ -27,6 +27,7 @@ _SCALE = "scale."
 class TemporalTreesConfig(TreesConfig, frozen=True):
     windows: list[float]
     columns: list[list[int]]
+    telling: list[int]
 
     def describe(self) -> str:
         return f"{super().describe()}, on {sum(map(len, self.columns)):,} summaries of the past"
@@ -60,6 +61,7 @@ class TemporalTrees(Estimator):
         )
         given = self._table(task, rows), y[rows], weight, self._table(task, val), y[val]
         whole = Lesson(*given, 1 / len(self.objectives), len(y), problem.seed, linear=None)
+        whole = whole._replace(telling=len(config.telling))
         self.committees = Committees.fit(self.objectives, whole, config)
         return [self.evaluate(problem)]
 
@@ -84,4 +86,5 @@ class TemporalTrees(Estimator):
         """On an even scale, as random thresholds need. A missing value lies below all others."""
         scaled = self.scale(torch.from_numpy(summaries(task, self.config, rows)))
         below = (self.scale.lowest - self.scale.mean) / self.scale.spread - 1
-        return scaled.where(~scaled.isnan(), below).numpy()
+        x = scaled.where(~scaled.isnan(), below).numpy()
+        return np.hstack([x[:, self.config.telling], np.delete(x, self.config.telling, axis=1)])

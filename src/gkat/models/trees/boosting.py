@@ -133,6 +133,17 @@ class LinearBoosting(Boosting):
         return x[:, self.arrays["column"]]
 
 
+class NarrowBoosting(Boosting):
+    """Where a few columns tell all, trees on many take chance for a pattern."""
+
+    @classmethod
+    def fit(cls, objective: Objective, lesson: Lesson, config: TreesConfig) -> Self | None:
+        if not lesson.telling:
+            return None
+        share = max(config.column_share, 0.6)
+        return super().fit(objective, lesson.narrowed(lesson.telling), config.changed(column_share=share))
+
+
 def _threads(x: np.ndarray) -> int:
     """On macOS, LightGBM's OpenMP and torch's are two libraries, which crash if both run."""
     return 1 if sys.platform == "darwin" or x.size < _FOR_THREADS else torch.get_num_threads()

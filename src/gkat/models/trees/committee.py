@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gkat.models.mixing import choose_weights, mixed
-from gkat.models.trees.boosting import Boosting, LinearBoosting
+from gkat.models.trees.boosting import Boosting, LinearBoosting, NarrowBoosting
 from gkat.models.trees.config import TreesConfig
 from gkat.models.trees.forest import Forest
 from gkat.models.trees.learners import Learner, Lesson
@@ -18,6 +18,7 @@ from gkat.training.state import prefixed
 LEARNERS: dict[str, type[Learner]] = {
     "boosting": Boosting,
     "boosting on a linear model": LinearBoosting,
+    "boosting on the most telling columns": NarrowBoosting,
     "forest": Forest,
 }
 _LEAST_WEIGHT = 0.1

@@ -27,12 +27,14 @@ class Lesson(NamedTuple):
     seed: int
     linear: int | None = 0
     """The column of the linear model's first output for this target, if there is such a model."""
+    telling: int = 0
+    """How many of the first columns say most, if that is known."""
 
     def of_target(self, target: int, linear: int | None) -> "Lesson":
         y, val_y = self.y[:, target], self.val_y[:, target]
         used, checked = _known(y), _known(val_y)
         rows = self.x[used], y[used], self.weight[used], self.val_x[checked], val_y[checked]
-        return Lesson(*rows, self.share, self.predicted, self.seed, linear)
+        return Lesson(*rows, self.share, self.predicted, self.seed, linear, self.telling)
 
     def narrowed(self, width: int) -> "Lesson":
         return self._replace(x=self.x[:, :width], val_x=self.val_x[:, :width])

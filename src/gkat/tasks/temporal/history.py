@@ -15,7 +15,7 @@ from gkat.data.temporal.encoder import EncodedTable
 from gkat.data.temporal.tables import LINKED, NEVER, DatedTable
 from gkat.ops.temporal import EventLists, distinct
 
-LAGS = (1, 3, 9)
+LAGS = (1, 2, 3, 5, 9)
 """An event's spacing is the time since so many events before it."""
 _SCANNED = 64  # events, among which a node's latest partners are sought
 
