@@ -9,7 +9,7 @@ from functools import cache, partial
 import numpy as np
 
 from gkat.data.preprocessing.columns import Category, Number
-from gkat.data.preprocessing.inputs import first_columns
+from gkat.models.trees.table import as_array
 from gkat.data.temporal.encoder import TableEncoder
 from gkat.ops.temporal import statistics
 from gkat.tasks.temporal.example import ExampleTask
@@ -55,7 +55,8 @@ class Columns:
             yield partial(self._common, anchors[0], anchors[1].rows, times)
 
     def _of_rows(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
-        own = first_columns(self.task.encoded.x[rows], self.task.encoded.matrix_width)
+        text = self.task.encoded.matrix_width
+        own = as_array(self.task.encoded.x[rows][:, text : text + _NODE_VALUES])
         turns = 2 * np.pi * (times[:, None] % _CYCLES / _CYCLES)[:, : 3 * self.history.dated]
         return np.hstack([own, np.sin(turns).round(6), np.cos(turns).round(6)])
 

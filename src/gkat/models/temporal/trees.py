@@ -47,7 +47,7 @@ class TemporalTrees(Estimator):
         many = max(objective.width for objective in problem.task.objectives) > MANY_CLASSES
         fields: dict[str, Any] = {"rounds": 0} if many else {}
         fields["forest"] = 200 * (rows < _FEW_ROWS) or 100 * many
-        fields["leaf_rows"] = int(np.clip(rows // 200, 2, 50))
+        fields["leaf_rows"] = int(np.clip(rows // 200, 2, 20))
         fields["leaves"] = int(np.clip(rows**0.5 / 6, 4, 63))
         return [TemporalTreesConfig(**fields, **plan_for(problem)._asdict())]
 
