@@ -1,4 +1,5 @@
 import json
+import sys
 from typing import Annotated
 
 from typer import Option
@@ -17,11 +18,15 @@ def inspect(
 ) -> None:
     """Show how the data is read, without training."""
     from gkat.data.summary import summarise
-    from gkat.report.wording import summary_lines
+    from gkat.report import wording
+    from gkat.report.temporal import drawing
 
     summary = summarise(data.read(), seed)
     if as_json:
         print(json.dumps(summary, indent=2, allow_nan=False))  # ASCII, so safe in a terminal
+    elif "timeline" in summary:
+        for line in drawing.summary_lines(summary, getattr(sys.stdout, "encoding", None)):
+            answer(line)
     else:
-        for line in summary_lines(summary):
+        for line in wording.summary_lines(summary):
             answer(line)

@@ -11,17 +11,20 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from gkat.data import memmap
+from gkat.data.column_facts import column_entry, contents, reasons_in
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
 from gkat.data.memmap import chunks
 from gkat.data.pairs import LINKS
 from gkat.data.parse.numbers import infer_numbers, require_numbers
 from gkat.data.preprocessing.bounds import split_bounds
-from gkat.data.preprocessing.choose import Chooser, Parsed, parse_column
+from gkat.data.preprocessing.choose import Chooser, parse_column
 from gkat.data.preprocessing.columns import Column
 from gkat.data.preprocessing.encoder import Encoder
 from gkat.data.preprocessing.matrices import Flags
 from gkat.data.preprocessing.targets import Target, describe_target
 from gkat.data.schema import NODE_TABLE
+from gkat.data.temporal.encoder import TableEncoder, encode_tables
+from gkat.data.temporal.summary import describe_in_time, fit_all_rows
 from gkat.data.warnings import find_warnings
 from gkat.errors import InputError
 from gkat.notes import Note, collect_notes
@@ -39,6 +42,7 @@ def summarise(data: Dataset, seed: int) -> Summary:
     try:
         with collect_notes() as notes:
             encoder, split = Encoder.fit(data, seed)
+            encode_tables(encoder.tables, data)  # Fitting read only the training period.
     except InputError as error:
         obstacle = f"Training would stop: {error}"
     else:
@@ -47,6 +51,7 @@ def summarise(data: Dataset, seed: int) -> Summary:
     with collect_notes() as notes:
         targets = try_targets(data)
         inputs = {chooser.table: chooser.choose_all() for chooser in Chooser.for_tables(data, {})}
+        tables = fit_all_rows(data)
     rest = {
         "inputs": None,
         "targets": [describe(data, target, None) for target in targets],
@@ -56,7 +61,8 @@ def summarise(data: Dataset, seed: int) -> Summary:
     if not data.targets.width:
         advice = " Name it with --target." if rest["possible_targets"] else ""
         obstacle = f"There is no target, and training needs one.{advice}"
-    return _summary(data, inputs, rest, notes, [obstacle, *find_warnings(data)])
+    facts = _facts(data, inputs, tables, None, notes)
+    return _summary(data, facts, rest, notes, [obstacle, *find_warnings(data)])
 
 
 def summarise_fitted(
@@ -69,14 +75,16 @@ def summarise_fitted(
         "edge": encoder.edge_columns,
         "graph": encoder.graph_columns,
     }
+    widths = {"node": encoder.node_width, "edge": encoder.edge_width}
     sizes = {name: int((split == part).sum()) for name, part in PARTS.items()}
     rest = {
-        "inputs": {"node": encoder.node_width, "edge": encoder.edge_width},
+        "inputs": None if data.examples else widths,
         "targets": [describe(data, target, split) for target in encoder.targets],
         "possible_targets": [],
         "split": {**sizes, "unused": len(split) - sum(sizes.values())},
     }
-    return _summary(data, inputs, rest, notes, find_warnings(data, encoder.targets, split))
+    facts = _facts(data, inputs, encoder.tables, split, notes)
+    return _summary(data, facts, rest, notes, find_warnings(data, encoder.targets, split))
 
 
 def _with_flags(data: Dataset, matrix: object) -> Dataset:
@@ -87,23 +95,30 @@ def _with_flags(data: Dataset, matrix: object) -> Dataset:
     return replace(data, nodes=replace(others, matrix=matrix.encode(data.nodes)))
 
 
-def _summary(
+def _facts(
     data: Dataset,
     inputs: Mapping[str, Sequence[Column]],
-    rest: Summary,
+    tables: Sequence[TableEncoder],
+    split: np.ndarray | None,
     notes: Sequence[Note],
-    warnings: list[str],
 ) -> Summary:
+    """Of a graph, or of tables in time."""
+    if data.examples:
+        return describe_in_time(data, inputs["node"], tables, split, notes)
     columns = describe_columns(data, inputs, notes)
-    shape, targets = describe_shape(data), {target["name"]: target for target in rest["targets"]}
-    for column in columns:
+    return {**describe_shape(data), "columns": columns, "matrices": list(describe_matrices(data))}
+
+
+def _summary(
+    data: Dataset, facts: Summary, rest: Summary, notes: Sequence[Note], warnings: list[str]
+) -> Summary:
+    targets = {target["name"]: target for target in rest["targets"]}
+    for column in facts["columns"]:
         if column["role"] == "target" and (target := targets.get(column["name"])):
             column["type"] = "category" if target["classes"] else "number"
             column["gaps"] = target["gaps"]
     return {
-        **shape,
-        "columns": columns,
-        "matrices": list(describe_matrices(data)),
+        **facts,
         **rest,
         "notes": list(dict.fromkeys([*data.notes, *(note.text for note in notes)])),
         "warnings": warnings,
@@ -248,8 +263,7 @@ def describe_columns(
     data: Dataset, inputs: Mapping[str, Sequence[Column]], notes: Sequence[Note]
 ) -> list[dict[str, Any]]:
     """`inputs` are the encoder's columns by table, and `notes` say why it has no others."""
-    facts = (note.fields for note in notes if "reason" in note.fields)
-    reasons = {(fact["table"], fact["column"]): fact["reason"] for fact in facts}
+    reasons = reasons_in(notes)
     found = {(entry["table"], entry["name"]): entry for entry in _named(data)}
     for chooser in Chooser.for_tables(data, {}):
         table, frame = chooser.table, chooser.frame
@@ -259,7 +273,7 @@ def describe_columns(
         for column in frame:
             parsed = parse_column(column, chooser.origin)
             among = _own_rows(column.name, data) if table == "node" else rows
-            entry = _entry(table, column.name, "input") | _contents(parsed, among)
+            entry = column_entry(table, column.name, "input") | contents(parsed, among)
             if encoder := encoders.get(column.name):
                 entry |= {"type": encoder.kind, "width": encoder.width}
             else:
@@ -298,21 +312,21 @@ def describe_matrices(data: Dataset) -> Iterator[dict[str, Any]]:
 def _named(data: Dataset) -> Iterator[dict[str, Any]]:
     """The columns to which the reader gave a role."""
     schema, table = data.schema, data.schema.target.table
-    ids = [_entry("node", spec.id, "id") for spec in schema.nodes.values()]
+    ids = [column_entry("node", spec.id, "id") for spec in schema.nodes.values()]
     owner = "graph" if data.graphs else "node"
     # Node tables whose ids have different names are stacked under a made-up one.
-    yield from [_entry(owner, schema.id_name, "id")] if data.graphs or not ids else ids
+    yield from [column_entry(owner, schema.id_name, "id")] if data.graphs or not ids else ids
     if schema.molecules:
-        yield _entry(table, schema.molecules.smiles, "smiles")
+        yield column_entry(table, schema.molecules.smiles, "smiles")
     for name in () if schema.target.kind == LINKS else data.targets.columns:
-        yield _entry(table, name, "target")
+        yield column_entry(table, name, "target")
     yield from ids
     for spec in schema.edges.values():
         for role, column in (("from", spec.source), ("to", spec.target), ("weight", spec.weight)):
             if column is not None:
-                yield _entry("edge", column, role)
+                yield column_entry("edge", column, role)
     for owner, roles in schema.left_out.items():
-        yield from (_entry(owner, name, role) for name, role in roles.items())
+        yield from (column_entry(owner, name, role) for name, role in roles.items())
 
 
 def _own_rows(name: str, data: Dataset) -> pl.Series | None:
@@ -323,19 +337,9 @@ def _own_rows(name: str, data: Dataset) -> pl.Series | None:
 
 
 def _unused(column: pl.Series, data: Dataset) -> dict[str, Any]:
-    entry = _entry("graph", column.name, "unused")
+    entry = column_entry("graph", column.name, "unused")
     with suppress(InputError):  # Training never reads it, so a bad cell does no harm.
         parsed = parse_column(column, data.row_origin)
         rows = None if data.unreadable is None else pl.Series(~data.unreadable)
-        entry |= _contents(parsed, rows)
+        entry |= contents(parsed, rows)
     return entry
-
-
-def _contents(parsed: Parsed, rows: pl.Series | None) -> dict[str, Any]:
-    missing = (parsed.values if rows is None else parsed.values.filter(rows)).is_null()
-    return {"type": None if missing.all() else parsed.kind, "gaps": int(missing.sum())}
-
-
-def _entry(table: str, name: str, role: str) -> dict[str, Any]:
-    unknown = dict.fromkeys(("type", "gaps", "width", "reason"))
-    return {"table": table, "name": name, "role": role, **unknown}

@@ -13,6 +13,9 @@ from gkat import __version__
 from gkat.report import charts, score_words, scores, wording
 from gkat.report.analysis import ClassErrors, ErrorAnalysis
 from gkat.report.reach import reach
+from gkat.report.temporal import diagrams
+from gkat.report.temporal import wording as time_wording
+from gkat.report.temporal.reach import decay, windows
 from gkat.report.terminal import cut, printable
 from gkat.report.worth import graph_worth, worth_sentences
 from gkat.runs.folder import FORMAT
@@ -27,44 +30,70 @@ _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069
 
 def draw_page(run: Run, analysis: ErrorAnalysis) -> bytes:
     metrics = run.metrics or {}
-    page = _template().render(
-        format=FORMAT,
-        version=__version__,
-        run=run,
-        files=analysis.files,
-        summary=analysis.summary,
-        errors=analysis.errors,
-        verdict=scores.verdict(metrics),
-        tables={
-            n: scores.score_table(metrics, p) for p, n in scores.TABLES.items() if metrics.get(p)
-        },
-        folds=(metrics.get(FOLDS) or {}).get("each"),
-        held_out=metrics["test"] or metrics["val"],
-        curves=analysis.curves,
-        structures={name: _structures(own) for name, own in analysis.smiles.items()},
-        importance=metrics["importance"],
-        graph_worth=graph_worth(metrics),
-        baselines=metrics["baselines"],
-        id_name="pair" if run.encoder.schema.target.table == "edge" else run.encoder.schema.id_name,
-        row=scores.row_noun(metrics),
-        own_non_links=any(
-            metrics[part] and metrics[part].get("own_non_links") for part in scores.PARTS
-        ),
-        blend=scores.blend_sentence(metrics),
-        members=metrics.get("members", [metrics]),
-        validated=metrics["val"] is not None,
-        worth=worth_sentences(run),
-        hops=metrics.get("attention", {}).get("hops", {}),
-        reach=reach(run),
-        settings=[assignments({name: value}) for name, value in run.settings.items()],
-        fixed=assignments(analysis.fixed),
-        trials=run.trials and _trials(run.trials),
+    template, own = (_in_time if run.encoder.schema.temporal else _of_graphs)(run, analysis)
+    page = (
+        _environment()
+        .get_template(template)
+        .render(
+            own,
+            format=FORMAT,
+            version=__version__,
+            run=run,
+            files=analysis.files,
+            summary=analysis.summary,
+            errors=analysis.errors,
+            verdict=scores.verdict(metrics),
+            tables={
+                n: scores.score_table(metrics, p)
+                for p, n in scores.TABLES.items()
+                if metrics.get(p)
+            },
+            folds=(metrics.get(FOLDS) or {}).get("each"),
+            held_out=metrics["test"] or metrics["val"],
+            curves=analysis.curves,
+            structures={name: _structures(own) for name, own in analysis.smiles.items()},
+            importance=metrics["importance"],
+            baselines=metrics["baselines"],
+            row=scores.row_noun(metrics),
+            own_non_links=any(
+                metrics[part] and metrics[part].get("own_non_links") for part in scores.PARTS
+            ),
+            blend=scores.blend_sentence(metrics),
+            members=metrics.get("members", [metrics]),
+            validated=metrics["val"] is not None,
+            worth=worth_sentences(run),
+            hops=metrics.get("attention", {}).get("hops", {}),
+            settings=[assignments({name: value}) for name, value in run.settings.items()],
+            fixed=assignments(analysis.fixed),
+            trials=run.trials and _trials(run.trials),
+        )
     )
     return page.encode()
 
 
+def _of_graphs(run: Run, analysis: ErrorAnalysis) -> tuple[str, dict[str, Any]]:
+    schema = run.encoder.schema
+    return "report.html", {
+        "graph_worth": graph_worth(run.metrics or {}),
+        "id_name": "pair" if schema.target.table == "edge" else schema.id_name,
+        "reach": reach(run),
+        "told": wording,
+    }
+
+
+def _in_time(run: Run, analysis: ErrorAnalysis) -> tuple[str, dict[str, Any]]:
+    return "in_time.html", {
+        "graph_worth": graph_worth(run.metrics or {}, "history", "events"),
+        "id_name": time_wording.row_noun(analysis.summary),
+        "decay": decay(run),
+        "windows": windows(run),
+        "diagrams": diagrams,
+        "told": time_wording,
+    }
+
+
 @functools.cache
-def _template() -> jinja2.Template:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gkat.report"),
         autoescape=True,
@@ -86,7 +115,7 @@ def _template() -> jinja2.Template:
         "percent": wording.percent,
     }
     environment.tests["classes"] = lambda errors: isinstance(errors, ClassErrors)
-    return environment.get_template("report.html")
+    return environment
 
 
 def _seen(text: object, most: int = 1000) -> str:

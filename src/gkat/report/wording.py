@@ -55,8 +55,11 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if inputs := summary["inputs"]:
         yield "Inputs", f"{counted(inputs['node'], 'value')} a node, {inputs['edge']:,} an edge"
     if split := summary["split"]:
-        parts = [f"{rows:,} {part}" for part, rows in split.items() if rows or part != "unused"]
-        yield "Split", ", ".join(parts)
+        yield "Split", split_line(split)
+
+
+def split_line(split: dict[str, int]) -> str:
+    return ", ".join(f"{rows:,} {part}" for part, rows in split.items() if rows or part != "unused")
 
 
 def _task(classes: int | None) -> str:
@@ -93,7 +96,12 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     for label, text in facts(summary):
         yield f"{label:<7} {text}"
     yield ""
-    yield from _columns(summary["columns"])
+    yield from column_lines(summary["columns"])
+    yield from closing_lines(summary)
+
+
+def closing_lines(summary: Summary) -> Iterator[str]:
+    """The targets, the notes and the warnings."""
     for target in summary["targets"][:_TARGETS]:
         yield ""
         yield f"Target  {_name(target)}: {target_line(target)}"
@@ -112,16 +120,17 @@ def summary_lines(summary: Summary) -> Iterator[str]:
     yield from (f"Warning {warning}" for warning in summary["warnings"])
 
 
-def _columns(columns: list[dict[str, Any]]) -> Iterator[str]:
+def column_lines(columns: list[dict[str, Any]], most: int = _COLUMNS) -> Iterator[str]:
     rows = [["name", "of", "role", "type", "missing", ""]]
-    for own in some_columns(columns, _COLUMNS):
+    for own in some_columns(columns, most):
         missing = "" if own["gaps"] is None else f"{own['gaps']:,}"
         remark = own["reason"] or (f"as {counted(own['width'], 'value')}" if own["width"] else "")
-        rows.append([_name(own), own["table"], own["role"], own["type"] or "", missing, remark])
+        table = printable(cut(own["table"], _NAME))
+        rows.append([_name(own), table, own["role"], own["type"] or "", missing, remark])
     head, *lines = _table(rows, "<<<<><")
     yield f"Columns {head.lstrip()}"
     yield from lines
-    yield from _rest(columns, _COLUMNS, "column")
+    yield from _rest(columns, most, "column")
 
 
 def _classes(target: dict[str, Any]) -> list[str]:

@@ -6,18 +6,14 @@ from gkat.report.score_words import NAMES, deciding, span
 from gkat.report.scores import PARTS, contest
 from gkat.runs.run import Run
 
-_GRAPH = {
-    1: "The graph helps.",
-    0: "The graph made no clear difference.",
-    -1: "The graph does not help.",
-}
+_OUTCOMES = {1: "helps", 0: "made no clear difference", -1: "does not help"}
 _FAIR = "For a fair figure, train again with --set attention=0."
 _PRUNED = "The worse one was pruned once it had fallen behind, so this overstates the difference."
 
 
-def graph_worth(metrics: dict[str, Any]) -> list[str]:
+def graph_worth(metrics: dict[str, Any], graph: str = "graph", edges: str = "edges") -> list[str]:
     """Against a model that sees no edges, and against this one on shuffled edges. The first
-    sentence is the verdict."""
+    sentence is the verdict. `graph` and `edges` are the words for those."""
     sentences, part = [], next((part for part in PARTS if metrics[part]), None)
     rival = next((name for name in ("features", "constant") if name in metrics["baselines"]), None)
     if part and rival:
@@ -28,31 +24,31 @@ def graph_worth(metrics: dict[str, Any]) -> list[str]:
             if own[deciding(own)] is not None
         ]
         who = (
-            "a simple model that sees no edges"
+            f"a simple model that sees no {edges}"
             if rival == "features"
             else "a constant, as the nodes have no columns"
         )
         leads = [own.lead for own in found]
         if len(found) == 1:
             sentences += [
-                _GRAPH[leads[0]],
+                f"The {graph} {_OUTCOMES[leads[0]]}.",
                 f"The {PARTS[part]} {NAMES[found[0].score]} is {found[0].ours}, against "
                 f"{found[0].theirs} for {who}: a difference of {found[0].difference}.",
             ]
         elif found:
             sentences += [
-                f"The graph helps for {leads.count(1):,} of {len(found):,} targets.",
+                f"The {graph} helps for {leads.count(1):,} of {len(found):,} targets.",
                 f"There the model is clearly better on the {PARTS[part]} rows than {who}.",
             ]
-    if sentences and (graph := (metrics["importance"] or {}).get("graph")):
+    if sentences and (rewired := (metrics["importance"] or {}).get("graph")):
         error = metrics["importance"]["error"]
-        clear = (graph["intervals"]["rise"] or [0])[0] > 0
+        clear = (rewired["intervals"]["rise"] or [0])[0] > 0
         sentences.append(
             f"With its edges shuffled, the model's validation error goes from {error:.3f} to "
-            f"{error + graph['rise']:.3f}: a change of {graph['rise']:+.3f}"
-            + (f" (95% interval {ends})." if (ends := span(graph, "rise")) else ".")
+            f"{error + rewired['rise']:.3f}: a change of {rewired['rise']:+.3f}"
+            + (f" (95% interval {ends})." if (ends := span(rewired, "rise")) else ".")
         )
-        if not clear and sentences[0] == _GRAPH[1]:
+        if not clear and sentences[0] == f"The {graph} {_OUTCOMES[1]}.":
             sentences[0] = "The model does well, but not clearly because of the graph."
     return sentences
 

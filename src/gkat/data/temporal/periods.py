@@ -36,6 +36,8 @@ def without_late_labels(data: Dataset, split: np.ndarray) -> np.ndarray:
         kept[late] = UNUSED
         note(
             f"Left out {counted(int(late.sum()), f'{_NAMES[part]} example')} whose label is known "
-            f"only after {timeline.shown(start)}, when the next part begins."
+            f"only after {timeline.shown(start)}, when the next part begins.",
+            part=part,
+            late=int(late.sum()),
         )
     return kept

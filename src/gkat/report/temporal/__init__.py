@@ -1,0 +1,1 @@
+"""Showing tables in time, and the models and predictions that rest on them."""
