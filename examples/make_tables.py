@@ -1,8 +1,9 @@
 """Write the made-up tables that the manual uses into the working folder.
 
 An account is `fraud` if it favours the shops that sell gift cards, which its own columns do not
-show. A customer mostly buys from one of twelve shelves, and likes those products best. The
-molecules are put together from fragments, and their `logp` is RDKit's estimate.
+show. A card is `stolen` if its last charges came in a burst; their number, shops and amounts are
+those of any card. A customer mostly buys from one of twelve shelves, and likes those products best.
+The molecules are put together from fragments, and their `logp` is RDKit's estimate.
 """
 
 from datetime import date
@@ -53,6 +54,26 @@ def write_bank(prefix, accounts, seed):
         pl.DataFrame(columns).write_csv(f"{prefix}{name}.csv")
 
 
+def write_cards(cards=330, unchecked=30, charges=12, burst=5):
+    """Each card is checked a minute after its last charge. The latest checks have no outcome."""
+    rng, minutes = np.random.default_rng(4), 24 * 60
+    ids, stolen = np.array([f"K{i:03}" for i in range(cards)]), rng.random(cards) < 0.2
+    checked = np.datetime64("2025-03-01T00:00") + np.sort(rng.integers(180 * minutes, size=cards))
+    ages = rng.integers(1, 40 * minutes, (cards, charges))
+    ages[stolen, :burst] = rng.integers(2, 20, (stolen.sum(), burst))
+    ages[:, 0] = 1
+    table = {
+        "card_id": ids.repeat(charges),
+        "shop_id": [f"S1{i:03}" for i in rng.integers(60, size=ages.size)],
+        "amount": rng.lognormal(3, 1, ages.size).round(2),
+        "time": (checked[:, None] - ages).ravel().astype(str),
+    }
+    pl.DataFrame(table).sort("time", maintain_order=True).write_csv("charges.csv")
+    checks = pl.DataFrame({"card_id": ids, "time": checked.astype(str), "stolen": stolen * 1})
+    checks.head(-unchecked).write_csv("checks.csv")
+    checks.tail(unchecked).drop("stolen").write_csv("new_checks.csv")
+
+
 def write_purchases(customers=300, products=240, shelves=12):
     rng = np.random.default_rng(3)
     own = np.arange(customers)[:, None] % shelves == np.arange(products) % shelves
@@ -81,6 +102,7 @@ def write_molecules():
 
 write_bank("", accounts=600, seed=1)
 write_bank("new_", accounts=200, seed=2)
+write_cards()
 write_purchases()
 try:
     write_molecules()

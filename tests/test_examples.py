@@ -9,7 +9,7 @@ CLAIMS = {
     "swap_a_layer.py": lambda run: run["after"] > run["before"] + 0.05,
     "custom_kernel.py": lambda run: min(run["accuracies"].values()) > 0.75,
     "image_grid.py": lambda run: run["offset"] == run["SHIFT"] and run["loss"] < 0.5,
-    "make_tables.py": lambda run: len(list(Path().glob("*.csv"))) == 10,
+    "make_tables.py": lambda run: len(list(Path().glob("*.csv"))) == 13,
     "draw_kernels.py": lambda run: Path(run["path"]).read_bytes().startswith(b"\x89PNG"),
 }
 

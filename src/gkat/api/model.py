@@ -20,6 +20,7 @@ from gkat.errors import InputError
 from gkat.explain.explanation import Explanation, Question
 from gkat.explain.pair import explain_pair
 from gkat.explain.row import explain_row, lone_molecule
+from gkat.explain.temporal.example import explain_example
 from gkat.io import read_as, read_labelled
 from gkat.io.tables.unusable import refuse_unusable
 from gkat.loaders.memory import Memory
@@ -164,7 +165,7 @@ class Model:
         Each is replaced by an ordinary one, and the whole model predicts again. `effect` is the
         prediction less that one, in the target's units or in log-odds, and `without` is the value
         or the probability then. The other columns are `id`, `kind`, `type`, `label` and
-        `replacement`.
+        `replacement`. A model in time removes earlier events, and adds their `time` and `about`.
 
         Args:
             data, node, top, plot, known_labels: As for `explain`.
@@ -213,6 +214,7 @@ class Model:
             data, known_labels: As for `predict`. A SMILES needs no row, and `data` may be None.
             node: The id of a node or of a graph, or a molecule's SMILES in any spelling. For
                 links and edges, `(source, target)`: the nodes that both reach then have a `path`.
+                If `data` has examples, that node's latest is explained, and the rows are events.
             top: Keep only so many rows.
             plot: Also draw them in this .png, .svg or .pdf file, replacing any that is there.
         """
@@ -272,10 +274,10 @@ class Model:
         if data is None and self._run.encoder.schema.molecules:
             data = lone_molecule(self._run, question.name)
         inputs = self._inputs(data, known_labels)
+        read = inputs.task.data
+        explain = explain_example if read.examples else explain_pair if read.pairs else explain_row
         with telling(self._callbacks):
-            return (explain_pair if inputs.task.data.pairs else explain_row)(
-                self._run, inputs, question
-            )
+            return explain(self._run, inputs, question)
 
     def _drawn(
         self,

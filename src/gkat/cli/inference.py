@@ -148,7 +148,7 @@ def explain(
     """List and draw what one prediction owes to each neighbour, column or atom.
 
     The data is read as it was in training, so those flags need not be repeated. A SMILES needs no
-    data. Of several targets, --target picks one.
+    data. Of several targets, --target picks one. With --examples, a node's latest is explained.
     """
     if (node is None) == (pair is None):
         raise BadParameter("Pass one of --node and --pair.")

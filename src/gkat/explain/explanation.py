@@ -73,6 +73,21 @@ class Attended:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Past:
+    """The events before a prediction's time. Here a place is an event's, or a group's."""
+
+    when: str
+    dated: bool
+    ages: np.ndarray
+    """By place; infinite for what has always been there."""
+    lanes: dict[str, np.ndarray]
+    """The places of the example's own events, by their table."""
+    further: dict[str, np.ndarray]
+    """Those of the others that it attends to."""
+    groups: dict[int, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     subject: str
     """A node, a graph, a molecule or a pair."""
@@ -98,6 +113,12 @@ class Explanation:
     """Of a node: what `Model.comparable` returns, and each row's `place`."""
     ends: dict[int, str] = field(default_factory=dict)
     """Of a pair: the ids of its source and its target, by their numbers in `links`."""
+    past: Past | None = None
+    """Of a prediction as of a time, in place of `links`."""
+
+    @property
+    def title(self) -> str:
+        return self.name + (f" as of {self.past.when}" if self.past else "")
 
 
 def left_out(run: Run) -> list[str]:

@@ -8,7 +8,9 @@ import polars as pl
 
 from gkat.data import Dataset
 from gkat.data.names import find
+from gkat.data.origin import Origin
 from gkat.errors import InputError
+from gkat.io.pairs.asked import locate_pairs
 from gkat.tasks import Task
 from gkat.words import listed, shown
 
@@ -22,16 +24,37 @@ class NewMolecule(InputError):
 def find_row(task: Task, name: object) -> tuple[int, str | None]:
     """The row with this id, or else with this molecule; and the SMILES that spells it, if any."""
     data, text, smiles = task.data, str(name), task.data.smiles
-    rows = _with_id(data, text) or _with_id(data, text.strip())
+    rows = rows_with_id(data, text)
     if not rows and smiles is not None:
         rows = _with_molecule(data, smiles, text.strip())
         return _only(task, rows, text), text.strip()
     if not rows:
-        raise InputError(f"No {task.level} has the id {shown(text)}. {_suggestion(data, text)}")
+        raise InputError(f"No {task.level} has the id {shown(text)}. {suggestion(data, text)}")
     row = _only(task, rows, text)
     if data.unreadable is not None and data.unreadable[row]:
         raise data.row_origin.error(row, f"{fault(smiles, row)}, so nothing is predicted for it.")
     return row, None if smiles is None else smiles[row]
+
+
+def named_node(name: object) -> str:
+    if isinstance(name, tuple):
+        raise InputError("The model does not predict for pairs. Name one node, with --node.")
+    return str(name)
+
+
+def named_pair(name: object, data: Dataset) -> np.ndarray:
+    """[2, 1] rows of the nodes."""
+    if not isinstance(name, tuple | list) or len(name) != 2:
+        raise InputError(
+            "The model predicts for pairs. Name two nodes: --pair SOURCE TARGET, or "
+            "(source, target) in Python."
+        )
+    ends = [pl.Series([str(id).encode(errors="replace").decode().strip()]) for id in name]
+    return locate_pairs(ends, Origin("--pair"), data)
+
+
+def rows_with_id(data: Dataset, text: str) -> list[int]:
+    return _with_id(data, text) or _with_id(data, text.strip())
 
 
 def _with_id(data: Dataset, text: str) -> list[int]:
@@ -57,7 +80,7 @@ def _with_molecule(data: Dataset, smiles: pl.Series, text: str) -> list[int]:
         cause = f"The SMILES {shown(text)} {error}"
         if by_id:
             cause = f"No molecule has the id {shown(text)}, and as a SMILES it {error}"
-        raise InputError(f"{cause}. {_suggestion(data, text)}") from None
+        raise InputError(f"{cause}. {suggestion(data, text)}") from None
     alike = np.flatnonzero(np.bincount(data.batch) == molecule.GetNumAtoms()).tolist()
     if rows := [row for row in alike if parse(smiles[row])[1] == canonical]:
         return rows
@@ -118,8 +141,8 @@ def fault(smiles: pl.Series | None, row: int) -> str:
     return "the SMILES is empty"
 
 
-def _suggestion(data: Dataset, text: str) -> str:
-    ids = data.keys.cast(pl.String).drop_nulls()
+def suggestion(data: Dataset, text: str) -> str:
+    ids = data.keys.cast(pl.String).drop_nulls().unique(maintain_order=True)
     wanted = text.encode(errors="replace").decode().strip().lower()
     folded = ids.str.to_lowercase()
     same = ids.filter(folded.str.strip_chars_start("0") == wanted.lstrip("0"))

@@ -8,14 +8,12 @@ import torch
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import dijkstra
 
-from gkat.data.origin import Origin
 from gkat.data.pairs import ARROW
 from gkat.data.preprocessing.untargeted import node_types
-from gkat.errors import InputError
 from gkat.explain.effects.pairs import of_pair
 from gkat.explain.explanation import Attended, Effects, Explanation, Question, left_out
+from gkat.explain.lookup import named_pair
 from gkat.explain.weights import merge
-from gkat.io.pairs.asked import locate_pairs
 from gkat.runs.link_calibration import Calibration
 from gkat.runs.links import Answers, log_odds
 from gkat.runs.run import Inputs, Run
@@ -25,15 +23,8 @@ from gkat.words import counted, shown
 
 
 def explain_pair(run: Run, inputs: Inputs, question: Question) -> Explanation:
-    name, known = question.name, inputs.known
-    if not isinstance(name, tuple | list) or len(name) != 2:
-        raise InputError(
-            "The model predicts for pairs. Name two nodes: --pair SOURCE TARGET, or "
-            "(source, target) in Python."
-        )
     whole: Any = inputs.task
-    ends = [pl.Series([str(id).encode(errors="replace").decode().strip()]) for id in name]
-    pair = whole.whole.places[locate_pairs(ends, Origin("--pair"), whole.data)]
+    pair, known = whole.whole.places[named_pair(question.name, whole.data)], inputs.known
     asked, row, remarks = whole.about(pair)
     task, members = asked.part_for(np.array([row]), known)[0], run.model.members
     targets = [objective.name for objective in task.objectives]

@@ -13,7 +13,7 @@ from gkat.explain.effects.molecules import molecules, of_molecule
 from gkat.explain.effects.nodes import of_node
 from gkat.explain.explanation import VIRTUAL, Attended, Effects, Explanation, Question, left_out
 from gkat.explain.labels import comparable
-from gkat.explain.lookup import NewMolecule, fault, find_row
+from gkat.explain.lookup import NewMolecule, fault, find_row, named_node
 from gkat.explain.weights import merge
 from gkat.loaders.live import LiveGraph
 from gkat.models.traits import links_of
@@ -25,8 +25,7 @@ from gkat.words import listed, shown
 
 
 def explain_row(run: Run, inputs: Inputs, question: Question) -> Explanation:
-    if isinstance(name := question.name, tuple):
-        raise InputError("The model does not predict for pairs. Name one node, with --node.")
+    name = named_node(question.name)
     (whole, known, given, rows), asked, smiles = _found(run, inputs, name)
     row = asked if rows is None else int(rows[asked])
     lacks = {

@@ -17,6 +17,7 @@ _QUERIES = {
     "node": "The attention that this node gives to each node",
     "labels": "The attention that this node gives to each labelled node",
     "pair": "The attention that this pair gives to the nodes that both reach",
+    "events": "The attention that this prediction gives to the events that its walks reach",
     "all nodes": "The share of all the {0}s' attention that each {0} receives",
     "virtual node": "The attention that the virtual node, which is read out, gives to each {0}",
 }
@@ -62,6 +63,8 @@ def _attention(members: list[Attention], task: Task) -> Weights:
     meaning = [f"{what}: the mean of {counted(weights.shape[1], 'head')}{where}."]
     if query == "labels":
         meaning.append("Its weight on itself stays with its own inputs: its label is never read.")
+    if query == "events":
+        meaning.append("A node's weight on itself stays with its own inputs.")
     if (values < 0).any():
         meaning.append("The kernel is signed: the weights sum to 1 in absolute value.")
     if propagated:

@@ -21,9 +21,10 @@ from gkat.nn import GKAT, GKATConv
 class Attention(NamedTuple):
     by_layer: dict[int, Tensor]
     """[N, H] weights for each layer that attends. A virtual node is node N."""
-    query: Literal["node", "virtual node", "all nodes", "labels", "pair", "walks"]
+    query: Literal["node", "virtual node", "all nodes", "labels", "pair", "walks", "events"]
     """Whose row of the attention matrix they are, or the mean of whose rows. With "labels" they
-    are a node's row of label attention. A pair's are "walks" if no network has learnt them."""
+    are a node's row of label attention. A pair's are "walks" if no network has learnt them.
+    With "events", a node is a row of the tables in time."""
     propagated: bool = False
     """Whether APPNP propagation follows, which they leave out."""
 

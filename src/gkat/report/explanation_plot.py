@@ -24,6 +24,7 @@ from gkat.report.explanation_graph import around, beside, between, draw_graph, t
 from gkat.report.explanation_text import TOP, predictions
 from gkat.report.lettering import drawable, fonts_for
 from gkat.report.shading import Shading
+from gkat.report.temporal.events_plot import draw_events
 
 _DPI, _MOLECULE_DPI = 140, 280
 _SMALLEST_TEXT = 7  # Ids that would have to be smaller in their discs give way to letters.
@@ -53,10 +54,15 @@ def _figure(found: Explanation, shading: Shading, top: int) -> Figure:
     # One unit of this figure is an inch. Saving crops the page to whatever was drawn.
     figure, values = Figure(figsize=(1, 1)), shading.values
     own = values if shading.signed else values[shading.places != VIRTUAL]
-    scale = _scale(own, shading.signed, stretch=found.hops is None)
-    legend, labels = list[Artist](), [drawable(name, 32) for name in shading.names[:top]]
+    scale = _scale(own, shading.signed, stretch=found.hops is None and not found.past)
+    legend, labels = (
+        list[Artist](),
+        [drawable(name, 56 if found.past else 32) for name in shading.names[:top]],
+    )
     if found.smiles:
         axes = _molecule(figure, found.smiles, shading, scale)
+    elif found.past:
+        axes, labels = draw_events(figure, found.past, shading, labels, scale)
     else:
         axes, legend, labels = _graph(figure, found, shading, labels, scale)
     axes.set_axis_off()
@@ -163,7 +169,7 @@ def _draw_bars(axes: Axes, shading: Shading, labels: Sequence[str], scale: Scala
     style: Any = {"transform": axes.get_yaxis_transform(), "va": "center_baseline", "size": 9}
     right = 1.04
     for name, own in shading.columns.items():
-        texts = [name, *(drawable(text, 16) for text in own[: len(labels)])]
+        texts = [name, *(drawable(text, 19) for text in own[: len(labels)])]
         right += 0.04 + 0.029 * max(map(len, texts))
         for row, text in enumerate(texts, -1):
             axes.text(right, row, text, ha="right", color="0.4" if row < 0 else "0", **style)
@@ -178,7 +184,9 @@ def _write_headings(
     if len(lines) > _MOST_TARGETS + 1:
         lines[_MOST_TARGETS:] = [f"and {len(lines) - _MOST_TARGETS} more targets"]
     figure.text(0, top + 0.1, "\n".join(lines), size=11, va="bottom", linespacing=1.4)
-    title = f"{found.subject.title()} {drawable(found.name, 60)}"
+    title = (
+        f"{found.subject.title()} {drawable(found.title, 60 + len(found.title) - len(found.name))}"
+    )
     figure.text(0, top + 0.2 + 0.215 * len(lines), title, size=15, va="bottom")
     meaning = drawable(" ".join([*found.remarks, *said]), 2000)
     if found.smiles:

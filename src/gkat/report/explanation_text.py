@@ -33,6 +33,7 @@ def as_record(found: Explanation, top: int | None) -> dict[str, Any]:
     return {
         "id": found.name,
         **({"smiles": found.smiles} if found.smiles else {}),
+        **({"time": found.past.when} if found.past else {}),
         "prediction": found.prediction.row(0, named=True),
         **(measured or {}),
         "comparable": [] if found.comparable is None else rows(found.comparable.drop("place")),
@@ -44,7 +45,7 @@ def as_record(found: Explanation, top: int | None) -> dict[str, Any]:
 
 def as_lines(found: Explanation, top: int | None) -> list[str]:
     """The lines hold the user's text as it is: print them with `say`."""
-    lines = _labelled("Explain", [f"{found.subject} {found.name}", *found.remarks])
+    lines = _labelled("Explain", [f"{found.subject} {found.title}", *found.remarks])
     lines += _labelled("Predict", predictions(found))
     if found.smiles:
         lines += _labelled("Atoms", [f"numbered from 0, as they are written in {found.smiles}"])
@@ -92,13 +93,13 @@ def _effects(effects: Effects, top: int) -> list[str]:
         "without": [f"{value:.4g}" for value in table["without"]],
         "is": list(map(effect_noun, rows)),
     }
-    for name in ("label", "replacement"):
-        if table[name].is_not_null().any():
+    for name in ("label", "replacement", "time", "about"):
+        if name in table.columns and table[name].is_not_null().any():
             columns[name] = table[name].fill_null("").to_list()
     cells = [list(columns), *map(list, zip(*columns.values(), strict=True))]
     if rest := len(effects.table) - len(table):
         cells.append([f"({rest:,} more)"])
-    return _indented(cells, "<>><<<"[: len(columns)])
+    return _indented(cells, "<>><<<<<"[: len(columns)])
 
 
 def _indented(cells: list[list[str]], sides: str) -> list[str]:

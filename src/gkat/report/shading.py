@@ -3,12 +3,17 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from gkat.errors import InputError
 from gkat.explain.explanation import VIRTUAL, Explanation
 from gkat.report.explanation_text import VIRTUAL_NODE, decimals, effect_name, effect_noun, signed
 
 _COMPARABLE = 6
+_EVENTS = (
+    "A tick is an event, and a band is a group of them. A stem is one event's effect, drawn "
+    "against the largest of those."
+)
 _NAMES = {
     "attention": "attention",
     "smoothing": "APPNP weight",
@@ -44,6 +49,7 @@ class Shading:
             columns["is"] = nouns
         if table["label"].is_not_null().any():
             columns["label"] = table["label"].fill_null("").to_list()
+        columns |= _times(table)
         labels, others = dict(table.drop_nulls("label")["place", "label"].rows()), {}
         if found.comparable is not None and len(alike := found.comparable.head(_COMPARABLE)):
             others = dict(alike["place", "id"].rows())
@@ -51,6 +57,8 @@ class Shading:
             meaning.append(
                 "Known labels are in italics, and the comparable labelled nodes are drawn too."
             )
+        if found.past:
+            meaning.append(_EVENTS)
         names = list(map(effect_name, table.rows(named=True)))
         title = f"effect, in {found.effects.unit}"
         values, places = (table[name].to_numpy() for name in ("effect", "place"))
@@ -64,6 +72,7 @@ class Shading:
         columns = {"weight": [f"{weight:.{decimals(own)}f}" for weight in table["weight"]]}
         if found.hops is not None:
             columns["hops"] = ["–" if hops is None else str(hops) for hops in table["hops"]]
+        columns |= _times(table)
         if found.smiles:
             names = [f"{element} {atom}" for atom, element in table["atom", "element"].rows()]
             places = table["atom"].fill_null(VIRTUAL).to_numpy()
@@ -84,3 +93,7 @@ class Shading:
             labels=labels,
             paths=own.paths,
         )
+
+
+def _times(table: pl.DataFrame) -> dict[str, list[str]]:
+    return {"time": table["time"].fill_null("").to_list()} if "time" in table.columns else {}

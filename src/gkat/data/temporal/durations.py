@@ -3,7 +3,8 @@
 import math
 
 _UNITS = {"year": 365.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
-_ROUND = [*(own / 86_400 for own in (1, 10, 60, 600, 3600, 21_600)), 1, 7, 30, 365, 3650, 36_500]
+_ROUND = [*(own / 86_400 for own in (1, 10, 60, 600, 3600, 21_600)), 1, 7, 30, 90]
+_ROUND += [365 * years for years in (1, 3, 10, 30, 100)]
 
 
 def spelt_duration(length: float, dated: bool, digits: int = 2) -> str:

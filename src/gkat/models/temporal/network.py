@@ -11,8 +11,10 @@ from gkat.data import Encoder
 from gkat.kernels import Kernel, TemporalWalk
 from gkat.loaders.batch import Batch, Part, dense
 from gkat.loaders.memory import Memory
+from gkat.models.attribution import Attention
 from gkat.models.calibrated import CalibratedConfig, CalibratedNetwork
 from gkat.models.memo import Memo
+from gkat.models.temporal.attention import events_attended
 from gkat.models.temporal.batches import FANOUTS, Sampler, TemporalLoader, input_width
 from gkat.models.temporal.table import canonical, plan_for, summaries
 from gkat.nn.temporal import TemporalModel
@@ -95,6 +97,12 @@ class TemporalNetwork(CalibratedNetwork):
 
     def embed(self, task: Any, known: np.ndarray | None, memory: Memory, pool: bool) -> Tensor:
         return self._each(task, self.network.embed)
+
+    def attribute(
+        self, task: Any, known: np.ndarray | None, row: int, directions: Tensor
+    ) -> Attention | None:
+        attends = self.network.attention is not None
+        return events_attended(self.network, self.sampler(task), row) if attends else None
 
     def kernels(self) -> dict[str, Kernel]:
         return {} if self.network.attention is None else {"events": self.network.attention.kernel}

@@ -1,0 +1,1 @@
+"""One prediction as of a time, and the earlier events that it rests on."""
