@@ -9,6 +9,7 @@ import numpy as np
 
 from gkat.data.preprocessing.columns import Column
 from gkat.data.preprocessing.inputs import Input, inputs_of, overwritten
+from gkat.data.schema import NODE_TABLE
 from gkat.explain.effects.base import Effect, Measured, column_effects, ordinary, sampled
 from gkat.explain.temporal.events import Events
 from gkat.explain.temporal.groups import Group
@@ -109,5 +110,7 @@ def _of_columns(
 
 
 def _in_a_row(columns: Sequence[Column]) -> list[Input]:
+    """What tells the types of node apart is no column of the user's."""
     ends = np.cumsum([0, *(own.width for own in columns)]).tolist()
-    return [Input(own.name, "table", range(*ends[i : i + 2])) for i, own in enumerate(columns)]
+    each = (Input(own.name, "table", range(*ends[i : i + 2])) for i, own in enumerate(columns))
+    return [own for own in each if not own.name.endswith(f".{NODE_TABLE}")]

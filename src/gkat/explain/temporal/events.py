@@ -79,7 +79,7 @@ class Events:
             obvious = len(asked) == 1 and (key.table, named[here]) == (task.asked.asked, asked[0])
             ids = task.asked.tables[key.table].ids
             if ids is not None and named[here] >= 0 and not obvious:
-                yield f"{key.column} {ids[int(named[here])]}"
+                yield naming(key.column, ids[int(named[here])])
         inputs = {own.name for own in task.encoder.tables[table].all}
         cells = (spell(own[here : here + 1]) for own in source.columns if own.name in inputs)
         for cell in [own for own in cells if not _is_empty(own)][:_VALUES]:
@@ -95,11 +95,18 @@ class Events:
             earlier = order[table.time[order] < until]
             for node in dict.fromkeys(task.ends[:, 0].tolist()):
                 for key in keys:
-                    which = f" with {table.spec.keys[key].column} {self.node_id(asked, node)}"
+                    which = " with " + naming(
+                        table.spec.keys[key].column, self.node_id(asked, node)
+                    )
                     several = len(keys) * len(task.ends) > 1
                     yield Lane(
                         place, key, earlier[table.keys[key][earlier] == node], which * several
                     )
+
+
+def naming(column: str, id: object) -> str:
+    """Where two sets of nodes share ids, each id begins with its column already."""
+    return f"{column} {str(id).removeprefix(column + ':')}"
 
 
 def _is_empty(cell: pl.Series) -> bool:

@@ -88,8 +88,8 @@ def _attended(run: Run, events: Events) -> Attended | None:
     names = {"node": pl.String, "time": pl.String, "about": pl.String}
     told = pl.DataFrame([events.describe(int(place)) for place in order], names, orient="row")
     hops = np.full(len(events.times), 2)
-    for table, nodes in task.anchors(np.zeros(1, np.int64)):
-        hops[events.firsts[table] + nodes[nodes >= 0]] = 1
+    for kind, nodes in task.anchors(np.zeros(1, np.int64)):
+        hops[events.firsts[kind] + nodes[nodes >= 0]] = 1
     for lane in events.lanes:
         hops[events.places(lane)] = 1
     hops[events.firsts[task.asked.asked] + task.ends] = 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gkat.explain.temporal.events import Events, Lane
+from gkat.explain.temporal.events import Events, Lane, naming
 
 _LATEST, _FEWEST, _EACH = 4, 3, 2
 _DENSE = 0.05  # of the mean gap
@@ -86,4 +86,7 @@ def _with_node(events: Events, lane: Lane, key: int, node: int) -> tuple[str, np
     table = events.task.history.tables[lane.table]
     chosen, spec = table.keys[key][lane.rows] == node, table.spec.keys[key]
     joint = f"{lane.which} and" if lane.which else " with"
-    return f"the {chosen.sum():,}{joint} {spec.column} {events.node_id(spec.table, node)}", chosen
+    return (
+        f"the {chosen.sum():,}{joint} {naming(spec.column, events.node_id(spec.table, node))}",
+        chosen,
+    )

@@ -125,13 +125,13 @@ def timeline(summary: Summary) -> Lanes:
         y, tip = LANE * (len(lanes) + 1), f"{counted(own['rows'], 'row')}, {wording.period(own)}"
         strays = bool(own["earlier"]), bool(own["later"])
         lanes.append(Lane(name, style, tip, y, _bars(own["counts"], y), strays))
-    parts, y = [], lanes[-1].y + 8
+    parts, top = [], lanes[-1].y + 8
     for own in line["parts"]:
         left, right = map(_across, own["places"])
-        parts.append((own["name"], left, max(round(right - left, 1), 2), y))
-        y += 16
+        parts.append((own["name"], left, max(round(right - left, 1), 2), top))
+        top += 16
     cuts = [_across(own["place"]) for own in line["cuts"]]
-    return Lanes(lanes, y + 2, list(_ticks(line)), parts, cuts)
+    return Lanes(lanes, top + 2, list(_ticks(line)), parts, cuts)
 
 
 def _across(place: float) -> float:
