@@ -92,7 +92,9 @@ def _named(prefix, numbers):
 
 
 def _dated(days):
-    return pl.select(datetime(2024, 1, 1) + pl.duration(seconds=pl.Series(days * 86_400).cast(int))).to_series()
+    return pl.select(
+        datetime(2024, 1, 1) + pl.duration(seconds=pl.Series(days * 86_400).cast(int))
+    ).to_series()
 
 
 def write(folder, frames, suffix="csv"):

@@ -14,7 +14,13 @@ from benchmarks.temporal import bank, hand_made
 
 ACCOUNTS = 10_000
 F1_NODES = "drivers", "races", "constructors", "circuits"
-F1_EDGES = "results", "driver_standings", "qualifying", "constructor_results", "constructor_standings"
+F1_EDGES = (
+    "results",
+    "driver_standings",
+    "qualifying",
+    "constructor_results",
+    "constructor_standings",
+)
 F1_TEST = date(2010, 1, 1)
 
 

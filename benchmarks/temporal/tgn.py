@@ -27,7 +27,9 @@ class TGN(nn.Module):
         states, updated = self.memory(nodes)
         ages = self.memory.time_enc((updated[edges[0]] - self.times[events]).float())
         h = self.conv(states, edges, ages)
-        pairs = [torch.cat([h[self.place[source]], h[self.place[own]]], 1) for own in (target, other)]
+        pairs = [
+            torch.cat([h[self.place[source]], h[self.place[own]]], 1) for own in (target, other)
+        ]
         self.memory.update_state(source, target, time, torch.zeros(len(time), 1))
         self.recent.insert(source, target)
         return self.head(torch.stack(pairs))[..., 0]

@@ -58,11 +58,15 @@ def tables(seed=0, users=40, orders=600, examples=300):
         },
     }
     frames = {name: pl.DataFrame(columns) for name, columns in frames.items()}
-    return frames | {"examples": frames["examples"].unique(["user_id", "time"], maintain_order=True)}
+    return frames | {
+        "examples": frames["examples"].unique(["user_id", "time"], maintain_order=True)
+    }
 
 
 def read(frames, **options):
-    nodes, edges = ({name: frames[name] for name in own if name in frames} for own in (NODES, EDGES))
+    nodes, edges = (
+        {name: frames[name] for name in own if name in frames} for own in (NODES, EDGES)
+    )
     return gkat.read(nodes=nodes or None, edges=edges, examples=frames["examples"], **options)
 
 

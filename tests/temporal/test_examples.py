@@ -35,7 +35,14 @@ def test_the_commands_give_a_row_for_each_example(tmp_path, monkeypatch, capsys)
 
     assert command(*f"evaluate run {flags} --out scores.json".split()) == 0
     scores = json.loads(Path("scores.json").read_text())
-    assert scores["rows"] == pl.read_csv("run/split.csv")["split"].is_in(["train", "val"]).not_().fill_null(True).sum()
+    assert (
+        scores["rows"]
+        == pl.read_csv("run/split.csv")["split"]
+        .is_in(["train", "val"])
+        .not_()
+        .fill_null(True)
+        .sum()
+    )
     capsys.readouterr()
     assert command(*f"predict run {flags.partition(' --examples')[0]} --out x.csv".split()) != 0
     assert "Pass --examples FILE" in capsys.readouterr().err
@@ -78,7 +85,9 @@ def test_several_targets_an_input_of_the_examples_and_plain_numbers_as_times():
 
     frames = {name: in_hours(FRAMES[name]) for name in ("orders", "examples")}
     offer = np.random.default_rng(0).normal(size=len(frames["examples"]))
-    frames["examples"] = frames["examples"].with_columns(offer=offer, spend=3 * offer + offer**2 / 9)
+    frames["examples"] = frames["examples"].with_columns(
+        offer=offer, spend=3 * offer + offer**2 / 9
+    )
     data = shop.read(frames, target=["big", "spend"], inputs="offer", label_delay=48)
     model = gkat.fit(data, model="trees", progress=False, settings={"forest": 0}, ensemble=2)
     assert model.metrics["test"]["targets"]["spend"]["r2"] > 0.8
@@ -89,7 +98,9 @@ def test_folds_init_and_a_search(tmp_path):
     data, quick = shop.read(FRAMES, target="big", label_delay="1d"), shop.QUICK | {"epochs": 1}
     first = gkat.fit(data, folds=2, out=tmp_path / "run", **quick)
     assert len(first.metrics["folds"]["each"]) == 2
-    later = gkat.fit(shop.read(shop.tables(2), target="big", label_delay="1d"), init=tmp_path / "run", **quick)
+    later = gkat.fit(
+        shop.read(shop.tables(2), target="big", label_delay="1d"), init=tmp_path / "run", **quick
+    )
     assert later._run.encoder.tables == first._run.encoder.tables
     assert len(pl.read_csv(gkat.tune(data, trials=2, **quick)._run.trials)) >= 2
 
@@ -109,7 +120,9 @@ def test_a_stopped_run_resumes_to_the_same_model(tmp_path):
 def test_hetero_data_with_times_reads_like_its_tables():
     hetero = pytest.importorskip("torch_geometric.data").HeteroData()
     orders, asked = (
-        FRAMES[name].with_columns(pl.col("^.*_id$").str.slice(1).cast(int), pl.col("time").dt.epoch("s"))
+        FRAMES[name].with_columns(
+            pl.col("^.*_id$").str.slice(1).cast(int), pl.col("time").dt.epoch("s")
+        )
         for name in ("orders", "examples")
     )
     hetero["user"].num_nodes, hetero["item"].x = 40, torch.eye(8)
@@ -118,7 +131,9 @@ def test_hetero_data_with_times_reads_like_its_tables():
     bought.time, bought.edge_attr = orders["time"].to_torch(), orders["amount"].to_torch()[:, None]
     model = gkat.fit(hetero, examples=asked, target="big", model="trees", progress=False)
     assert model.metrics["test"]["auc"] > 0.85
-    assert model.predict(hetero, examples=asked[:5, :2])[:, :2].equals(asked[:5, :2].cast({"user_id": str}))
+    assert model.predict(hetero, examples=asked[:5, :2])[:, :2].equals(
+        asked[:5, :2].cast({"user_id": str})
+    )
 
 
 def test_models_and_data_of_other_kinds_are_told_apart(model):

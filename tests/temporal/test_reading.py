@@ -80,7 +80,9 @@ def test_an_undated_row_takes_the_time_of_its_node():
     data = read(orders=ORDERS.drop("time"))
     orders, users = table(data, "orders"), table(data, "users")
     assert np.array_equal(orders.time, users.time[orders.keys[0]])
-    assert any("60 undated events is taken to come with its node in 'users'" in n for n in data.notes)
+    assert any(
+        "60 undated events is taken to come with its node in 'users'" in n for n in data.notes
+    )
 
 
 def test_an_event_with_an_empty_time_is_left_out_and_named():
@@ -101,7 +103,10 @@ def test_unknown_nodes_may_be_dropped_or_added():
         ({"examples": with_cell(EXAMPLES, "user_id", "u99")}, "row 3: node 'u99'.*--unknown-nodes"),
         ({"examples": with_cell(EXAMPLES, "user_id", None)}, "row 3: the id.* is empty"),
         ({"examples": with_cell(EXAMPLES, "time", None)}, "row 3: the example has no time"),
-        ({"examples": with_cell(EXAMPLES, "time", "2023-05-01")}, "row 3.*before that node existed"),
+        (
+            {"examples": with_cell(EXAMPLES, "time", "2023-05-01")},
+            "row 3.*before that node existed",
+        ),
         ({"examples": with_cell(EXAMPLES, "time", "soon")}, "row 3.*'soon'"),
         ({"examples": EXAMPLES.drop("time")}, "no column of times"),
         ({"examples": EXAMPLES.clear()}, "no rows"),

@@ -32,7 +32,7 @@ def drawn_kernel(steps, recent, dtype=torch.float64):
     kernel = TemporalWalk(HEADS, steps, recent=recent, scale=2.0, relations=2).to(dtype)
     with torch.no_grad():
         for parameter in kernel.parameters():
-            parameter += 0.3 * torch.randn_like(parameter)
+            parameter += 0.1 * torch.randn_like(parameter)
     return kernel
 
 
@@ -93,7 +93,7 @@ def test_a_head_learns_its_decay():
     graph, (q, k, v) = timed_graph(40, 400, 2), qkv(40, dtype=torch.float64)
     teacher, pupil = (TemporalWalk(1, 1, scale=tau, relations=2).double() for tau in (0.7, 5.0))
     wanted = gkat.attention(q, k, v, teacher(graph)).detach()
-    optimiser = torch.optim.Adam([pupil.log_tau], 0.1)
+    optimiser = torch.optim.Adam([pupil.raw_tau], 0.01)
     for _ in range(120):
         optimiser.zero_grad()
         (gkat.attention(q, k, v, pupil(graph)) - wanted).square().mean().backward()

@@ -246,7 +246,9 @@ def _read_under(
         links = _read_under(schema.temporal.links, data, flags)
         events = _with_notes(partial(as_events, links, schema.temporal))
         if labelled and not events.num_rows:
-            raise InputError("There is nothing to score: no link is later than those of validation.")
+            raise InputError(
+                "There is nothing to score: no link is later than those of validation."
+            )
         return events
     while isinstance(data, Dataset) and data.plain:
         data = data.plain

@@ -17,6 +17,7 @@ from gkat.ops.temporal import EventLists
 from gkat.ops.temporal.walks import Step, temporal_walks
 
 _MOST_WALKS_EACH = 10_000  # from a node
+_PACE = 8  # Adam moves a parameter by about its rate in a step, and τ has decades to cross.
 
 
 class Walked(NamedTuple):
@@ -84,24 +85,25 @@ class TemporalWalk(Kernel):
         self.recent = check_count("recent", recent, 1)
         self.relations = check_count("relations", relations, 1)
         self.scale = check_number("scale", scale, "(0, inf)")
-        self.log_tau = nn.Parameter(torch.empty(heads))
+        self.raw_tau = nn.Parameter(torch.empty(heads))
         self.log_weight = nn.Parameter(torch.empty(steps, relations, heads))
         self.reset_parameters()
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
-        self.log_tau.copy_(torch.linspace(-1, 1, self.heads) * math.log(10) * (self.heads > 1))
+        decades = torch.linspace(-1, 1, self.heads) * (self.heads > 1)
+        self.raw_tau.copy_(decades * math.log(10) / _PACE)
         self.log_weight.zero_()
 
     def time_constants(self) -> Tensor:
         """Each head's `τ`, in the unit of the times."""
-        return self.scale * self.log_tau.exp()
+        return self.scale * (_PACE * self.raw_tau).clamp(-30, 30).exp()
 
     def forward(self, graph: Graph) -> SparseMask:
         check_graph(graph)
         key = "temporal walks", self.steps, self.recent, self.relations
         pattern, order, walked = graph.prepared(key, lambda: self._walk(graph))
-        ones = widened(self.log_tau, graph).new_ones(graph.num_nodes, self.heads)
+        ones = widened(self.raw_tau, graph).new_ones(graph.num_nodes, self.heads)
         return SparseMask(graph, SparseMatrix(pattern, self.weights(walked, ones)[order]))
 
     def weights(self, walked: Sequence[Walked], starts: Tensor) -> Tensor:

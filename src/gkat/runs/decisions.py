@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gkat.data import Schema
 from gkat.errors import InputError
 from gkat.models.ensemble import Forecast
 from gkat.notes import note
@@ -24,6 +25,11 @@ LEVEL = 0.9
 """Of the intervals and sets whose coverage is reported."""
 _KEPT_VALUES, _FEWEST_KEPT, _MOST_CLASSES = 400_000, 2_000, 100
 _EARLIER = "This run keeps no validation predictions, as an earlier release or a stop left it."
+
+
+def level_for(schema: Schema) -> float | None:
+    """At which coverage is checked. Links have no intervals."""
+    return None if schema.about_links else LEVEL
 
 
 def predicted_of(forecast: Forecast, sizes: np.ndarray, inputs: np.ndarray) -> list[Predicted]:

@@ -11,7 +11,7 @@ from gkat.data.pairs import LINKS
 from gkat.errors import InputError
 from gkat.io.pairs.asked import read_pairs
 from gkat.notes import note
-from gkat.runs.decisions import LEVEL, predicted_of
+from gkat.runs.decisions import level_for, predicted_of
 from gkat.runs.drift import SIZES, drift_warnings
 from gkat.runs.link_calibration import Calibration
 from gkat.runs.link_scoring import examine
@@ -86,7 +86,9 @@ def _of_rows(run: Run, inputs: Inputs) -> _Scored:
     objectives, resamples = task.objectives, resampled(given.data, own, run.seed)
     scores = score(forecast.means, y, y, objectives, resamples)
     predicted = predicted_of(forecast, task.sizes[rows], task.own_inputs(rows))
-    replace(run.decisions, level=LEVEL).assess(scores, predicted, y, resamples)
+    replace(run.decisions, level=level_for(run.encoder.schema)).assess(
+        scores, predicted, y, resamples
+    )
     guesses = [objective.constant(labels) for objective, labels in objectives.labelled(y)]
     guesses = [np.broadcast_to(guess, (len(y), *np.shape(guess))) for guess in guesses]
     return _Scored(scores, {"constant": score(guesses, y, y, objectives, resamples)}, task, rows)

@@ -12,7 +12,7 @@ from gkat.data.splits import group_numbers
 from gkat.loaders.batch import Part
 from gkat.loaders.graph_store import StoredAdjacency, store_of
 from gkat.models.ensemble import Ensemble, Forecast
-from gkat.runs.decisions import LEVEL, Decisions, predicted_of
+from gkat.runs.decisions import Decisions, level_for, predicted_of
 from gkat.runs.job import Job
 from gkat.runs.link_calibration import Calibration
 from gkat.tasks import ONE_GRAPH, Task
@@ -74,7 +74,7 @@ def score_rows(job: Job, model: Ensemble, config: Config) -> Scored:
         shares = dict(zip((own.name for own in task.objectives), weights.tolist(), strict=True))
         scores = {"weights": shares, **evaluate(forecast.members[name], *given)}
         metrics.setdefault("blend", {})[name] = scores
-    decisions = decide(job, metrics, answered, LEVEL)
+    decisions = decide(job, metrics, answered, level_for(task.encoder.schema))
     table = task.prediction_table(*forecast[:2], more=decisions.columns(plainly(forecast)))
     sheet = Sheet(task, problem.split, forecast.means)
     return Scored(metrics, table, task.split_table(problem.split), sheet, decisions)

@@ -53,6 +53,15 @@ def note_later_dates(
             )
 
 
+def note_merged_events(edge_inputs: list[Column], data: Dataset) -> None:
+    dated = any(isinstance(own, Date) for own in edge_inputs)
+    if dated and data.rows is data.nodes and data.edges.merged.count is not None:
+        note(
+            "The edges have dates, but the model sees neither their order nor their spacing. To "
+            "keep each as an event, and ask about a node as of a time, pass --examples."
+        )
+
+
 def _later_rows(chooser: Chooser, data: Dataset) -> np.ndarray:
     if data.later_pairs is not None and chooser.table == "edge":
         return data.later_pairs

@@ -14,7 +14,13 @@ from gkat.data.endpoints import find_endpoints, side
 from gkat.data.memmap import chunks
 from gkat.data.names import find, found, suggest
 from gkat.data.origin import Origin
-from gkat.data.preprocessing.by_time import earlier_rows, note_later_dates, note_periods, refitted
+from gkat.data.preprocessing.by_time import (
+    earlier_rows,
+    note_later_dates,
+    note_merged_events,
+    note_periods,
+    refitted,
+)
 from gkat.data.preprocessing.choose import Chooser
 from gkat.data.preprocessing.columns import Category, Column, Number
 from gkat.data.preprocessing.labels import fit_targets
@@ -107,6 +113,7 @@ class Encoder:
         inputs = {own.table: refitted(own, own.choose_all(), data) for own in choosers}
         for own in choosers:
             note_later_dates(own, inputs[own.table], data, split == TRAIN)
+        note_merged_events(inputs["edge"], data)
         varies = count is not None and np.ptp(count) > 0
         encoder = cls(
             schema=_as_used(data, inputs["edge"]),

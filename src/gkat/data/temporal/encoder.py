@@ -1,6 +1,6 @@
 """An encoder for each table in time, fitted on the training period alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import polars as pl
 from gkat.data.dataset import TRAIN, Dataset
 from gkat.data.names import words
 from gkat.data.origin import Origin
+from gkat.data.parse.text import is_missing, spell
 from gkat.data.preprocessing.choose import Chooser, parse_column
 from gkat.data.preprocessing.columns import Category, Column, Date
 from gkat.data.preprocessing.matrices import side_by_side
@@ -55,6 +56,7 @@ class TableEncoder:
         frame, noun = table.columns[rows], "edge" if table.ids is None else "node"
         origin = table.origin.take(rows)
         frame = frame.with_columns(own.cast(pl.Categorical) for own in frame if _is_code(own))
+        frame = frame.drop(_filled_later(frame, table.columns, noun))
         chosen = Chooser(noun, frame, origin, text_model=text_model, rare=False).choose_all()
         for place, own in enumerate(chosen):
             if isinstance(own, Category) and len(own.values) > most:
@@ -83,6 +85,19 @@ class TableEncoder:
         texts = [own.encode(frame[own.name], origin) for own in models]
         days = np.array(dates).reshape(len(dates), len(table)).T
         return EncodedTable(x, days, side_by_side(*texts) if texts else None)
+
+
+def _filled_later(early: pl.DataFrame, whole: pl.DataFrame, noun: str) -> Iterator[str]:
+    for name in early.columns:
+        if is_missing(spell(early[name])).all() and not is_missing(spell(whole[name])).all():
+            reason = "it is empty in the training period"
+            note(
+                f"Column {shown(name)} is left out: {reason}.",
+                table=noun,
+                column=name,
+                reason=reason,
+            )
+            yield name
 
 
 def _is_code(column: pl.Series) -> bool:

@@ -120,6 +120,4 @@ def _input(
         # A date of a table in time is read as its age, and not as its encoder's values.
         return facts | {"type": own.kind, "width": None if own.kind == "date" else own.width}
     reason = reasons.get(column.name, _NO_ROWS)
-    if reason == "it is empty" and facts["type"]:
-        reason += " in the training period"
     return facts | {"role": "left out", "reason": reason}

@@ -128,8 +128,9 @@ def note_undated(tables: Sequence[DatedTable]) -> None:
             how = f"to come with its node in {listed(dated)}"
         else:
             how = "to have always been there"
+        count = counted(len(table), "undated event")
         note(
-            f"{name} has no times, so each of its {counted(len(table), 'undated event')} is taken "
+            f"There are no times in {name}, so each of its {count} is taken "
             f"{how}. One that really came later can give a label away. If it has a column of "
             "times, name that with --edge-time."
         )

@@ -9,8 +9,8 @@ from functools import cache, partial
 import numpy as np
 
 from gkat.data.preprocessing.columns import Category, Number
-from gkat.models.trees.table import as_array
 from gkat.data.temporal.encoder import TableEncoder
+from gkat.models.trees.table import as_array
 from gkat.ops.temporal import statistics
 from gkat.tasks.temporal.example import ExampleTask
 from gkat.tasks.temporal.history import LAGS, Nodes, Relation
@@ -104,8 +104,8 @@ class Columns:
             found = statistics(x, relation.lists.event, ends, sizes, width)
             usual = found[:, -1:, _MEAN]
             with np.errstate(divide="ignore", invalid="ignore"):
-                against = found[:, :-1, _MEAN] - usual, found[:, :, _MAX] / np.abs(usual)
-            against += (found[:, :, _MAX] - usual,)
+                peaks = found[:, :, _MAX] / np.abs(usual), found[:, :, _MAX] - usual
+            against = found[:, :-1, _MEAN] - usual, *peaks
             return np.hstack([found[:, 0, _MEAN], *map(_flat, (found[:, 1:], *against))])
 
         yield from (counts, spacing, values)
@@ -187,7 +187,7 @@ def since(dates: np.ndarray, times: np.ndarray) -> np.ndarray:
 def in_own_units(encoder: TableEncoder, x: np.ndarray) -> np.ndarray:
     """Numbers as they were given, so that their sums mean something, and with a heavy tail their
     logarithms too; then whether each is missing; then the other inputs, the narrowest first."""
-    numbers, flags, others, first = [], list[int](), [], 0
+    numbers, flags, others, first = list[np.ndarray](), list[int](), [], 0
     for own in encoder.columns:
         slots = range(first, first := first + own.width)
         if isinstance(own, Number):

@@ -70,6 +70,8 @@ class TemporalNetwork(CalibratedNetwork):
     def candidates(cls, problem: Problem) -> list[TemporalConfig]:
         fields, few = TemporalConfig.schedule(problem), len(problem.train.rows) < _FEW_ROWS
         fields |= {"epochs": 20, "dropout": 0.2 * few, "input_dropout": 0.2 * few}
+        task: Any = problem.task
+        fields["attention"] = int(bool(task.history.relations))
         return [TemporalConfig(**fields, **plan_for(problem)._asdict())]
 
     def trainer(self, problem: Problem) -> Trainer:

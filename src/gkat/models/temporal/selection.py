@@ -30,7 +30,7 @@ def widest(train: Sample, seed: int) -> np.ndarray:
 def narrowed(train: Sample, val: Sample, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """By recursive elimination: the set that is next wider than the one that validates best, and
     the next narrower than that."""
-    sets, errors = [np.arange(train.x.shape[1])], []
+    sets, errors = [np.arange(train.x.shape[1])], list[float]()
     if len(val.y) < _FEWEST_VALIDATED or len(sets[0]) <= _SIZES[-1]:
         return sets[0], sets[0][:0]
     for size in [*(own for own in _SIZES if own < len(sets[0])), 0]:
@@ -64,7 +64,9 @@ def _tried(train: Sample, val: Sample | None, seed: int) -> tuple[np.ndarray, fl
     }
     gains, error = np.zeros(width), 0.0
     for target in _most_varied(train.y):
-        known = [(own.x, own.y[:, target], ~np.isnan(own.y[:, target])) for own in (train, val) if own]
+        known = [
+            (own.x, own.y[:, target], ~np.isnan(own.y[:, target])) for own in (train, val) if own
+        ]
         data, *held_out = (lightgbm.Dataset(x[rows], y[rows]) for x, y, rows in known if rows.any())
         curves: dict[str, Any] = {}
         recording = [lightgbm.record_evaluation(curves)]

@@ -83,7 +83,9 @@ def _plan(problem: Problem) -> Plan:
     def sample(rows: np.ndarray, columns: np.ndarray) -> Sample:
         most = int(np.clip(_TRIAL_CELLS // len(columns), 2000, _TRIAL_ROWS))
         rows = sampled(task, rows, most, rng)[0]
-        return Sample(_made(task, plan_of(columns), rows), task.objectives.free_values(task.y[rows]))
+        return Sample(
+            _made(task, plan_of(columns), rows), task.objectives.free_values(task.y[rows])
+        )
 
     wide = widest(sample(train, np.arange(starts[-1])), problem.seed)
     kept, telling = narrowed(sample(train, wide), sample(val, wide), problem.seed)

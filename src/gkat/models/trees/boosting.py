@@ -141,7 +141,9 @@ class NarrowBoosting(Boosting):
         if not lesson.telling:
             return None
         share = max(config.column_share, 0.6)
-        return super().fit(objective, lesson.narrowed(lesson.telling), config.changed(column_share=share))
+        return super().fit(
+            objective, lesson.narrowed(lesson.telling), config.changed(column_share=share)
+        )
 
 
 def _threads(x: np.ndarray) -> int:

@@ -21,6 +21,7 @@ from gkat.tasks.base import IN_TIME, Rows, Task, embedding_columns
 from gkat.tasks.baselines import Baseline, Features, feature_models
 from gkat.tasks.objective import Objective
 from gkat.tasks.temporal.history import History, Nodes
+from gkat.words import shown
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +85,9 @@ class ExampleTask(Task):
 
     def describe(self, objective: Objective) -> str:
         nodes = self.asked.tables[self.asked.asked].spec.name
-        return f"{objective.name}: {objective.describe()}, for {nodes} as of a time"
+        return (
+            f"{objective.name}: {objective.describe()}, for a node of {shown(nodes)} as of a time"
+        )
 
     def describe_inputs(self) -> str:
         each = zip(self.asked.tables, self.encoder.tables, strict=True)
