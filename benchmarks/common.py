@@ -118,13 +118,13 @@ def mean_and_spread(values, scale=100, digits=1):
     return f"{text} ± {scale * statistics.stdev(values):.{digits}f}" if len(values) > 1 else text
 
 
-def kept_results(function, jobs, file, workers):
-    """`function(*job)` for each job, a process each. Results are kept in a file as they finish,
-    and a job that the file already holds is not run again."""
+def kept_results(function, jobs, file, workers, pool_of=processes):
+    """`function(*job)` for each job, by default a process each. Results are kept in a file as
+    they finish, and a job that the file already holds is not run again."""
     lines = file.read_text().splitlines() if file.exists() else []
     results = {tuple(line["job"]): line for line in map(json.loads, lines)}
     file.parent.mkdir(parents=True, exist_ok=True)
-    with processes(workers) as pool:
+    with pool_of(workers) as pool:
         waiting = {pool.submit(function, *job): job for job in jobs if job not in results}
         for done in as_completed(waiting):
             job = waiting[done]

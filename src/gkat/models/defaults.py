@@ -6,6 +6,7 @@ import numpy as np
 
 from gkat.data import Encoded
 from gkat.models import traits
+from gkat.models.typed import typing_fields
 from gkat.tasks import MANY_GRAPHS, ONE_GRAPH, Task
 from gkat.training.problem import Problem
 
@@ -89,7 +90,8 @@ def _for_one_graph(problem: Problem) -> list[Fields]:
         )
     if defaults.far and problem.validated:  # The likeliest goes first, so that others are pruned.
         candidates.sort(key=lambda fields: not fields.get("label_attention"))
-    return [fields | {"reasons": reasons} for fields in candidates]
+    typing = typing_fields(problem.train.task) if defaults.tried or problem.fixed.get("typed") else {}
+    return [fields | typing | {"reasons": reasons} for fields in candidates]
 
 
 _BY_LAYOUT = {ONE_GRAPH: _for_one_graph, MANY_GRAPHS: _for_many_graphs}

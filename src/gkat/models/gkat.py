@@ -35,22 +35,25 @@ from gkat.models.attribution import (
 from gkat.models.defaults import gkat_defaults
 from gkat.models.memo import Memo
 from gkat.models.neural import IN_PARTS, NeuralConfig, NeuralEstimator
+from gkat.models.typed import typing_of
 from gkat.nn import GKAT, LabelAttention
 from gkat.nn.embedding import LABEL_HOPS
 from gkat.nn.quantiles import BINS
+from gkat.nn.typed import TypedGKAT
 from gkat.tasks import ONE_GRAPH, Task
 from gkat.training.config import Config, Overrides, setting
 from gkat.training.device import device_of
 from gkat.training.problem import Problem
 from gkat.training.state import FACTORS
 from gkat.training.trainer import Trainer
+from gkat.words import counted
 
 _SEARCHED = "channels", "layers", "attention", "dropout", "input_dropout", "lr", "weight_decay"
 """In this order, which the sampler's draws follow."""
 
 
 class GKATConfig(NeuralConfig, frozen=True):
-    planned = ("batch_nodes", "fanout", "consistency")
+    planned = ("batch_nodes", "fanout", "consistency", "typed")
 
     model: str = "gkat"
     layers: int = setting(2)
@@ -73,6 +76,13 @@ class GKATConfig(NeuralConfig, frozen=True):
     """Nodes that a process learns from in a step. With 0, a step is the whole graph."""
     fanout: int = setting(0, only=ONE_GRAPH)
     """The most neighbours that are sampled for a node of a mini-batch."""
+    typed: bool = setting(False, only=ONE_GRAPH)
+    """Whether node types and relations have their own weights, and attention walks relations."""
+    relation_steps: int = setting(4, 1, below=17, only=ONE_GRAPH)
+    type_columns: list[int] = Field(default_factory=list)
+    relation_columns: list[int] = Field(default_factory=list)
+    routes: list[list[int]] = Field(default_factory=list)
+    """These three are those of `nn.typed.Typing`."""
 
     @property
     def attends(self) -> bool:
@@ -96,6 +106,8 @@ class GKATConfig(NeuralConfig, frozen=True):
 
     def suits(self, overrides: Overrides) -> bool:
         given = overrides.settings
+        if self.typed and (overrides.names_kernel or not given.get("typed", True)):
+            return False
         if not self.layers:
             asked = ("attention", "multi_scale", "label_attention")
             return not (overrides.names_kernel or any(map(given.get, asked)))
@@ -110,6 +122,8 @@ class GKATConfig(NeuralConfig, frozen=True):
         if overrides.settings.get("label_attention") is True:
             config = config.changed(label_inputs=True)
         config = super(GKATConfig, config).overridden(overrides, layout)
+        if config.typed and overrides.names_kernel:
+            raise InputError("A typed network attends along relations, so it takes no kernel.")
         if config.multi_scale >= (asked := overrides.settings.get("multi_scale", 0)):
             return config
         if "layers" in overrides.settings:
@@ -129,6 +143,8 @@ class GKATConfig(NeuralConfig, frozen=True):
                 "label_attention cannot be combined with smoothing, which would hand each node "
                 "its own label."
             )
+        if config.typed and not config.routes:
+            raise InputError("typed needs a graph with several node types or relations.")
         spare = max(config.layers - config.attention, 0)
         config = config.changed(multi_scale=min(config.multi_scale, spare))
         if config.reaches:
@@ -142,11 +158,14 @@ class GKATConfig(NeuralConfig, frozen=True):
 
     def _attentions(self) -> list[str]:
         more = {"multi-scale attention": self.reaches, "label attention": self.attends_to_labels}
-        return [*super()._attentions(), *(name for name, used in more.items() if used)]
+        walks = [f"walks of {counted(self.relation_steps, 'step')} along learned relations"]
+        first = walks * self.attends if self.typed else super()._attentions()
+        return [*first, *(name for name, used in more.items() if used)]
 
     def _traits(self) -> dict[str, Any]:
         batches = f"mini-batches of {self.batch_nodes:,} nodes with up to {self.fanout} neighbours"
         return {
+            "weights for each node type and relation": self.typed,
             "batch normalisation": self.norm and self.layers,
             "quantile embeddings": self.quantiles and self.numeric,
             "degrees as inputs": self.structure == 1,
@@ -175,7 +194,8 @@ class GKATEstimator(NeuralEstimator):
         means = config.label_inputs and not config.label_attention
         sizes = config.channels, widths, config.heads
         labels = LabelAttention(*sizes) if config.attends_to_labels else None
-        return GKAT(
+        typed = partial(TypedGKAT, typing_of(config, encoder), config.relation_steps)
+        return (typed if config.typed else GKAT)(
             attention=config.attention,
             input_dropout=config.input_dropout,
             spared=config.spared,
@@ -253,6 +273,12 @@ class GKATEstimator(NeuralEstimator):
         nodes, fanout = (getattr(config, n) if n in fixed else None for n in config.planned[:2])
         if GRAPHS[task.layout].bounded or nodes == 0:
             return config
+        if config.typed and "typed" not in fixed:
+            shared = problem.group.size > 1
+            if nodes or fanout or shared or self.shortage(task, memory, training=True):
+                reason = "Mini-batches need one set of weights for all node types and relations."
+                plain = type(self)(config.changed(reason, typed=False), task.encoder)
+                return plain.plan(problem, fixed)
         if not self._divisible():
             if nodes or fanout:
                 raise InputError(f"Mini-batches are asked for. They need {IN_PARTS}.")
@@ -316,7 +342,8 @@ class GKATEstimator(NeuralEstimator):
 
     def _divisible(self) -> bool:
         """Whether some nodes' rows of every mask can be found without the others'."""
-        return all(gives_rows(block.conv.kernel) for block in self.network.blocks if block.conv)
+        kernels = (block.conv.kernel for block in self.network.blocks if block.conv)
+        return not self.config.typed and all(map(gives_rows, kernels))
 
     def _sampler(self, task: Task, problem: Problem, fanout: int) -> Sampler:
         store = store_of(task.encoded, self.network.directed, problem.memory)

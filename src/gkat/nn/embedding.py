@@ -78,8 +78,7 @@ class Embedding(nn.Module):
 
     def forward(self, x: Tensor | None, structural: Tensor, spread: Tensor | None) -> Tensor:
         """For any nodes, given their rows of `structure` and of `spread_labels`."""
-        structural = (structural - self.mean) * self.factor
-        out = self.lin_structure(structural.clamp(-_CLIP, _CLIP).to(self.weight.dtype))
+        out = self._structural(structural)
         shape = (structural.shape[0], self.weight.shape[0])
         if (x is None and shape[1]) or (x is not None and x.shape != shape):
             raise ValueError(
@@ -93,13 +92,21 @@ class Embedding(nn.Module):
             out = out + self.lin_labels(spread)
         return F.relu(out)
 
-    def _features(self, x: Tensor) -> Tensor:
+    def _structural(self, structural: Tensor) -> Tensor:
+        structural = (structural - self.mean) * self.factor
+        return self.lin_structure(structural.clamp(-_CLIP, _CLIP).to(self.weight.dtype))
+
+    def _features(self, x: Tensor, gains: tuple[Tensor, Tensor] | None = None) -> Tensor:
+        """`gains` are a table of factors for the columns, and each node's row in it."""
         if x.dtype != self.weight.dtype and not torch.is_autocast_enabled(x.device.type):
             raise TypeError(f"x has dtype {x.dtype}, but the model {self.weight.dtype}")
         if x.layout == torch.strided:
             columns = torch.arange(x.shape[1], device=x.device)
+            x = x if gains is None else x * gains[0].index_select(0, gains[1])
             return self._dropped(x, columns) @ (self.weight * self.scale)
         pattern, values = _as_matrix(x)
+        if gains is not None:
+            values = values * gains[0][gains[1][pattern.row()], pattern.col, None]
         values = self._dropped(values, pattern.col[:, None]) * self.scale
         product = spmm(SparseMatrix(pattern, values), wide(self.weight)[:, None])
         return product[:, 0].to(self.weight.dtype)

@@ -210,10 +210,13 @@ class GKAT(nn.Module):
             labelled = labels, layer.kernel.among(graph, labels)
         elif labels is not None:
             spread = self.embedding.spread_labels(labels, graph)
-        sides = directions(graph, self.directed) if len(self.blocks) else []
-        everyone = Neighbourhood([edges_of(side, edge_attr) for side in sides], graph)
+        everyone = self._neighbourhood(graph, edge_attr)
         structure = self.embedding.structure(graph, edge_attr)
         return Subgraph(structure, spread, [everyone] * len(self.blocks), None, labelled)
+
+    def _neighbourhood(self, graph: Graph, edge_attr: Tensor | None) -> Neighbourhood:
+        sides = directions(graph, self.directed) if len(self.blocks) else []
+        return Neighbourhood([edges_of(side, edge_attr) for side in sides], graph)
 
 
 class _Readout(nn.Module):
