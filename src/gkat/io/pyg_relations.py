@@ -13,7 +13,7 @@ from gkat.data.schema import EdgeSpec, Schema
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options
-from gkat.io.pyg import _array as as_array
+from gkat.io.pyg import as_array
 from gkat.notes import note
 from gkat.words import listed, shown
 

@@ -14,7 +14,7 @@ from gkat.data.splits import MASKS, split_from_masks
 from gkat.errors import InputError
 from gkat.io import arrays
 from gkat.io.options import Options
-from gkat.io.pyg import _array as as_array
+from gkat.io.pyg import as_array
 from gkat.io.pyg_relations import EDGE_INPUTS, Store, edge_indices, read_relations
 from gkat.notes import note
 from gkat.words import counted, listed, shown
