@@ -36,7 +36,7 @@ OURS = {"gkat": {}, "attention=0": {"settings": {"attention": 0}}}
 SEARCH = [
     {"layers": layers, "ids": ids, **rates}
     for (layers, ids), rates in itertools.product(
-        ((2, True), (3, True), (2, False), (4, False)),
+        ((2, True), (2, False), (3, True)),
         (
             {"dropout": 0.2, "lr": 0.005, "weight_decay": 1e-3},
             {"dropout": 0.6, "lr": 0.01, "weight_decay": 5e-3},
@@ -99,12 +99,23 @@ class Sage(nn.Module):
         self.conv = SAGEConv((CHANNELS, CHANNELS), CHANNELS)
 
     def forward(self, x, edge_index):
-        return self.conv(x, edge_index).relu()
+        return self.conv(x, edge_index)
+
+
+class HeteroSage(nn.Module):
+    """The activation stays outside, as `to_hetero` wants it to apply to every node type."""
+
+    def __init__(self, metadata):
+        super().__init__()
+        self.conv = to_hetero(Sage(), metadata)
+
+    def forward(self, x, edge_index):
+        return {name: h.relu() for name, h in self.conv(x, edge_index).items() if h is not None}
 
 
 PEERS = {
     "HGT": lambda metadata: HGTConv(CHANNELS, CHANNELS, metadata, HEADS),
-    "SAGE": lambda metadata: to_hetero(Sage(), metadata),
+    "SAGE": HeteroSage,
 }
 
 

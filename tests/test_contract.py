@@ -9,6 +9,7 @@ import torch
 import gkat
 from gkat import features, kernels, masks
 from gkat.functional import attention_weights
+from gkat.kernels.relation_walk import Bundles, RelationWalk, TypedGraph
 from tests.reference import (
     assert_matches,
     dense_adjacency,
@@ -41,6 +42,16 @@ class Custom(kernels.Kernel):
         return self.build(graph, a + self.scale.abs() * (a @ a), a)
 
 
+class Relations(RelationWalk):
+    """An edge's route follows from its weight, so that it keeps it in any batch and order."""
+
+    def forward(self, graph):
+        route, edges = (97 * graph.weights()).long() % self.routes, torch.arange(graph.num_edges)
+        edges = edges.to(graph.device)
+        bundles = Bundles.of(graph, graph.edge_index, edges, route, self.routes)
+        return super().forward(TypedGraph(graph, torch.zeros_like(graph.batch), bundles))
+
+
 KERNELS = {
     "complete": Case(kernels.Complete),
     "adjacency": Case(kernels.Adjacency),
@@ -63,6 +74,7 @@ KERNELS = {
     "learned key walk": Case(lambda: kernels.LearnedWalk(HEADS, sides="key", walks=None)),
     "multi-scale": Case(lambda: kernels.MultiScale(HEADS, smallest=3, eval_draws=2).eval(), False),
     "shared multi-scale": Case(lambda: kernels.MultiScale(weights="length").eval(), exact=False),
+    "relation walk": Case(lambda: Relations(3, HEADS, steps=3)),
     "line": Case(lambda: kernels.Grid(12, HEADS), exact=False),
     "tree": Case(kernels.Tree, graph=random_forest),
     "shortest path": Case(lambda: kernels.ShortestPath(HEADS, max_distance=2)),

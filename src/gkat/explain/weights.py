@@ -78,13 +78,21 @@ def _propagation(members: list[Propagation], task: Task) -> Weights:
     ]
     each = zip(task.objectives, details, strict=True)
     details = [task.where_targeted(objective.name, [column])[0] for objective, column in each]
-    meaning = [
-        f"{_NO_ATTENTION} Its output is a weighted sum of the nodes' unsmoothed outputs.",
-        f"These are the exact weights, from {counted(members[0].rounds, 'round')} of "
-        "personalised PageRank.",
-        "They follow from the edges alone, and need not sum to 1.",
-    ]
-    return Weights("smoothing", members[0].weights.cpu().double().numpy(), details, meaning)
+    rounds = members[0].rounds
+    meaning = [f"{_NO_ATTENTION} Its output is a weighted sum of the nodes' unsmoothed outputs."]
+    if members[0].learned:
+        meaning.append(
+            f"These are the weights, from walks of up to {counted(rounds, 'step')} along the "
+            "relations that it has learned to follow."
+        )
+    else:
+        meaning += [
+            f"These are the exact weights, from {counted(rounds, 'round')} of "
+            "personalised PageRank.",
+            "They follow from the edges alone, and need not sum to 1.",
+        ]
+    weights = torch.stack([member.weights.cpu().double() for member in members]).mean(0)
+    return Weights("smoothing", weights.numpy(), details, meaning)
 
 
 def _influence(members: list[Influence], task: Task) -> Weights:

@@ -10,6 +10,9 @@ from gkat.kernels.base import Kernel, widened
 from gkat.masks.chain import ChainMask
 from gkat.ops.sparse import Pattern, SparseMatrix, row_maxima
 
+_PACE = 4.0
+"""Of the logits. Adam moves a parameter by about lr a step, too little to choose among routes."""
+
 
 class Bundles(NamedTuple):
     """The edges of a graph, bundled by their target and their route, in the order of the routes.
@@ -76,15 +79,21 @@ class RelationWalk(Kernel):
         """At first the heads range from near to far."""
         self.logits.zero_()
         self.logits[:, -1] = torch.linspace(0.5, -2, self.heads) if self.heads > 1 else -1
+        self.logits.div_(_PACE)
+
+    def preferences(self) -> Tensor:
+        """[steps, routes + 1, heads], whose softmax over a node's routes is `p`."""
+        return _PACE * self.logits
 
     def forward(self, graph: Graph) -> ChainMask:
         if not isinstance(graph, TypedGraph) or len(graph.bundles.sizes) != self.routes + 1:
             raise TypeError(f"this kernel takes a TypedGraph with {self.routes} routes")
         bundles, factors = graph.bundles, []
         node, route = bundles.gather.row(), bundles.route[bundles.gather.col]
-        logits = widened(self.logits, graph).transpose(0, 1).flatten(1).index_select(0, route)
+        logits = widened(self.preferences(), graph).transpose(0, 1).flatten(1)
+        logits = logits.index_select(0, route)
         odds = (logits - row_maxima(logits, node, graph.num_nodes).index_select(0, node)).exp()
         totals = odds.new_zeros(graph.num_nodes, odds.shape[1]).index_add(0, node, odds)
-        for chances in (odds / totals.index_select(0, node)).split(self.heads, 1):
-            factors += [SparseMatrix(bundles.gather, chances), bundles.mean]
+        for step in (odds / totals.index_select(0, node)).split(self.heads, 1):
+            factors += [SparseMatrix(bundles.gather, step), bundles.mean]
         return ChainMask(graph, factors)

@@ -38,9 +38,11 @@ class Propagation(NamedTuple):
     outputs: Tensor
     """The [N, width] outputs that it weighs."""
     rounds: int
+    learned: bool = False
+    """Whether the matrix is that of a `RelationWalk` instead."""
 
     def by_node(self, change: Callable[[Tensor], Tensor]) -> "Propagation":
-        return Propagation(change(self.weights), change(self.outputs), self.rounds)
+        return self._replace(weights=change(self.weights), outputs=change(self.outputs))
 
 
 class Influence(NamedTuple):
@@ -93,13 +95,14 @@ def labels_attended(sampler: Sampler, node: int) -> Attention:
 @torch.enable_grad()
 def propagation_of(network: GKAT, batch: Batch) -> Propagation:
     own: list[Tensor] = []
-    network.head.register_forward_hook(lambda _, __, output: own.append(output))
-    network(*batch.inputs)
+
+    def probe(_: nn.Module, __: Any, output: Tensor) -> Tensor:
+        own.extend([output, output.new_zeros(len(output), 1, requires_grad=True)])
+        return own[1]
+
+    network.head.register_forward_hook(probe)
     # The gradient of a linear map is its transpose, so one pass back gives a whole row.
-    probe = own[0].new_zeros(len(own[0]), 1, requires_grad=True)
-    (row,) = torch.autograd.grad(
-        batch.picked(network.smoothed(probe, batch.inputs[1])).sum(), probe
-    )
+    (row,) = torch.autograd.grad(batch.picked(network(*batch.inputs)).sum(), own[1])
     return Propagation(row[:, 0], own[0], network.smoothing)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from gkat.data import Encoded
 from gkat.models import traits
 from gkat.models.typed import typing_fields
+from gkat.nn.typed import STEPS
 from gkat.tasks import MANY_GRAPHS, ONE_GRAPH, Task
 from gkat.training.problem import Problem
 
@@ -41,6 +42,15 @@ _LABELS: Fields = {
     "averaging": 3.0,
     "patience": 10,
     "grace": 5,
+}
+_TYPED: Fields = {"typed": True, "attention": 1, "channels": 32, "heads": 2, "dropout": 0.3}
+_TYPED_WALKS: Fields = {
+    "typed": True,
+    "smoothing": STEPS,
+    "structure": 0,
+    "channels": 32,
+    "patience": 16,
+    "tolerance": 0.015,
 }
 
 
@@ -90,7 +100,11 @@ def _for_one_graph(problem: Problem) -> list[Fields]:
         )
     if defaults.far and problem.validated:  # The likeliest goes first, so that others are pruned.
         candidates.sort(key=lambda fields: not fields.get("label_attention"))
-    typing = typing_fields(problem.train.task) if defaults.tried or problem.fixed.get("typed") else {}
+    asked = problem.fixed.get("typed")
+    if typing := typing_fields(problem.train.task) if defaults.tried or asked else {}:
+        first, last = defaults.with_types(labels < _FEW_LABELS)
+        others = [] if asked else candidates
+        candidates = [*first, *others, *last] if problem.validated else [*others, *last, *first]
     return [fields | typing | {"reasons": reasons} for fields in candidates]
 
 
@@ -159,6 +173,17 @@ class _NodeDefaults:
             appnp = [plain | {"structure": degrees} for degrees in (0, 1)]
             candidates = appnp + candidates if self.alike else candidates + appnp
         return candidates + attending
+
+    def with_types(self, few_labels: bool) -> tuple[list[Fields], list[Fields]]:
+        """The candidates to try before the others, and those to try after them."""
+        blocks = self.shallow | _TYPED | {"weight_decay": 1e-3 if few_labels else 5e-5}
+        if not few_labels:
+            return [], [blocks | {"quantiles": bool(blocks["numeric"])}]
+        walks = self.shared | _APPNP | _TYPED_WALKS | {"input_dropout": self.strong_dropout}
+        if not self.data.x.shape[1]:
+            return [], [blocks]
+        # Words say the same of a node as of its neighbours, which a table's columns seldom do.
+        return ([walks], [blocks]) if self.wide else ([], [blocks, walks])
 
     def _attending(self, plain: Fields, regularised: list[Fields]) -> list[Fields]:
         """Attention over the labels if they are inputs, and else, on a far-flung graph, reach."""

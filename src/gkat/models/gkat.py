@@ -39,14 +39,14 @@ from gkat.models.typed import typing_of
 from gkat.nn import GKAT, LabelAttention
 from gkat.nn.embedding import LABEL_HOPS
 from gkat.nn.quantiles import BINS
-from gkat.nn.typed import TypedGKAT
+from gkat.nn.typed import STEPS, TypedGKAT
+from gkat.nn.typed_layers import KEY_WIDTH
 from gkat.tasks import ONE_GRAPH, Task
 from gkat.training.config import Config, Overrides, setting
 from gkat.training.device import device_of
 from gkat.training.problem import Problem
 from gkat.training.state import FACTORS
 from gkat.training.trainer import Trainer
-from gkat.words import counted
 
 _SEARCHED = "channels", "layers", "attention", "dropout", "input_dropout", "lr", "weight_decay"
 """In this order, which the sampler's draws follow."""
@@ -77,8 +77,7 @@ class GKATConfig(NeuralConfig, frozen=True):
     fanout: int = setting(0, only=ONE_GRAPH)
     """The most neighbours that are sampled for a node of a mini-batch."""
     typed: bool = setting(False, only=ONE_GRAPH)
-    """Whether node types and relations have their own weights, and attention walks relations."""
-    relation_steps: int = setting(4, 1, below=17, only=ONE_GRAPH)
+    """Whether node types and relations have their own weights, and heads learn their walks."""
     type_columns: list[int] = Field(default_factory=list)
     relation_columns: list[int] = Field(default_factory=list)
     routes: list[list[int]] = Field(default_factory=list)
@@ -106,7 +105,7 @@ class GKATConfig(NeuralConfig, frozen=True):
 
     def suits(self, overrides: Overrides) -> bool:
         given = overrides.settings
-        if self.typed and (overrides.names_kernel or not given.get("typed", True)):
+        if self.typed and not given.get("typed", not overrides.names_kernel):
             return False
         if not self.layers:
             asked = ("attention", "multi_scale", "label_attention")
@@ -158,8 +157,8 @@ class GKATConfig(NeuralConfig, frozen=True):
 
     def _attentions(self) -> list[str]:
         more = {"multi-scale attention": self.reaches, "label attention": self.attends_to_labels}
-        walks = [f"walks of {counted(self.relation_steps, 'step')} along learned relations"]
-        first = walks * self.attends if self.typed else super()._attentions()
+        walks = ["walks along learned relations"] * self.attends
+        first = walks if self.typed else super()._attentions()
         return [*first, *(name for name, used in more.items() if used)]
 
     def _traits(self) -> dict[str, Any]:
@@ -171,7 +170,8 @@ class GKATConfig(NeuralConfig, frozen=True):
             "degrees as inputs": self.structure == 1,
             "degrees and RWSE as inputs": self.structure > 1,
             "training labels as inputs": self.label_inputs,
-            "APPNP propagation of the outputs": self.smoothing,
+            "APPNP propagation of the outputs": self.smoothing and not self.typed,
+            "propagation of the outputs along learned relations": self.smoothing and self.typed,
             batches: self.batch_nodes,
         }
 
@@ -194,7 +194,7 @@ class GKATEstimator(NeuralEstimator):
         means = config.label_inputs and not config.label_attention
         sizes = config.channels, widths, config.heads
         labels = LabelAttention(*sizes) if config.attends_to_labels else None
-        typed = partial(TypedGKAT, typing_of(config, encoder), config.relation_steps)
+        typed = partial(TypedGKAT, typing_of(config, encoder))
         return (typed if config.typed else GKAT)(
             attention=config.attention,
             input_dropout=config.input_dropout,
@@ -306,8 +306,16 @@ class GKATEstimator(NeuralEstimator):
             channels=self.config.channels,
             layers=self.config.layers * (1 + self.config.norm / 2),
             directions=directions,
-            per_node=10 * labels + 12 * self.objectives.width,
+            per_node=10 * labels + 12 * self.objectives.width + self._of_routes(),
         )
+
+    def _of_routes(self) -> int:
+        """A node's bytes for the mean along each of its routes, in each hop and step of a walk."""
+        if not (config := self.config).typed:
+            return 0
+        hops = config.layers + STEPS * KEY_WIDTH * config.attention
+        numbers = hops * config.channels + config.smoothing * config.heads * self.objectives.width
+        return 12 * numbers * (1 + self.network.typing.most_routes())
 
     def without_attention(self) -> Self | None:
         if not self.config.has_attention:
@@ -337,7 +345,7 @@ class GKATEstimator(NeuralEstimator):
             convs = {i: block.conv for i, block in enumerate(network.blocks, 1) if block.conv}
             return attention_of(network, batch, convs)._replace(propagated=config.smoothing > 0)
         if config.smoothing and not config.layers:
-            return propagation_of(network, batch)
+            return propagation_of(network, batch)._replace(learned=config.typed)
         return influence_of(network, batch, directions)
 
     def _divisible(self) -> bool:

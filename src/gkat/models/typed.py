@@ -10,7 +10,7 @@ from gkat.data.preprocessing.encoder import texts_and_others
 from gkat.data.schema import EDGE_TABLE, NODE_TABLE
 from gkat.io.pairs.roles import RELATIONS
 from gkat.loaders.graphs import FullGraph
-from gkat.nn.typed import OTHERS, Typing
+from gkat.nn.typed import Typing
 from gkat.tasks import Task
 from gkat.training.device import CPU
 
@@ -38,21 +38,14 @@ def typing_of(config: Any, encoder: Encoder) -> Typing:
     return Typing(*columns, encoder.schema.directed, tuple(map(tuple, config.routes)))
 
 
-def route_names(typing: Typing, encoder: Encoder) -> list[str]:
-    """As a walk takes them: from the attending node to its neighbour."""
+def names_of(typing: Typing, encoder: Encoder) -> tuple[list[str], list[str]]:
+    """Of the node types and of the relations, as the routes number them."""
     nodes, edges = (
         {slot: value for own in table.values() for slot, value in own.items()}
         for table in _categories(encoder)
     )
     types = [nodes[slot] for slot in typing.types] or ["node"]
-    relations = [*(edges[slot] for slot in typing.relations), "edge"]
-
-    def name(relation: int, back: int, source: int, target: int) -> str:
-        # Messages run along an edge, so a walk to their sources runs against it.
-        arrow = "–{}–" if not typing.directed else "–{}→" if back else "←{}–"
-        return f"{types[target]} {arrow.format(relations[relation])} {types[source]}"
-
-    return ["others" if route == OTHERS else name(*route) for route in typing.routes]
+    return types, [*(edges[slot] for slot in typing.relations), "edge"]
 
 
 def _categories(encoder: Encoder) -> list[dict[str, dict[int, str]]]:

@@ -1,5 +1,6 @@
 """The gkat network for a graph with several node types or relations."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import torch
@@ -8,9 +9,12 @@ from torch import Tensor, nn
 from gkat.graph import Graph
 from gkat.kernels.relation_walk import Bundles, RelationWalk, TypedGraph
 from gkat.nn.model import GKAT
+from gkat.nn.neighbours import wide
 from gkat.nn.subgraph import Neighbourhood
 from gkat.nn.typed_layers import RelationConv, RelationHop, TypedEmbedding
 
+STEPS = 4
+"""Of a walk: enough for author, paper, venue, paper, author."""
 OTHERS = (-1, -1, -1, -1)
 """As the last route, it takes the edges of all that are not listed."""
 
@@ -58,6 +62,10 @@ class Typing(NamedTuple):
         routes = torch.stack(torch.unravel_index(kept, shape), 1).tolist()
         return routes + [list(OTHERS)] * (len(codes) > most)
 
+    def most_routes(self) -> int:
+        """That a node of any one type has."""
+        return max(Counter(route[3] for route in self.routes).values()) + (OTHERS in self.routes)
+
     def apply(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None) -> TypedGraph:
         """An edge on no route is left out."""
         types = self.types_of(x, graph)
@@ -72,11 +80,14 @@ class Typing(NamedTuple):
 
 
 class TypedGKAT(GKAT):
-    """`GKAT` with an encoder for each node type, weights for each route, and attention under a
-    `RelationWalk` of so many `steps`. It takes whole graphs, whose types it reads once."""
+    """`GKAT` with an encoder for each node type and weights for each route.
 
-    def __init__(self, typing: Typing, steps: int, *, attention: int, **options: Any) -> None:
-        super().__init__(attention=attention, **options)
+    Its blocks attend under a `RelationWalk`, and `smoothing` is the steps of another, along which
+    the outputs are averaged. It takes whole graphs, and reads the types of each once.
+    """
+
+    def __init__(self, typing: Typing, *, heads: int, attention: int, **options: Any) -> None:
+        super().__init__(heads=heads, attention=attention, **options)
         self.typing, plain = typing, self.embedding
         width, channels = plain.weight.shape
         self.embedding = TypedEmbedding(
@@ -97,8 +108,9 @@ class TypedGKAT(GKAT):
         for place, block in enumerate(blocks):
             block.hops = nn.ModuleList([RelationHop(channels, routes, gated)])
             if place >= len(blocks) - attention:
-                walk = RelationWalk(routes, block.conv.heads, steps)
+                walk = RelationWalk(routes, heads, STEPS)
                 block.conv = RelationConv(channels, block.conv.out_channels, walk)
+        self.walk = RelationWalk(routes, heads, self.smoothing) if self.smoothing else None
 
     def fit_scales(self, x: Tensor | None, graph: Any, edge_attr: Tensor | None = None) -> None:
         super().fit_scales(x, self._typed(x, graph, edge_attr), edge_attr)
@@ -122,6 +134,12 @@ class TypedGKAT(GKAT):
         pool: bool = True,
     ) -> Tensor:
         return super().embed(x, self._typed(x, graph, edge_attr), edge_attr, labels, pool=pool)
+
+    def smoothed(self, start: Tensor, graph: Any) -> Tensor:
+        if self.walk is None:
+            return start
+        each = wide(start)[:, None].expand(-1, self.walk.heads, -1)
+        return self.walk(graph).matmul(each).mean(1)
 
     def _typed(self, x: Tensor | None, graph: Graph, edge_attr: Tensor | None) -> TypedGraph:
         return graph.prepared(self.typing, lambda: self.typing.apply(x, graph, edge_attr))

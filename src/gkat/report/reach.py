@@ -9,9 +9,11 @@ import torch
 from gkat.kernels import Grid, Kernel, LearnedWalk, MultiScale, ShortestPath
 from gkat.kernels.catalogue import KERNELS
 from gkat.kernels.label_walk import LabelWalk
+from gkat.kernels.relation_walk import RelationWalk
+from gkat.models.meta_paths import meta_paths
 from gkat.runs.run import Run
 
-_MOST_TABLES, _MOST_HEADS = 8, 16
+_MOST_TABLES, _MOST_HEADS, _MOST_PATHS = 8, 16, 5
 _WALKS = (
     "Each head weighs random walks by their number of steps, where 0 steps is the node itself. "
     "These weights are learned. They say where a head can look; within that, the nodes' features "
@@ -56,6 +58,8 @@ def reach(run: Run) -> tuple[str, list[Table]]:
         if isinstance(kernel, LearnedWalk | ShortestPath):
             layer = re.search(r"\.(\d+)\.", name)
             tables += _tables(f"Layer {int(layer[1]) + 1}" if layer else "All layers", kernel)
+        elif isinstance(kernel, RelationWalk):
+            others[_relations(kernel, run)] = None
         else:
             others[_in_words(kernel)] = None
     if not tables:
@@ -66,6 +70,12 @@ def reach(run: Run) -> tuple[str, list[Table]]:
     if len(tables) > _MOST_TABLES or len(tables[0].heads) > _MOST_HEADS:
         about += f" At most the last {_MOST_TABLES} tables and first {_MOST_HEADS} heads are shown."
     return about, [replace(own, heads=own.heads[:_MOST_HEADS]) for own in tables[-_MOST_TABLES:]]
+
+
+def _relations(kernel: RelationWalk, run: Run) -> str:
+    paths = meta_paths(kernel, run.model.members[0].starting_point().config, run.encoder)
+    likeliest = "; ".join(f"{path} ({share:.0%})" for path, share in paths[:_MOST_PATHS])
+    return f"Each head learns which relations to walk. The likeliest meta-paths are: {likeliest}."
 
 
 def _in_words(kernel: Kernel) -> str:
