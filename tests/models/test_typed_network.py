@@ -1,7 +1,8 @@
 """The network that tells node types and relations apart."""
 
+import re
+
 import numpy as np
-import polars as pl
 import pytest
 import torch
 
@@ -69,9 +70,12 @@ def test_it_learns_the_relation_that_matters_and_is_reopened(layers, tmp_path):
     model = gkat.load(run)
     assert model.predict(data).equals(fitted.predict(data))
     weights = model.explain(data, node="user:3")
-    if not layers:
-        assert "meta-paths are: user –buys– item (" in (run / "report.html").read_text("utf-8")
-        print(weights)
+    assert weights["weight"].sum() == pytest.approx(1, abs=1e-4)
+    if not layers:  # Only the walk can have told the relations apart.
+        bought = data["user", "buys", "item"].edge_index[1, 3]
+        assert weights["node"][0] == f"item:{bought}"
+        likeliest = re.search(r"meta-paths are: (.*?) \(", (run / "report.html").read_text("utf-8"))
+        assert set(re.findall(r"–(\w+)–", likeliest[1])) == {"buys"}
 
 
 def test_the_direction_of_a_relation_counts():
@@ -91,10 +95,14 @@ def test_the_direction_of_a_relation_counts():
 
 @pytest.mark.parametrize(
     ("relations", "options", "message"),
-    [(1, {}, "several node types or relations"), (2, {"kernel": "adjacency"}, "takes no kernel")],
+    [
+        (1, {}, "several node types or relations"),
+        (2, {"kernel": "adjacency"}, "takes no kernel"),
+        (2, {"settings": {"typed": True, "batch_nodes": 4}}, "need typed=false"),
+    ],
 )
 def test_what_cannot_be_typed_is_refused(relations, options, message):
     edges = {("a", name, "a"): [[0, 1], [2, 3]] for name in ("likes", "knows")[:relations]}
     data = hetero({"a": {"x": torch.eye(8), "y": [0, 1] * 4}}, edges)
     with pytest.raises(InputError, match=message):
-        gkat.fit(data, settings={"typed": True}, **options, **TYPED)
+        gkat.fit(data, **{"settings": {"typed": True}} | options, **TYPED)

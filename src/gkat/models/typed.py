@@ -45,7 +45,8 @@ def names_of(typing: Typing, encoder: Encoder) -> tuple[list[str], list[str]]:
         for table in _categories(encoder)
     )
     types = [nodes[slot] for slot in typing.types] or ["node"]
-    return types, [*(edges[slot] for slot in typing.relations), "edge"]
+    unnamed = next(iter(tables)) if len(tables := encoder.schema.edges) == 1 else "edge"
+    return types, [*(edges[slot] for slot in typing.relations), unnamed]
 
 
 def _categories(encoder: Encoder) -> list[dict[str, dict[int, str]]]:
