@@ -34,6 +34,7 @@ def task_of(data, targets):
     encoder = SimpleNamespace(
         targets=targets, schema=schema, node_width=data.x.shape[1], edge_width=width
     )
+    encoder.node_columns = encoder.edge_columns = encoder.untargeted = ()
     table = SimpleNamespace(as_of=lambda rows: table)
     return TASKS[level](table, encoder, data)
 
