@@ -74,7 +74,11 @@ class TemporalModel(nn.Module):
         self.lin_x = nn.Linear(widths[0], hidden, bias=False) if widths[0] else None
         self.encoders = nn.ModuleList(nn.Linear(width, channels) for width, _ in tables)
         self.texts = nn.ModuleDict(
-            {str(i): nn.Linear(text, channels, bias=False) for i, (_, text) in enumerate(tables) if text}
+            {
+                str(i): nn.Linear(text, channels, bias=False)
+                for i, (_, text) in enumerate(tables)
+                if text
+            }
         )
         self.attention = None if kernel is None else _EventAttention(channels, hidden, kernel)
         self.lin_anchors = nn.Linear(anchors * channels, hidden)
@@ -129,7 +133,10 @@ class _EventAttention(nn.Module):
         def maps(count: int, width: int, out: int = channels) -> nn.ModuleList:
             return nn.ModuleList(nn.Linear(width, out) for _ in range(count))
 
-        self.timing, self.relations = maps(kernel.relations, TIMING), maps(kernel.relations, channels)
+        self.timing, self.relations = (
+            maps(kernel.relations, TIMING),
+            maps(kernel.relations, channels),
+        )
         self.lin_context = nn.Linear(hidden, channels)
         self.queries, self.outs = maps(_LAYERS, channels), maps(_LAYERS, channels)
         self.lin_key = nn.Linear(channels, channels, bias=False)
@@ -142,8 +149,8 @@ class _EventAttention(nn.Module):
         events: Events,
         shares: list[Tensor] | None = None,
     ) -> Tensor:
-        mask = self.kernel.weights(events.walked, h.new_ones(len(h), self.kernel.heads).float())
-        mask = SparseMatrix(events.pattern, mask[events.order])
+        entries = self.kernel.weights(events.walked, h.new_ones(len(h), self.kernel.heads).float())
+        mask = SparseMatrix(events.pattern, entries[events.order])
         context = self.lin_context(F.silu(z)).repeat(len(h) // max(len(z), 1), 1)
         v = torch.cat([h, *tokens])
         k, v = self.lin_key(v).unflatten(1, self.shape), v.unflatten(1, self.shape)

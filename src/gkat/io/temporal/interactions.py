@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, NodeTable, Timeline
 from gkat.data.edges import Edges, EdgeTable
 from gkat.data.ids import by_id
-from gkat.data.names import find, found, unused, without
+from gkat.data.names import find, find_any, found, require, unused, without
 from gkat.data.origin import Origin
 from gkat.data.pairs import LINK, LINKS, pair_keys, pair_names
 from gkat.data.parse.text import spell
@@ -19,11 +20,12 @@ from gkat.data.temporal.tables import ALWAYS, INTERACTION, LINKED, DatedTable, E
 from gkat.errors import InputError
 from gkat.io.arrays import named_columns
 from gkat.io.options import Options
+from gkat.io.pairs.asked import read_dated_pairs
 from gkat.io.pairs.relations import choose_relation
 from gkat.io.pairs.roles import EdgeRoles, edge_roles
 from gkat.io.temporal.examples import own_split
 from gkat.io.temporal.linking import without_undated
-from gkat.io.temporal.times import Clock
+from gkat.io.temporal.times import USUAL, Clock
 from gkat.notes import collect_notes, note
 from gkat.words import counted, shown
 
@@ -42,12 +44,14 @@ def is_about_events(data: Dataset, options: Options) -> bool:
         return bool(options.repeats)
     assert data.pairs is not None
     keys = pair_keys(data.pairs.edges.index, data.num_nodes, ordered=True)
-    return data.pairs.linked.all() and len(np.unique(keys)) <= (1 - _REPEATED) * len(keys)
+    return bool(data.pairs.linked.all()) and len(np.unique(keys)) <= (1 - _REPEATED) * len(keys)
 
 
-def as_events(links: Dataset, trained: TemporalSpec | None, split: str | None = None) -> Dataset:
+def as_events(
+    links: Dataset, trained: TemporalSpec | None, options: Options | None = None
+) -> Dataset:
     """With the links to learn from or, given a model, those since its validation; and a non-link
-    beside each. `split` is the user's column for that."""
+    beside each. `options` are those of training."""
     assert links.plain is not None and links.pairs is not None
     source = trained.links if trained and trained.links else links.schema
     roles = edge_roles([], [], Options(), source)
@@ -55,14 +59,15 @@ def as_events(links: Dataset, trained: TemporalSpec | None, split: str | None = 
     with collect_notes():
         own, others, _ = choose_relation(links.plain.edges.tables, roles, source.target)
     rows = Edges(own).stacked().take(np.flatnonzero(links.pairs.linked))
-    if not find(roles.by, rows.columns.columns):
+    if not (time := find(roles.by, rows.columns.columns)):
         raise InputError(f"The model needs the times in column {shown(roles.by)} of the edges.")
-    clock, aside = Clock(trained and trained.dated), [*roles.aside, split or "split"]
+    split = _split_column(rows, options) if options else None
+    clock, aside = Clock(trained.dated if trained else None), [*roles.aside, split or "split"]
     tables = [_nodes(links.plain), _events(rows, LINKS, roles, aside, clock)]
     names = (o.relation for o in others if o.relation not in source.target.mirrors)
     for name in [own.name for own in trained.tables[2:]] if trained else dict.fromkeys(names):
-        parts = [table for table in others if table.relation == name]
-        stacked = Edges(parts).stacked() if parts else EdgeTable(np.zeros((2, 0), np.int32))
+        files = [table for table in others if table.relation == name]
+        stacked = Edges(files).stacked() if files else EdgeTable(np.zeros((2, 0), np.int32))
         tables.append(_events(stacked, name, roles, aside, clock))
     if trained:
         tables = [replace(t, spec=spec) for t, spec in zip(tables, trained.tables, strict=True)]
@@ -73,8 +78,7 @@ def as_events(links: Dataset, trained: TemporalSpec | None, split: str | None = 
     if trained:
         parts = np.where(usable & (events.time > trained.learnt_until), TEST, -1)
     elif split:
-        column = rows.columns[found([split], rows.columns.columns)[0]]
-        parts = np.where(usable, own_split(column, timeline, rows.origin), -1)
+        parts = np.where(usable, own_split(rows.columns[split], timeline, rows.origin), -1)
     else:
         parts = by_time(timeline, usable, rows.origin, _SHARES)
     until = float(events.time[(parts == TRAIN) | (parts == VAL)].max(initial=ALWAYS))
@@ -85,9 +89,19 @@ def as_events(links: Dataset, trained: TemporalSpec | None, split: str | None = 
             "Each link is an event, and the next one of a source is predicted from earlier ones, "
             "whether the pair has met before or not. For new pairs alone, pass --no-repeats."
         )
-    cells = rows.columns[found([roles.by], rows.columns.columns)[0]]
+    cells = rows.columns[time]
     data = _with_non_links(links, tables, spec, parts, cells, rows.origin, training=not trained)
-    return replace(data, reader_notes=links.plain.reader_notes, paths=links.paths, plain=links.plain)
+    return replace(data, reader_notes=links.plain.reader_notes, paths=links.paths)
+
+
+def read_asked(given: Any, data: Dataset) -> tuple[np.ndarray, np.ndarray, pl.Series | None]:
+    """A user's pairs, their times or NaN, and the column of those if there is one."""
+    spec = data.schema.temporal
+    assert spec is not None and spec.links is not None and data.plain is not None
+    ends, frame, origin = read_dated_pairs(given, data.plain, spec.links)
+    if name := find_any([spec.time, *USUAL], frame.columns):
+        return ends, Clock(spec.dated).read(frame[name], origin), frame[name]
+    return ends, np.full(ends.shape[1], np.nan), None
 
 
 def asking(
@@ -122,7 +136,7 @@ def _with_non_links(
     """A non-link has a link's source and time, and any other target of that part or an earlier
     one. No seed of the user's moves them, so that two models are scored on the same."""
     events, rng, rank = tables[LINKED], np.random.default_rng(0), np.argsort(by_id(links.node_keys))
-    (sources, targets), chosen, others = events.keys, [], []
+    (sources, targets), chosen, others = events.keys, list[Any](), list[Any]()
     order = np.lexsort((rank[targets], rank[sources], events.time))
     for part, most in _MOST_LINKS.items():
         rows = order[parts[order] == part]
@@ -144,11 +158,18 @@ def _with_non_links(
         Edges.distinct(np.zeros((2, 0), np.int64)),
         timeline=Timeline(spec.time, events.time, spec.dated),
         examples=Examples(tables, 0, ends, ()),
-        plain=links.plain,
+        plain=links,
     )
     data = asking(base, ends, events.time[rows], cells.gather(rows), origin.take(rows))
     linked = pl.DataFrame({LINK: np.resize([1, 0], len(rows))})
     return replace(data, targets=linked, split=parts[rows] if training else None)
+
+
+def _split_column(rows: EdgeTable, options: Options) -> str | None:
+    columns = rows.columns.columns
+    if options.split_column:
+        return require(options.split_column, columns, "--split-column", rows.origin.name)
+    return find("split", columns) if options.edge_time else None
 
 
 def _nodes(plain: Dataset) -> DatedTable:
@@ -172,7 +193,9 @@ def _events(
     elif len(rows):
         note(f"The relation {shown(name)} has no times, so it is taken to have always been there.")
     inputs = without(frame, found(aside, frame.columns)).get_columns()
-    inputs += [] if rows.weight is None else [pl.Series(unused("weight", frame.columns), rows.weight)]
+    inputs += (
+        [] if rows.weight is None else [pl.Series(unused("weight", frame.columns), rows.weight)]
+    )
     whole = bool(clock.dated) and not (time[np.isfinite(time)] % 1).any()
     keys, names = [KeySpec("source", 0), KeySpec("target", 0)], [own.name for own in inputs]
     spec = TableSpec(name, "edges", [], None, column, None, whole, keys, names)

@@ -71,7 +71,7 @@ class Linker:
         return rows, dropped
 
     def dated(self) -> list[DatedTable]:
-        """A row is no earlier than the nodes that it refers to, as a result is dated by its race."""
+        """No row is earlier than a node that it refers to: a result is dated by its race."""
         tables = [_padded(own) for own in self.tables]
         for _ in range(_PASSES):
             before = list(tables)
@@ -108,7 +108,7 @@ class Linker:
     def _link(self, place: int, spec: TableSpec) -> None:
         if (file := self.files.get(spec.name)) is None:
             return
-        keys, dropped = [], np.zeros(file.frame.height, bool)
+        keys, dropped = list[np.ndarray](), np.zeros(file.frame.height, bool)
         for name in dict.fromkeys(key.column for key in spec.keys):
             types = [key.table for key in spec.keys if key.column == name]
             rows, lost = self.locate(_column(file, name), file.origin, types, "row")
