@@ -5,7 +5,6 @@ All models get the same `HeteroData`, splits and seeds. Each peer first tries th
 """
 
 import itertools
-import statistics
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +31,6 @@ RESULTS = Path(__file__).with_suffix(".jsonl")
 TYPES = {"p": "paper", "a": "author", "s": "subject", "c": "venue", "t": "term"}
 LABELLED = {"acm": "paper", "dblp": "author"}
 LABELS, SEARCHED_ON = (20, 40, 60), 40
-OURS = {"gkat": {}, "attention=0": {"settings": {"attention": 0}}}
 SEARCH = [
     {"layers": layers, "ids": ids, **rates}
     for (layers, ids), rates in itertools.product(
@@ -117,6 +115,7 @@ PEERS = {
     "HGT": lambda metadata: HGTConv(CHANNELS, CHANNELS, metadata, HEADS),
     "SAGE": HeteroSage,
 }
+MODELS = ["gkat", *PEERS]
 
 
 class Peer(nn.Module):
@@ -163,11 +162,12 @@ def run_peer(model, data, labelled, seed, lr, weight_decay, **shape):
     return network().argmax(1), stopped.course()
 
 
-def run_ours(model, data, labelled, seed):
-    fitted = gkat.fit(data, seed=seed, device="cpu", progress=False, **OURS[model])
+def run_ours(data, labelled, seed):
+    fitted = gkat.fit(data, seed=seed, device="cpu", progress=False)
     table = fitted.predict(data)
     classes = table.filter(table["node table"] == labelled)["label_pred"].cast(int).to_numpy()
-    return torch.tensor(classes), {"model": repr(fitted)}
+    alone = {name: own["test"]["accuracy"] for name, own in fitted.metrics["blend"].items()}
+    return torch.tensor(classes), {"alone": alone, "typed": fitted.settings["typed"]}
 
 
 def accuracy(classes, store, part):
@@ -179,7 +179,7 @@ def run(folder, name, model, labels, seed, trial=None):
     if model in PEERS:
         classes, more = run_peer(model, data, LABELLED[name], seed, **SEARCH[trial])
     else:
-        classes, more = run_ours(model, data, LABELLED[name], seed)
+        classes, more = run_ours(data, LABELLED[name], seed)
     scores = {part: accuracy(classes, data[LABELLED[name]], part) for part in ("val", "test")}
     return scores | more | {"seconds": round(time.process_time() - start, 1)}
 
@@ -199,26 +199,25 @@ def jobs(results, name, model, labels, seeds):
 
 
 def table(results, seeds):
-    models = [*OURS, *PEERS]
-    yield markdown(["data", "labels a class", *models, *(f"lead over {peer}" for peer in PEERS)])
+    yield markdown(["data", "labels a class", *MODELS, *(f"lead over {peer}" for peer in PEERS)])
     for name, labels in itertools.product(LABELLED, LABELS):
         tests = {}
-        for model in models:
+        for model in MODELS:
             own = jobs(results, name, model, labels, seeds)
             tests[model] = {job[3]: results[job]["test"] for job in own if job in results}
         cells = [mean_and_spread(list(own.values())) if own else "" for own in tests.values()]
         for peer in PEERS:
             leads = [tests["gkat"][s] - tests[peer][s] for s in tests["gkat"] if s in tests[peer]]
-            cells.append(f"{100 * statistics.mean(leads):+.1f}" if leads else "")
+            cells.append(mean_and_spread(leads) if leads else "")
         yield markdown([name.upper(), labels, *cells], rule=False)
 
 
 def main():
     parser = data_parser(__doc__)
     parser.add_argument("--rows", nargs="+", choices=list(LABELLED), default=list(LABELLED))
-    parser.add_argument("--models", nargs="+", choices=[*OURS, *PEERS], default=[*OURS, *PEERS])
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     parser.add_argument("--labels", nargs="+", type=int, choices=LABELS, default=LABELS)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--results", type=Path, default=RESULTS)
     parser.add_argument("--table", action="store_true", help="run nothing")
     options = parser.parse_args()

@@ -28,7 +28,8 @@ def typing_fields(task: Task) -> dict[str, Any]:
     columns = list(nodes[types]) if types else [], list(edges[relations]) if relations else []
     if max(map(len, columns)) < 2 or not task.encoded.edge_index.size:
         return {}
-    whole, typing = FullGraph(task, CPU), Typing(*map(tuple, columns), encoder.schema.directed)
+    whole = FullGraph(task, CPU)
+    typing = Typing(tuple(columns[0]), tuple(columns[1]), encoder.schema.directed)
     routes = typing.commonest(whole.x, whole.graph, whole.edge_attr, _MOST_ROUTES)
     return {"type_columns": columns[0], "relation_columns": columns[1], "routes": routes}
 
