@@ -40,7 +40,7 @@ SEARCH = [
             {"dropout": 0.6, "lr": 0.01, "weight_decay": 5e-3},
         ),
     )
-] + [{"layers": 2, "ids": True, "dropout": 0.6, "lr": 0.01, "weight_decay": 0.0}]
+] + [{"layers": n, "ids": True, "dropout": 0.6, "lr": 0.01, "weight_decay": 0.0} for n in (2, 3)]
 """With `ids`, each node of a type without features has its own learned vector."""
 CHANNELS, HEADS, EPOCHS = 64, 2, 200
 STOPPING = SimpleNamespace(every=2, patience=30)
