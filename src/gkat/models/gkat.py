@@ -35,9 +35,12 @@ from gkat.models.attribution import (
 from gkat.models.defaults import gkat_defaults
 from gkat.models.memo import Memo
 from gkat.models.neural import IN_PARTS, NeuralConfig, NeuralEstimator
+from gkat.models.typed import typing_of
 from gkat.nn import GKAT, LabelAttention
 from gkat.nn.embedding import LABEL_HOPS
 from gkat.nn.quantiles import BINS
+from gkat.nn.typed import STEPS, TypedGKAT
+from gkat.nn.typed_layers import KEY_WIDTH
 from gkat.tasks import ONE_GRAPH, Task
 from gkat.training.config import Config, Overrides, setting
 from gkat.training.device import device_of
@@ -50,7 +53,7 @@ _SEARCHED = "channels", "layers", "attention", "dropout", "input_dropout", "lr",
 
 
 class GKATConfig(NeuralConfig, frozen=True):
-    planned = ("batch_nodes", "fanout", "consistency")
+    planned = ("batch_nodes", "fanout", "consistency", "typed")
 
     model: str = "gkat"
     layers: int = setting(2)
@@ -73,6 +76,12 @@ class GKATConfig(NeuralConfig, frozen=True):
     """Nodes that a process learns from in a step. With 0, a step is the whole graph."""
     fanout: int = setting(0, only=ONE_GRAPH)
     """The most neighbours that are sampled for a node of a mini-batch."""
+    typed: bool = setting(False, only=ONE_GRAPH)
+    """Whether node types and relations have their own weights, and heads learn their walks."""
+    type_columns: list[int] = Field(default_factory=list)
+    relation_columns: list[int] = Field(default_factory=list)
+    routes: list[list[int]] = Field(default_factory=list)
+    """These three are those of `nn.typed.Typing`."""
 
     @property
     def attends(self) -> bool:
@@ -96,6 +105,8 @@ class GKATConfig(NeuralConfig, frozen=True):
 
     def suits(self, overrides: Overrides) -> bool:
         given = overrides.settings
+        if self.typed and not given.get("typed", not overrides.names_kernel):
+            return False
         if not self.layers:
             asked = ("attention", "multi_scale", "label_attention")
             return not (overrides.names_kernel or any(map(given.get, asked)))
@@ -110,6 +121,8 @@ class GKATConfig(NeuralConfig, frozen=True):
         if overrides.settings.get("label_attention") is True:
             config = config.changed(label_inputs=True)
         config = super(GKATConfig, config).overridden(overrides, layout)
+        if config.typed and overrides.names_kernel:
+            raise InputError("A typed network attends along relations, so it takes no kernel.")
         if config.multi_scale >= (asked := overrides.settings.get("multi_scale", 0)):
             return config
         if "layers" in overrides.settings:
@@ -129,6 +142,8 @@ class GKATConfig(NeuralConfig, frozen=True):
                 "label_attention cannot be combined with smoothing, which would hand each node "
                 "its own label."
             )
+        if config.typed and not config.routes:
+            raise InputError("typed needs a graph with several node types or relations.")
         spare = max(config.layers - config.attention, 0)
         config = config.changed(multi_scale=min(config.multi_scale, spare))
         if config.reaches:
@@ -142,17 +157,21 @@ class GKATConfig(NeuralConfig, frozen=True):
 
     def _attentions(self) -> list[str]:
         more = {"multi-scale attention": self.reaches, "label attention": self.attends_to_labels}
-        return [*super()._attentions(), *(name for name, used in more.items() if used)]
+        walks = ["walks along learned relations"] * self.attends
+        first = walks if self.typed else super()._attentions()
+        return [*first, *(name for name, used in more.items() if used)]
 
     def _traits(self) -> dict[str, Any]:
         batches = f"mini-batches of {self.batch_nodes:,} nodes with up to {self.fanout} neighbours"
         return {
+            "weights for each node type and relation": self.typed,
             "batch normalisation": self.norm and self.layers,
             "quantile embeddings": self.quantiles and self.numeric,
             "degrees as inputs": self.structure == 1,
             "degrees and RWSE as inputs": self.structure > 1,
             "training labels as inputs": self.label_inputs,
-            "APPNP propagation of the outputs": self.smoothing,
+            "APPNP propagation of the outputs": self.smoothing and not self.typed,
+            "propagation of the outputs along learned relations": self.smoothing and self.typed,
             batches: self.batch_nodes,
         }
 
@@ -175,7 +194,8 @@ class GKATEstimator(NeuralEstimator):
         means = config.label_inputs and not config.label_attention
         sizes = config.channels, widths, config.heads
         labels = LabelAttention(*sizes) if config.attends_to_labels else None
-        return GKAT(
+        typed = partial(TypedGKAT, typing_of(config, encoder))
+        return (typed if config.typed else GKAT)(
             attention=config.attention,
             input_dropout=config.input_dropout,
             spared=config.spared,
@@ -253,9 +273,16 @@ class GKATEstimator(NeuralEstimator):
         nodes, fanout = (getattr(config, n) if n in fixed else None for n in config.planned[:2])
         if GRAPHS[task.layout].bounded or nodes == 0:
             return config
+        if config.typed and "typed" not in fixed:
+            shared = problem.group.size > 1
+            if nodes or fanout or shared or self.shortage(task, memory, training=True):
+                reason = "Mini-batches need one set of weights for all node types and relations."
+                plain = type(self)(config.changed(reason, typed=False), task.encoder)
+                return plain.plan(problem, fixed)
         if not self._divisible():
             if nodes or fanout:
-                raise InputError(f"Mini-batches are asked for. They need {IN_PARTS}.")
+                needed = "typed=false" if config.typed else IN_PARTS
+                raise InputError(f"Mini-batches are asked for. They need {needed}.")
             return super().plan(problem, fixed)
         why = self.shortage(task, memory, training=True)
         if not (why or nodes or fanout):
@@ -280,8 +307,16 @@ class GKATEstimator(NeuralEstimator):
             channels=self.config.channels,
             layers=self.config.layers * (1 + self.config.norm / 2),
             directions=directions,
-            per_node=10 * labels + 12 * self.objectives.width,
+            per_node=10 * labels + 12 * self.objectives.width + self._of_routes(),
         )
+
+    def _of_routes(self) -> int:
+        """A node's bytes for the mean along each of its routes, in each hop and step of a walk."""
+        if not (config := self.config).typed:
+            return 0
+        hops = config.layers + STEPS * KEY_WIDTH * config.attention
+        numbers = hops * config.channels + config.smoothing * config.heads * self.objectives.width
+        return 12 * numbers * (1 + self.network.typing.most_routes())
 
     def without_attention(self) -> Self | None:
         if not self.config.has_attention:
@@ -311,12 +346,13 @@ class GKATEstimator(NeuralEstimator):
             convs = {i: block.conv for i, block in enumerate(network.blocks, 1) if block.conv}
             return attention_of(network, batch, convs)._replace(propagated=config.smoothing > 0)
         if config.smoothing and not config.layers:
-            return propagation_of(network, batch)
+            return propagation_of(network, batch)._replace(learned=config.typed)
         return influence_of(network, batch, directions)
 
     def _divisible(self) -> bool:
         """Whether some nodes' rows of every mask can be found without the others'."""
-        return all(gives_rows(block.conv.kernel) for block in self.network.blocks if block.conv)
+        kernels = (block.conv.kernel for block in self.network.blocks if block.conv)
+        return not self.config.typed and all(map(gives_rows, kernels))
 
     def _sampler(self, task: Task, problem: Problem, fanout: int) -> Sampler:
         store = store_of(task.encoded, self.network.directed, problem.memory)
