@@ -15,13 +15,14 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 import gkat
 from gkat.cli import main
 
-FILES = ("path", "nodes", "edges", "graphs", "features")
+FILES = ("path", "nodes", "edges", "graphs", "features", "examples")
 LABEL_OPTIONS = (
     "target",
     "task",
     "split_by",
     "ignore",
     "relation",
+    "label_delay",
 )  # Only other labels are ignored.
 FLAGS = {"inputs": "--input", "settings": "--set", "kernel_options": "--kernel-option"}
 

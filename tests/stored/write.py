@@ -1,6 +1,6 @@
 """Stores small runs on made-up data, with what the installed gkat makes of them.
 
-    python -m tests.stored.write tests/stored/format-6 [NAME]...
+    python -m tests.stored.write tests/stored/format-7 [NAME]...
 
 Run it once for each new format. A case that the folder already holds is left alone.
 """
@@ -20,6 +20,7 @@ import polars as pl
 
 import gkat
 from tests.stored.case import Case, counting_steps
+from tests.temporal import shop
 
 NODES = 32
 
@@ -232,6 +233,17 @@ def ties(rng, prefix):
     return write(prefix, labels="tone", nodes=nodes, edges=pl.DataFrame(edges))
 
 
+def orders(rng, prefix):
+    frames = shop.tables(int(rng.integers(99)), users=20, orders=200, examples=120)
+    names = write(prefix, labels="big", **frames)
+    nodes, edges = ([names[name] for name in own] for own in (shop.NODES, shop.EDGES))
+    return {"nodes": nodes, "edges": edges, "examples": names["examples"]}
+
+
+def messages(rng, prefix):
+    return write(prefix, edges=shop.messages(int(rng.integers(99)), people=12, count=150))
+
+
 def small(epochs=3, settings=None, **more):
     return {"epochs": epochs, "settings": {"channels": 8} | (settings or {}), **more}
 
@@ -249,6 +261,9 @@ FAULTY = {"target": "faulty"}
 FEW = {"rounds": 12, "forest": 3}
 BLENDED = ONE_CANDIDATE | FEW
 POINTS = {"target": "rent", "knn": "lat,lon"}
+STATUS = {"target": "status", "directed": True}
+TYPED_LAYERS = ONE_CANDIDATE | {"typed": True}
+TYPED_WALKS = NO_ATTENTION | APPNP | {"typed": True, "smoothing": 4}
 TYPED = {"target": ["paid", "grade"], "task": "classification"}
 
 CASES = {
@@ -257,7 +272,7 @@ CASES = {
     "ensemble": (people, Case(ROLE, small(3, ONE_CANDIDATE, ensemble=2, seed=3), "p05")),
     "several-tables": (
         several_tables,
-        Case({"target": "status", "directed": True}, small(3, ONE_CANDIDATE), "s3"),
+        Case(STATUS, small(3, ONE_CANDIDATE), "s3"),
     ),
     "dates-and-booleans": (
         dated,
@@ -323,6 +338,25 @@ CASES = {
         listings,
         Case(POINTS, small(3, BLENDED | {"leaves": 4, "forest": 0}), 5, asked={"interval": 0.9}),
     ),
+    "examples": (
+        orders,
+        Case({"target": "big", "label_delay": "7d"}, small(2, FEW | {"passes": 1}), "u3"),
+    ),
+    "stopped-examples": (
+        orders,
+        Case({"target": "big"}, small(3, {"passes": 1}, model="gkat"), "u3", stop_at=3),
+    ),
+    "links-in-time": (
+        messages,
+        Case(
+            {"task": "links", "edge_time": "time"},
+            small(2, {"rounds": 12, "passes": 1}),
+            ["p3", "p5"],
+            asked={"top": 2},
+        ),
+    ),
+    "typed-layers": (several_tables, Case(STATUS, small(3, TYPED_LAYERS, model="gkat"), "s3")),
+    "typed-walks": (several_tables, Case(STATUS, small(3, TYPED_WALKS, model="gkat"), "s3")),
     "gkat": (people, Case(ROLE, small(3, ONE_CANDIDATE, model="gkat"), "p05")),
     "trees-molecules": (
         molecules,

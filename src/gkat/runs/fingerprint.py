@@ -20,7 +20,7 @@ Fingerprint = dict[str, dict[str, Any]]
 _MEANS = "means"  # the part that may change
 _ADDED = ("times", "choice of target_transform")  # Format 1 lacks them.
 _INHERITED = "These are the defaults of the earlier release that began this run."
-_EDITION = {"defaults": 3}
+_EDITION = {"defaults": 4}
 """Raise it whenever the defaults change, so that earlier work is resumed with its own."""
 _BLENDED = 3  # the first edition with a blend, and with text as an input
 
