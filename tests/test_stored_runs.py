@@ -115,9 +115,15 @@ def test_it_gives_effects(case):
     assert effects["effect"].abs().is_sorted(descending=True) and effects["effect"][0] != 0
 
 
-@stored(lambda case: "fanout" in case.recorded["settings"] and "kernel" not in (case.fit or {}))
+def is_divisible(case):
+    """Only the default model and kernel have this path, and not with types."""
+    settings = case.recorded["settings"]
+    return "fanout" in settings and not settings.get("typed") and "kernel" not in (case.fit or {})
+
+
+@stored(is_divisible)
 def test_it_predicts_the_same_layer_by_layer(case):
-    """No graph fits in so little memory. Only the default model and kernel have this path."""
+    """No graph fits in so little memory."""
     model = gkat.load("run", memory="1MB")
     assert_close(model.predict(case.data(), **case.asked), expected("predict"))
 

@@ -98,7 +98,11 @@ def test_the_direction_of_a_relation_counts():
     [
         (1, {}, "several node types or relations"),
         (2, {"kernel": "adjacency"}, "takes no kernel"),
-        (2, {"settings": {"typed": True, "batch_nodes": 4}}, "need typed=false"),
+        (
+            2,
+            {"settings": {"typed": True, "batch_nodes": 4}},
+            "need the gkat model with typed=false",
+        ),
     ],
 )
 def test_what_cannot_be_typed_is_refused(relations, options, message):

@@ -23,6 +23,7 @@ LABEL_OPTIONS = (
     "ignore",
     "relation",
     "label_delay",
+    "edge_time",
 )  # Only other labels are ignored.
 FLAGS = {"inputs": "--input", "settings": "--set", "kernel_options": "--kernel-option"}
 

@@ -272,7 +272,7 @@ CASES = {
     "ensemble": (people, Case(ROLE, small(3, ONE_CANDIDATE, ensemble=2, seed=3), "p05")),
     "several-tables": (
         several_tables,
-        Case(STATUS, small(3, ONE_CANDIDATE), "s3"),
+        Case(STATUS, small(3, ONE_CANDIDATE), "a3"),
     ),
     "dates-and-booleans": (
         dated,
@@ -344,19 +344,19 @@ CASES = {
     ),
     "stopped-examples": (
         orders,
-        Case({"target": "big"}, small(3, {"passes": 1}, model="gkat"), "u3", stop_at=3),
+        Case({"target": "big"}, small(3, {"passes": 1}, model="gkat"), "u3", stop_at=7),
     ),
     "links-in-time": (
         messages,
         Case(
             {"task": "links", "edge_time": "time"},
-            small(2, {"rounds": 12, "passes": 1}),
+            small(2, FEW | {"passes": 1}),
             ["p3", "p5"],
             asked={"top": 2},
         ),
     ),
-    "typed-layers": (several_tables, Case(STATUS, small(3, TYPED_LAYERS, model="gkat"), "s3")),
-    "typed-walks": (several_tables, Case(STATUS, small(3, TYPED_WALKS, model="gkat"), "s3")),
+    "typed-layers": (several_tables, Case(STATUS, small(3, TYPED_LAYERS, model="gkat"), "a3")),
+    "typed-walks": (several_tables, Case(STATUS, small(3, TYPED_WALKS, model="gkat"), "a3")),
     "gkat": (people, Case(ROLE, small(3, ONE_CANDIDATE, model="gkat"), "p05")),
     "trees-molecules": (
         molecules,

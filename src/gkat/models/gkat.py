@@ -281,8 +281,7 @@ class GKATEstimator(NeuralEstimator):
                 return plain.plan(problem, fixed)
         if not self._divisible():
             if nodes or fanout:
-                needed = "typed=false" if config.typed else IN_PARTS
-                raise InputError(f"Mini-batches are asked for. They need {needed}.")
+                raise InputError(f"Mini-batches are asked for. They need {IN_PARTS}.")
             return super().plan(problem, fixed)
         why = self.shortage(task, memory, training=True)
         if not (why or nodes or fanout):

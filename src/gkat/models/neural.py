@@ -37,7 +37,8 @@ from gkat.training.trainer import Trainer
 from gkat.words import counted
 
 IN_PARTS = (
-    "the gkat model, with the adjacency or multi-scale kernel or the default one with sampled walks"
+    "the gkat model with typed=false, and the adjacency or multi-scale kernel or the default one "
+    "with sampled walks"
 )
 _MEASURED_GRAPHS = 32
 _BY_ID = "by_id"

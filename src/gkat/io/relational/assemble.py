@@ -27,6 +27,8 @@ from gkat.io.tables.rows import Table
 from gkat.notes import note
 from gkat.words import counted, listed
 
+_UNTIMED = "this data, only to --examples, links in time or a split by time"
+
 
 class Assembly:
     """The nodes, with their linked edges and their features.
@@ -75,7 +77,7 @@ class Assembly:
         if by and "groups" not in fields:
             times = [time_column(raw, by.column, options) for raw in self.edges]
         else:
-            options.refuse(["--edge-time"], "this data, only to a split by time")
+            options.refuse(["--edge-time"], _UNTIMED)
         edges, schema = self._edges({"node": columns.left_out}, times)
         if times:
             fields["timeline"], tables = add_times(
@@ -133,7 +135,7 @@ class Assembly:
     ) -> tuple[Edges, Schema]:
         times = []
         if (timeline := columns.fields.get("timeline")) is None:
-            self.options.refuse(["--edge-time"], "this data, only to a split by time")
+            self.options.refuse(["--edge-time"], _UNTIMED)
         else:
             times = [date_column(raw, timeline, self.options) for raw in self.edges]
         edges, schema = self._edges({"node": left_out, "graph": columns.left_out}, times)
