@@ -143,7 +143,7 @@ def test_models_and_data_of_other_kinds_are_told_apart(model):
         model.predict(plain)
     with pytest.raises(gkat.InputError, match="knows nothing of time"):
         gkat.fit(plain, model="trees", progress=False).predict(shop.read(FRAMES))
-    with pytest.raises(gkat.InputError, match="rows in time"):
+    with pytest.raises(gkat.InputError, match="data in time"):
         model.serve(shop.read(FRAMES))
-    with pytest.raises(gkat.InputError, match="does not predict for rows in time"):
+    with pytest.raises(gkat.InputError, match="does not predict for data in time"):
         gkat.fit(shop.read(FRAMES, target="big"), model="paper")

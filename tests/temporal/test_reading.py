@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 
 import gkat
+from gkat.data import Encoder
+from gkat.tasks import ExampleTask
 from tests.temporal import shop
 
 FRAMES = shop.tables(orders=60, examples=30)
@@ -63,7 +65,8 @@ def test_zones_are_converted():
         return frame.with_columns(moments.dt.strftime("%Y-%m-%dT%H:%M:%S%:z"))
 
     zones = {"users": "UTC", "orders": "Europe/Berlin", "logins": "Asia/Tokyo"}
-    data = read(**{name: zoned(FRAMES[name], zone) for name, zone in zones.items()})
+    frames = {name: zoned(FRAMES[name], zone) for name, zone in zones.items()}
+    data = read(**frames, examples=zoned(EXAMPLES.cast({"time": pl.Datetime}), "Asia/Tokyo"))
     assert np.array_equal(table(data, "orders").time, table(read(), "orders").time)
 
 
@@ -72,7 +75,7 @@ def test_an_event_with_only_a_day_is_known_once_that_day_has_ended():
     times = ["2024-01-05 23:00", "2024-01-06 00:00", "2024-01-06 12:00", "2024-01-07 00:00"]
     examples = pl.DataFrame({"user_id": "u0", "time": times, "big": [0, 1, 0, 1]})
     data = shop.read({"orders": orders, "examples": examples}, target="big")
-    task = gkat.tasks.ExampleTask.of(data, gkat.data.Encoder.fit(data, 0)[0])
+    task = ExampleTask.of(data, Encoder.fit(data, 0)[0])
     assert task.sizes.tolist() == [0, 1, 1, 2]
 
 

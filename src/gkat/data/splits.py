@@ -45,6 +45,8 @@ def assign_split(
     classes = np.broadcast_to(classification, targets.shape[1])
     strata = targets[:, 0] if classes[0] else np.zeros(data.num_rows)
     rng = np.random.default_rng(seed % 2**64)
+    if data.examples and data.timeline and len(np.unique(data.timeline.times[labelled])) == 1:
+        data = replace(data, timeline=None)  # No example can see another's future.
     if data.timeline is not None and data.split is None:
         data = replace(data, split=by_time(data.timeline, labelled, data.row_origin))
     if data.split is None:

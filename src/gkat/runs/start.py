@@ -9,6 +9,7 @@ from torch import Tensor
 from gkat.data import TRAIN, UNUSED, Dataset, Encoder, Target
 from gkat.data.pairs import LINKS
 from gkat.data.preprocessing.labels import fit_targets
+from gkat.data.schema import Schema
 from gkat.data.splits import assign_split, group_numbers
 from gkat.errors import InputError
 from gkat.io.relational.apply import conform
@@ -50,6 +51,11 @@ class Start:
             raise InputError(
                 "The run of --init has a target for each {}, and this data has one for each {}. "
                 "Start from a run of the same kind, or leave out --init.".format(*levels)
+            )
+        if (tables := _tables(old.schema)) != _tables(data.schema):
+            raise InputError(
+                f"The run of --init read {listed(tables)}, and this one reads "
+                f"{listed(_tables(data.schema))}. Give it the same, in that order."
             )
         if data.schema.edges and not data.pairs:
             data = conform(replace(data, read_again=None), old.schema)
@@ -149,6 +155,12 @@ class Start:
                 "--init has learnt from nearly all of these rows, or from their groups, so none "
                 "can be held out. Add newer ones."
             ) from None
+
+
+def _tables(schema: Schema) -> list[str]:
+    """Of data in time."""
+    tables = schema.temporal.tables if schema.temporal else ()
+    return ["--label-delay" if own.role == "labels" else own.name for own in tables]
 
 
 def _meaning(target: Target) -> tuple:

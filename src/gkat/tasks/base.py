@@ -25,7 +25,7 @@ from gkat.tasks.objective import Objective, Objectives
 from gkat.tasks.regression import Regression
 from gkat.words import counted, shown
 
-ONE_GRAPH, MANY_GRAPHS, PAIRS, IN_TIME = "one graph", "many graphs", "pairs", "rows in time"
+ONE_GRAPH, MANY_GRAPHS, PAIRS, IN_TIME = "one graph", "many graphs", "pairs", "data in time"
 """The layouts: an example is a node of one graph, a graph of its own, two nodes of one, or nodes as
 of a time."""
 PART_NAMES = [None, "train", "val", "test"]

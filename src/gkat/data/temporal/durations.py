@@ -2,7 +2,7 @@
 
 import math
 
-_UNITS = {"year": 365.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
+UNITS = {"year": 365.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86_400}
 _ROUND = [*(own / 86_400 for own in (1, 10, 60, 600, 3600, 21_600)), 1, 7, 30, 90]
 _ROUND += [365 * years for years in (1, 3, 10, 30, 100)]
 
@@ -11,8 +11,8 @@ def spelt_duration(length: float, dated: bool, digits: int = 2) -> str:
     """`length` is in days, or in the unit of times that are plain numbers."""
     if not dated:
         return _rounded(length, digits)
-    unit = next((name for name, days in _UNITS.items() if length >= 0.9999 * days), "second")
-    size = _rounded(length / _UNITS[unit], digits)
+    unit = next((name for name, days in UNITS.items() if length >= 0.9999 * days), "second")
+    size = _rounded(length / UNITS[unit], digits)
     return f"{size} {unit}{'s' * (size != '1')}"
 
 

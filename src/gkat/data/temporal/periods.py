@@ -22,6 +22,8 @@ def without_late_labels(data: Dataset, split: np.ndarray) -> np.ndarray:
     spec, timeline = data.schema.temporal, data.timeline
     if not (spec and timeline and spec.label_delay and is_in_order(split, timeline.times)):
         return split
+    if len(np.unique(timeline.times[split >= TRAIN])) == 1:  # No part is later than another.
+        return split
     known, kept = on_ticks(timeline.times + spec.label_delay), split.copy()
     for part in (TRAIN, VAL):
         start = timeline.times[split > part].min(initial=np.inf)

@@ -1,6 +1,7 @@
 """The table of examples: which node each row asks about, as of when, and with what outcome."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Real
@@ -16,17 +17,20 @@ from gkat.data.parse.text import spell
 from gkat.data.schema import Schema
 from gkat.data.split_columns import find_split_column, split_from_column
 from gkat.data.splits import by_time
+from gkat.data.temporal.durations import UNITS
 from gkat.data.temporal.periods import is_in_order
 from gkat.data.temporal.tables import DatedTable
 from gkat.errors import InputError
 from gkat.io.options import Options
 from gkat.io.tables.rows import Table
-from gkat.io.temporal.times import USUAL, holds_times
+from gkat.io.temporal.files import File
+from gkat.io.temporal.keys import named_by_tables
+from gkat.io.temporal.times import USUAL, clock_beside, holds_times
 from gkat.notes import collect_notes, note
 from gkat.words import counted, listed, shown
 
-_DAYS = {"s": 1 / 86_400, "min": 1 / 1440, "h": 1 / 24, "d": 1, "w": 7, "y": 365.25}
-_UNITS = {"second": "s", "minute": "min", "hour": "h", "day": "d", "week": "w", "year": "y"}
+_DAYS = UNITS | {"week": 7}
+_SHORT = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week", "y": "year"}
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,11 @@ class ExampleRoles:
     time: str
     targets: list[str]
     inputs: list[str]
+    clock: str | None
     split: str | None = None
 
     @staticmethod
-    def inferred(table: Table, options: Options) -> "ExampleRoles":
+    def inferred(table: Table, files: Sequence[File], options: Options) -> "ExampleRoles":
         frame, where = table.frame, table.origin.name
         inputs = [require(name, frame.columns, "--input", where) for name in options.inputs]
         free = [
@@ -56,13 +61,19 @@ class ExampleRoles:
         targets = [require(name, free, "--target", where) for name in named]
         free = [name for name in free if name not in targets]
         time = _time_column(table, free, options.split_by.column if options.split_by else None)
-        id = _id_column(table, [name for name in free if name != time], list(options.id))
-        rest = [name for name in free if name not in (id, time)]
+        clock = clock_beside(frame.select(free), time)
+        free = [name for name in free if name not in (time, clock)]
+        # An `id` that never repeats may number the examples themselves.
+        repeated = [name for name in found(IDS, free) if frame[name].is_duplicated().any()]
+        id = _id_column(table, free, [*options.id, *repeated, *named_by_tables(free, files)])
+        rest = [name for name in free if name not in (id, *found(IDS, free))]
         if rest and targets:
             note(f"{where}: {listed(rest)} is left out. To make a column an input, pass --input.")
         elif rest:
             note(f"The target is {listed(rest)}, as {where} has nothing else. See --target.")
-        return ExampleRoles(id, time, targets or rest, inputs, None if options.split_by else split)
+        return ExampleRoles(
+            id, time, targets or rest, inputs, clock, None if options.split_by else split
+        )
 
     @staticmethod
     def stored(table: Table, schema: Schema) -> "ExampleRoles":
@@ -72,8 +83,9 @@ class ExampleRoles:
         targets = found(schema.target.columns, columns)
         free = [name for name in columns if name not in (*inputs, *targets)]
         time = _time_column(table, free, find(schema.temporal.time, free))
-        id = _id_column(table, [name for name in free if name != time], [schema.id_name])
-        return ExampleRoles(id, time, targets, inputs)
+        clock = clock_beside(table.frame.select(free), time)
+        id = _id_column(table, [n for n in free if n not in (time, clock)], [schema.id_name])
+        return ExampleRoles(id, time, targets, inputs, clock)
 
 
 def require_cells(ids: pl.Series, timeline: Timeline, origin: Origin) -> None:
@@ -140,7 +152,7 @@ def parse_delay(delay: Any, dated: bool) -> float:
         delay = f"{delay.total_seconds():f}s"
     text = f"{delay:f}" if isinstance(delay, Real) else str(delay).strip().lower()
     if match := re.fullmatch(r"(\d+\.?\d*|\.\d+) *([a-z]*)", text):
-        size, unit = float(match[1]), _UNITS.get(match[2].removesuffix("s"), match[2])
+        size, unit = float(match[1]), _SHORT.get(match[2], match[2].removesuffix("s"))
         if not unit and not (dated and size):
             return size
         if dated and unit in _DAYS:
@@ -172,4 +184,8 @@ def _id_column(table: Table, free: list[str], named: list[str]) -> str:
 
 
 def as_typed(table: Table, roles: ExampleRoles) -> list[pl.Series]:
-    return [spell(table.frame[roles.id]), table.frame[roles.time]]
+    time = table.frame[roles.time]
+    if roles.clock:
+        parts = spell(time), spell(table.frame[roles.clock])
+        time = pl.select(pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series()
+    return [spell(table.frame[roles.id]), time]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from gkat.data.names import IDS, find, found, stack
+from gkat.data.names import IDS, find, fold, found, stack
 from gkat.data.origin import stacked_origin
 from gkat.data.parse.dates import looks_like_dates
 from gkat.data.schema import NodeSpec, TableSpec
@@ -68,6 +68,7 @@ def read_files(options: Options, stored: Sequence[TableSpec] | None) -> list[Fil
             old = {own.name: NodeSpec(own.columns, "") for own in stored if own.role == role}
             types, names = closest(specs, old)[0] if old else [], list(old)
             _require_all(names, types, read, role)
+            _refuse_strangers(dict(zip(read, types, strict=True)))
         for name in names:
             parts = [own for own, kind in zip(read.values(), types, strict=True) if kind == name]
             files.append(_joined(parts, name, role))
@@ -85,6 +86,17 @@ def _require_all(names: list[str], types: list[str], read: Mapping[str, Table], 
         )
     if read and not names:
         raise InputError(f"The model was trained without --{role}. Leave out {listed(list(read))}.")
+
+
+def _refuse_strangers(types: Mapping[str, str]) -> None:
+    """A table may have any name at prediction, but one beside it may well hold something else."""
+    named = {old for new, old in types.items() if fold(old) in fold(new)}
+    for new, old in types.items():
+        if old in named and fold(old) not in fold(new):
+            raise InputError(
+                f"The model knows no table {shown(new)}. Leave it out or, if it holds more rows of "
+                f"{shown(old)}, call it {shown(f'{old}_{new}')}."
+            )
 
 
 def _joined(parts: Sequence[Table], name: str, role: Role) -> File:

@@ -19,11 +19,11 @@ from gkat.io.relational.node_table import with_plain_numbers
 from gkat.io.source import table_source
 from gkat.io.tables.rows import Table
 from gkat.io.temporal import examples as rules
+from gkat.io.temporal.clock import Clock
 from gkat.io.temporal.examples import ExampleRoles
 from gkat.io.temporal.files import read_files, read_with_header
 from gkat.io.temporal.infer import infer_tables, require_named
-from gkat.io.temporal.linking import Linker, note_undated
-from gkat.io.temporal.times import Clock
+from gkat.io.temporal.linking import Linker, note_cut_off, note_undated
 from gkat.notes import note
 from gkat.words import counted, shown
 
@@ -41,15 +41,20 @@ def accepts(options: Options, schema: Schema | None) -> bool:
 def read(options: Options, schema: Schema | None) -> Dataset:
     trained = check(options, schema)
     table = read_with_header(table_source(options.examples, "examples"))
-    roles = ExampleRoles.stored(table, schema) if schema else ExampleRoles.inferred(table, options)
+    files = read_files(options, trained.tables if trained else None)
+    roles = (
+        ExampleRoles.stored(table, schema)
+        if schema
+        else ExampleRoles.inferred(table, files, options)
+    )
     if table.frame.is_empty():
         raise InputError(f"{table.origin.name} has a header and no rows.")
     clock, ids = Clock(trained.dated if trained else None), spell(table.frame[roles.id])
-    times = clock.read(table.frame[roles.time], table.origin)
+    hours = table.frame[roles.clock] if roles.clock else None
+    times = clock.of_examples(table.frame[roles.time], table.origin, hours)
     timeline = Timeline(roles.time, times, bool(clock.dated))
     rules.require_cells(ids, timeline, table.origin)
 
-    files = read_files(options, trained.tables if trained else None)
     if (spec := trained) is None:
         require_named(files, replace(options, **_not_among(table, options)))
         specs, asked = infer_tables(files, ids, roles.targets, timeline.dated, options)
@@ -60,7 +65,7 @@ def read(options: Options, schema: Schema | None) -> Dataset:
     named = len(linker.tables[spec.asked])
     (nodes,), dropped = linker.locate(ids, table.origin, [spec.asked], "example")
     tables, dropped = linker.dated(), dropped | (nodes < 0)
-    _check_tables(tables, tables[spec.asked], nodes >= named, ids, training=trained is None)
+    _check_tables(tables, spec.asked, nodes >= named, ids, training=trained is None)
     if dropped.all():
         raise InputError(f"No example of {table.origin.name} is about a known node.")
     table, nodes = table.filter(pl.Series(~dropped)), nodes[~dropped]
@@ -137,13 +142,14 @@ def _not_among(table: Table, options: Options) -> dict[str, Any]:
 
 
 def _check_tables(
-    tables: list[DatedTable], asked: DatedTable, new: np.ndarray, ids: pl.Series, training: bool
+    tables: list[DatedTable], asked: int, new: np.ndarray, ids: pl.Series, training: bool
 ) -> None:
     nodes, edges = (sum(len(t) for t in tables if (t.ids is None) == kind) for kind in (0, 1))
     check_graph_size(nodes, edges, "The data")
     if training:
-        note_undated(tables)
-    if asked.spec.role == "ids" and new.any():
+        note_undated(tables, asked)
+        note_cut_off(tables, asked)
+    if tables[asked].spec.role == "ids" and new.any():
         if training and new.all():
             raise InputError(f"No edge names a node of the examples, such as {shown(ids[0])}.")
         note(

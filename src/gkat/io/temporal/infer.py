@@ -11,7 +11,7 @@ from gkat.data.schema import KeySpec, TableSpec
 from gkat.io.options import Options
 from gkat.io.temporal.files import File
 from gkat.io.temporal.keys import Keys, NodeType, choose_id
-from gkat.io.temporal.times import choose_time, clock_beside
+from gkat.io.temporal.times import choose_time, clock_beside, time_of_referring
 from gkat.notes import note
 from gkat.words import shown
 
@@ -32,13 +32,17 @@ def infer_tables(
         id, columns = ids.get(file.name), file.frame.columns
         free = [c for c in columns if c != id and c not in file.named(options.ignore)]
         time = choose_time(file, named_times[file.role], free, dated)
-        clock = clock_beside(file, time) if time and dated else None
+        clock = clock_beside(file.frame, time) if time and dated else None
         free = [name for name in free if name not in (time, clock)]
         own = keys.of(file, free, id)
         inputs = [name for name in free if name not in {key.column for key in own}]
         specs.append(TableSpec(file.name, file.role, columns, id, time, clock, False, own, inputs))
 
     table = keys.asked(asked, "the examples")
+    for place, (spec, file) in enumerate(zip(specs, files, strict=True)):
+        undated = spec.id and spec.keys and not spec.time and place != table
+        if undated and (time := time_of_referring(file, spec.inputs, dated)):
+            specs[place] = replace(spec, time=time, inputs=[c for c in spec.inputs if c != time])
     specs = [
         _without_targets(spec, file, targets, is_asked=place == table < len(types))
         for place, (spec, file) in enumerate(zip(specs, files, strict=True))
@@ -80,7 +84,7 @@ def require_named(files: Sequence[File], options: Options) -> None:
     for flag, names in (
         ("--ignore", options.ignore),
         ("--id", options.id),
-        ("an edge's end", ends),
+        ("an edge's source or target", ends),
     ):
         _require_columns(files, flag, names)
 

@@ -1,6 +1,6 @@
 """Links in time: each row of an edge table is an event, and is predicted from the earlier ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,9 +23,11 @@ from gkat.io.options import Options
 from gkat.io.pairs.asked import read_dated_pairs
 from gkat.io.pairs.relations import choose_relation
 from gkat.io.pairs.roles import EdgeRoles, edge_roles
+from gkat.io.temporal.clock import Clock
 from gkat.io.temporal.examples import own_split
+from gkat.io.temporal.files import File
 from gkat.io.temporal.linking import without_undated
-from gkat.io.temporal.times import USUAL, Clock
+from gkat.io.temporal.times import USUAL, as_input, choose_time, clock_beside
 from gkat.notes import collect_notes, note
 from gkat.words import counted, shown
 
@@ -63,12 +65,14 @@ def as_events(
         raise InputError(f"The model needs the times in column {shown(roles.by)} of the edges.")
     split = _split_column(rows, options) if options else None
     clock, aside = Clock(trained.dated if trained else None), [*roles.aside, split or "split"]
-    tables = [_nodes(links.plain), _events(rows, LINKS, roles, aside, clock)]
+    specs = {own.name: own for own in trained.tables} if trained else {}
+    clock.of_examples(rows.columns[time], rows.origin, _hours(rows.columns, time))
+    tables = [_nodes(links.plain, clock), _events(rows, LINKS, roles, aside, clock, specs)]
     names = (o.relation for o in others if o.relation not in source.target.mirrors)
     for name in [own.name for own in trained.tables[2:]] if trained else dict.fromkeys(names):
         files = [table for table in others if table.relation == name]
         stacked = Edges(files).stacked() if files else EdgeTable(np.zeros((2, 0), np.int32))
-        tables.append(_events(stacked, name, roles, aside, clock))
+        tables.append(_events(stacked, name, roles, aside, clock, specs))
     if trained:
         tables = [replace(t, spec=spec) for t, spec in zip(tables, trained.tables, strict=True)]
 
@@ -82,8 +86,9 @@ def as_events(
     else:
         parts = by_time(timeline, usable, rows.origin, _SHARES)
     until = float(events.time[(parts == TRAIN) | (parts == VAL)].max(initial=ALWAYS))
-    specs = [table.spec for table in tables]
-    spec = trained or TemporalSpec(specs, 0, roles.by, timeline.dated, [], None, source, until)
+    spec = trained or TemporalSpec(
+        [own.spec for own in tables], 0, roles.by, timeline.dated, [], None, source, until
+    )
     if not trained:
         note(
             "Each link is an event, and the next one of a source is predicted from earlier ones, "
@@ -100,7 +105,11 @@ def read_asked(given: Any, data: Dataset) -> tuple[np.ndarray, np.ndarray, pl.Se
     assert spec is not None and spec.links is not None and data.plain is not None
     ends, frame, origin = read_dated_pairs(given, data.plain, spec.links)
     if name := find_any([spec.time, *USUAL], frame.columns):
-        return ends, Clock(spec.dated).read(frame[name], origin), frame[name]
+        return (
+            ends,
+            Clock(spec.dated).of_examples(frame[name], origin, _hours(frame, name)),
+            frame[name],
+        )
     return ends, np.full(ends.shape[1], np.nan), None
 
 
@@ -165,6 +174,11 @@ def _with_non_links(
     return replace(data, targets=linked, split=parts[rows] if training else None)
 
 
+def _hours(frame: pl.DataFrame, time: str) -> pl.Series | None:
+    name = clock_beside(frame, time)
+    return frame[name] if name else None
+
+
 def _split_column(rows: EdgeTable, options: Options) -> str | None:
     columns = rows.columns.columns
     if options.split_column:
@@ -172,8 +186,9 @@ def _split_column(rows: EdgeTable, options: Options) -> str | None:
     return find("split", columns) if options.edge_time else None
 
 
-def _nodes(plain: Dataset) -> DatedTable:
-    nodes, columns = plain.nodes, plain.nodes.columns.get_columns()
+def _nodes(plain: Dataset, clock: Clock) -> DatedTable:
+    nodes = plain.nodes
+    columns = [as_input(own, bool(clock.dated), nodes.origin) for own in nodes.columns]
     if nodes.matrix is not None and nodes.matrix.shape[1] <= _WIDEST_MATRIX:
         dense = nodes.matrix if isinstance(nodes.matrix, np.ndarray) else nodes.matrix.toarray()
         columns += named_columns(dense, unused("feature", nodes.columns.columns)).get_columns()
@@ -185,19 +200,29 @@ def _nodes(plain: Dataset) -> DatedTable:
 
 
 def _events(
-    rows: EdgeTable, name: str, roles: EdgeRoles, aside: Sequence[str], clock: Clock
+    rows: EdgeTable,
+    name: str,
+    roles: EdgeRoles,
+    aside: Sequence[str],
+    clock: Clock,
+    trained: Mapping[str, TableSpec],
 ) -> DatedTable:
-    frame, time = rows.columns, np.full(len(rows), ALWAYS)
-    if column := find(roles.by or "", frame.columns):
-        time = without_undated(clock.read(frame[column], rows.origin), rows.origin, column, True)
+    frame, time, hours = rows.columns, np.full(len(rows), ALWAYS), None
+    whole = trained[name].whole_days if trained else None
+    file = File(frame, rows.origin, name=name, role="edges")
+    if column := choose_time(file, [roles.by or ""], frame.columns, bool(clock.dated)):
+        hours = _hours(frame, column)
+        time, whole = clock.of_events(frame[column], rows.origin, hours, whole)
+        time = without_undated(time, rows.origin, column, True)
     elif len(rows):
         note(f"The relation {shown(name)} has no times, so it is taken to have always been there.")
-    inputs = without(frame, found(aside, frame.columns)).get_columns()
+    times = [column, None if hours is None else hours.name]
+    free = without(frame, found([*aside, *filter(None, times)], frame.columns))
+    inputs = [as_input(own, bool(clock.dated), rows.origin) for own in free]
     inputs += (
         [] if rows.weight is None else [pl.Series(unused("weight", frame.columns), rows.weight)]
     )
-    whole = bool(clock.dated) and not (time[np.isfinite(time)] % 1).any()
     keys, names = [KeySpec("source", 0), KeySpec("target", 0)], [own.name for own in inputs]
-    spec = TableSpec(name, "edges", [], None, column, None, whole, keys, names)
+    spec = TableSpec(name, "edges", [], None, column, times[1], bool(whole), keys, names)
     ends = list(rows.index.astype(np.int32))
     return DatedTable(spec, time, ends, None, qualified(name, inputs), rows.origin)

@@ -25,9 +25,9 @@ _SHARED = {"ip", "card", "email", "phone", "address", "terminal", "iban", "brows
 @dataclass(frozen=True, eq=False)
 class NodeType:
     name: str
-    id: str = ""
-    ids: pl.Series | None = None
-    """None if it has no table."""
+    id: str
+    ids: pl.Series
+    """If it has no table, those of the first column that named it."""
 
 
 def choose_id(file: File, named: Sequence[str]) -> str:
@@ -74,7 +74,8 @@ class Keys:
         fits = {i: self._coverage(i, column) for i in named or range(self._given)}
         best = max(fits.values(), default=0)
         if best == 0 and not named and len(self.types) > self._given:
-            fits, best = dict.fromkeys(range(self._given, len(self.types)), 0.0), 0
+            fits = {i: self._coverage(i, column) for i in range(self._given, len(self.types))}
+            best = max(fits.values())
         first, *others = (i for i, fit in fits.items() if fit == best)
         if others:
             names = [self.types[i].name for i in (first, *others)]
@@ -112,7 +113,7 @@ class Keys:
         named += [i for i in tables if kind is not None and kind == thing(self.types[i].name)]
         if fitting := [i for i in named if self._coverage(i, values) > 0.5]:
             return fitting[:1]
-        values = values if is_end else values.filter(values.cast(float, strict=False).is_null())
+        values = values if is_end else _texts(values)
         if values.is_empty():
             return []
         if sum(self._coverage(i, values) for i in tables) <= 0.5 * (not is_end):
@@ -135,21 +136,34 @@ class Keys:
         if is_end and (apart or not name or len(name) == 1):
             name = f"{file.name} {column}" if apart or self._given else "nodes"
         name = name or column
-        known = (i for i, own in enumerate(self.types) if own.ids is None and own.id == name)
-        if (table := next(known, None)) is None:
+        others, texts = range(self._given, len(self.types)), _texts(file.frame[column])
+        known = [i for i in others if self.types[i].id == name]
+        if len(texts) and not apart:
+            known += [i for i in others if self._coverage(i, texts) > 0.5]
+        if not known:
             taken = [*self._taken, *(own.name for own in self.types)]
-            self.types.append(NodeType(unused(name, taken), name))
-        return len(self.types) - 1 if table is None else table
+            self.types.append(
+                NodeType(unused(name, taken), name, spell(file.frame[column].unique()))
+            )
+        return known[0] if known else len(self.types) - 1
 
     def _named(self, column: str, count: int) -> list[int]:
         """The tables that a column is named after, and then those whose ids are named like it."""
         said, types = _about(column), list(enumerate(self.types[:count]))
         tables = [i for i, own in types if said and said == _about(own.name)]
-        return tables + [i for i, own in types if said and said == _about(own.id)]
+        tables += [i for i, own in types if said and said == _about(own.id)]
+        # A table may be called `target` or `node`, which say nothing in other names.
+        return tables or [i for i, own in types if words(column)[-2:] == [own.name.lower(), "id"]]
 
     def _coverage(self, table: int, values: pl.Series) -> float:
-        ids = self.types[table].ids
-        return 0.0 if ids is None else coverage(ids, _values(values))
+        return coverage(self.types[table].ids, _values(values))
+
+
+def named_by_tables(columns: Sequence[str], files: Sequence[File]) -> list[str]:
+    """Those of some columns that are named after one of the tables, or like one of their ids."""
+    ids = (name for file in files for name in file.frame.columns if ID_LIKE.search(name))
+    known = [_about(name) for name in (*(f.name for f in files if f.role == "nodes"), *ids)]
+    return [name for name in columns if _about(name) and _about(name) in known]
 
 
 def _about(name: str) -> set[str]:
@@ -160,6 +174,12 @@ def _about(name: str) -> set[str]:
 def _values(column: pl.Series) -> pl.Series:
     values = spell(column.gather_every(len(column) // _SAMPLE + 1)).unique()
     return values.filter(~is_missing(values))
+
+
+def _texts(column: pl.Series) -> pl.Series:
+    """Those of its values that are no numbers."""
+    values = _values(column)
+    return values.filter(values.cast(float, strict=False).is_null())
 
 
 def _names_others(column: pl.Series) -> bool:

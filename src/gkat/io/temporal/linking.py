@@ -14,8 +14,9 @@ from gkat.data.schema import TableSpec
 from gkat.data.temporal.tables import ALWAYS, NEVER, DatedTable, qualified
 from gkat.errors import InputError
 from gkat.io.relational.node_table import check_ids, near_miss
+from gkat.io.temporal.clock import Clock
 from gkat.io.temporal.files import File
-from gkat.io.temporal.times import Clock
+from gkat.io.temporal.times import TIME_FLAGS, as_input
 from gkat.notes import note
 from gkat.words import counted, listed, shown
 
@@ -97,12 +98,16 @@ class Linker:
             check_ids(file, ids.name, ids)
         if spec.time:
             hours = _column(file, spec.clock) if spec.clock else None
-            time = clock.read(column := _column(file, spec.time), file.origin, hours)
-            if training:
-                whole = bool(clock.dated) and not (time[~np.isnan(time)] % 1).any()
-                spec = replace(spec, whole_days=whole)
+            column, whole = _column(file, spec.time), None if training else spec.whole_days
+            if spec.keys:
+                time, whole = clock.of_events(column, file.origin, hours, whole)
+            else:
+                time = clock.of_nodes(column, file.origin, hours)
+                whole = clock.are_whole_days(time) if whole is None else whole
+            spec = replace(spec, whole_days=whole)
             time = without_undated(time, file.origin, column.name, is_event=spec.id is None)
         inputs = [frame[own].alias(n) for n in spec.inputs if (own := find(n, frame.columns))]
+        inputs = [as_input(own, bool(clock.dated), file.origin) for own in inputs]
         return DatedTable(spec, time, (), ids, qualified(spec.name, inputs), file.origin)
 
     def _link(self, place: int, spec: TableSpec) -> None:
@@ -111,17 +116,20 @@ class Linker:
         keys, dropped = list[np.ndarray](), np.zeros(file.frame.height, bool)
         for name in dict.fromkeys(key.column for key in spec.keys):
             types = [key.table for key in spec.keys if key.column == name]
-            rows, lost = self.locate(_column(file, name), file.origin, types, "row")
+            noun = "key" if spec.id else "row"  # A node stays, whatever it refers to.
+            rows, lost = self.locate(_column(file, name), file.origin, types, noun)
             keys, dropped = keys + rows, dropped | lost
         table = self.tables[place]
         time = table.time if spec.id else np.where(dropped, NEVER, table.time)
         self.tables[place] = replace(table, keys=keys, time=time)
 
 
-def note_undated(tables: Sequence[DatedTable]) -> None:
-    """Of the edge tables that have no column of times."""
-    for table in tables:
-        if table.spec.role != "edges" or table.spec.time or not len(table):
+def note_undated(tables: Sequence[DatedTable], asked: int) -> None:
+    """Of the edge tables without times, and such node tables as refer to the nodes in question."""
+    for place, table in enumerate(tables):
+        spec = table.spec
+        refers = place != asked and any(key.table == asked for key in spec.keys)
+        if not (spec.role == "edges" or refers) or spec.time or not len(table):
             continue
         name, dating = table.origin.name, (tables[key.table].spec for key in table.spec.keys)
         if dated := list(dict.fromkeys(own.name for own in dating if own.time)):
@@ -132,8 +140,23 @@ def note_undated(tables: Sequence[DatedTable]) -> None:
         note(
             f"There are no times in {name}, so each of its {count} is taken "
             f"{how}. One that really came later can give a label away. If it has a column of "
-            "times, name that with --edge-time."
+            f"times, name that with {TIME_FLAGS[spec.role]}."
         )
+
+
+def note_cut_off(tables: Sequence[DatedTable], asked: int) -> None:
+    """Of the tables that no chain of keys joins to the nodes in question."""
+    keys = [{place, key.table} for place, own in enumerate(tables) for key in own.spec.keys]
+    joined = {asked}
+    for _ in tables:
+        joined = joined.union(*(pair for pair in keys if pair & joined))
+    for place, table in enumerate(tables):
+        if place not in joined and table.spec.columns:
+            note(
+                f"No key joins {table.origin.name} to the nodes of the examples, so it goes "
+                "unused. Name a column after the table that it refers to, such as "
+                f"{shown(tables[asked].spec.name + '_id')}, and pass that table with --nodes."
+            )
 
 
 def _column(file: File, name: str) -> pl.Series:

@@ -41,14 +41,15 @@ def _of_events(obj: Any, options: Options, training: bool) -> Options:
 
 
 def _of_types(obj: Any, options: Options) -> Options:
-    """A relation that only mirrors another is left out, since both ends reach each event."""
+    """A relation that only mirrors another is left out, since both of its nodes reach an event."""
     nodes, edges = {}, {}
     for name, store in obj.node_items():
         size = int(store.num_nodes or 0)
         ids = pl.Series("id", np.arange(size))
         nodes[name] = pl.DataFrame([ids, *_columns(store, "x", "x", size), *_times(store, size)])
     for (source, relation, target), store in obj.edge_items():
-        if (target, relation.removeprefix("rev_"), source) in obj.edge_types and "rev_" in relation:
+        forward = relation.removeprefix("rev_")
+        if forward != relation and (target, forward, source) in obj.edge_types:
             continue
         name = f"{source}_{relation}_{target}"
         size = max(len(nodes[source]), len(nodes[target]))
