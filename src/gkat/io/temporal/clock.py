@@ -77,14 +77,9 @@ class Clock:
         zoned = zones(column)
         self._saw("zoned", column, zoned, origin)
         self._saw("unzoned", column, ~zoned, origin)
-        if zoned.any():
-            if column.dtype == pl.String:
-                east, west = (column.str.contains(_OFFSET.format(sign)) for sign in "+-")
-            else:
-                offsets = (column.dt.base_utc_offset() + column.dt.dst_offset()).to_physical()
-                east, west = offsets > 0, offsets < 0
-            self._saw("east", column, east, origin)
-            self._saw("west", column, west, origin)
+        if column.dtype == pl.String and zoned.any():  # Typed times have come as UTC's.
+            for side, sign in (("east", "+"), ("west", "-")):
+                self._saw(side, column, column.str.contains(_OFFSET.format(sign)), origin)
 
     def _saw(self, form: str, column: pl.Series, has_it: pl.Series, origin: Origin) -> None:
         """Any zones may mix, since each is converted. A time without one cannot be."""
