@@ -133,7 +133,7 @@ def test_changes_are_refused_by_name(gkat, stopped, flags, file, named):
         (lambda b: b"", "truncated or edited"),
         (lambda b: b[:-1] + bytes([b[-1] ^ 1]), "truncated or edited"),
         (lambda b: b.replace(rb"\"seed\": 0", rb"\"seed\": 1"), "truncated or edited"),
-        (lambda b: b.replace(rb"format_version\": 6", rb"format_version\": 7"), "Upgrade gkat"),
+        (lambda b: b.replace(rb"format_version\": 7", rb"format_version\": 8"), "Upgrade gkat"),
     ],
 )
 def test_a_damaged_or_newer_checkpoint_is_refused(gkat, stopped, damage, said):

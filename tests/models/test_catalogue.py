@@ -38,7 +38,8 @@ def test_every_choice_trains_and_opens_again(forest, choice, tmp_path):
 
 def test_the_help_names_every_kernel():
     assert all(name in KERNEL_HELP for name in KERNELS)
-    assert {kind.__name__ for kind in KERNELS.values()} == set(gkat.kernels.__all__) - {"Kernel"}
+    static = set(gkat.kernels.__all__) - {"Kernel", "TemporalWalk"}  # --kernel gives no times.
+    assert {kind.__name__ for kind in KERNELS.values()} == static
 
 
 @pytest.mark.parametrize(

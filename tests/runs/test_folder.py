@@ -46,7 +46,7 @@ def test_a_loaded_run_saves_whole_even_after_its_folder_is_gone(run, tmp_path):
     loaded.save(tmp_path / "copy")
     assert contents(tmp_path / "copy") == original
     assert set(original) == {n for n in FILES if "gkat-" not in n} - {"trials.csv", "folds.csv"}
-    assert json.loads(original["config.json"])["format_version"] == 6
+    assert json.loads(original["config.json"])["format_version"] == 7
 
 
 def test_a_run_is_replaced_only_when_asked_and_other_files_stay(model, run):
@@ -85,8 +85,8 @@ def test_a_damaged_file_is_named(run, name, damage):
 
 
 def test_a_newer_format_asks_for_an_upgrade(run):
-    edit_config(run, format_version=7)
-    with pytest.raises(gkat.InputError, match=r"format_version 7.*Upgrade"):
+    edit_config(run, format_version=8)
+    with pytest.raises(gkat.InputError, match=r"format_version 8.*Upgrade"):
         gkat.load(run)
 
 

@@ -1,7 +1,6 @@
 """A stored run with its inputs, and how to use it through gkat's public interfaces alone."""
 
 import json
-import signal
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -141,7 +140,7 @@ def counting_steps(stop_at=None):
     def count(*_):
         steps.append(len(steps) + 1)
         if len(steps) == stop_at:
-            signal.raise_signal(signal.SIGINT)
+            raise KeyboardInterrupt
 
     with register_optimizer_step_pre_hook(count):
         yield steps

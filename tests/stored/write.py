@@ -7,7 +7,6 @@ Run it once for each new format. A case that the folder already holds is left al
 
 import json
 import shutil
-import signal
 import sys
 from contextlib import chdir, suppress
 from datetime import UTC, date, datetime, time, timedelta
@@ -410,7 +409,6 @@ def record(case):
 
 
 def main(folder, *names):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores Ctrl-C.
     for name in names or CASES:
         if (place := Path(folder, name)).exists():
             continue

@@ -1,6 +1,6 @@
 """What every task with an id for each row must do. A new level is one line in DATA.
 
-`tests/pairs` has the tasks about pairs.
+`tests/pairs` has the tasks about pairs, and `tests/temporal` those in time.
 """
 
 from dataclasses import replace
@@ -14,7 +14,7 @@ import gkat
 from gkat.data import TRAIN, Encoder
 from gkat.io import as_dataset
 from gkat.loaders.graphs import GRAPHS
-from gkat.tasks import PAIRS, TASKS, task_type
+from gkat.tasks import IN_TIME, PAIRS, TASKS, task_type
 from gkat.tasks.baselines import predict_baselines
 from tests.builders import many_graphs, one_graph
 
@@ -35,7 +35,8 @@ def fitted(data):
 
 
 @pytest.fixture(
-    params=[level for level, task in TASKS.items() if task.layout != PAIRS], scope="module"
+    params=[level for level, task in TASKS.items() if task.layout not in (PAIRS, IN_TIME)],
+    scope="module",
 )
 def case(request):
     task, split = fitted(as_dataset(DATA[request.param]()))
