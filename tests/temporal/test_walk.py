@@ -134,3 +134,13 @@ def test_the_loops_match_their_reference(nodes, events, seed):
     for name, arguments in calls.items():
         fast, plain = (getattr(way, name)(*arguments) for way in (cpu, reference))
         np.testing.assert_allclose(fast, plain, atol=1e-6)
+
+
+def test_a_score_that_outweighs_any_age_has_a_finite_gradient():
+    ages = torch.arange(60.0, 110.0)
+    edge_index = torch.stack([torch.full((50,), 50), torch.arange(50)])
+    graph = gkat.Graph(edge_index, 51, edge_time=-ages, node_time=torch.zeros(51))
+    kernel, k = TemporalWalk(steps=1), torch.zeros(51, 1, 1)
+    k[50] = 100
+    gkat.attention(torch.ones_like(k), k, k, kernel(graph)).sum().backward()
+    assert kernel.raw_tau.grad.isfinite().all()

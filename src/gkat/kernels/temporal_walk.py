@@ -113,7 +113,9 @@ class TemporalWalk(Kernel):
         for step, weight in zip(walked, self.log_weight.to(starts.dtype).exp(), strict=True):
             carried = carried[step.parent] * weight[step.relation] * step.share[:, None]
             each.append(carried * (-step.age[:, None] / tau).exp())
-        return torch.cat(each)
+        # Under softmax an entry's gradient is up to its reciprocal, which must not overflow.
+        entries = torch.cat(each)
+        return entries.where(entries > torch.finfo(entries.dtype).tiny ** 0.75, 0)
 
     def _walk(self, graph: Graph) -> tuple[Pattern, Tensor, tuple[Walked, ...]]:
         if graph.edge_time is None:
