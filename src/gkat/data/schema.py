@@ -1,7 +1,9 @@
 """The role of each column: inferred by a reader, stored with a run, and applied at prediction."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from typing import Any, Literal, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
@@ -12,6 +14,7 @@ TargetKind = Literal["classification", "regression", "links"]
 NODE_TABLE, EDGE_TABLE = "node table", "edge table"
 """The input columns that hold a node's type and an edge's relation, where there are several."""
 T = TypeVar("T")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)  # One is slow to build.
 strict = with_config(ConfigDict(strict=True, allow_inf_nan=False))
 """Marks a dataclass for `load`. It holds for the dataclasses inside it too."""
 
@@ -188,7 +191,7 @@ def load(kind: type[T], state: Any, name: str) -> T:
     # A table is named after its file, whose name need not be Unicode.
     text = json.dumps(state, ensure_ascii=False).encode(errors="replace")
     try:
-        return TypeAdapter(kind).validate_json(text)
+        return _adapter(kind).validate_json(text)
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, [name, *fault["loc"]]))
