@@ -22,6 +22,7 @@ from gkat.notes import Note
 from gkat.words import listed
 
 UNUSED, TRAIN, VAL, TEST = -1, 0, 1, 2
+PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gkat.data import memmap
 from gkat.data.column_facts import column_entry, contents, reasons_in
-from gkat.data.dataset import TEST, TRAIN, VAL, Dataset
+from gkat.data.dataset import PARTS, Dataset
 from gkat.data.memmap import chunks
 from gkat.data.pairs import LINKS
 from gkat.data.parse.numbers import infer_numbers, require_numbers
@@ -30,7 +30,6 @@ from gkat.errors import InputError
 from gkat.notes import Note, collect_notes
 
 Summary = dict[str, Any]
-PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
 
 
 def summarise(data: Dataset, seed: int) -> Summary:

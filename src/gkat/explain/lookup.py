@@ -36,6 +36,11 @@ def find_row(task: Task, name: object) -> tuple[int, str | None]:
     return row, None if smiles is None else smiles[row]
 
 
+def typed_text(name: object) -> str:
+    """What a user typed, without the lone surrogates that polars refuses."""
+    return str(name).encode(errors="replace").decode().strip()
+
+
 def named_node(name: object) -> str:
     if isinstance(name, tuple):
         raise InputError("The model does not predict for pairs. Name one node, with --node.")
@@ -49,7 +54,7 @@ def named_pair(name: object, data: Dataset) -> np.ndarray:
             "The model predicts for pairs. Name two nodes: --pair SOURCE TARGET, or "
             "(source, target) in Python."
         )
-    ends = [pl.Series([str(id).encode(errors="replace").decode().strip()]) for id in name]
+    ends = [pl.Series([typed_text(id)]) for id in name]
     return locate_pairs(ends, Origin("--pair"), data)
 
 
@@ -143,7 +148,7 @@ def fault(smiles: pl.Series | None, row: int) -> str:
 
 def suggestion(data: Dataset, text: str) -> str:
     ids = data.keys.cast(pl.String).drop_nulls().unique(maintain_order=True)
-    wanted = text.encode(errors="replace").decode().strip().lower()
+    wanted = typed_text(text).lower()
     folded = ids.str.to_lowercase()
     same = ids.filter(folded.str.strip_chars_start("0") == wanted.lstrip("0"))
     if len(same):

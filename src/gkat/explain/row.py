@@ -13,7 +13,7 @@ from gkat.explain.effects.molecules import molecules, of_molecule
 from gkat.explain.effects.nodes import of_node
 from gkat.explain.explanation import VIRTUAL, Attended, Effects, Explanation, Question, left_out
 from gkat.explain.labels import comparable
-from gkat.explain.lookup import NewMolecule, fault, find_row, named_node
+from gkat.explain.lookup import NewMolecule, fault, find_row, named_node, typed_text
 from gkat.explain.weights import merge
 from gkat.loaders.live import LiveGraph
 from gkat.models.traits import links_of
@@ -88,7 +88,7 @@ def lone_molecule(run: Run, name: object) -> Dataset:
     """A table for a SMILES that is given with none."""
     if columns := [own.name for own in run.encoder.graph_columns]:
         raise InputError(f"The molecule {shown(name)} needs a row, with its {listed(columns)}.")
-    text = str(name).encode(errors="replace").decode().strip()
+    text = typed_text(name)
     data = molecules(run, [text], pl.DataFrame())
     if data.unreadable is not None:
         raise InputError(f"Nothing is predicted for it, as {fault(data.smiles, 0)}.")

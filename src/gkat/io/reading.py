@@ -27,7 +27,7 @@ from gkat.io.source import is_frame, paths_in, preview
 from gkat.io.tables.unusable import refusing_unusable
 from gkat.io.temporal import from_examples
 from gkat.io.temporal.interactions import as_events, is_about_events
-from gkat.io.temporal.pyg import as_tables
+from gkat.io.temporal.pyg import as_tables, stands_for_tables
 from gkat.notes import collect_notes
 from gkat.words import listed
 
@@ -176,7 +176,7 @@ def as_dataset(
     given: dict[str, Any] = {"knn": knn, "text_model": text_model, "relation": relation}
     given |= {"examples": examples, "label_delay": label_delay}
     options = Options.of(path=obj, target=target, task=task, ignore=ignore, **given)
-    if isinstance(obj, Dataset) or _is_file(obj) or as_tables(options, True) is not options:
+    if isinstance(obj, Dataset) or _is_file(obj) or stands_for_tables(options):
         return _dataset(options)
     return _noted(_read_objects, options, None)
 
@@ -374,8 +374,8 @@ def _members(given: Any) -> list[Any]:
 def _noted(
     reader: Callable[[Options, Schema | None], Dataset], options: Options, schema: Schema | None
 ) -> Dataset:
-    if (tables := as_tables(options, training=schema is None)) is not options:
-        reader, options = _read_files, tables
+    if stands_for_tables(options):
+        reader, options = _read_files, as_tables(options, training=schema is None)
     with collect_notes() as notes, refusing_unusable(options, notes):
         data = reader(options, schema)
     given = options.path, options.graphs, options.nodes, options.edges, options.features

@@ -30,43 +30,38 @@ _UNSEEN = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069
 
 def draw_page(run: Run, analysis: ErrorAnalysis) -> bytes:
     metrics = run.metrics or {}
-    template, own = (_in_time if run.encoder.schema.temporal else _of_graphs)(run, analysis)
-    page = (
-        _environment()
-        .get_template(template)
-        .render(
-            own,
-            format=FORMAT,
-            version=__version__,
-            run=run,
-            files=analysis.files,
-            summary=analysis.summary,
-            errors=analysis.errors,
-            verdict=scores.verdict(metrics),
-            tables={
-                n: scores.score_table(metrics, p)
-                for p, n in scores.TABLES.items()
-                if metrics.get(p)
-            },
-            folds=(metrics.get(FOLDS) or {}).get("each"),
-            held_out=metrics["test"] or metrics["val"],
-            curves=analysis.curves,
-            structures={name: _structures(own) for name, own in analysis.smiles.items()},
-            importance=metrics["importance"],
-            baselines=metrics["baselines"],
-            row=scores.row_noun(metrics),
-            own_non_links=any(
-                metrics[part] and metrics[part].get("own_non_links") for part in scores.PARTS
-            ),
-            blend=scores.blend_sentence(metrics),
-            members=metrics.get("members", [metrics]),
-            validated=metrics["val"] is not None,
-            worth=worth_sentences(run),
-            hops=metrics.get("attention", {}).get("hops", {}),
-            settings=[assignments({name: value}) for name, value in run.settings.items()],
-            fixed=assignments(analysis.fixed),
-            trials=run.trials and _trials(run.trials),
-        )
+    name, own = (_in_time if run.encoder.schema.temporal else _of_graphs)(run, analysis)
+    template = _environment().get_template(name)
+    page = template.render(
+        own,
+        format=FORMAT,
+        version=__version__,
+        run=run,
+        files=analysis.files,
+        summary=analysis.summary,
+        errors=analysis.errors,
+        verdict=scores.verdict(metrics),
+        tables={
+            n: scores.score_table(metrics, p) for p, n in scores.TABLES.items() if metrics.get(p)
+        },
+        folds=(metrics.get(FOLDS) or {}).get("each"),
+        held_out=metrics["test"] or metrics["val"],
+        curves=analysis.curves,
+        structures={name: _structures(own) for name, own in analysis.smiles.items()},
+        importance=metrics["importance"],
+        baselines=metrics["baselines"],
+        row=scores.row_noun(metrics),
+        own_non_links=any(
+            metrics[part] and metrics[part].get("own_non_links") for part in scores.PARTS
+        ),
+        blend=scores.blend_sentence(metrics),
+        members=metrics.get("members", [metrics]),
+        validated=metrics["val"] is not None,
+        worth=worth_sentences(run),
+        hops=metrics.get("attention", {}).get("hops", {}),
+        settings=[assignments({name: value}) for name, value in run.settings.items()],
+        fixed=assignments(analysis.fixed),
+        trials=run.trials and _trials(run.trials),
     )
     return page.encode()
 

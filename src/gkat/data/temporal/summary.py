@@ -12,7 +12,7 @@ from gkat.data.origin import Origin
 from gkat.data.preprocessing.choose import parse_column
 from gkat.data.preprocessing.columns import Column
 from gkat.data.temporal.encoder import TableEncoder
-from gkat.data.temporal.tables import ALWAYS, NEVER, DatedTable
+from gkat.data.temporal.tables import ALWAYS, NEVER, DatedTable, nodes_and_events
 from gkat.data.temporal.timeline import describe_timeline
 from gkat.notes import Note
 
@@ -42,10 +42,11 @@ def describe_in_time(
     for table, encoder in zip(tables, encoders, strict=True):
         columns += _of_table(table, encoder, reasons)
     late = {note.fields["part"]: note.fields["late"] for note in notes if "late" in note.fields}
+    nodes, events = nodes_and_events(tables)
     return {
         "level": data.schema.target.level,
-        "nodes": sum(len(own) for own in tables if own.spec.role in ("nodes", "ids")),
-        "events": sum(len(own) for own in tables if own.spec.role == "edges"),
+        "nodes": nodes,
+        "events": events,
         "examples": {
             "rows": data.num_rows,
             "of": tables[spec.asked].spec.name,

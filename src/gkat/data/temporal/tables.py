@@ -49,10 +49,7 @@ class Examples:
     """Those that the last table holds, as `dated_labels` gives them."""
 
     def describe(self) -> str:
-        nodes, events = (
-            sum(len(own) for own in self.tables if own.spec.role in roles)
-            for roles in (("nodes", "ids"), ("edges",))
-        )
+        nodes, events = nodes_and_events(self.tables)
         rows = f", {counted(self.ends.shape[1], 'example')}" if len(self.ends) == 1 else ""
         return f"{counted(nodes, 'node')}, {counted(events, 'event')}{rows}"
 
@@ -66,6 +63,12 @@ class Examples:
         columns = qualified(old.spec.name, labels.get_columns()[2:])
         table = DatedTable(old.spec, time, [nodes], None, columns, Origin("the known labels"))
         return replace(self, tables=[*others, table], labels=labels)
+
+
+def nodes_and_events(tables: Sequence[DatedTable]) -> tuple[int, int]:
+    """How many there are. Labels are neither."""
+    nodes = sum(len(own) for own in tables if own.spec.role in ("nodes", "ids"))
+    return nodes, sum(len(own) for own in tables if own.spec.role == "edges")
 
 
 def dated_labels(ids: pl.Series, times: np.ndarray, targets: Sequence[pl.Series]) -> pl.DataFrame:

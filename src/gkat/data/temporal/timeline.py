@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gkat.data.dataset import TEST, TRAIN, VAL, Dataset, Timeline
+from gkat.data.dataset import PARTS, Dataset, Timeline
 from gkat.data.temporal.periods import is_in_order
 
 BINS = 96
-_PARTS = {"train": TRAIN, "val": VAL, "test": TEST}
 _STRAY, _STRETCH, _SAMPLE = 0.01, 2, 100_000
 
 
@@ -53,7 +52,7 @@ def describe_timeline(
 def _parts(
     line: Timeline, split: np.ndarray, late: Mapping[int, int], start: float, end: float
 ) -> Iterator[dict[str, Any]]:
-    for name, part in _PARTS.items():
+    for name, part in PARTS.items():
         if len(times := line.times[split == part]):
             places = [float((own - start) / (end - start)) for own in (times.min(), times.max())]
             more = {"places": places, "late": late.get(part, 0)}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gkat.errors import InputError
-from gkat.explain.lookup import named_node, named_pair, rows_with_id, suggestion
+from gkat.explain.lookup import named_node, named_pair, rows_with_id, suggestion, typed_text
 from gkat.tasks.temporal.example import ExampleTask
 from gkat.words import counted, shown
 
@@ -17,10 +17,7 @@ def asked_about(task: Any, name: object) -> tuple[ExampleTask, int, list[str]]:
         return pair, 0, ["It is asked as of just after the last link."]
     text, data = named_node(name), task.data
     if not (rows := rows_with_id(data, text)):
-        known = (
-            text.encode(errors="replace").decode().strip()
-            in task.asked.tables[task.asked.asked].ids
-        )
+        known = typed_text(text) in task.asked.tables[task.asked.asked].ids
         advice = "Add a row with that id and a time." if known else suggestion(data, text)
         raise InputError(f"No example of {data.row_origin.name} is about {shown(text)}. {advice}")
     row = rows[int(task.times[rows].argmax())]

@@ -12,7 +12,7 @@ from gkat.data.limits import check_graph_size
 from gkat.data.names import found, only
 from gkat.data.parse.text import is_missing, spell
 from gkat.data.schema import Schema, TargetSpec, TemporalSpec
-from gkat.data.temporal.tables import EXAMPLE, DatedTable, Examples, dated_labels
+from gkat.data.temporal.tables import EXAMPLE, DatedTable, Examples, dated_labels, nodes_and_events
 from gkat.errors import InputError
 from gkat.io.options import Options
 from gkat.io.relational.node_table import with_plain_numbers
@@ -144,8 +144,7 @@ def _not_among(table: Table, options: Options) -> dict[str, Any]:
 def _check_tables(
     tables: list[DatedTable], asked: int, new: np.ndarray, ids: pl.Series, training: bool
 ) -> None:
-    nodes, edges = (sum(len(t) for t in tables if (t.ids is None) == kind) for kind in (0, 1))
-    check_graph_size(nodes, edges, "The data")
+    check_graph_size(*nodes_and_events(tables), "The data")
     if training:
         note_undated(tables, asked)
         note_cut_off(tables, asked)

@@ -189,7 +189,7 @@ def _names_others(column: pl.Series) -> bool:
         return False
     if not (by_name := bool(ID_LIKE.search(name))):
         said = thing(name) is not None or _SHARED.intersection(words(name)[-1:])
-        if not (said and _values(column).cast(pl.Float64, strict=False).has_nulls()):
+        if not (said and len(_texts(column))):
             return False
     distinct = column.drop_nulls().n_unique()
     return (1 if by_name else _MANY_VALUES) < distinct < column.count()

@@ -16,14 +16,18 @@ from gkat.io.pyg import as_array
 _TIMES = ("time", "t", "timestamp", "edge_time")
 
 
-def as_tables(options: Options, training: bool) -> Options:
-    """As they are, unless they hold such an object."""
+def stands_for_tables(options: Options) -> bool:
     obj = options.path
-    if all(hasattr(obj, name) for name in ("src", "dst", "t", "num_events")):
-        return _of_events(obj, replace(options, path=None), training)
-    if options.examples is not None and hasattr(obj, "edge_types"):
-        return _of_types(obj, replace(options, path=None))
-    return options
+    return _is_events(obj) or (options.examples is not None and hasattr(obj, "edge_types"))
+
+
+def as_tables(options: Options, training: bool) -> Options:
+    obj, options = options.path, replace(options, path=None)
+    return _of_events(obj, options, training) if _is_events(obj) else _of_types(obj, options)
+
+
+def _is_events(obj: Any) -> bool:
+    return all(hasattr(obj, name) for name in ("src", "dst", "t", "num_events"))
 
 
 def _of_events(obj: Any, options: Options, training: bool) -> Options:

@@ -42,8 +42,9 @@ def choose_time(file: File, named: Sequence[str], free: Sequence[str], dated: bo
 
 def time_of_referring(file: File, free: Sequence[str], dated: bool) -> str | None:
     """Of a node table with foreign keys, such as orders. Its rows are events of those nodes."""
-    whole = (name for name in free if not is_missing(spell(file.frame[name])).any())
-    return _noted(file, _only(file, [n for n in whole if holds_times(file.frame[n], dated)]))
+    times = (name for name in free if holds_times(file.frame[name], dated))
+    whole = [name for name in times if not is_missing(spell(file.frame[name])).any()]
+    return _noted(file, _only(file, whole))
 
 
 def _only(file: File, times: Sequence[str]) -> str | None:

@@ -11,10 +11,11 @@ from torch import Tensor
 from gkat.kernels.temporal_walk import Walked
 from gkat.loaders.batch import Batch, Loader, Step, as_features, dense
 from gkat.models.temporal.columns import since
-from gkat.models.temporal.table import in_chunks, summaries
+from gkat.models.temporal.table import summaries
 from gkat.nn.temporal import TIMING, Events, Group
 from gkat.ops.sparse import Pattern
 from gkat.ops.temporal import walks
+from gkat.tasks.pairs.base import in_chunks
 from gkat.tasks.temporal.example import ExampleTask
 from gkat.tasks.temporal.history import LAGS, Relation
 

@@ -1,6 +1,5 @@
 """The table of summaries that the network and the trees share, and the choice of its columns."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 from weakref import proxy
@@ -11,6 +10,7 @@ from gkat.models.memo import Memo
 from gkat.models.pairs.table import rounded
 from gkat.models.temporal.columns import Columns
 from gkat.models.temporal.selection import Sample, narrowed, widest
+from gkat.tasks.pairs.base import in_chunks
 from gkat.tasks.temporal.example import ExampleTask
 from gkat.training.problem import Problem
 
@@ -47,15 +47,11 @@ def summaries(task: ExampleTask, plan: Any, rows: np.ndarray) -> np.ndarray:
     return _tables.get(task, lambda: _made(task, plan, every), *key)[rows]
 
 
-def in_chunks(rows: np.ndarray, size: int = _CHUNK) -> Iterator[np.ndarray]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))
-
-
 def _made(task: ExampleTask, plan: Any, rows: np.ndarray) -> np.ndarray:
     columns = _columns.get(task, lambda: Columns(proxy(task), plan.windows), repr(plan.windows))
     out = np.empty((len(rows), sum(map(len, plan.columns))), np.float32)
     # In order of time, rows that follow each other read the same stretch of their partners' events.
-    for places in in_chunks(task.times[rows].argsort(kind="stable")):
+    for places in in_chunks(task.times[rows].argsort(kind="stable"), _CHUNK):
         each = zip(columns.blocks(rows[places]), plan.columns, strict=True)
         taken = [block()[:, own] for block, own in each if own]
         out[places] = _finite(np.hstack(taken, dtype=np.float32, casting="unsafe"))

@@ -11,11 +11,12 @@ from gkat.data import Encoder
 from gkat.loaders.memory import Memory
 from gkat.models.base import Estimator
 from gkat.models.memo import Memo
-from gkat.models.temporal.table import canonical, in_chunks, plan_for, sampled, summaries
+from gkat.models.temporal.table import canonical, plan_for, sampled, summaries
 from gkat.models.trees.committee import Committees
 from gkat.models.trees.config import MANY_CLASSES, TreesConfig
 from gkat.models.trees.learners import Lesson
 from gkat.nn.temporal import Scaled
+from gkat.tasks.pairs.base import in_chunks
 from gkat.training.callbacks import OnEpoch
 from gkat.training.problem import Problem
 from gkat.training.state import Epoch, History, prefixed

@@ -187,5 +187,5 @@ class PairTask(Task):
         raise InputError("A model of pairs embeds nodes. Leave out --level (level in Python).")
 
 
-def in_chunks(rows: np.ndarray) -> Iterator[np.ndarray]:
-    return (rows[start : start + CHUNK] for start in range(0, len(rows), CHUNK))
+def in_chunks(rows: np.ndarray, size: int = CHUNK) -> Iterator[np.ndarray]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
