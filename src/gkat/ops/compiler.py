@@ -38,7 +38,8 @@ class _Announcer(event.Listener):
 @functools.cache
 def _vocabulary() -> str:
     """A digest of what loops take from other files. numba's cache watches only their own."""
-    files = (Path(__file__).with_name(f"{name}.py") for name in ("registers", "vector", "gathers"))
+    names = "registers", "vector", "gathers", "factored/threads"
+    files = (Path(__file__).parent / f"{name}.py" for name in names)
     return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
 
 

@@ -22,6 +22,8 @@ Place: TypeAlias = Any
 Vector: TypeAlias = Any
 
 FLOOR = np.float32(-1e30)  # a finite shift for "nothing yet": -inf - (-inf) would be NaN
+LIFT = 29  # `lifted_exp` is 2^LIFT times too large
+LOWER = np.float32(2.0 ** (-2 * LIFT))  # undoes that in a product of two
 _PAIR = LANES // TILE  # lanes that move together when a tile is turned
 
 # Memory
@@ -60,6 +62,17 @@ def ahead(_: Any, array: Any, p: Any) -> Any:
         return b.load(b.gep(own.data, [r.llvm(b, "smin.i64", last.type, values[1], last)]))
 
     return array.dtype(array, types.intp), emit
+
+
+@intrinsic(prefer_literal=True)
+def scratch(_: Any, count: Any) -> Any:
+    """A place on the stack, for a constant number of vectors."""
+
+    def emit(_context: Any, b: Any, _signature: Any, _values: Any) -> Any:
+        room = cgutils.alloca_once(b, WIDE.layout, size=count.literal_value)
+        return b.bitcast(room, r.F32.as_pointer())
+
+    return PLACE(count), emit
 
 
 @word(PLACE, PLACE, types.intp)
@@ -156,17 +169,34 @@ def any_above(b: Any, x: Any, bound: Any) -> Any:
     return b.icmp_unsigned("!=", lanes, lanes.type(0))
 
 
+@word(SHORT, WIDE)
+def halve(b: Any, x: Any) -> Any:
+    """A short vector with the same total."""
+    first, *rest = (r.shuffle(b, x, x, list(range(g, g + TILE))) for g in range(0, LANES, TILE))
+    return r.plus(b, first, *rest) if rest else first
+
+
 @word(None, None)
 def exp(b: Any, x: Any) -> Any:
     """`exp(x)` to 2e-7 for x up to 80, and 0 below -40, so that no product is subnormal."""
+    return _exp(b, x, 0, -40.0)
+
+
+@word(None, None)
+def lifted_exp(b: Any, x: Any) -> Any:
+    """`2^LIFT · exp(x)` for x up to 60, and 0 below -60."""
+    return _exp(b, x, LIFT, -60.0)
+
+
+def _exp(b: Any, x: Any, lift: int, least: float) -> Any:
     # Adding 1.5 · 2²³ rounds to an integer n, and leaves n + 127 in the low bits.
-    magic = 1.5 * 2**23 + 127
+    magic = 1.5 * 2**23 + 127 + lift
     rounded = r.polynomial(b, x, 1 / math.log(2), magic)
     rest = r.plus(b, r.times(b, b.fsub(rounded, r.like(x, magic)), r.like(x, -math.log(2))), x)
     series = r.polynomial(b, rest, 0.008290314, 0.04189793, 0.16667636, 0.4999915, 0.9999997, 1.0)
     whole = r.bits(b, rounded)
     power = b.bitcast(b.shl(whole, r.like(whole, 23)), x.type)
-    return b.select(b.fcmp_ordered("<", x, r.like(x, -40.0)), r.like(x, 0.0), b.fmul(series, power))
+    return b.select(b.fcmp_ordered("<", x, r.like(x, least)), r.like(x, 0.0), b.fmul(series, power))
 
 
 @word(None, None)

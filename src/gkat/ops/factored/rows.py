@@ -1,10 +1,13 @@
 """Moves the nodes into the rows that the fused loops read, and the results back.
 
-Log-features are made on the way in, so that nothing of size N · H · M is ever stored:
-`x W − curve · |x|²`, or `x` itself where the projection `W` has no rows.
+Features are made on the way in, so that nothing of size N · H · M is ever stored. Their logarithm
+is `x W − curve · |x|²`, or `x` itself where there is no projection. `W` comes as a row for each
+vector of features.
 
 `rows` holds a few heads, one after another. Tensors come as [N, H · width], with widths padded to
-short vectors, and `heads` is `(the first of these heads, how many, H)`.
+short vectors, and `heads` is `(the first of these heads, how many, H)`. `direct` says which loops
+the rows are for. For the direct ones each step returns a *peak*, by which `cpu.py` judges them; it
+is NaN where a result is not finite.
 """
 
 import math
@@ -17,21 +20,31 @@ from gkat.ops.runtime import LINE
 from gkat.ops.vector import (
     FLOOR,
     LANES,
+    LOWER,
     TILE,
     add_to,
     fill,
     fill_short,
+    largest,
+    lifted_exp,
     load,
     load_short,
+    load_tile,
+    log,
+    maximum,
+    mix,
+    mix_turned,
     prefetch,
     row,
     store,
     total,
+    turn,
 )
 
 _AHEAD = 24  # nodes between a prefetch and its use
 _MATRIX = "f4[:, ::1]"
-_START = f"{_MATRIX}, UniTuple(i8, 3), i8"
+_START = "f4[:, :], UniTuple(i8, 3), i8, b1"
+_ZERO = np.float32(0)
 
 
 @inlined
@@ -49,11 +62,12 @@ def _dot(x: ndarray, y: ndarray, i: int, start: int, count: int) -> float:
     return total(terms)
 
 
-@compiled(f"void({_START}, {', '.join([_MATRIX] * 3)}, f4, {', '.join([_MATRIX] * 3)}, i8, i8)")
+@compiled(f"f4({_START}, {', '.join([_MATRIX] * 3)}, f4, {', '.join([_MATRIX] * 3)}, i8, i8)")
 def pack(
     rows: ndarray,
     heads: tuple,
     m: int,
+    direct: bool,
     blank: ndarray,
     x: ndarray,
     w: ndarray,
@@ -63,18 +77,25 @@ def pack(
     level: ndarray,
     first: int,
     last: int,
-) -> None:
-    """`blank + [log-features | values]`, and if `level` is given, the backward pass's tail."""
-    d, e = x.shape[1] // heads[2], values.shape[1] // heads[2]
+) -> float:
+    """`blank + [features | values]`, and if `out` is given, the backward pass's tail.
+
+    Queries come with `level`. Their direct features are divided by the denominator in the backward
+    pass, and before that by the largest of them, whose logarithm `level` then takes. The peak is
+    the largest log-feature.
+    """
+    d, e, peak = x.shape[1] // heads[2], values.shape[1] // heads[2], fill(FLOOR)
     for i in range(first, last):
         for h in range(heads[0], heads[0] + heads[1]):
-            to, own = (h - heads[0]) * len(x) + i, row(x, i, h * d)
+            to = (h - heads[0]) * len(x) + i
             _fetch(rows, to, 0, rows.shape[1])
-            offset = curve * _dot(x, x, i, h * d, d)
+            prefetch(row(x, i + _AHEAD, h * d))
+            offset, shift = curve * _dot(x, x, i, h * d, d) if curve else _ZERO, _ZERO
             for f in range(0, m, LANES):
-                logs = load(row(blank, 0, f)) - (offset if curve else np.float32(0))
-                for c in range(len(w)):
-                    logs = logs + load(row(w, c, f)) * own[c]
+                logs = load(row(blank, 0, f)) - offset
+                for c in range(0, d if len(w) else 0, TILE):
+                    tile = load_tile(row(w, f // LANES, c * LANES))
+                    logs = logs + mix(tile, row(x, i, h * d + c))
                 store(row(rows, to, f), logs)
             for c in range(0, 0 if len(w) else d, TILE):
                 add_to(row(rows, to, c), load_short(row(x, i, h * d + c)))
@@ -83,23 +104,40 @@ def pack(
                 store(row(rows, to, m + c), load_short(row(values, i, h * e + c)))
             for c in range(m + e, rows.shape[1], TILE):
                 store(row(rows, to, c), load_short(row(blank, 0, c)))
-            if len(level):
+            if len(out):
                 prefetch(row(level, i + _AHEAD, h))
-                tail, own_level = row(rows, to, m + e), row(level, i, h)[0]
-                tail[0] = -_dot(values, out, i, h * e, e)
-                tail[1] = -FLOOR if own_level == -np.inf else own_level
+                tail, shift = row(rows, to, m + e), row(level, i, h)[0]
+                shift = -FLOOR if shift == -np.inf else shift
+                tail[0], tail[1] = -_dot(values, out, i, h * e, e), shift
+            elif len(level) and direct:
+                top = fill(FLOOR)
+                for f in range(0, m, LANES):
+                    top = maximum(load(row(rows, to, f)), top)
+                row(level, i, h)[0] = shift = largest(top)
+            for f in range(0, m if direct else 0, LANES):
+                logs = load(row(rows, to, f)) - shift
+                store(row(rows, to, f), lifted_exp(logs))
+                peak = maximum(logs, peak)
+    return largest(peak)
 
 
-@compiled(f"void({_MATRIX}, {_MATRIX}, i8, i8, b1, i8, i8)")
+@compiled("void(f4[:, :], f4[:, :], i8, i8, b1, b1, i8, i8)")
 def join(
-    rows: ndarray, others: ndarray, m: int, e: int, backward: bool, first: int, last: int
+    rows: ndarray,
+    others: ndarray,
+    m: int,
+    e: int,
+    backward: bool,
+    direct: bool,
+    first: int,
+    last: int,
 ) -> None:
     """Add the sums or the gradients of a second copy of the rows to the first."""
     for i in range(first, last):
         _fetch(rows, i, m, rows.shape[1])
         _fetch(others, i, m, rows.shape[1])
-        if backward:
-            for c in range(m + e, rows.shape[1], TILE):
+        if backward or direct:
+            for c in range(m + e if backward else m, rows.shape[1], TILE):
                 add_to(row(rows, i, c), load_short(row(others, i, c)))
             continue
         own, other = row(rows, i, m + e), row(others, i, m + e)
@@ -111,59 +149,84 @@ def join(
         own[1] = shift
 
 
-@compiled(f"void({_START}, {_MATRIX}, {_MATRIX}, i8, i8)")
+@compiled(f"f4({_START}, {_MATRIX}, {_MATRIX}, i8, i8)")
 def normalise(
-    rows: ndarray, heads: tuple, m: int, out: ndarray, level: ndarray, first: int, last: int
-) -> None:
-    """`numerator / denominator`, and the denominator's logarithm."""
-    e = out.shape[1] // heads[2]
+    rows: ndarray,
+    heads: tuple,
+    m: int,
+    direct: bool,
+    out: ndarray,
+    level: ndarray,
+    first: int,
+    last: int,
+) -> float:
+    """`numerator / denominator`, and the denominator's logarithm.
+
+    The peak is the one that `pack` will find in the backward pass.
+    """
+    e, peak, finite = out.shape[1] // heads[2], FLOOR, fill_short(0.0)
     for i in range(first, last):
         for h in range(heads[0], heads[0] + heads[1]):
             own = (h - heads[0]) * len(out) + i
             _fetch(rows, own, m, m + e + 2)
             prefetch(row(level, i + _AHEAD, h))
-            tail = row(rows, own, m + e)
-            row(level, i, h)[0] = tail[1] + math.log(tail[0])
-            scale = np.float32(1) / tail[0] if tail[0] != 0 else np.float32(0)
+            tail, own_level = row(rows, own, m + e), row(level, i, h)
+            summed = total(load_short(tail)) if direct else tail[0]
+            depth = largest(log(fill_short(summed * LOWER if direct else summed)))
+            own_level[0] = (own_level[0] if direct else tail[1]) + depth
+            peak, scale = (max(peak, -depth), np.float32(1) / summed) if summed else (peak, _ZERO)
+            finite = finite + fill_short(summed) * _ZERO
             for c in range(0, e, TILE):
                 prefetch(row(out, i + _AHEAD, h * e + c))
-                store(row(out, i, h * e + c), load_short(row(rows, own, m + c)) * scale)
+                mean = load_short(row(rows, own, m + c)) * scale
+                store(row(out, i, h * e + c), mean)
+                finite = finite + mean * _ZERO
+    return peak + total(finite)
 
 
-@compiled(f"void({_START}, {_MATRIX}, {_MATRIX}, f4, {_MATRIX}, {_MATRIX}, i8, i8)")
+@compiled(f"f4({_START}, {_MATRIX}, {_MATRIX}, f4, {_MATRIX}, {_MATRIX}, i8, i8)")
 def unpack(
     rows: ndarray,
     heads: tuple,
     m: int,
+    direct: bool,
     x: ndarray,
-    w_turned: ndarray,
+    w: ndarray,
     curve: float,
     d_x: ndarray,
     d_values: ndarray,
     first: int,
     last: int,
-) -> None:
-    """The gradients of `pack`, given `Wᵀ`."""
+) -> float:
+    """The gradients of `pack`."""
     d, e, start = x.shape[1] // heads[2], d_values.shape[1] // heads[2], rows.shape[1] - m
+    lower, finite = LOWER if direct else np.float32(1), fill_short(0.0)
     for i in range(first, last):
         for h in range(heads[0], heads[0] + heads[1]):
             own, summed = (h - heads[0]) * len(x) + i, fill(0.0)
-            _fetch(rows, own, m + e if e else start, rows.shape[1])
-            d_logs = row(rows, own, start)
+            _fetch(rows, own, 0, rows.shape[1])
             for f in range(0, m, LANES):
-                summed = summed + load(row(rows, own, start + f))
+                d_logs = load(row(rows, own, start + f))
+                if direct:
+                    d_logs = d_logs * load(row(rows, own, f)) * lower
+                    store(row(rows, own, start + f), d_logs)
+                summed = summed + d_logs
             for c in range(0, d, TILE):
                 prefetch(row(d_x, i + _AHEAD, h * d + c))
-                even = odd = fill_short(0.0)
-                if len(w_turned) == 0:
-                    even = load_short(row(rows, own, start + c))
+                found = fill_short(0.0)
+                if len(w) == 0:
+                    found = load_short(row(rows, own, start + c))
                 elif curve:
                     prefetch(row(x, i + _AHEAD, h * d + c))
-                    even = load_short(row(x, i, h * d + c)) * (-2 * curve * total(summed))
-                for f in range(0, len(w_turned), 2):
-                    even = even + load_short(row(w_turned, f, c)) * d_logs[f]
-                    odd = odd + load_short(row(w_turned, f + 1, c)) * d_logs[f + 1]
-                store(row(d_x, i, h * d + c), even + odd)
+                    found = load_short(row(x, i, h * d + c)) * (-2 * curve * total(summed))
+                for f in range(0, m if len(w) else 0, LANES):
+                    tile = turn(load_tile(row(w, f // LANES, c * LANES)))
+                    found = found + mix_turned(tile, row(rows, own, start + f))
+                store(row(d_x, i, h * d + c), found)
+                finite = finite + found * _ZERO
             for c in range(0, e, TILE):
                 prefetch(row(d_values, i + _AHEAD, h * e + c))
-                store(row(d_values, i, h * e + c), load_short(row(rows, own, m + e + c)))
+                found = load_short(row(rows, own, m + e + c)) * lower
+                store(row(d_values, i, h * e + c), found)
+                finite = finite + found * _ZERO
+    return FLOOR + total(finite)

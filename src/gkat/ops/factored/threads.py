@@ -15,10 +15,16 @@ import numpy as np
 from numpy import ndarray
 
 from gkat.ops.compiler import compiled
-from gkat.ops.factored.loops import APPLY, BOTH, RUN, SUMMARISE
 from gkat.ops.pool import run
 from gkat.ops.runtime import empty, shares
 from gkat.ops.vector import LANES, at
+
+SUMMARISE, APPLY, BOTH = 1, 2, 3
+"""Apart, the stages keep a summary for each column; together, only the one in hand."""
+RUN = 128  # entries summed at a time, which keeps the rounding error down
+_SIDE = "Tuple((f4[:, :], i8[::1], i4[::1], f4[::1]))"
+SWEEP = f"{_SIDE}, {_SIDE}, i8, i8, i8, f4[:, ::1]"
+"""The queries, the keys, m, e, the stages and the summaries."""
 
 _WAVE = 1 << 20  # floats in the summaries of a wave, at the least
 _NO_GRADIENT = np.empty(0, np.float32)
@@ -28,7 +34,7 @@ class HeadSide(NamedTuple):
     rows: ndarray
     ptr: ndarray
     nodes: ndarray
-    log_psi: ndarray
+    psi: ndarray
     d_log_psi: ndarray = _NO_GRADIENT
 
     def cut(self, first: int, last: int) -> "HeadSide":
@@ -42,6 +48,7 @@ class Sweep(NamedTuple):
     m: int
     e: int
     backward: bool
+    direct: bool
 
     @property
     def width(self) -> int:
@@ -61,7 +68,7 @@ class Sweep(NamedTuple):
     def _call(self, sides: list[HeadSide], stages: int, summaries: ndarray) -> None:
         gradients = [side.d_log_psi for side in sides if self.backward]
         inputs = (side[:4] for side in sides)
-        self.loop(*inputs, self.m, self.e, stages, summaries, empty(2 * RUN, LANES), *gradients)
+        self.loop(*inputs, self.m, self.e, stages, summaries, *gradients)
 
     def _in_waves(self, heads: list[list[HeadSide]], threads: int) -> None:
         keys = heads[0][1]
@@ -94,13 +101,13 @@ class Sweep(NamedTuple):
 
 def _owned(side: HeadSide, part: int, parts: int) -> tuple[HeadSide, ndarray]:
     """The side with only the nodes of one part, and where its entries stood."""
-    ptr, nodes, log_psi, entries = _keep(side.ptr, side.nodes, side.log_psi, part, parts)
+    ptr, nodes, psi, entries = _keep(side.ptr, side.nodes, side.psi, part, parts)
     d_log_psi = np.zeros(len(entries) if len(side.d_log_psi) else 0, np.float32)
-    return HeadSide(side.rows, ptr, nodes, log_psi, d_log_psi), entries
+    return HeadSide(side.rows, ptr, nodes, psi, d_log_psi), entries
 
 
-@compiled("Tuple((i8[::1], i8[::1], f4[::1], i8[::1]))(i8[::1], i8[::1], f4[::1], i8, i8)", True)
-def _keep(ptr: ndarray, nodes: ndarray, log_psi: ndarray, part: int, parts: int) -> tuple:
+@compiled("Tuple((i8[::1], i4[::1], f4[::1], i8[::1]))(i8[::1], i4[::1], f4[::1], i8, i8)", True)
+def _keep(ptr: ndarray, nodes: ndarray, psi: ndarray, part: int, parts: int) -> tuple:
     # Only the pages that are written take memory.
     starts, entries = np.empty(len(ptr), np.int64), np.empty(ptr[-1] - ptr[0] + 1, np.int64)
     starts[0] = count = 0
@@ -110,7 +117,7 @@ def _keep(ptr: ndarray, nodes: ndarray, log_psi: ndarray, part: int, parts: int)
             entries[count] = p
             count += ((at(nodes, p) >> 4) * 40503 & 0xFFFF) * parts >> 16 == part
         starts[r + 1] = count
-    own_nodes, own_log_psi = np.empty(count, np.int64), np.empty(count, np.float32)
+    own_nodes, own_psi = np.empty(count, np.int32), np.empty(count, np.float32)
     for p in range(count):
-        own_nodes[p], own_log_psi[p] = at(nodes, at(entries, p)), at(log_psi, at(entries, p))
-    return starts, own_nodes, own_log_psi, entries[:count]
+        own_nodes[p], own_psi[p] = at(nodes, at(entries, p)), at(psi, at(entries, p))
+    return starts, own_nodes, own_psi, entries[:count]

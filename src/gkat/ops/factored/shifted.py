@@ -1,19 +1,9 @@
-"""The fused loops of factored attention, for one head and a run of columns.
+"""The sums of `direct.py` for features of any size, at the cost of exponentials for each entry.
 
-With `a = log φ(q)` and `b = log φ(k)`, each column `r` of ψ gives
-
-    S_r = Σ_j ψ(j)_r exp(b_j) v_jᵀ        numerator_i   += ψ(i)_r exp(a_i)ᵀ S_r
-    z_r = Σ_j ψ(j)_r exp(b_j)             denominator_i += ψ(i)_r exp(a_i)ᵀ z_r
-
-`S_r` is built for one vector of features at a time, applied to the column's queries, and dropped.
-The backward pass builds it again, and `∂S_r` from the queries in the same way.
-
-Keys are shifted by their maximum within the column, feature by feature, and each query keeps a
-running shift as in online softmax. So a denominator is at least 1 unless it is mathematically 0:
-no row underflows, no shift spans two graphs, and no second pass is needed.
-
-A *side* is `(rows, ptr, index, log ψ)`, and no node stands twice in a column of the queries.
-Each node has one row, in which `m` and `e` are padded to whole vectors:
+Rows hold `a = log φ(q)` and `b = log φ(k)`, and a side holds log ψ. Keys are shifted by their
+maximum within the column, feature by feature, and each query keeps a running shift as in online
+softmax. So a denominator is at least 1 unless it is mathematically 0: no row underflows, no shift
+spans two graphs, and no second pass is needed.
 
                  m     e             from m + e                    the last m
     forward      a     numerator     denominator, shift
@@ -25,6 +15,7 @@ Each node has one row, in which `m` and `e` are padded to whole vectors:
 from numpy import ndarray
 
 from gkat.ops.compiler import compiled, inlined
+from gkat.ops.factored.threads import APPLY, BOTH, RUN, SUMMARISE, SWEEP
 from gkat.ops.vector import (
     FLOOR,
     LANES,
@@ -48,20 +39,15 @@ from gkat.ops.vector import (
     outer,
     prefetch,
     row,
+    scratch,
     store,
     total,
     turn,
     zero_tile,
 )
 
-SUMMARISE, APPLY, BOTH = 1, 2, 3
-"""Apart, the stages keep a summary for each column; together, only the one in hand."""
-RUN = 128  # entries weighed at a time; summing in runs also keeps the rounding error down
 _SLACK = 8.0  # a running shift moves only when a logit exceeds it by this much
 _AHEAD = 64  # entries between a prefetch and its use
-
-_MATRIX = "f4[:, ::1]"
-_SIDE = f"Tuple(({_MATRIX}, i8[::1], i8[::1], f4[::1]))"
 
 
 @inlined
@@ -141,12 +127,10 @@ def _pull(
                 d_psi[p] += total(d_logs)
 
 
-@compiled(f"void({_SIDE}, {_SIDE}, i8, i8, i8, {_MATRIX}, {_MATRIX})")
-def forward(
-    queries: tuple, keys: tuple, m: int, e: int, stages: int, summaries: ndarray, scratch: ndarray
-) -> None:
+@compiled(f"void({SWEEP})")
+def forward(queries: tuple, keys: tuple, m: int, e: int, stages: int, summaries: ndarray) -> None:
     """A row of `summaries` is `top, S, z`, for one column and one vector of features."""
-    (rows, ptr, index, log_psi), phi = queries, row(scratch, 0, 0)
+    (rows, ptr, index, log_psi), phi = queries, scratch(RUN)
     for r in range(len(ptr) - 1):
         for f in range(0, m, LANES):
             summary = row(summaries, 0 if stages == BOTH else (r * m + f) // LANES, 0)
@@ -172,7 +156,7 @@ def forward(
                 _push(queries, run, m, e, phi, s)
 
 
-@compiled(f"void({_SIDE}, {_SIDE}, i8, i8, i8, {_MATRIX}, {_MATRIX}, f4[::1], f4[::1])")
+@compiled(f"void({SWEEP}, f4[::1], f4[::1])")
 def backward(
     queries: tuple,
     keys: tuple,
@@ -180,13 +164,12 @@ def backward(
     e: int,
     stages: int,
     summaries: ndarray,
-    scratch: ndarray,
     d_query_psi: ndarray,
     d_key_psi: ndarray,
 ) -> None:
     """Here a summary is `top, S, z, ∂S, ∂z`. `d_*_psi` is empty where ψ takes no gradient."""
     q_ptr, k_ptr, tail = queries[1], keys[1], m + e
-    q_phi, k_phi = row(scratch, 0, 0), row(scratch, RUN, 0)
+    q_phi, k_phi = scratch(RUN), scratch(RUN)
     for r in range(len(q_ptr) - 1):
         for f in range(0, m, LANES):
             summary = row(summaries, 0 if stages == BOTH else (r * m + f) // LANES, 0)
