@@ -23,8 +23,6 @@ _WORKSPACE = 1 << 22  # floats; beyond two, heads go together only while they fi
 _WORTH_HALVING = 1 << 23  # multiply-adds
 _SPAN = 40.0  # of the e^60, which leaves e^20 between a denominator and its error
 _NOTHING = np.empty((0, 0), np.float32)
-import os
-_INTER = int(os.environ.get("INTER", 1))
 
 
 class _Nodes:
@@ -180,7 +178,7 @@ def _span(queries: _Nodes, keys: _Nodes) -> float:
 def _allocate(sides: tuple[_Nodes, _Nodes], heads: int) -> None:
     """A node's two rows lie side by side where they can, as the same columns often read both."""
     (queries, keys), width = sides, sides[0].blank.size
-    if len(queries.x) == len(keys.x) and _INTER:
+    if len(queries.x) == len(keys.x):
         both = empty(heads * len(keys.x), width + keys.blank.size)
         queries.space, keys.space = both[:, :width], both[:, width:]
     else:

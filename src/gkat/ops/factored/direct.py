@@ -53,55 +53,90 @@ _AHEAD = 64  # entries between a prefetch and its use
 
 
 @inlined
-def _summarise(side: tuple, r: int, f: int, tail: int, m: int, e: int, s: Place) -> None:
-    """`[S, z] = Σ ψ φ [v, 1]ᵀ` of keys. Of queries, which have a `tail`, it is `[∂S, ∂z]`."""
-    rows, ptr, index, psi = side
+def _summarise(keys: tuple, r: int, f: int, m: int, e: int, s: Place) -> None:
+    """`[S, z] = Σ ψ φ(k) [v, 1]ᵀ`"""
+    rows, ptr, index, psi = keys
     for c in range(0, e, TILE):
         summed, z_summed = zero_tile(), fill(0.0)
         for start in range(at(ptr, r), at(ptr, r + 1), RUN):
             tile, z = zero_tile(), fill(0.0)
             for p in range(start, min(start + RUN, at(ptr, r + 1))):
-                i, later = at(index, p), ahead(index, p + _AHEAD)
+                j, later = at(index, p), ahead(index, p + _AHEAD)
                 prefetch(row(rows, later, f))
                 prefetch(row(rows, later, m + c))
-                weight = load(row(rows, i, f)) * at(psi, p)
-                tile = tile + outer(weight, row(rows, i, m + c))
-                z = z + (weight * row(rows, i, tail)[0] if tail else weight)
+                weight = load(row(rows, j, f)) * at(psi, p)
+                tile, z = tile + outer(weight, row(rows, j, m + c)), z + weight
             summed, z_summed = summed + tile, z_summed + z
         store(nth(s, c), summed)
         store(nth(s, e), z_summed)
 
 
 @inlined
-def _push(side: tuple, r: int, f: int, to: int, e: int, s: Place, with_z: bool) -> None:
-    """`row[to:] += ψ φᵀ [S, z]`: the two sums, or with `∂S` the gradients of the values."""
-    rows, ptr, index, psi = side
+def _apply(queries: tuple, r: int, f: int, m: int, e: int, s: Place) -> None:
+    """`[numerator, denominator] += ψ φ(q)ᵀ [S, z]`"""
+    rows, ptr, index, psi = queries
     for c in range(0, e, TILE):
         turned, z = turn(load_tile(nth(s, c))), load(nth(s, e))
         for p in range(at(ptr, r), at(ptr, r + 1)):
-            i, phi = at(index, p), row(rows, at(index, p), f)
-            add_to(row(rows, i, to + c), mix_turned(turned, phi) * at(psi, p))
-            if with_z or c:
-                prefetch(row(rows, ahead(index, p + _AHEAD), to + c))
-            if with_z and c == 0:
-                prefetch(row(rows, ahead(index, p + _AHEAD), f))
-                add_to(row(rows, i, to + e), halve(load(phi) * z) * at(psi, p))
+            i, later, weight = at(index, p), ahead(index, p + _AHEAD), at(psi, p)
+            prefetch(row(rows, later, f))
+            prefetch(row(rows, later, m + c))
+            add_to(row(rows, i, m + c), mix_turned(turned, row(rows, i, f)) * weight)
+            if c == 0:
+                add_to(row(rows, i, m + e), halve(load(row(rows, i, f)) * z) * weight)
 
 
 @inlined
-def _pull(side: tuple, r: int, f: int, tail: int, m: int, e: int, s: Place, d_psi: ndarray) -> None:
-    """`∂φ(q) += ψ (S ∂out − z ∂out·out)`, or with `∂S` and no tail, `∂φ(k) += ψ (∂S v + ∂z)`."""
-    rows, ptr, index, psi = side
+def _back_to_queries(
+    queries: tuple, r: int, f: int, m: int, e: int, s: Place, stages: int, d_psi: ndarray
+) -> None:
+    """With `g = [∂out, −∂out·out]`: `[∂S, ∂z] = Σ ψ φ(q) gᵀ` and `∂φ(q) += ψ [S, z] g`.
+
+    The two share their loads, so a stage alone works out both and keeps one.
+    """
+    (rows, ptr, index, psi), d_s = queries, nth(s, e + 1)
     to = rows.shape[1] - m + f
     for c in range(0, e, TILE):
         tile, z = load_tile(nth(s, c)), load(nth(s, e)) if c == 0 else fill(0.0)
+        summed, z_summed = zero_tile(), fill(0.0)
+        for start in range(at(ptr, r), at(ptr, r + 1), RUN):
+            d_tile, d_z = zero_tile(), fill(0.0)
+            for p in range(start, min(start + RUN, at(ptr, r + 1))):
+                i, later, weight = at(index, p), ahead(index, p + _AHEAD), at(psi, p)
+                prefetch(row(rows, later, f))
+                prefetch(row(rows, later, m + c))
+                prefetch(row(rows, later, to))
+                phi, g = load(row(rows, i, f)) * weight, row(rows, i, m + c)
+                tail = row(rows, i, m + e)[0]
+                d_tile, d_z = d_tile + outer(phi, g), d_z + phi * tail
+                pulled = mix(tile, g) + z * tail
+                if stages & APPLY:
+                    add_to(row(rows, i, to), pulled * weight)
+                    if len(d_psi):
+                        d_psi[p] += total(phi * pulled) * LOWER
+            summed, z_summed = summed + d_tile, z_summed + d_z
+        if stages & SUMMARISE:
+            store(nth(d_s, c), summed)
+            store(nth(d_s, e), z_summed)
+
+
+@inlined
+def _back_to_keys(keys: tuple, r: int, f: int, m: int, e: int, d_s: Place, d_psi: ndarray) -> None:
+    """`∂φ(k) += ψ [∂S, ∂z] [v, 1]` and `∂v += ψ φ(k)ᵀ ∂S`"""
+    rows, ptr, index, psi = keys
+    to = rows.shape[1] - m + f
+    for c in range(0, e, TILE):
+        tile, z = load_tile(nth(d_s, c)), load(nth(d_s, e)) if c == 0 else fill(0.0)
+        turned = turn(tile)
         for p in range(at(ptr, r), at(ptr, r + 1)):
-            i = at(index, p)
-            prefetch(row(rows, ahead(index, p + _AHEAD), to))
-            pulled = mix(tile, row(rows, i, m + c)) + (z * row(rows, i, tail)[0] if tail else z)
-            add_to(row(rows, i, to), pulled * at(psi, p))
+            j, later, weight = at(index, p), ahead(index, p + _AHEAD), at(psi, p)
+            prefetch(row(rows, later, m + e + c))
+            prefetch(row(rows, later, to))
+            pulled, phi = mix(tile, row(rows, j, m + c)) + z, row(rows, j, f)
+            add_to(row(rows, j, m + e + c), mix_turned(turned, phi) * weight)
+            add_to(row(rows, j, to), pulled * weight)
             if len(d_psi):
-                d_psi[p] += total(load(row(rows, i, f)) * pulled) * at(psi, p) * LOWER
+                d_psi[p] += total(load(phi) * pulled) * weight * LOWER
 
 
 @compiled(f"void({SWEEP})")
@@ -111,9 +146,9 @@ def forward(queries: tuple, keys: tuple, m: int, e: int, stages: int, summaries:
         for f in range(0, m, LANES):
             s = row(summaries, 0 if stages == BOTH else (r * m + f) // LANES, 0)
             if stages & SUMMARISE:
-                _summarise(keys, r, f, 0, m, e, s)
+                _summarise(keys, r, f, m, e, s)
             if stages & APPLY:
-                _push(queries, r, f, m, e, s, True)
+                _apply(queries, r, f, m, e, s)
 
 
 @compiled(f"void({SWEEP}, f4[::1], f4[::1])")
@@ -131,11 +166,8 @@ def backward(
     for r in range(len(keys[1]) - 1):
         for f in range(0, m, LANES):
             s = row(summaries, 0 if stages == BOTH else (r * m + f) // LANES, 0)
-            d_s = nth(s, e + 1)
             if stages & SUMMARISE:
-                _summarise(keys, r, f, 0, m, e, s)
-                _summarise(queries, r, f, m + e, m, e, d_s)
+                _summarise(keys, r, f, m, e, s)
+            _back_to_queries(queries, r, f, m, e, s, stages, d_query_psi)
             if stages & APPLY:
-                _pull(queries, r, f, m + e, m, e, s, d_query_psi)
-                _pull(keys, r, f, 0, m, e, d_s, d_key_psi)
-                _push(keys, r, f, m + e, e, d_s, False)
+                _back_to_keys(keys, r, f, m, e, nth(s, e + 1), d_key_psi)

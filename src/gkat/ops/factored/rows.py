@@ -35,31 +35,75 @@ from gkat.ops.vector import (
     mix,
     mix_turned,
     prefetch,
+    nth,
     row,
+    scratch,
     store,
     total,
     turn,
 )
 
-_AHEAD = 24  # nodes between a prefetch and its use
+_BLOCK = 32  # nodes that go through each step together, while the next are prefetched
 _MATRIX = "f4[:, ::1]"
 _START = "f4[:, :], UniTuple(i8, 3), i8, b1"
-_ZERO = np.float32(0)
+_ZERO, _MINUS_TWO = np.float32(0), np.float32(-2)
 
 
 @inlined
 def _fetch(rows: ndarray, i: int, start: int, stop: int) -> None:
     for c in range(start - start % LINE, stop, LINE):
-        prefetch(row(rows, i + _AHEAD, c))
+        prefetch(row(rows, i + _BLOCK, c))
 
 
 @inlined
 def _dot(x: ndarray, y: ndarray, i: int, start: int, count: int) -> float:
     terms = fill_short(0.0)
     for c in range(start, start + count, TILE):
-        prefetch(row(y, i + _AHEAD, c))
+        prefetch(row(y, i + _BLOCK, c))
         terms = terms + load_short(row(x, i, c)) * load_short(row(y, i, c))
     return total(terms)
+
+
+@inlined
+def _copy(
+    source: ndarray,
+    base: int,
+    place: int,
+    to: ndarray,
+    to_base: int,
+    to_place: int,
+    count: int,
+    nodes: range,
+) -> None:
+    for c in range(0, count, TILE):
+        for i in nodes:
+            prefetch(row(source, base + i + _BLOCK, place + c))
+            store(row(to, to_base + i, to_place + c), load_short(row(source, base + i, place + c)))
+
+
+@inlined
+def _add_log_features(
+    rows: ndarray,
+    to: int,
+    m: int,
+    x: ndarray,
+    place: int,
+    d: int,
+    w: ndarray,
+    curve: float,
+    nodes: range,
+) -> None:
+    for c in range(0, d, TILE):
+        for i in nodes:
+            prefetch(row(x, i + _BLOCK, place + c))
+            if len(w) == 0:
+                add_to(row(rows, to + i, c), load_short(row(x, i, place + c)))
+        for f in range(0, m if len(w) else 0, LANES):
+            tile = load_tile(row(w, f // LANES, c * LANES))
+            for i in nodes:
+                own = row(x, i, place + c)
+                offset = curve * total(load_short(own) * load_short(own)) if curve else _ZERO
+                add_to(row(rows, to + i, f), mix(tile, own) - offset)
 
 
 @compiled(f"f4({_START}, {', '.join([_MATRIX] * 3)}, f4, {', '.join([_MATRIX] * 3)}, i8, i8)")
@@ -85,39 +129,35 @@ def pack(
     the largest log-feature.
     """
     d, e, peak = x.shape[1] // heads[2], values.shape[1] // heads[2], fill(FLOOR)
-    for i in range(first, last):
+    shifts = scratch(_BLOCK)
+    for start in range(first, last, _BLOCK):
+        nodes = range(start, min(start + _BLOCK, last))
         for h in range(heads[0], heads[0] + heads[1]):
-            to = (h - heads[0]) * len(x) + i
-            _fetch(rows, to, 0, rows.shape[1])
-            prefetch(row(x, i + _AHEAD, h * d))
-            offset, shift = curve * _dot(x, x, i, h * d, d) if curve else _ZERO, _ZERO
-            for f in range(0, m, LANES):
-                logs = load(row(blank, 0, f)) - offset
-                for c in range(0, d if len(w) else 0, TILE):
-                    tile = load_tile(row(w, f // LANES, c * LANES))
-                    logs = logs + mix(tile, row(x, i, h * d + c))
-                store(row(rows, to, f), logs)
-            for c in range(0, 0 if len(w) else d, TILE):
-                add_to(row(rows, to, c), load_short(row(x, i, h * d + c)))
-            for c in range(0, e, TILE):
-                prefetch(row(values, i + _AHEAD, h * e + c))
-                store(row(rows, to, m + c), load_short(row(values, i, h * e + c)))
-            for c in range(m + e, rows.shape[1], TILE):
-                store(row(rows, to, c), load_short(row(blank, 0, c)))
-            if len(out):
-                prefetch(row(level, i + _AHEAD, h))
-                tail, shift = row(rows, to, m + e), row(level, i, h)[0]
+            to = (h - heads[0]) * len(x)
+            for c in range(0, rows.shape[1], LANES):
+                for i in nodes:
+                    prefetch(row(rows, to + i + _BLOCK, c))
+                    store(row(rows, to + i, c), load(row(blank, 0, c)))
+            _add_log_features(rows, to, m, x, h * d, d, w, curve, nodes)
+            _copy(values, 0, h * e, rows, to, m, e, nodes)
+            for i in nodes:
+                store(nth(shifts, i - start), fill(FLOOR if len(level) else 0.0))
+            for i in nodes if len(out) else range(0):
+                prefetch(row(level, i + _BLOCK, h))
+                tail, shift = row(rows, to + i, m + e), row(level, i, h)[0]
                 shift = -FLOOR if shift == -np.inf else shift
                 tail[0], tail[1] = -_dot(values, out, i, h * e, e), shift
-            elif len(level) and direct:
-                top = fill(FLOOR)
-                for f in range(0, m, LANES):
-                    top = maximum(load(row(rows, to, f)), top)
-                row(level, i, h)[0] = shift = largest(top)
+                store(nth(shifts, i - start), fill(shift))
+            for f in range(0, m if direct and len(level) > len(out) else 0, LANES):
+                for i in nodes:
+                    top = largest(maximum(load(row(rows, to + i, f)), load(nth(shifts, i - start))))
+                    store(nth(shifts, i - start), fill(top))
+                    row(level, i, h)[0] = top
             for f in range(0, m if direct else 0, LANES):
-                logs = load(row(rows, to, f)) - shift
-                store(row(rows, to, f), lifted_exp(logs))
-                peak = maximum(logs, peak)
+                for i in nodes:
+                    logs = load(row(rows, to + i, f)) - load(nth(shifts, i - start))
+                    store(row(rows, to + i, f), lifted_exp(logs))
+                    peak = maximum(logs, peak)
     return largest(peak)
 
 
@@ -169,7 +209,7 @@ def normalise(
         for h in range(heads[0], heads[0] + heads[1]):
             own = (h - heads[0]) * len(out) + i
             _fetch(rows, own, m, m + e + 2)
-            prefetch(row(level, i + _AHEAD, h))
+            prefetch(row(level, i + _BLOCK, h))
             tail, own_level = row(rows, own, m + e), row(level, i, h)
             summed = total(load_short(tail)) if direct else tail[0]
             depth = largest(log(fill_short(summed * LOWER if direct else summed)))
@@ -177,7 +217,7 @@ def normalise(
             peak, scale = (max(peak, -depth), np.float32(1) / summed) if summed else (peak, _ZERO)
             finite = finite + fill_short(summed) * _ZERO
             for c in range(0, e, TILE):
-                prefetch(row(out, i + _AHEAD, h * e + c))
+                prefetch(row(out, i + _BLOCK, h * e + c))
                 mean = load_short(row(rows, own, m + c)) * scale
                 store(row(out, i, h * e + c), mean)
                 finite = finite + mean * _ZERO
@@ -200,33 +240,45 @@ def unpack(
 ) -> float:
     """The gradients of `pack`."""
     d, e, start = x.shape[1] // heads[2], d_values.shape[1] // heads[2], rows.shape[1] - m
-    lower, finite = LOWER if direct else np.float32(1), fill_short(0.0)
-    for i in range(first, last):
+    lower, finite, sums = LOWER if direct else np.float32(1), fill_short(0.0), scratch(_BLOCK)
+    for block in range(first, last, _BLOCK):
+        nodes = range(block, min(block + _BLOCK, last))
         for h in range(heads[0], heads[0] + heads[1]):
-            own, summed = (h - heads[0]) * len(x) + i, fill(0.0)
-            _fetch(rows, own, 0, rows.shape[1])
+            own = (h - heads[0]) * len(x)
             for f in range(0, m, LANES):
-                d_logs = load(row(rows, own, start + f))
-                if direct:
-                    d_logs = d_logs * load(row(rows, own, f)) * lower
-                    store(row(rows, own, start + f), d_logs)
-                summed = summed + d_logs
+                for i in nodes:
+                    prefetch(row(rows, own + i + _BLOCK, f))
+                    prefetch(row(rows, own + i + _BLOCK, start + f))
+                    d_logs = load(row(rows, own + i, start + f))
+                    if direct:
+                        d_logs = d_logs * load(row(rows, own + i, f)) * lower
+                        store(row(rows, own + i, start + f), d_logs)
+                    store(
+                        nth(sums, i - block), d_logs + load(nth(sums, i - block)) if f else d_logs
+                    )
             for c in range(0, d, TILE):
-                prefetch(row(d_x, i + _AHEAD, h * d + c))
-                found = fill_short(0.0)
-                if len(w) == 0:
-                    found = load_short(row(rows, own, start + c))
-                elif curve:
-                    prefetch(row(x, i + _AHEAD, h * d + c))
-                    found = load_short(row(x, i, h * d + c)) * (-2 * curve * total(summed))
+                for i in nodes:
+                    prefetch(row(d_x, i + _BLOCK, h * d + c))
+                    found = fill_short(0.0)
+                    if len(w) == 0:
+                        found = load_short(row(rows, own + i, start + c))
+                    elif curve:
+                        prefetch(row(x, i + _BLOCK, h * d + c))
+                        summed = total(load(nth(sums, i - block)))
+                        found = load_short(row(x, i, h * d + c)) * (_MINUS_TWO * curve * summed)
+                    store(row(d_x, i, h * d + c), found)
                 for f in range(0, m if len(w) else 0, LANES):
-                    tile = turn(load_tile(row(w, f // LANES, c * LANES)))
-                    found = found + mix_turned(tile, row(rows, own, start + f))
-                store(row(d_x, i, h * d + c), found)
-                finite = finite + found * _ZERO
+                    turned = turn(load_tile(row(w, f // LANES, c * LANES)))
+                    for i in nodes:
+                        found = mix_turned(turned, row(rows, own + i, start + f))
+                        add_to(row(d_x, i, h * d + c), found)
+                for i in nodes:
+                    finite = finite + (load_short(row(d_x, i, h * d + c)) * _ZERO)
             for c in range(0, e, TILE):
-                prefetch(row(d_values, i + _AHEAD, h * e + c))
-                found = load_short(row(rows, own, m + e + c)) * lower
-                store(row(d_values, i, h * e + c), found)
-                finite = finite + found * _ZERO
+                for i in nodes:
+                    prefetch(row(rows, own + i + _BLOCK, m + e + c))
+                    prefetch(row(d_values, i + _BLOCK, h * e + c))
+                    found = load_short(row(rows, own + i, m + e + c)) * lower
+                    store(row(d_values, i, h * e + c), found)
+                    finite = finite + found * _ZERO
     return FLOOR + total(finite)
