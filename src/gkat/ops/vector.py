@@ -81,6 +81,11 @@ def nth(b: Any, place: Any, n: Any) -> Any:
     return b.gep(place, [b.mul(n, n.type(LANES))])
 
 
+@word(PLACE, PLACE, types.intp)
+def nth_short(b: Any, place: Any, n: Any) -> Any:
+    return b.gep(place, [b.mul(n, n.type(TILE))])
+
+
 @intrinsic
 def place_of(_: Any, array: Any, p: Any) -> Any:
     """The place of `array[p]`, of any dtype, to prefetch."""
@@ -156,6 +161,20 @@ def with_sign(b: Any, x: Any, of: Any) -> Any:
 @word(types.float32, None)
 def total(b: Any, x: Any) -> Any:
     return r.fold(b, x, r.plus)
+
+
+@word(types.void, PLACE, None)
+def store_totals(b: Any, place: Any, four: Any) -> None:
+    """The totals of a tuple of four short vectors, which share their shuffles."""
+
+    def pairs(x: Any, y: Any) -> Any:
+        even = [0, 2, 8, 10, 4, 6, 12, 14]
+        return b.fadd(r.shuffle(b, x, y, even), r.shuffle(b, x, y, [i + 1 for i in even]))
+
+    parts = [b.extract_value(four, c) for c in range(4)]
+    x = pairs(pairs(*parts[:2]), pairs(*parts[2:]))
+    x = b.fadd(r.shuffle(b, x, x, [0, 1, 2, 3]), r.shuffle(b, x, x, [4, 5, 6, 7]))
+    b.store(x, b.bitcast(place, x.type.as_pointer()), align=4)
 
 
 @word(types.float32, None)
@@ -241,7 +260,27 @@ def mix(b: Any, tile: Any, place: Any) -> Any:
 @word(BLOCK, BLOCK)
 def turn(b: Any, tile: Any) -> Any:
     """The tile transposed, for `mix_turned`: no sum across lanes is then left for each use."""
-    parts = r.vectors(b, tile)
+    return cgutils.pack_array(b, _turned(b, r.vectors(b, tile)))
+
+
+@word(BLOCK, BLOCK)
+def to_lanes(b: Any, tile: Any) -> Any:
+    """From LANES short vectors end to end, the tile that has one of them in each lane."""
+    order = [i % _PAIR * TILE + i // _PAIR for i in range(LANES)]
+    return cgutils.pack_array(
+        b, _turned(b, [r.shuffle(b, x, x, order) for x in r.vectors(b, tile)])
+    )
+
+
+@word(BLOCK, BLOCK)
+def from_lanes(b: Any, tile: Any) -> Any:
+    order = [i % TILE * _PAIR + i // TILE for i in range(LANES)]
+    return cgutils.pack_array(
+        b, [r.shuffle(b, x, x, order) for x in _turned(b, r.vectors(b, tile))]
+    )
+
+
+def _turned(b: Any, parts: list[Any]) -> list[Any]:
     for step in (1, 2, 4):
         move = step * _PAIR
         low = [i - move + LANES if i & move else i for i in range(LANES)]
@@ -250,7 +289,7 @@ def turn(b: Any, tile: Any) -> Any:
             r.shuffle(b, parts[c & ~step], parts[c | step], high if c & step else low)
             for c in range(TILE)
         ]
-    return cgutils.pack_array(b, parts)
+    return parts
 
 
 @word(SHORT, BLOCK, PLACE)
