@@ -1,4 +1,4 @@
-"""Linear attention over a factored mask, as a torch custom op."""
+"""Attention over a factored mask, linear or with exact softmax, as a torch custom op."""
 
 from typing import Any
 
@@ -6,7 +6,10 @@ import torch
 from torch import Tensor
 
 from gkat.ops.choice import Ways, wide_dtype
+from gkat.ops.factored import blocks_reference, cpu
+from gkat.ops.factored.blocks import Blocks
 from gkat.ops.operation import operation
+from gkat.ops.runtime import is_compiled_for
 from gkat.ops.sparse import Side, SparseMatrix
 
 
@@ -32,7 +35,15 @@ def factored_attention(
         The [Nq, H, E] means, and [Nq, H] whether a row had no weight at all.
     """
     w = q.new_empty(0, 0) if projection is None else projection
-    out, level = _forward(q, k, v, w, *queries, *keys, curve)
+    out, level = _forward(q, k, v, w, *queries, *keys, curve, False)
+    return out, level == -torch.inf
+
+
+def factored_softmax(
+    q: Tensor, k: Tensor, v: Tensor, queries: Side, keys: Side
+) -> tuple[Tensor, Tensor]:
+    """The same under `Σ_r ψ(i)_r ψ(j)_r exp(q_i·k_j / √D)`: a column costs its nodes squared."""
+    out, level = _forward(q, k, v, q.new_empty(0, 0), *queries, *keys, 0.0, True)
     return out, level == -torch.inf
 
 
@@ -43,6 +54,15 @@ def _trial(way: Any, q: Tensor, k: Tensor, v: Tensor, grad: Tensor, t: SparseMat
 
 
 _ways = Ways(__name__, _trial)
+
+
+def _run(function: str, exact: bool, weight: Tensor, q: Tensor, *rest: Any) -> list[Tensor]:
+    if not exact:
+        return _ways.run(function, weight, q, *rest)
+    if is_compiled_for(q):
+        return getattr(cpu, function)(q, *rest, sweeps=[Blocks])
+    k, v, _projection, _curve, *others = rest
+    return getattr(blocks_reference, function)(q, k, v, *others)
 
 
 def _arguments(tensors: list[Tensor], curve: float) -> tuple:
@@ -63,19 +83,25 @@ def _forward(
     k_index: Tensor,
     k_log_psi: Tensor,
     curve: float,
+    exact: bool,
 ) -> tuple[Tensor, Tensor]:
     """The output, and the logarithm of its denominator."""
     tensors = [q, k, v, w, q_ptr, q_index, q_log_psi, k_ptr, k_index, k_log_psi]
-    out, level = _ways.run("forward", q, *_arguments(tensors, curve))
+    out, level = _run("forward", exact, q, *_arguments(tensors, curve))
     return out, level
 
 
 @operation("factored_attention_backward")
 def _backward(
-    grad: Tensor, inputs: list[Tensor], curve: float, results: list[Tensor], weights: bool
+    grad: Tensor,
+    inputs: list[Tensor],
+    curve: float,
+    exact: bool,
+    results: list[Tensor],
+    weights: bool,
 ) -> list[Tensor]:
     """The gradients of q, k and v, and if `weights` those of both sides' log ψ, as [H, Z]."""
-    return _ways.run("backward", grad, *_arguments(inputs, curve), results, grad, weights)
+    return _run("backward", exact, grad, *_arguments(inputs, curve), results, grad, weights)
 
 
 @_forward.register_fake
@@ -86,14 +112,19 @@ def _(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
 
 @_backward.register_fake
 def _(
-    grad: Tensor, inputs: list[Tensor], curve: float, results: list[Tensor], weights: bool
+    grad: Tensor,
+    inputs: list[Tensor],
+    curve: float,
+    exact: bool,
+    results: list[Tensor],
+    weights: bool,
 ) -> list[Tensor]:
     d_psi = [grad.new_empty(grad.shape[1], inputs[i].shape[0] if weights else 0) for i in (6, 9)]
     return [*(grad.new_empty(tensor.shape) for tensor in inputs[:3]), *d_psi]
 
 
 def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
-    *tensors, ctx.curve = inputs
+    *tensors, ctx.curve, ctx.exact = inputs
     ctx.save_for_backward(*tensors, *output)
     ctx.mark_non_differentiable(output[1])
     ctx.set_materialize_grads(False)
@@ -102,12 +133,12 @@ def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
 def _gradients(ctx: Any, grad: Tensor, _: Tensor) -> tuple:
     saved = list(ctx.saved_tensors)
     weights = ctx.needs_input_grad[6] or ctx.needs_input_grad[9]
-    d_q, d_k, d_v, *by_head = _backward(grad, saved[:10], ctx.curve, saved[10:], weights)
+    d_q, d_k, d_v, *by_head = _backward(grad, saved[:10], ctx.curve, ctx.exact, saved[10:], weights)
     d_q_psi, d_k_psi = (
         d_psi.T.sum_to_size(saved[i].shape) if ctx.needs_input_grad[i] else None
         for d_psi, i in zip(by_head, (6, 9), strict=True)
     )
-    return d_q, d_k, d_v, None, None, None, d_q_psi, None, None, d_k_psi, None
+    return d_q, d_k, d_v, None, None, None, d_q_psi, None, None, d_k_psi, None, None
 
 
 _forward.register_autograd(_gradients, _remember)

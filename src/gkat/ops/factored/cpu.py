@@ -1,87 +1,44 @@
-"""Runs the fused loops: a few heads at a time, through one workspace.
+"""The two passes on the CPU. Each tries its `sweeps` in turn, until the results of one stand."""
 
-The direct loops go first. They drop features below e^-60, so their results stand only if every
-denominator is far above all that this can have cost it. Otherwise the shifted loops take the call.
-"""
-
-import math
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from numpy import ndarray
 from torch import Tensor
 
-from gkat.ops.factored import direct, rows, shifted
-from gkat.ops.factored.threads import HeadSide, Sweep
-from gkat.ops.pool import run
-from gkat.ops.runtime import LINE, empty, flat, round_up, shares, threads_for, unflat
+from gkat.ops.factored import rows
+from gkat.ops.factored.direct import Direct
+from gkat.ops.factored.shifted import Shifted
+from gkat.ops.factored.threads import Sweep
+from gkat.ops.factored.workspace import NOTHING, Nodes, by_groups, entries_of
+from gkat.ops.runtime import empty, flat, round_up, unflat
 from gkat.ops.sparse import Side
 from gkat.ops.vector import FLOOR, LANES, TILE
 
-_WORKSPACE = 1 << 22  # floats; beyond two, heads go together only while they fit
-_WORTH_HALVING = 1 << 23  # multiply-adds
-_SPAN = 40.0  # of the e^60, which leaves e^20 between a denominator and its error
-_NOTHING = np.empty((0, 0), np.float32)
-
-
-class _Nodes:
-    """The queries or the keys, with the workspace of their rows."""
-
-    def __init__(self, x: Tensor, w: Tensor, curve: float, entries: "_Entries", rest: int) -> None:
-        count = w.shape[1] or x.shape[2]
-        self.x, self.curve, self.m = flat(x, TILE), np.float32(curve), round_up(count, LANES)
-        padded = np.zeros((round_up(len(w), TILE), self.m // LANES, LANES), np.float32)
-        padded.reshape(len(padded), self.m)[: len(w), : w.shape[1]] = w.numpy(force=True)
-        self.w = padded.swapaxes(0, 1).reshape(self.m // LANES, -1).copy() if len(w) else _NOTHING
-        self.blank = np.zeros((1, round_up(self.m + rest, LINE)), np.float32)
-        self.blank[:, count : self.m] = -np.inf
-        self.ptr, self.index, self.psi = entries
-        self.d_log_psi = np.empty((x.shape[1], 0), np.float32)
-        self.space = _NOTHING
-
-    def rows(self, place: int) -> ndarray:
-        return self.space[place * len(self.x) :]
-
-    def head(self, number: int, place: int) -> HeadSide:
-        own, psi = self.rows(place)[: len(self.x)], self.psi[number % len(self.psi)]
-        return HeadSide(own, self.ptr, self.index, psi, self.d_log_psi[number])
-
-    def packing(self, values: ndarray, out: ndarray = _NOTHING, level: ndarray = _NOTHING) -> tuple:
-        return self, rows.pack, self.blank, self.x, self.w, self.curve, values, out, level
-
-    def unpacking(self, d_x: ndarray, d_values: ndarray) -> tuple:
-        return self, rows.unpack, self.x, self.w, self.curve, d_x, d_values
-
-
-_Entries = tuple[ndarray, ndarray, ndarray]
-
-
-def _entries(queries: Side, keys: Side, is_direct: bool) -> tuple[_Entries, _Entries]:
-    """Both sides as the loops read them, with ψ head by head."""
-
-    def read(side: Side) -> _Entries:
-        psi = side.log_weight.T.exp() if is_direct else side.log_weight.T
-        return side.ptr.numpy(), side.index.int().numpy(), psi.contiguous().numpy()
-
-    same = all(one.is_set_to(other) for one, other in zip(queries, keys, strict=True))
-    return (first := read(queries)), first if same else read(keys)
+LINEAR = Direct, Shifted
 
 
 def forward(
-    q: Tensor, k: Tensor, v: Tensor, w: Tensor, curve: float, queries: Side, keys: Side
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    w: Tensor,
+    curve: float,
+    queries: Side,
+    keys: Side,
+    sweeps: Sequence[type[Sweep]] = LINEAR,
 ) -> list[Tensor]:
-    heads, e = v.shape[1], round_up(v.shape[2], TILE)
+    heads, (d, m, e) = v.shape[1], _sizes(q, v, w)
     out, level = empty(len(q), heads * e), empty(len(q), heads)
-    for way in direct, shifted:
-        own = _entries(queries, keys, way is direct)
+    for sweep in (kind(d, m, e, backward=False) for kind in sweeps):
+        own = entries_of(queries, keys, sweep.direct)
         # A query's own offset cancels, so it has no curve.
-        sides = _Nodes(q, w, 0, own[0], e + TILE), _Nodes(k, w, curve, own[1], e)
-        sides[0].blank[0, sides[0].m + e + 1] = 0 if way is direct else FLOOR
-        before = [sides[0].packing(_NOTHING, level=level), sides[1].packing(flat(v, TILE))]
+        sides = Nodes(sweep, q, w, 0, own[0], e + TILE), Nodes(sweep, k, w, curve, own[1], e)
+        sides[0].blank[0, m + e + 1] = 0 if sweep.direct else FLOOR
+        before = [sides[0].packing(NOTHING, level=level), sides[1].packing(flat(v, TILE))]
         after = [(sides[0], rows.normalise, out, level)]
-        sweep = Sweep(way.forward, sides[0].m, e, False, way is direct)
-        if _by_groups(sweep, sides, heads, before, after) and not _any_lost(level, *sides):
+        if by_groups(sweep, sides, heads, before, after) and not _any_lost(level, *sides):
             break
     return [unflat(out, heads, v.shape[2]), torch.from_numpy(level)]
 
@@ -97,90 +54,34 @@ def backward(
     results: list[Tensor],
     grad: Tensor,
     weights: bool,
+    sweeps: Sequence[type[Sweep]] = LINEAR,
 ) -> list[Tensor]:
-    heads, d, e = v.shape[1], round_up(q.shape[2], TILE), round_up(v.shape[2], TILE)
-    m = round_up(w.shape[1] or q.shape[2], LANES)
-    d_q, d_k, d_v = empty(len(q), heads * d), empty(len(k), heads * d), empty(len(k), heads * e)
+    heads, (d, m, e) = v.shape[1], _sizes(q, v, w)
+    d_q, d_k, d_v = (empty(len(x), heads * round_up(x.shape[2], TILE)) for x in (q, k, v))
     out, level = flat(results[0], TILE), flat(results[1][..., None])
-    for way in direct, shifted:
-        own = _entries(queries, keys, way is direct)
-        sides = _Nodes(q, w, 0, own[0], e + 2 + m), _Nodes(k, w, curve, own[1], 2 * e + m)
+    for sweep in (kind(d, m, e, backward=True) for kind in sweeps):
+        own = entries_of(queries, keys, sweep.direct)
+        sides = (
+            Nodes(sweep, q, w, 0, own[0], e + 2 + m),
+            Nodes(sweep, k, w, curve, own[1], 2 * e + m),
+        )
         for side in sides if weights else ():
             side.d_log_psi = np.zeros((heads, len(side.index)), np.float32)
         before = [sides[0].packing(flat(grad, TILE), out, level), sides[1].packing(flat(v, TILE))]
-        after = [sides[0].unpacking(d_q, _NOTHING), sides[1].unpacking(d_k, d_v)]
-        if _by_groups(Sweep(way.backward, m, e, True, way is direct), sides, heads, before, after):
+        after = [sides[0].unpacking(d_q, NOTHING), sides[1].unpacking(d_k, d_v)]
+        if by_groups(sweep, sides, heads, before, after):
             break
-    gradients = [unflat(d, heads, x.shape[2]) for d, x in ((d_q, q), (d_k, k), (d_v, v))]
+    gradients = [unflat(d_x, heads, x.shape[2]) for d_x, x in ((d_q, q), (d_k, k), (d_v, v))]
     return gradients + [torch.from_numpy(side.d_log_psi) for side in sides]
 
 
-def _any_lost(level: ndarray, queries: _Nodes, keys: _Nodes) -> bool:
+def _sizes(q: Tensor, v: Tensor, w: Tensor) -> tuple[int, int, int]:
+    return q.shape[2], round_up(w.shape[1] or q.shape[2], LANES), round_up(v.shape[2], TILE)
+
+
+def _any_lost(level: ndarray, queries: Nodes, keys: Nodes) -> bool:
     """Whether a query that shares a column with some key has no weight."""
     if level.min(initial=0) > -np.inf:
         return False
     joined = queries.index[np.repeat(np.diff(keys.ptr) > 0, np.diff(queries.ptr))]
     return bool((level == -np.inf).any(1)[joined].any())
-
-
-def _by_groups(
-    sweep: Sweep, sides: tuple[_Nodes, _Nodes], heads: int, before: list[tuple], after: list[tuple]
-) -> bool:
-    """For each group of heads: the steps `before` over the nodes, the sweep, and those `after`.
-
-    The groups do not depend on the threads. A head left over is run as two, on half of the columns
-    each, so that it too keeps two threads busy. Returns whether the results stand.
-    """
-    work = sum(len(side.index) for side in sides) * sweep.m * sweep.e
-    threads = threads_for(work * heads)
-
-    def over_nodes(steps: Iterable[tuple[_Nodes, Callable[..., float], tuple]]) -> list[float]:
-        tasks = [
-            (loop, *arguments, len(side.x) * part // threads, len(side.x) * (part + 1) // threads)
-            for side, loop, arguments in steps
-            for part in range(threads)
-        ]
-        return run(lambda loop, *arguments: loop(*arguments), tasks, threads)
-
-    def peaks(steps: list[tuple], group: tuple, copy: int = 0) -> ndarray:
-        start = group, sweep.m, sweep.direct
-        found = over_nodes((s, loop, (s.rows(copy), *start, *rest)) for s, loop, *rest in steps)
-        return np.reshape(found, (len(steps), threads)).max(1)
-
-    fit = _WORKSPACE // max(1, sum(len(side.x) * side.blank.size for side in sides))
-    halves = shares(sides[0].ptr + sides[1].ptr, 2) if heads % 2 and work > _WORTH_HALVING else []
-    size, whole = max(2, min(heads, fit - fit % 2)), heads - (len(halves) == 2)
-    groups = [(first, min(size, whole - first), heads) for first in range(0, whole, size)]
-    _allocate(sides, size)
-    span = _span(*sides) if sweep.direct else math.inf
-    for group in groups + [(whole, 1, heads)] * (whole < heads):
-        faintest, strongest = peaks(before, group)
-        room = span - max(strongest, 0)
-        if sweep.direct and not (strongest < _SPAN / 2 and faintest < room):
-            return False
-        if group[0] < whole:
-            sweep.over([[s.head(group[0] + h, h) for s in sides] for h in range(group[1])], threads)
-        else:
-            peaks(before, group, 1)
-            sweep.over([[s.head(whole, h).cut(*halves[h]) for s in sides] for h in (0, 1)], threads)
-            over_nodes((s, rows.join, (s.rows(0), s.rows(1), *sweep[1:])) for s, *_ in after)
-        if not peaks(after, group).max() < room and sweep.direct:
-            return False
-    return True
-
-
-def _span(queries: _Nodes, keys: _Nodes) -> float:
-    """How far a log-denominator may lie below its query's largest log-feature."""
-    heaviest = math.prod(float(side.psi.max(initial=1)) for side in (queries, keys))
-    return _SPAN - math.log(heaviest * np.diff(keys.ptr).max(initial=1))
-
-
-def _allocate(sides: tuple[_Nodes, _Nodes], heads: int) -> None:
-    """A node's two rows lie side by side where they can, as the same columns often read both."""
-    (queries, keys), width = sides, sides[0].blank.size
-    if len(queries.x) == len(keys.x):
-        both = empty(heads * len(keys.x), width + keys.blank.size)
-        queries.space, keys.space = both[:, :width], both[:, width:]
-    else:
-        for side in sides:
-            side.space = empty(heads * len(side.x), side.blank.size)

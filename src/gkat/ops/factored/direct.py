@@ -9,7 +9,7 @@ Each column `r` of ψ gives
 The backward pass builds it again, and `∂S_r` from the queries in the same way.
 
 φ is worked out once for each node, so an entry costs products alone. That holds only while float32
-can span the features, which `cpu.py` checks; `shifted.py` has the same sums for any input.
+can span the features, which `workspace.py` checks; `shifted.py` has the same sums for any input.
 
 A *side* is `(rows, ptr, index, ψ)`, and no node stands twice in a column of the queries. Each node
 has one row, in which `m` and `e` are padded to whole vectors:
@@ -24,7 +24,7 @@ has one row, in which `m` and `e` are padded to whole vectors:
 from numpy import ndarray
 
 from gkat.ops.compiler import compiled, inlined
-from gkat.ops.factored.threads import APPLY, BOTH, RUN, SUMMARISE, SWEEP
+from gkat.ops.factored.threads import APPLY, BOTH, RUN, SUMMARISE, SWEEP, Summaries
 from gkat.ops.vector import (
     LANES,
     LOWER,
@@ -171,3 +171,8 @@ def backward(
             _back_to_queries(queries, r, f, m, e, s, stages, d_query_psi)
             if stages & APPLY:
                 _back_to_keys(keys, r, f, m, e, nth(s, e + 1), d_key_psi)
+
+
+class Direct(Summaries):
+    loops = forward, backward
+    direct = True

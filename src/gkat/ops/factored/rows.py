@@ -6,8 +6,8 @@ vector of features.
 
 `rows` holds a few heads, one after another. Tensors come as [N, H · width], with widths padded to
 short vectors, and `heads` is `(the first of these heads, how many, H)`. `direct` says which loops
-the rows are for. For the direct ones each step returns a *peak*, by which `cpu.py` judges them; it
-is NaN where a result is not finite.
+the rows are for. For the direct ones each step returns a *peak*, by which they are judged; it is
+NaN where a result is not finite.
 """
 
 import math
@@ -34,8 +34,8 @@ from gkat.ops.vector import (
     maximum,
     mix,
     mix_turned,
-    prefetch,
     nth,
+    prefetch,
     row,
     scratch,
     store,

@@ -15,7 +15,7 @@ spans two graphs, and no second pass is needed.
 from numpy import ndarray
 
 from gkat.ops.compiler import compiled, inlined
-from gkat.ops.factored.threads import APPLY, BOTH, RUN, SUMMARISE, SWEEP
+from gkat.ops.factored.threads import APPLY, BOTH, RUN, SUMMARISE, SWEEP, Summaries
 from gkat.ops.vector import (
     FLOOR,
     LANES,
@@ -191,3 +191,7 @@ def backward(
                     _weigh(keys, run, f, load(summary) * -1.0, 0, k_phi)
                 _pull(keys, run, f, 0, m, e, k_phi, d_s, d_key_psi)
                 _push(keys, run, tail, e, k_phi, d_s)
+
+
+class Shifted(Summaries):
+    loops = forward, backward

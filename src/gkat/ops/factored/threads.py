@@ -8,8 +8,10 @@ Every sum has the same terms in the same order either way, so no result depends 
 threads. No thread has a copy of its own: waves take one buffer, however many share them.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -22,8 +24,8 @@ from gkat.ops.vector import LANES, at
 SUMMARISE, APPLY, BOTH = 1, 2, 3
 """Apart, the stages keep a summary for each column; together, only the one in hand."""
 RUN = 128  # entries summed at a time, which keeps the rounding error down
-_SIDE = "Tuple((f4[:, :], i8[::1], i4[::1], f4[::1]))"
-SWEEP = f"{_SIDE}, {_SIDE}, i8, i8, i8, f4[:, ::1]"
+SIDE = "Tuple((f4[:, :], i8[::1], i4[::1], f4[::1]))"
+SWEEP = f"{SIDE}, {SIDE}, i8, i8, i8, f4[:, ::1]"
 """The queries, the keys, m, e, the stages and the summaries."""
 
 _WAVE = 1 << 20  # floats in the summaries of a wave, at the least
@@ -41,36 +43,58 @@ class HeadSide(NamedTuple):
         return self._replace(ptr=self.ptr[first : last + 1])
 
 
-class Sweep(NamedTuple):
-    """One of the two fused loops, with its sizes."""
+@dataclass
+class Sweep(ABC):
+    """The forward or the backward loop of one way to take the sums, with its sizes."""
 
-    loop: Callable[..., None]
+    d: int
     m: int
     e: int
     backward: bool
-    direct: bool
+
+    loops: ClassVar[tuple[Callable[..., None], Callable[..., None]]]
+    direct: ClassVar = False
+    """Whether rows hold φ and sides ψ, and not their logarithms."""
+    padding: ClassVar = -np.inf
+    """What fills a row's features up to `m`."""
+
+    def over(self, heads: list[list[HeadSide]], threads: int) -> None:
+        """Run it over all columns, for each head's queries and keys."""
+        # Sharing a head costs more, so it pays only if half of the threads would idle.
+        spare = len(heads) % threads
+        whole = len(heads) - spare if 2 * spare <= threads else len(heads)
+        run(self._whole, [(sides,) for sides in heads[:whole]], threads)
+        if whole < len(heads):
+            self._shared(heads[whole:], threads)
+
+    @abstractmethod
+    def _whole(self, sides: list[HeadSide]) -> None:
+        """One head on this thread."""
+
+    @abstractmethod
+    def _shared(self, heads: list[list[HeadSide]], threads: int) -> None:
+        """Fewer heads than threads."""
+
+    def _loop(self, sides: list[HeadSide], *arguments: object) -> None:
+        gradients = [side.d_log_psi for side in sides if self.backward]
+        self.loops[self.backward](*(side[:4] for side in sides), *arguments, *gradients)
+
+
+class Summaries(Sweep):
+    """A sweep of linear attention, whose loops have two stages."""
 
     @property
     def width(self) -> int:
         """Of a column's summary for one vector of features."""
         return LANES * (1 + (self.e + 1) * (1 + self.backward))
 
-    def over(self, heads: list[list[HeadSide]], threads: int) -> None:
-        """Run it over all columns, for each head's queries and keys."""
-        # Waves cost more, so they pay only if half of the threads would idle.
-        spare = len(heads) % threads
-        whole = len(heads) - spare if 2 * spare <= threads else len(heads)
-        tasks = [(sides, BOTH, empty(1, self.width)) for sides in heads[:whole]]
-        run(self._call, tasks, threads)
-        if whole < len(heads):
-            self._in_waves(heads[whole:], threads)
+    def _whole(self, sides: list[HeadSide]) -> None:
+        self._call(sides, BOTH, empty(1, self.width))
 
     def _call(self, sides: list[HeadSide], stages: int, summaries: ndarray) -> None:
-        gradients = [side.d_log_psi for side in sides if self.backward]
-        inputs = (side[:4] for side in sides)
-        self.loop(*inputs, self.m, self.e, stages, summaries, *gradients)
+        self._loop(sides, self.m, self.e, stages, summaries)
 
-    def _in_waves(self, heads: list[list[HeadSide]], threads: int) -> None:
+    def _shared(self, heads: list[list[HeadSide]], threads: int) -> None:
         keys = heads[0][1]
         parts, each = threads // len(heads), self.m // LANES
         size = max(1, max(_WAVE, keys.rows.size // 8) // (each * self.width * len(heads)))
@@ -92,14 +116,14 @@ class Sweep(NamedTuple):
 
     def _apply(self, sides: list[HeadSide], summaries: ndarray, part: int, parts: int) -> None:
         changed = sides[: 1 + self.backward]
-        owned = [_owned(side, part, parts) for side in changed]
-        self._call([own for own, _ in owned] + sides[len(changed) :], APPLY, summaries)
-        for side, (own, entries) in zip(changed, owned, strict=True):
+        kept = [owned(side, part, parts) for side in changed]
+        self._call([own for own, _ in kept] + sides[len(changed) :], APPLY, summaries)
+        for side, (own, entries) in zip(changed, kept, strict=True):
             if len(side.d_log_psi):
                 side.d_log_psi[entries] = own.d_log_psi
 
 
-def _owned(side: HeadSide, part: int, parts: int) -> tuple[HeadSide, ndarray]:
+def owned(side: HeadSide, part: int, parts: int) -> tuple[HeadSide, ndarray]:
     """The side with only the nodes of one part, and where its entries stood."""
     ptr, nodes, psi, entries = _keep(side.ptr, side.nodes, side.psi, part, parts)
     d_log_psi = np.zeros(len(entries) if len(side.d_log_psi) else 0, np.float32)
