@@ -24,7 +24,7 @@ Vector: TypeAlias = Any
 FLOOR = np.float32(-1e30)  # a finite shift for "nothing yet": -inf - (-inf) would be NaN
 LIFT = 29  # `lifted_exp` is 2^LIFT times too large
 LOWER = np.float32(2.0 ** (-2 * LIFT))  # undoes that in a product of two
-_PAIR = LANES // TILE  # lanes that move together when a tile is turned
+PAIR = LANES // TILE  # lanes that move together when a tile is turned
 
 # Memory
 
@@ -263,18 +263,17 @@ def turn(b: Any, tile: Any) -> Any:
     return cgutils.pack_array(b, _turned(b, r.vectors(b, tile)))
 
 
-@word(BLOCK, BLOCK)
-def to_lanes(b: Any, tile: Any) -> Any:
-    """From LANES short vectors end to end, the tile that has one of them in each lane."""
-    order = [i % _PAIR * TILE + i // _PAIR for i in range(LANES)]
-    return cgutils.pack_array(
-        b, _turned(b, [r.shuffle(b, x, x, order) for x in r.vectors(b, tile)])
-    )
+@word(WIDE, PLACE, PLACE)
+def interleave(b: Any, one: Any, other: Any) -> Any:
+    """A vector of a turned tile, from the short vectors of `PAIR` lanes: the first and the last."""
+    x, y = (r.read(b, place, SHORT.layout) for place in (one, other))
+    return r.shuffle(b, x, y, [i % PAIR * TILE + i // PAIR for i in range(LANES)])
 
 
 @word(BLOCK, BLOCK)
 def from_lanes(b: Any, tile: Any) -> Any:
-    order = [i % TILE * _PAIR + i // TILE for i in range(LANES)]
+    """Each lane's short vector, end to end."""
+    order = [i % TILE * PAIR + i // TILE for i in range(LANES)]
     return cgutils.pack_array(
         b, [r.shuffle(b, x, x, order) for x in _turned(b, r.vectors(b, tile))]
     )
@@ -282,7 +281,7 @@ def from_lanes(b: Any, tile: Any) -> Any:
 
 def _turned(b: Any, parts: list[Any]) -> list[Any]:
     for step in (1, 2, 4):
-        move = step * _PAIR
+        move = step * PAIR
         low = [i - move + LANES if i & move else i for i in range(LANES)]
         high = [i + LANES if i & move else i + move for i in range(LANES)]
         parts = [
@@ -295,8 +294,8 @@ def _turned(b: Any, parts: list[Any]) -> list[Any]:
 @word(SHORT, BLOCK, PLACE)
 def mix_turned(b: Any, turned: Any, place: Any) -> Any:
     """For `turned = turn(tile)`, the short vector of `total(tile[c] · load(place))`."""
-    pairs = [r.read(b, place, ir.IntType(32 * _PAIR), t * _PAIR) for t in range(TILE)]
+    pairs = [r.read(b, place, ir.IntType(32 * PAIR), t * PAIR) for t in range(TILE)]
     pairs = [b.bitcast(r.spread(b, pair, TILE), WIDE.layout) for pair in pairs]
     x = r.sum_of_products(b, r.vectors(b, turned), pairs)
-    first, *rest = (r.shuffle(b, x, x, list(range(g, LANES, _PAIR))) for g in range(_PAIR))
+    first, *rest = (r.shuffle(b, x, x, list(range(g, LANES, PAIR))) for g in range(PAIR))
     return b.fadd(first, *rest) if rest else first

@@ -17,6 +17,7 @@ from gkat.ops.pool import run
 from gkat.ops.runtime import LINE
 from gkat.ops.vector import (
     LANES,
+    PAIR,
     TILE,
     Place,
     Vector,
@@ -26,6 +27,7 @@ from gkat.ops.vector import (
     exp,
     fill,
     from_lanes,
+    interleave,
     load,
     load_short,
     load_tile,
@@ -39,7 +41,6 @@ from gkat.ops.vector import (
     row,
     scratch,
     store,
-    to_lanes,
     total,
     turn,
     zero_tile,
@@ -51,14 +52,14 @@ _START = f"{SIDE}, {SIDE}, i8, i8, i8, i8"
 
 
 @inlined
-def _gathered(queries: tuple, lanes: tuple, c: int) -> Vector:
-    """The tile of `row[c:]`, a query in each lane. Spare lanes repeat the last query."""
-    (rows, _, index, _), room = queries, scratch(TILE)
-    for lane in range(LANES):
-        p = min(lanes[0] + lane, lanes[1] - 1)
-        prefetch(row(rows, ahead(index, p + _AHEAD), c))
-        store(nth_short(room, lane), load_short(row(rows, at(index, p), c)))
-    return to_lanes(load_tile(room))
+def _turned(queries: tuple, lanes: tuple, c: int) -> Vector:
+    """`turn` of the tile `row[c:]` that has a query in each lane. Spare lanes repeat the last."""
+    (rows, _, index, _), room, last = queries, scratch(TILE), lanes[1] - 1
+    for t in range(TILE):
+        one, other = min(lanes[0] + t * PAIR, last), min(lanes[0] + t * PAIR + PAIR - 1, last)
+        pair = interleave(row(rows, at(index, one), c), row(rows, at(index, other), c))
+        store(nth(room, t), pair)
+    return load_tile(room)
 
 
 @inlined
@@ -67,7 +68,6 @@ def _scatter(queries: tuple, lanes: tuple, c: int, keep: Place, tile: Vector) ->
     (rows, _, index, _), room = queries, scratch(TILE)
     store(room, from_lanes(tile))
     for lane in range(lanes[1] - lanes[0]):
-        prefetch(row(rows, ahead(index, lanes[0] + lane + _AHEAD), c))
         own = row(rows, at(index, lanes[0] + lane), c)
         store(own, load_short(own) * keep[lane] + load_short(nth_short(room, lane)))
 
@@ -75,91 +75,102 @@ def _scatter(queries: tuple, lanes: tuple, c: int, keep: Place, tile: Vector) ->
 @inlined
 def _tails(queries: tuple, lanes: tuple, tail: int) -> tuple:
     """The two numbers at `row[tail:]`, and log ψ, which is -inf in spare lanes."""
-    (rows, _, index, log_psi), room = queries, scratch(3)
-    store(room, fill(0.0))
-    store(nth(room, 1), fill(0.0))
-    store(nth(room, 2), fill(-np.inf))
+    room, log_psi = scratch(TILE), scratch(1)
+    store(room, turn(_turned(queries, lanes, tail)))
+    store(log_psi, fill(-np.inf))
     for lane in range(lanes[1] - lanes[0]):
-        own = row(rows, at(index, lanes[0] + lane), tail)
-        room[lane], nth(room, 1)[lane] = own[0], own[1]
-        nth(room, 2)[lane] = at(log_psi, lanes[0] + lane)
-    return load(room), load(nth(room, 1)), load(nth(room, 2))
+        log_psi[lane] = at(queries[3], lanes[0] + lane)
+        _fetch(queries, lanes[0] + lane)
+    return load(room), load(nth(room, 1)), load(log_psi)
 
 
 @inlined
-def _dots(
-    queries: tuple, lanes: tuple, keys: tuple, span: tuple, first: int, last: int, out: Place
-) -> None:
-    """`out[key] = Σ query[c] · key[c]` over `first ≤ c < last`."""
-    rows, _, index, _ = keys
-    for c in range(first, last, TILE):
-        tile = _gathered(queries, lanes, c)
+def _fetch(side: tuple, p: int) -> None:
+    for c in range(0, side[0].shape[1], LINE):
+        prefetch(row(side[0], ahead(side[2], p + _AHEAD), c))
+
+
+@inlined
+def _logits(part: tuple, d: int, bias: Vector, top: Vector, out: Place) -> Vector:
+    """`out[key] = q·k / √D + log ψ(key) + bias`. Returns the largest of these and `top`."""
+    queries, lanes, (rows, _, index, log_psi), span = part
+    largest, scale = top, np.float32(1) / np.sqrt(np.float32(d))
+    for c in range(0, d, TILE):
+        tile, largest = turn(_turned(queries, lanes, c)), top
         for p in range(*span):
-            dot, own = mix(tile, row(rows, at(index, p), c)), nth(out, p - span[0])
-            store(own, dot if c == first else dot + load(own))
-
-
-@inlined
-def _to_queries(
-    queries: tuple, lanes: tuple, keys: tuple, span: tuple, move: tuple, keep: Place, weights: Place
-) -> None:
-    """`query[to:] = query[to:] · keep + Σ weights[key] · key[first:last]`"""
-    (rows, _, index, _), (first, last, to) = keys, move
-    for c in range(first, last, TILE):
-        tile = zero_tile()
-        for p in range(*span):
-            tile = tile + outer(load(nth(weights, p - span[0])), row(rows, at(index, p), c))
-        _scatter(queries, lanes, to + c - first, keep, tile)
-
-
-@inlined
-def _to_keys(
-    queries: tuple, lanes: tuple, keys: tuple, span: tuple, move: tuple, weights: Place
-) -> None:
-    """`key[to:] += Σ weights[key] · query[first:last]`, summed over the lanes."""
-    (rows, _, index, _), (first, last, to) = keys, move
-    for c in range(first, last, TILE):
-        turned = turn(_gathered(queries, lanes, c))
-        for p in range(*span):
-            summed = mix_turned(turned, nth(weights, p - span[0]))
-            add_to(row(rows, at(index, p), to + c - first), summed)
-
-
-@inlined
-def _fetch(keys: tuple, p: int) -> None:
-    for c in range(0, keys[0].shape[1], LINE):
-        prefetch(row(keys[0], ahead(keys[2], p + _AHEAD), c))
+            prefetch(row(rows, ahead(index, p + _AHEAD), c))
+            own = nth(out, p - span[0])
+            so_far = load(own) if c else bias + at(log_psi, p)
+            logit = mix(tile, row(rows, at(index, p), c)) * scale + so_far
+            store(own, logit)
+            largest = maximum(logit, largest)
+    return largest
 
 
 @compiled(f"void({_START})")
 def forward(queries: tuple, keys: tuple, d: int, m: int, e: int, _sides: int) -> None:
-    (rows, q_ptr, index, _), (_, k_ptr, _, log_psi) = queries, keys
-    scale, scores, fade, sums = np.float32(d**-0.5), scratch(RUN), scratch(1), scratch(2)
+    (q_rows, q_ptr, q_index, _), (rows, k_ptr, index, _) = queries, keys
+    scores, fade, sums = scratch(RUN), scratch(1), scratch(2)
     for r in range(len(q_ptr) - 1):
         for first in range(at(q_ptr, r), at(q_ptr, r + 1), LANES):
             lanes = first, min(first + LANES, at(q_ptr, r + 1))
             for start in range(at(k_ptr, r), at(k_ptr, r + 1), RUN):
                 span = start, min(start + RUN, at(k_ptr, r + 1))
-                _dots(queries, lanes, keys, span, 0, d, scores)
-                before, shift, own_psi = _tails(queries, lanes, m + e)
-                top, summed = shift, fill(0.0)
-                for p in range(*span):
-                    logit = load(nth(scores, p - start)) * scale + (own_psi + at(log_psi, p))
-                    store(nth(scores, p - start), logit)
-                    top = maximum(logit, top)
-                for p in range(*span):
-                    if first == at(q_ptr, r):
-                        _fetch(keys, p)
-                    score = exp(load(nth(scores, p - start)) - top)
-                    store(nth(scores, p - start), score)
-                    summed = summed + score
+                before, shift, bias = _tails(queries, lanes, m + e)
+                top = _logits((queries, lanes, keys, span), d, bias, shift, scores)
                 store(fade, exp(shift - top))
-                _to_queries(queries, lanes, keys, span, (m, m + e, m), fade, scores)
-                store(sums, before * load(fade) + summed)
+                summed = before * load(fade)
+                for p in range(span[1] - start):
+                    store(nth(scores, p), exp(load(nth(scores, p)) - top))
+                    summed = summed + load(nth(scores, p))
+                for c in range(m, m + e, TILE):
+                    tile = zero_tile()
+                    for p in range(*span):
+                        prefetch(row(rows, ahead(index, p + _AHEAD), c))
+                        score = load(nth(scores, p - start))
+                        tile = tile + outer(score, row(rows, at(index, p), c))
+                    _scatter(queries, lanes, c, fade, tile)
+                store(sums, summed)
                 store(nth(sums, 1), top)
                 for lane in range(lanes[1] - first):
-                    tail = row(rows, at(index, first + lane), m + e)
+                    tail = row(q_rows, at(q_index, first + lane), m + e)
                     tail[0], tail[1] = sums[lane], nth(sums, 1)[lane]
+
+
+@inlined
+def _through_values(
+    part: tuple, m: int, e: int, along: Vector, sides: int, shares: Place, d_logits: Place
+) -> None:
+    """`∂logit = share · (∂out·v − ∂out·out)` and `∂v += Σ share · ∂out`"""
+    queries, lanes, (rows, _, index, _), span = part
+    for c in range(m, m + e, TILE):
+        turned = _turned(queries, lanes, c)
+        tile, rest = turn(turned), along if c == m else fill(0.0)
+        for p in range(*span):
+            prefetch(row(rows, ahead(index, p + _AHEAD), c))
+            j, share, own = at(index, p), nth(shares, p - span[0]), nth(d_logits, p - span[0])
+            d_logit = (mix(tile, row(rows, j, c)) + rest) * load(share)
+            store(own, d_logit if c == m else d_logit + load(own))
+            if sides & KEYS:
+                add_to(row(rows, j, c + e), mix_turned(turned, share))
+
+
+@inlined
+def _through_logits(part: tuple, d: int, m: int, sides: int, d_logits: Place) -> None:
+    """`∂q += Σ ∂logit · k / √D` and `∂k += Σ ∂logit · q / √D`"""
+    queries, lanes, (rows, _, index, _), span = part
+    scale, ones, to = np.float32(1) / np.sqrt(np.float32(d)), scratch(1), rows.shape[1] - m
+    store(ones, fill(1.0))
+    for c in range(0, d, TILE):
+        turned, tile = _turned(queries, lanes, c), zero_tile()
+        for p in range(*span):
+            prefetch(row(rows, ahead(index, p + _AHEAD), to + c))
+            j, own = at(index, p), nth(d_logits, p - span[0])
+            tile = tile + outer(load(own) * scale, row(rows, j, c))
+            if sides & KEYS:
+                add_to(row(rows, j, to + c), mix_turned(turned, own) * scale)
+        if sides & QUERIES:
+            _scatter(queries, lanes, queries[0].shape[1] - m + c, ones, tile)
 
 
 @compiled(f"void({_START}, f4[::1], f4[::1])")
@@ -173,38 +184,28 @@ def backward(
     d_query_psi: ndarray,
     d_key_psi: ndarray,
 ) -> None:
-    """`∂logit = share · (∂out·v − ∂out·out)`, which is also the gradient of either log ψ."""
-    q_ptr, (_, k_ptr, _, log_psi), scale = queries[1], keys, np.float32(d**-0.5)
-    shares, d_dots, ones, d_psi = scratch(RUN), scratch(RUN), scratch(1), scratch(1)
-    to_d_q, to_d_k = (0, d, queries[0].shape[1] - m), (0, d, keys[0].shape[1] - m)
-    store(ones, fill(1.0))
+    """A logit's gradient is also that of either log ψ."""
+    q_ptr, k_ptr = queries[1], keys[1]
+    shares, d_logits, d_psi = scratch(RUN), scratch(RUN), scratch(1)
     for r in range(len(q_ptr) - 1):
         for first in range(at(q_ptr, r), at(q_ptr, r + 1), LANES):
             lanes = first, min(first + LANES, at(q_ptr, r + 1))
-            along, level, own_psi = _tails(queries, lanes, m + e)
+            along, level, bias = _tails(queries, lanes, m + e)
             for start in range(at(k_ptr, r), at(k_ptr, r + 1), RUN):
-                span, summed = (start, min(start + RUN, at(k_ptr, r + 1))), fill(0.0)
-                _dots(queries, lanes, keys, span, 0, d, shares)
-                _dots(queries, lanes, keys, span, m, m + e, d_dots)
-                for p in range(*span):
-                    if first == at(q_ptr, r):
-                        _fetch(keys, p)
-                    logit = load(nth(shares, p - start)) * scale + (own_psi + at(log_psi, p))
-                    share = exp(logit - level)
-                    d_logit = share * (load(nth(d_dots, p - start)) + along)
-                    store(nth(shares, p - start), share)
-                    store(nth(d_dots, p - start), d_logit * scale)
-                    summed = summed + d_logit
-                    if len(d_key_psi):
-                        d_key_psi[p] += total(d_logit)
-                store(d_psi, summed)
+                count = min(RUN, at(k_ptr, r + 1) - start)
+                part = queries, lanes, keys, (start, start + count)
+                _logits(part, d, bias, level, shares)
+                for p in range(count):
+                    store(nth(shares, p), exp(load(nth(shares, p)) - level))
+                _through_values(part, m, e, along, sides, shares, d_logits)
+                _through_logits(part, d, m, sides, d_logits)
+                store(d_psi, fill(0.0))
+                for p in range(count if len(d_query_psi) else 0):
+                    add_to(d_psi, load(nth(d_logits, p)))
                 for lane in range(lanes[1] - first if len(d_query_psi) else 0):
                     d_query_psi[first + lane] += d_psi[lane]
-                if sides & QUERIES:
-                    _to_queries(queries, lanes, keys, span, to_d_q, ones, d_dots)
-                if sides & KEYS:
-                    _to_keys(queries, lanes, keys, span, to_d_k, d_dots)
-                    _to_keys(queries, lanes, keys, span, (m, m + e, m + e), shares)
+                for p in range(count if len(d_key_psi) else 0):
+                    d_key_psi[start + p] += total(load(nth(d_logits, p)))
 
 
 class Blocks(Sweep):
