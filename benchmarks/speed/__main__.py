@@ -7,10 +7,11 @@ from pathlib import Path
 
 import benchmarks.speed
 from benchmarks.common import machine, markdown
-from benchmarks.speed import curves, sweeps, workloads
+from benchmarks.speed import curves, peers, sweeps, workloads
 from benchmarks.speed.measure import Results
 
 TABLES = {
+    "peers": (peers.HEADS, peers.table),
     "workloads": (workloads.HEADS, workloads.table),
     "shapes": (sweeps.HEADS, sweeps.shapes),
     "threads": (sweeps.THREAD_HEADS, sweeps.threads),
@@ -44,7 +45,7 @@ def main():
         if part == "curves":
             curves.draw(results, options.out / "speed.png")
             print(f"\nThe picture is {options.out / 'speed.png'}")
-        elif part in ("workloads", "shapes") or options.device == "cpu":
+        elif part in ("peers", "workloads", "shapes") or options.device == "cpu":
             heads, rows = TABLES[part]
             print("\n" + markdown(heads))
             for cells in rows(results):

@@ -30,6 +30,11 @@ class Shape(NamedTuple):
         return f"{self.name}, {self.nodes:,} nodes, degree {self.degree}"
 
 
+SPARSE, DENSE = Shape("random", 100_000, 10), Shape("random", 100_000, 50)
+DBLP, TOLOKERS = Shape("DBLP"), Shape("tolokers")
+SMALL, HUGE = Shape("random", 10_000, 10), Shape("random", 1_000_000, 10)
+
+
 class Edges(NamedTuple):
     index: torch.Tensor
     nodes: int

@@ -38,9 +38,18 @@ def exact(edges, heads, width):
     return gkat.nn.GKATConv(heads * width, width, heads, kernel=kernel), (graph,)
 
 
-def one_hop(name):
+def exact_walks(edges, heads, width):
+    kernel = gkat.kernels.RandomWalk(steps=3, walks=8, seed=0)
+    kernel(graph := edges.graph())
+    return gkat.nn.GKATConv(heads * width, width, heads, kernel=kernel, features=None), (graph,)
+
+
+def one_hop(name, compiled):
     def make(edges, heads, width):
-        return getattr(pyg(), name)(heads * width, width, heads), (edges.index,)
+        layer = getattr(pyg(), name)(heads * width, width, heads)
+        if compiled:  # for this very shape, and whole: a failure must not leave eager mode timed
+            layer.compile(dynamic=False, fullgraph=True)
+        return layer, (edges.index,)
 
     return make
 
@@ -116,14 +125,19 @@ def gps(edges, heads, width):
     return pyg().GPSConv(size, local, BLOCK_HEADS), (edges.index, batch)
 
 
+ONE_HOP = {
+    f"{'compiled ' * compiled}{name}": one_hop(name, compiled)
+    for name in ("TransformerConv", "GATv2Conv")
+    for compiled in (False, True)
+}
 LAYERS = {
+    **ONE_HOP,
     "GKATConv": reference,
     "default GKATConv": default,
     "exact softmax": exact,
+    "exact softmax under walks": exact_walks,
     "block": block,
     "block and mask": fresh_block,
-    "TransformerConv": one_hop("TransformerConv"),
-    "GATv2Conv": one_hop("GATv2Conv"),
     "GPSConv": gps,
     "dense": dense(fused=False),
     "fused dense": dense(fused=True),

@@ -10,7 +10,7 @@ import torch
 
 from benchmarks.common import in_new_process, seconds_of, time_layer
 from benchmarks.speed.graphs import FILES, Shape, load
-from benchmarks.speed.layers import LAYERS, attention_alone
+from benchmarks.speed.layers import LAYERS, ONE_HOP, attention_alone
 
 KERNEL = "the fused kernel"
 _WARM_UP = Shape("random", 1000, 10)
@@ -45,25 +45,40 @@ class Results:
         job, options = Job(*arguments, **named), self.options
         if job.shape.name in FILES and options.data is None:
             raise Unmeasured("needs --data")
-        if (key := f"{job} on {options.device}") not in self.known:
-            try:
-                found = in_new_process(measure, job, options.data, options.device, options.repeats)
-            except torch.OutOfMemoryError:
-                raise Unmeasured(f"{job.layer} is out of memory") from None
-            self.known[key] = {"job": key, **found}
+        settings = options.data, options.device, options.repeats
+        try:
+            return self.once(f"{job} on {options.device}", in_new_process, measure, job, *settings)
+        except torch.OutOfMemoryError:
+            raise Unmeasured(f"{job.layer} is out of memory") from None
+
+    def once(self, key, function, *arguments):
+        if key not in self.known:
+            self.known[key] = {"job": key, **function(*arguments)}
             with self.file.open("a") as kept:
                 print(json.dumps(self.known[key]), file=kept)
-            print(
-                f"{job.layer}; {job.shape}: {found['seconds']:.3f} s", file=sys.stderr, flush=True
-            )
+            print(f"{key}: {self.known[key]['seconds']:.3f} s", file=sys.stderr, flush=True)
         return self.known[key]
 
     def one_hop(self, *arguments, **named):
-        """The faster of the two one-hop peers, with its name."""
-        both = [
-            (self(name, *arguments, **named), name) for name in ("TransformerConv", "GATv2Conv")
-        ]
-        return min(both, key=lambda one: one[0]["seconds"])
+        """The fastest of the one-hop peers that fit the device, with its name."""
+        found, causes = [], []
+        for name in ONE_HOP:
+            try:
+                found.append((self(name, *arguments, **named), name))
+            except Unmeasured as cause:
+                causes.append(cause)
+        if not found:
+            raise causes[0]
+        return min(found, key=lambda one: one[0]["seconds"])
+
+
+def time_of(found):
+    seconds = found["seconds"]
+    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{1000 * seconds:.1f} ms"
+
+
+def cost_of(found):
+    return f"{time_of(found)}, {found['megabytes']:,.0f} MB"
 
 
 def measure(job, folder, device, repeats):

@@ -12,7 +12,7 @@ from benchmarks.speed.graphs import Shape
 
 NODES = 30_000
 RANDOM, SKEWED = Shape("random", NODES, 10), Shape("power law", NODES, 10)
-HEADS = "graph", "heads", "width", "TransformerConv, ms", "GKATConv, ms", "×", "exact, ms", "×"
+HEADS = "graph", "heads", "width", "fastest peer, ms", "GKATConv, ms", "×", "exact, ms", "×"
 THREAD_HEADS = "threads", "GKATConv, MB", "with one head, MB", "exact, MB"
 COMPILE_HEADS = "process", "GKATConv, s", "then other shapes, s", "then the gkat network, s"
 CASES = [
@@ -27,10 +27,8 @@ CASES = [
 
 def shapes(results):
     for case in CASES:
-        peer, *ours = (
-            results(layer, *case)["seconds"]
-            for layer in ("TransformerConv", "GKATConv", "exact softmax")
-        )
+        peer = results.one_hop(*case)[0]["seconds"]
+        ours = [results(layer, *case)["seconds"] for layer in ("GKATConv", "exact softmax")]
         cells = [text for own in ours for text in (f"{1000 * own:.0f}", f"{peer / own:.1f}")]
         yield case[0].name, *case[1:], f"{1000 * peer:.0f}", *cells
 

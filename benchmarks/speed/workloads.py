@@ -2,33 +2,35 @@
 
 from functools import partial
 
-from benchmarks.speed.graphs import Shape
-from benchmarks.speed.measure import KERNEL, Unmeasured
+from benchmarks import kernels
+from benchmarks.common import in_new_process
+from benchmarks.speed import released
+from benchmarks.speed.graphs import DBLP, DENSE, HUGE, SMALL, SPARSE, TOLOKERS, Shape
+from benchmarks.speed.measure import KERNEL, Unmeasured, cost_of, time_of
 
 HEADS = "workload", "ours", "peer", "ratio"
-SPARSE, DENSE = Shape("random", 100_000, 10), Shape("random", 100_000, 50)
-DBLP, TOLOKERS = Shape("DBLP"), Shape("tolokers")
-SMALL, HUGE = Shape("random", 10_000, 10), Shape("random", 1_000_000, 10)
 
 
-def _time(found):
-    seconds = found["seconds"]
-    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{1000 * seconds:.1f} ms"
-
-
-def _cost(found):
-    return f"{_time(found)}, {found['megabytes']:,.0f} MB"
-
-
-def _faster(layer, shape, results, peer=None, memory=False):
+def _faster(layer, shape, results, peer=None):
     ours = results(layer, shape)
     theirs, name = (results(peer, shape), peer) if peer else results.one_hop(shape)
-    speed = theirs["seconds"] / ours["seconds"]
-    if not memory:
-        return _time(ours), f"{name} {_time(theirs)}", f"{speed:.1f}×"
-    share = ours["megabytes"] / theirs["megabytes"]
-    ratio = f"{speed:.1f}×, {share:.3f} of the memory"
-    return _cost(ours), f"{name} {_cost(theirs)}", ratio
+    return time_of(ours), f"{name} {time_of(theirs)}", f"{theirs['seconds'] / ours['seconds']:.1f}×"
+
+
+def _blocks(results):
+    ours, linear = (results(name, SPARSE) for name in ("exact softmax under walks", "GKATConv"))
+    time, memory = (ours[key] / linear[key] for key in ("seconds", "megabytes"))
+    ratio = f"{time:.2f} of the time, {memory:.2f} of the memory"
+    return cost_of(ours), f"reference layer {cost_of(linear)}", ratio
+
+
+def _series(name, results):
+    if results.options.device != "cpu":
+        raise Unmeasured("on the CPU only")
+    ours = results.once(name, in_new_process, kernels.measure, name, SPARSE.nodes, 3)
+    theirs = results.once(f"{name} at {released.COMMIT}", released.measure, name, SPARSE.nodes)
+    ratio = f"{theirs['seconds'] / ours['seconds']:.1f}×"
+    return cost_of(ours), f"at {released.COMMIT} {cost_of(theirs)}", ratio
 
 
 def _flops(results):
@@ -41,20 +43,20 @@ def _flops(results):
 def _threads(results):
     one, two = (results("GKATConv", SPARSE, threads=count) for count in (1, 2))
     gain = one["seconds"] / two["seconds"]
-    return _time(two), f"one thread {_time(one)}", f"{gain:.2f}×"
+    return time_of(two), f"one thread {time_of(one)}", f"{gain:.2f}×"
 
 
 def _scaling(results):
     small, large = results("GKATConv", SPARSE), results("GKATConv", HUGE)
     growth, peak = large["seconds"] / small["seconds"], large["process megabytes"] / 1000
-    ours = f"{_time(large)}, {peak:.1f} GB in all"
-    return ours, f"100,000 nodes {_time(small)}", f"{growth:.1f}×"
+    ours = f"{time_of(large)}, {peak:.1f} GB in all"
+    return ours, f"100,000 nodes {time_of(small)}", f"{growth:.1f}×"
 
 
 def _mask(shape, results):
     found = results("GKATConv", shape)
     share = found["prepare"] / found["seconds"]
-    return f"{found['prepare']:.2f} s", f"a step {_time(found)}", f"{share:.2f}"
+    return f"{found['prepare']:.2f} s", f"a step {time_of(found)}", f"{share:.2f}"
 
 
 def _row(title, layer, shape, **options):
@@ -67,27 +69,21 @@ def _batches(shape):
 
 
 _GRAPHS = SPARSE, DENSE, DBLP, TOLOKERS
+_EXACT = "Diffusion()", "RegularizedLaplacian()", "PStepWalk()", "Grid((400, 250), 8)"
 ROWS = [
-    _row("reference layer", "GKATConv", SPARSE, memory=True),
-    _row("reference layer", "GKATConv", DENSE, memory=True),
-    _row("reference layer", "GKATConv", DBLP),
-    _row("reference layer", "GKATConv", TOLOKERS),
+    (f"exact softmax under the walk mask: {SPARSE}", _blocks),
+    *((f"exact `{name}`", partial(_series, name)) for name in _EXACT),
+    ("the fused kernel: DBLP", _flops),
     _row("reference layer", "GKATConv", SMALL, peer="dense"),
     _row("reference layer", "GKATConv", SMALL, peer="fused dense"),
-    _row("exact softmax", "exact softmax", SPARSE, peer="TransformerConv"),
     *(_row("default layer", "default GKATConv", shape) for shape in _GRAPHS),
     *_batches(Shape("NCI1", graphs=128)),
     *_batches(Shape("DD", graphs=32)),
-    ("the fused kernel: DBLP", _flops),
     (f"two threads: {SPARSE}", _threads),
     ("1,000,000 nodes", _scaling),
     *((f"preparing the mask: {shape}", partial(_mask, shape)) for shape in _GRAPHS),
 ]
-_GPU_SIZED = Shape("random", 500_000, 50)
-GPU_ROWS = [
-    _row("reference layer", "GKATConv", _GPU_SIZED, peer="TransformerConv", memory=True),
-    *(row for row in ROWS if not row[0].startswith("two threads")),
-]
+GPU_ROWS = [row for row in ROWS if not row[0].startswith("two threads")]
 
 
 def table(results):
