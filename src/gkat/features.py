@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gkat.graph import check_count
+from gkat.ops.internals import is_recomputing
 from gkat.ops.mirror import Mirror
 from gkat.ops.seeds import resolve_seed
 from gkat.ops.sparse import safe_log
@@ -81,8 +82,8 @@ class _RandomProjection(FeatureMap):
     def step(self) -> None:
         if self.redraw_every is None or torch.compiler.is_compiling():
             return
-        if torch._C._current_graph_task_id() != -1:
-            return  # activation checkpointing is repeating a pass, and needs the same W
+        if is_recomputing():
+            return  # the repeated pass needs the same W
         if (passes := self._passes.read(self.passes)) >= self.redraw_every:
             passes = 0
             self.redraw()

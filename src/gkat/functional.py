@@ -10,10 +10,12 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from gkat import linear
 from gkat.features import Features, log_features
 from gkat.masks import FactoredMask, Mask, SparseMask
+from gkat.ops import portable
 from gkat.ops.choice import is_for_triton
 from gkat.ops.products import edge_dots
 from gkat.ops.softmax import sparse_attention
@@ -22,6 +24,7 @@ from gkat.ops.sparse import Pattern, SparseMatrix
 
 MOST_SCORES = 1 << 27  # pairs × heads that exact softmax may list: about 3 GB with gradients
 _FEW_NODES = 128
+_BLOCK = 1 << 24  # numbers in the largest temporary
 
 
 def attention(
@@ -58,15 +61,20 @@ def attention(
         narrow &= isinstance(mask, SparseMask | FactoredMask) and features is not None
         q, k, v = q.to(wide), k.to(wide), v if narrow else v.to(wide)
     with torch.autocast(q.device.type, enabled=False):
-        own = mask.select(v)
+        own, for_onnx = mask.select(v), portable.is_for_onnx()
         if isinstance(mask, SparseMask):
             matrix, k, v = _with_edges(mask, edge_features, k, v)
-            if features is None:
+            if for_onnx:
+                a, b = (q, k) if features is None else log_features(features, q, k)
+                out, empty = portable.sparse_attention(a, b, v, matrix, features is None)
+            elif features is None:
                 out, empty = sparse_attention(q, k, v, matrix)
             else:
                 out, empty = linear.on_entries(q, k, v, matrix, features, mask.signed)
         elif edge_features is not None:
             raise ValueError(_NO_EDGES)
+        elif for_onnx:
+            out, empty = _for_onnx(q, k, v, mask, features)
         elif features is None:
             out, empty = _exact(q, k, v, mask)
         else:
@@ -105,19 +113,37 @@ def attention_weights(
         elif edge_features is not None:
             raise ValueError(_NO_EDGES)
         else:
-            _check_affordable(_listed(chosen), q.shape[1], "Ask for fewer nodes at a time.")
+            check_listable(chosen, q.shape[1], "Ask for fewer nodes at a time.")
             matrix = SparseMatrix.of(*chosen.entries(), chosen.shape)
             sources = matrix.pattern.col
         if features is None:
             logits = edge_dots(matrix.pattern, q * q.shape[2] ** -0.5, k)
         else:
-            logits = linear.pair_logits(*log_features(features, q, k), matrix.pattern)
+            logits = _pair_logits(*log_features(features, q, k), matrix)
         weights, level = sparse_softmax(matrix, logits)
     empty = level == -torch.inf
     alone = empty.any(1)
     pairs = torch.stack([sources, own[matrix.pattern.row()]])
     pairs = torch.cat([pairs, own[alone].expand(2, -1)], 1)
     return pairs, torch.cat([weights, empty[alone].to(weights.dtype)])
+
+
+def check_listable(mask: Mask, heads: int, advice: str) -> None:
+    """Refuses a mask whose entries would fill the memory if they were written out."""
+    if not isinstance(mask, SparseMask):
+        _check_affordable(_listed(mask), heads, advice)
+
+
+def _pair_logits(a: Tensor, b: Tensor, matrix: SparseMatrix) -> Tensor:
+    """Some rows at a time, computed again in the backward pass: nothing kept is Z · H · M."""
+    parts = len(matrix.weight) * b.shape[1] * b.shape[2] // _BLOCK + 1
+    if parts == 1 or not (a.requires_grad or b.requires_grad):
+        return linear.pair_logits(a, b, matrix.pattern)
+    found = [
+        checkpoint(linear.pair_logits, a[own], b, matrix.rows(own)[0].pattern, use_reentrant=False)
+        for own in torch.arange(len(a), device=a.device).chunk(parts)
+    ]
+    return torch.cat(found)
 
 
 def _exact(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
@@ -136,6 +162,17 @@ def _exact(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]
     logits = torch.einsum("ihd,jhd->hij", q * q.shape[2] ** -0.5, k)
     weights, empty = dense_softmax(mask.to_dense(), logits)
     return torch.einsum("hij,jhe->ihe", weights, v), empty.T
+
+
+def _for_onnx(
+    q: Tensor, k: Tensor, v: Tensor, mask: Mask, features: Features | None
+) -> tuple[Tensor, Tensor]:
+    if features is None or not isinstance(mask, FactoredMask):
+        raise NotImplementedError(
+            f"ONNX export needs a SparseMask, or a FactoredMask and a feature map, not {mask} with "
+            f"features={features}. SparseMask(graph, mask.to_dense()) converts a small one."
+        )
+    return portable.factored_attention(*log_features(features, q, k), v, *mask.sides(q.dtype))
 
 
 def _listed(mask: Mask) -> int:

@@ -50,7 +50,7 @@ class Graph:
             raise ValueError(f"edge_index must have shape [2, E], not {list(edge_index.shape)}")
         if num_graphs is not None:
             num_graphs = check_count("num_graphs", num_graphs, 0)
-        _check_weight(edge_weight, edge_index)
+        check_weight(edge_weight, edge_index)
         _check_batch(batch, edge_index, self.num_nodes, num_graphs)
         if edge_type is not None:
             check_index("edge_type", edge_type, None)
@@ -69,7 +69,7 @@ class Graph:
             self.sizes = torch.bincount(self.batch, minlength=num_graphs or 1)
         self.num_graphs = len(self.sizes)
         self.num_pairs = int(self.sizes.square().sum())
-        self.dtype = _dtype_for(edge_weight)
+        self.dtype = dtype_for(edge_weight)
         self._prepared: dict[Hashable, Any] = {}
 
     @property
@@ -98,7 +98,7 @@ class Graph:
             return given.dtype == own.dtype and torch.equal(own, given)
 
         return (
-            (num_nodes, _dtype_for(self.edge_weight)) == (self.num_nodes, self.dtype)
+            (num_nodes, dtype_for(self.edge_weight)) == (self.num_nodes, self.dtype)
             and (self.num_graphs == 1 if batch is None else same(self.batch, batch))
             and same(self.edge_weight, edge_weight)
             and same(self.edge_index, edge_index)
@@ -151,7 +151,7 @@ def check_count(name: str, value: Any, least: int) -> int:
     return count
 
 
-def check_index(name: str, index: Any, bound: int | None) -> None:
+def check_index_type(name: str, index: Any) -> None:
     if (
         not isinstance(index, Tensor)
         or index.layout != torch.strided
@@ -161,6 +161,10 @@ def check_index(name: str, index: Any, bound: int | None) -> None:
             f"{index.layout} {index.dtype}" if isinstance(index, Tensor) else type(index).__name__
         )
         raise TypeError(f"{name} must be a dense tensor with an integer dtype, not {found}")
+
+
+def check_index(name: str, index: Any, bound: int | None) -> None:
+    check_index_type(name, index)
     if index.numel() == 0:
         return
     low, high = int(index.min()), int(index.max())
@@ -170,7 +174,7 @@ def check_index(name: str, index: Any, bound: int | None) -> None:
         raise ValueError(f"{name} holds the index {high}, which is out of range for {bound}")
 
 
-def _dtype_for(weight: Tensor | None) -> torch.dtype:
+def dtype_for(weight: Tensor | None) -> torch.dtype:
     double = weight is not None and weight.dtype == torch.float64
     return torch.float64 if double else torch.get_default_dtype()
 
@@ -182,7 +186,7 @@ def _check_beside(name: str, tensor: Tensor, length: int, edge_index: Tensor) ->
         raise ValueError(f"{name} is on {tensor.device}, but edge_index on {edge_index.device}")
 
 
-def _check_weight(weight: Tensor | None, edge_index: Tensor) -> None:
+def check_weight(weight: Tensor | None, edge_index: Tensor) -> None:
     if weight is None:
         return
     if not isinstance(weight, Tensor) or weight.is_complex():

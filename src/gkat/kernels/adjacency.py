@@ -26,7 +26,10 @@ class Adjacency(Kernel):
 
     def forward(self, graph: Graph) -> SparseMask:
         check_graph(graph)
-        pattern, edges = edge_pattern(graph, self.self_loops)
+        return self.mask_of(graph, *edge_pattern(graph, self.self_loops))
+
+    def mask_of(self, graph: Graph, pattern: Pattern, edges: Tensor) -> SparseMask:
+        """From the results of `edge_pattern`."""
         weight = torch.nn.functional.pad(graph.weights(), (0, 1), value=1.0)
         mask = SparseMask(graph, SparseMatrix(pattern, weight[edges, None]))
         mask.edges = edges

@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from gkat.graph import Graph, check_count
-from gkat.kernels.base import SeededKernel, adjacency_matrix, check_choice, check_graph
+from gkat.kernels.base import SeededKernel, check_choice, check_graph
 from gkat.kernels.rows import Rows, Store
-from gkat.kernels.walking import as_factor, as_rows, sampling_of, walk
+from gkat.kernels.walking import sampling_of, step_visits
 from gkat.masks import FactoredMask, SparseMask
-from gkat.ops.sparse import SparseMatrix
+from gkat.ops.sparse import Pattern, SparseMatrix
 from gkat.ops.walks import Sampling
 
 
@@ -57,13 +57,10 @@ class LearnedWalk(SeededKernel):
 
     def forward(self, graph: Graph) -> FactoredMask | SparseMask:
         check_graph(graph)
-        sampling, by_start = self._sampling(), self.sides == "query"
+        return self.mask_of(graph, *step_visits(graph, self.sampling(), self.sides == "query"))
 
-        def build() -> SparseMatrix:
-            found = walk(graph, adjacency_matrix(graph), np.eye(self.steps + 1), sampling)
-            return (as_rows if by_start else as_factor)(found, graph.dtype)
-
-        pattern, visits = graph.prepared(("walk steps", *sampling, by_start), build)
+    def mask_of(self, graph: Graph, pattern: Pattern, visits: Tensor) -> FactoredMask | SparseMask:
+        """From the results of `step_visits`."""
         dtype = torch.promote_types(visits.dtype, self.logits.dtype)
         with torch.autocast(graph.device.type, enabled=False):
             psi = [
@@ -77,8 +74,8 @@ class LearnedWalk(SeededKernel):
         return self.sides == "query" and self.walks is not None
 
     def rows(self, store: Store, nodes: np.ndarray) -> Rows:
-        found = store.walks(nodes, self._sampling())
+        found = store.walks(nodes, self.sampling())
         return found._replace(weigh=lambda visits: visits @ self.step_weights()[0])
 
-    def _sampling(self) -> Sampling:
+    def sampling(self) -> Sampling:
         return sampling_of(self.steps, 0.0, self.walks, self.spread, self.current_seed())

@@ -22,6 +22,7 @@ from gkat.kernels.walking import components_of
 from gkat.masks.cells import CellMask, Cells
 from gkat.ops.cells import Neighbours, Partition, Terrain, partitions
 from gkat.ops.components import components
+from gkat.ops.internals import is_recomputing
 from gkat.ops.mirror import Mirror
 
 _MOST_NODES = 2**31
@@ -121,7 +122,7 @@ class MultiScale(SeededKernel):
     def _next_draws(self) -> range:
         # Checkpointing repeats a pass during backward, with torch's generator as it was then.
         ticket = int(torch.randint(2**62, (), device="cpu"))
-        if torch._C._current_graph_task_id() == -1:
+        if not is_recomputing():
             self._passes.write(self.passes, passes := self._passes.read(self.passes) + 1)
             self._recent.append((ticket, passes))
         elif not (passes := dict(self._recent).get(ticket, 0)):

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from gkat.errors import InputError
 from gkat.graph import Graph, check_count
-from gkat.kernels.base import check_number
+from gkat.kernels.base import adjacency_matrix, check_number
 from gkat.ops.components import components
 from gkat.ops.sparse import Pattern, SparseMatrix
 from gkat.ops.walks import Roads, Sampling, Visits, visits
@@ -68,6 +68,16 @@ def walk(
     if found is None:
         raise _too_large(sampling, most)
     return found
+
+
+def step_visits(graph: Graph, sampling: Sampling, by_start: bool) -> SparseMatrix:
+    """The visits with a number for each step, from `as_rows` if `by_start` or else `as_factor`."""
+
+    def build() -> SparseMatrix:
+        found = walk(graph, adjacency_matrix(graph), np.eye(sampling.steps + 1), sampling)
+        return (as_rows if by_start else as_factor)(found, graph.dtype)
+
+    return graph.prepared(("walk steps", *sampling, by_start), build)
 
 
 def as_rows(found: Visits, dtype: torch.dtype) -> SparseMatrix:

@@ -97,11 +97,15 @@ class Mask(ABC):
         """From one row for each node, the rows of this mask's queries."""
         return x if self.nodes is None else x.index_select(0, self.nodes)
 
+    def first_columns(self, count: int) -> "Mask":
+        """The whole T, with zeros in the columns from `count` on."""
+        return _FirstColumns(self, count)
+
     def check_operand(self, name: str, x: Tensor, rows: int) -> None:
         if not isinstance(x, Tensor) or not x.is_floating_point():
             found = x.dtype if isinstance(x, Tensor) else type(x).__name__
             raise TypeError(f"{name} must be a tensor with a floating-point dtype, not {found}")
-        if x.dim() != 3 or x.shape[0] != rows or 0 in (x.shape[1], x.shape[2]):
+        if x.dim() != 3 or x.shape[0] != rows or x.shape[1] == 0 or x.shape[2] == 0:
             raise ValueError(
                 f"{name} must have shape [{rows} nodes, heads, width], not {list(x.shape)}"
             )
@@ -138,3 +142,21 @@ class Mask(ABC):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(shape={self.shape}, heads={self.heads})"
+
+
+class _FirstColumns(Mask):
+    def __init__(self, whole: Mask, count: int) -> None:
+        super().__init__(whole.graph, whole.heads, whole.dtype)
+        self.noise, self.widens = whole.noise, whole.widens
+        self._whole, self._count = whole, count
+
+    def _product(self, x: Tensor, transpose: bool) -> Tensor:
+        kept = torch.arange(x.shape[0], device=x.device)[:, None, None] < self._count
+        if transpose:
+            return self._whole._product(x, True) * kept
+        return self._whole._product(x * kept, False)
+
+    def abs(self) -> Mask:
+        other = copy.copy(self)
+        other._whole = self._whole.abs()
+        return other

@@ -40,6 +40,11 @@ class FactoredMask(Mask):
         left, right = (self._keys, self._queries) if transpose else (self._queries, self._keys)
         return spmm(left, spmm(right, x), transpose=True)
 
+    def first_columns(self, count: int) -> "FactoredMask":
+        pattern, weight = self._keys
+        keys = SparseMatrix(pattern, weight * (pattern.col < count)[:, None])
+        return FactoredMask(self.graph, self._queries, keys)
+
     def factors(self) -> tuple[SparseMatrix, SparseMatrix]:
         """[R, rows] and [R, N], without the coordinates that none of this mask's rows has."""
         if self.nodes is None:

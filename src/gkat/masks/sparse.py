@@ -55,6 +55,16 @@ class SparseMask(Mask):
         other._matrix, other.signed = self._matrix._replace(weight=self._matrix.weight.abs()), False
         return other
 
+    def first_columns(self, count: int) -> "SparseMask":
+        return self.scaled(self._matrix.pattern.col < count)
+
+    def scaled(self, factors: Tensor) -> "SparseMask":
+        """With each entry of the whole T multiplied by one of [Z] non-negative factors."""
+        pattern, weight = self._matrix
+        other = SparseMask(self.graph, SparseMatrix(pattern, weight * factors[:, None]))
+        other.edges, other.signed = self.edges, self.signed
+        return other
+
     def count_entries(self) -> int:
         return int(self.select(self._matrix.pattern.ptr.diff()).sum())
 

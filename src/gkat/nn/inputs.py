@@ -32,6 +32,7 @@ def check_rows(name: str, x: Tensor, rows: int | None, width: int) -> None:
     if not isinstance(x, Tensor) or not x.is_floating_point():
         found = x.dtype if isinstance(x, Tensor) else type(x).__name__
         raise TypeError(f"{name} must be a tensor with a floating-point dtype, not {found}")
-    if x.dim() != 2 or (rows is not None and x.shape[0] != rows) or width not in (-1, x.shape[1]):
+    # Under `torch.compile` a size may be a symbol, which `in` cannot compare.
+    if x.dim() != 2 or (rows is not None and x.shape[0] != rows) or -1 != width != x.shape[1]:
         wanted = f"[{'N' if rows is None else rows}, {'channels' if width == -1 else width}]"
         raise ValueError(f"{name} must have shape {wanted}, not {list(x.shape)}")

@@ -16,19 +16,28 @@ def degrees(graph: Graph, weighted: bool = True) -> tuple[Tensor, Tensor]:
     return blank.index_add(0, target, weight), blank.index_add(0, source, weight)
 
 
+def incoming_shares(graph: Graph) -> Tensor:
+    """[E] each edge's share of the weight that its target receives."""
+    incoming = degrees(graph)[0]
+    return graph.weights() / incoming.masked_fill(incoming == 0, 1)[graph.edge_index[1]]
+
+
 def incoming_mean(values: Tensor, graph: Graph) -> Tensor:
     """[N, ...] the weighted mean of [E, ...] values over each node's incoming edges."""
-    target, incoming = graph.edge_index[1], degrees(graph)[0]
-    share = graph.weights() / incoming.masked_fill(incoming == 0, 1)[target]
     terms = wide(values)
-    terms = terms * share.to(terms.dtype).view(-1, *[1] * (values.dim() - 1))
+    terms = terms * incoming_shares(graph).to(terms.dtype).view(-1, *[1] * (values.dim() - 1))
     blank = terms.new_zeros(graph.batch.shape[0], *values.shape[1:])
-    return blank.index_add(0, target, terms).to(values.dtype)
+    return blank.index_add(0, graph.edge_index[1], terms).to(values.dtype)
 
 
-def edge_mean(v: Tensor, edges: Tensor, graph: Graph) -> Tensor:
-    """`Σ_j P[i, j] · relu(v_j + edges_ji)` for [N, H, E] v and [edges, H, E] terms."""
-    messages = (v.index_select(0, graph.edge_index[0]) + edges).relu()
+def edge_messages(v: Tensor, edges: Tensor, source: Tensor) -> Tensor:
+    return (v.index_select(0, source) + edges).relu()
+
+
+def edge_mean(v: Tensor, edges: Tensor, graph: Graph, keep: Tensor | None = None) -> Tensor:
+    """`Σ_j P[i, j] · keep_ji · relu(v_j + edges_ji)` for [N, H, E] v and [edges, H, E] terms."""
+    messages = edge_messages(v, edges, graph.edge_index[0])
+    messages = messages if keep is None else messages * keep[:, None, None]
     return incoming_mean(messages, graph).to(v.dtype)
 
 

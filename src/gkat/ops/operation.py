@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from gkat.ops.internals import is_transformed
+
 
 class Operation:
     """Declared like `torch.library.custom_op`, and that is what compilers and tracers see.
@@ -57,7 +59,6 @@ def _is_traced(first: Tensor) -> bool:
     return (
         type(first) not in (Tensor, nn.Parameter)
         or first.is_meta
-        or torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._are_functorch_transforms_active()
+        or is_transformed()
         or torch.jit.is_tracing()
     )

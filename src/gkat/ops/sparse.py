@@ -88,6 +88,12 @@ def ranges(ptr: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
     return joined, offsets + torch.arange(size, device=ptr.device)
 
 
+def find(ordered: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """Where each of `wanted` stands among sorted, non-negative numbers, and whether it does."""
+    place = torch.searchsorted(ordered, wanted)
+    return place, torch.nn.functional.pad(ordered, (0, 1), value=-1)[place] == wanted
+
+
 def row_maxima(x: Tensor, row: Tensor, rows: int) -> Tensor:
     """For [Z, H] x, the largest in each row: a finite shift, which takes no gradient."""
     floor = x.new_full((rows, x.shape[1]), -1e30)
