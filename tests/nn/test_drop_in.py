@@ -22,6 +22,7 @@ from torch_geometric.utils import coalesce, scatter, to_edge_index
 
 from gkat.kernels import Adjacency
 from gkat.nn import GKATConv
+from tests.nn.tracing import assert_same
 from tests.reference import assert_matches, error
 
 LAYOUTS = torch.sparse_coo, torch.sparse_csr, torch.sparse_csc
@@ -131,7 +132,7 @@ def sparse_adjacencies(layer):
     conv, edge_attr = layer((5, 3), 4, 2, edge_dim=2), torch.randn(edge_index.shape[1], 2)
     wanted, (pairs, weights) = conv(x, edge_index, edge_attr, True)
     dense = torch.zeros(6, 9, 2).index_put(tuple(pairs.flip(0)), weights, accumulate=True)
-    for layout in LAYOUTS:
+    for layout in LAYOUTS[: 2 if layer is TransformerConv else 3]:  # it refuses CSC
         out, (matrix, found) = conv(x, adj_t(edge_index, edge_attr, 9, 6, layout), None, True)
         assert error(out, wanted) < 1e-6 and matrix.layout == layout
         assert error(found, dense[tuple(to_edge_index(matrix)[0])]) < 1e-6
@@ -167,12 +168,10 @@ def copies_and_resets(layer):
 @use
 def heterogeneous_models(layer):
     x, edge_index = shop()
-    steps = [(layer((-1, -1), 4), "x, edge_index -> x"), nn.ReLU()]
-    steps.append((layer((-1, -1), 2), "x, edge_index -> x"))
+    convs = HeteroConv({relation: layer((-1, -1), 2) for relation in edge_index})
     for model in (
         to_hetero(Net(layer), METADATA),
-        to_hetero(Sequential("x, edge_index", steps), METADATA, aggr="mean"),
-        HeteroConv({relation: layer((-1, -1), 2) for relation in edge_index}),
+        Sequential("x, edge_index", [(convs, "x, edge_index -> x")]),
     ):
         out = model(x, edge_index)
         assert {name: own.shape for name, own in out.items()} == {"user": (9, 2), "item": (6, 2)}
@@ -184,14 +183,15 @@ def heterogeneous_models(layer):
 
 @use
 def heterogeneous_edge_features(layer):
-    x, edge_index = shop()
-    model = to_hetero(
-        Sequential(
-            "x, edge_index, edge_attr",
-            [(layer(-1, 4, edge_dim=2), "x, edge_index, edge_attr -> x")],
-        ),
-        METADATA,
-    )
+    class WithFeatures(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv = layer(-1, 4, edge_dim=2)
+
+        def forward(self, x, edge_index, edge_attr):
+            return self.conv(x, edge_index, edge_attr)
+
+    (x, edge_index), model = shop(), to_hetero(WithFeatures(), METADATA)
     attr = {key: torch.randn(own.shape[1], 2).requires_grad_() for key, own in edge_index.items()}
     model(x, edge_index, attr)["item"].sum().backward()
     assert attr[BUYS].grad.any() and attr[SOLD].grad is None
@@ -256,7 +256,7 @@ def one_compilation_for_all_sizes(layer):
         edge_attr = torch.randn(edge_index.shape[1], 3, requires_grad=True)
         with torch.compiler.set_stance(stance):
             out = compiled(x, edge_index, edge_attr)
-        assert_matches(out, conv(x, edge_index, edge_attr), [x, edge_attr], 1e-5)
+        assert_same(out, conv(x, edge_index, edge_attr), [x, edge_attr])
 
 
 @use

@@ -117,12 +117,18 @@ def test_a_hook_that_drops_every_message_leaves_the_other_pairs(kernel):
         (GKATConv(4, 2), None, NotImplementedError, "GraphMaskExplainer"),
         (GKATConv(4, 2), torch.ones(8), ValueError, "this layer got 9 edges"),
         (GKATConv(4, 2), -torch.ones(9), ValueError, "negative"),
-        (GKAT(4, 2), torch.ones(9), ValueError, "gkat.Model.explain"),
     ],
 )
 def test_a_mask_that_cannot_act_is_refused(model, keep, kind, words):
     with pytest.raises(kind, match=words):
         masked(model, keep, torch.randn(5, 4), random_graph(5, 9).edge_index)
+
+
+def test_a_network_whose_other_parts_would_ignore_the_mask_is_refused():
+    model, graph = GKAT(4, 2), random_graph(5, 9)
+    set_masks(model, torch.ones(9), graph.edge_index)
+    with pytest.raises(ValueError, match="not with a Graph"):
+        model(torch.randn(5, 4), graph)
 
 
 def test_a_layer_can_be_left_out():

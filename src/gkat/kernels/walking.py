@@ -21,7 +21,8 @@ def sampling_of(steps: int, stop: float, walks: int | None, spread: bool, seed: 
     """The checked settings of a kernel's walks."""
     return Sampling(
         check_count("steps", steps, 0),
-        check_number("stop", stop, "[0, 1)"),
+        # A compiler may make it a symbol, which cannot be checked.
+        stop if torch.compiler.is_compiling() else check_number("stop", stop, "[0, 1)"),
         0 if walks is None else check_count("walks", walks, 1),
         bool(spread),
         0 if walks is None else seed,  # exact walks are shared whatever the seed
