@@ -17,6 +17,7 @@ from gkat.features import Features, log_features
 from gkat.masks import FactoredMask, Mask, SparseMask
 from gkat.ops import portable
 from gkat.ops.choice import is_for_triton
+from gkat.ops.onnx import is_for_onnx
 from gkat.ops.products import edge_dots
 from gkat.ops.softmax import sparse_attention
 from gkat.ops.softmax.reference import dense_softmax, sparse_softmax
@@ -61,7 +62,7 @@ def attention(
         narrow &= isinstance(mask, SparseMask | FactoredMask) and features is not None
         q, k, v = q.to(wide), k.to(wide), v if narrow else v.to(wide)
     with torch.autocast(q.device.type, enabled=False):
-        own, for_onnx = mask.select(v), portable.is_for_onnx()
+        own, for_onnx = mask.select(v), is_for_onnx()
         if isinstance(mask, SparseMask):
             matrix, k, v = _with_edges(mask, edge_features, k, v)
             if for_onnx:

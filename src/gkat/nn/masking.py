@@ -10,7 +10,7 @@ from gkat.kernels import Grid
 from gkat.kernels.edge_list import EdgeList
 from gkat.kernels.traced import is_traceable, traced_mask
 from gkat.masks import Mask
-from gkat.ops.portable import is_for_onnx
+from gkat.ops.onnx import is_for_onnx
 
 _TRACEABLE = (
     "With edge_index as an input, only the kernels RandomWalk, LearnedWalk and Adjacency can be "

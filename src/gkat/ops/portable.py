@@ -8,10 +8,6 @@ from gkat.ops.sparse import Side, SparseMatrix, owners
 _FLOOR = -1e30
 
 
-def is_for_onnx() -> bool:
-    return torch.compiler.is_compiling() and torch.onnx.is_in_onnx_export()
-
-
 def factored_attention(
     a: Tensor, b: Tensor, v: Tensor, queries: Side, keys: Side
 ) -> tuple[Tensor, Tensor]:

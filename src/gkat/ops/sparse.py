@@ -7,6 +7,8 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from gkat.ops.onnx import is_for_onnx
+
 
 class Side(NamedTuple):
     """One factor of a mask, as the fused loops read it: the nodes of each column."""
@@ -76,6 +78,9 @@ class SparseMatrix(NamedTuple):
 
 def owners(ptr: Tensor, size: int) -> Tensor:
     """The run that each of `size` elements lies in, given where the runs start."""
+    if is_for_onnx():  # its exporter cannot translate `repeat_interleave`
+        ends = ptr.new_zeros(size + 1).scatter_add(0, ptr[1:], torch.ones_like(ptr[1:]))
+        return ends.cumsum(0)[:size]
     return torch.repeat_interleave(ptr[1:] - ptr[:-1], output_size=size)
 
 
