@@ -14,7 +14,7 @@ from gkat.kernels import RandomWalk
 from gkat.kernels.base import check_number
 from gkat.masks import Mask
 from gkat.nn.edge_forms import in_form_of, is_pair, read_edges
-from gkat.nn.inputs import check_rows
+from gkat.nn.inputs import check_rows, linear
 from gkat.nn.masking import Masking
 from gkat.nn.message_passing import PyGLayer
 from gkat.nn.scope import Scope
@@ -85,11 +85,11 @@ class GKATConv(PyGLayer):
 
         (source, target), width = self._widths, heads * out_channels
         self.lin_query, self.lin_key, self.lin_value = (
-            _linear("in_channels", own, width, bias) for own in (target, source, source)
+            linear("in_channels", own, width, bias) for own in (target, source, source)
         )
         root = width if concat else out_channels
-        self.lin_root = _linear("in_channels", target, root, bias) if root_weight else None
-        self.lin_edge = None if edge_dim is None else _linear("edge_dim", edge_dim, width, False)
+        self.lin_root = linear("in_channels", target, root, bias) if root_weight else None
+        self.lin_edge = None if edge_dim is None else linear("edge_dim", edge_dim, width, False)
         self.lin_beta = nn.Linear(3 * root, 1, bias=False) if self.beta else None
         self._masking = Masking()
 
@@ -244,9 +244,3 @@ class GKATConv(PyGLayer):
             edge_attr = edge_attr[:, None]
         check_rows("edge_attr", edge_attr, edges, self.edge_dim)
         return self._split(self.lin_edge(edge_attr))
-
-
-def _linear(name: str, width: int, out: int, bias: bool) -> nn.Linear:
-    if width == -1:
-        return nn.LazyLinear(out, bias)
-    return nn.Linear(check_count(name, width, 1), out, bias)

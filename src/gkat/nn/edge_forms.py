@@ -25,7 +25,7 @@ def read_edges(
                 f"adj_t must have a row for each of the {sizes[-1]} targets and a column for each "
                 f"of the {sizes[0]} sources, not shape {list(given.shape)}"
             )
-        given, values = _entries(given, ordered=attr is not None or weight is not None)
+        given, values = _copied_entries(given, ordered=attr is not None or weight is not None)
         if values.dim() == 1:
             weight = values if weight is None else weight
         elif attr is None:
@@ -71,6 +71,13 @@ def is_pair(value: Any) -> bool:
 
 def is_sparse(value: Any) -> bool:
     return isinstance(value, Tensor) and value.layout != torch.strided
+
+
+@torch.compiler.disable
+def _copied_entries(adj_t: Tensor, ordered: bool) -> tuple[Tensor, Tensor]:
+    """`torch.compile` takes neither a sparse tensor nor a view of one."""
+    edge_index, values = _entries(adj_t, ordered)
+    return edge_index, values.clone()
 
 
 def _entries(adj_t: Tensor, ordered: bool) -> tuple[Tensor, Tensor]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gkat.graph import check_count
@@ -26,6 +26,20 @@ def head_width(channels: int, heads: int) -> int:
     if check_count("channels", channels, 1) % check_count("heads", heads, 1):
         raise ValueError(f"channels ({channels}) must be a multiple of heads ({heads})")
     return channels // heads
+
+
+def linear(name: str, width: int, out: int, bias: bool) -> nn.Linear:
+    """For inputs of this width, or with -1 of the first call's."""
+    if width == -1:
+        return _LazyLinear(out, bias)
+    return nn.Linear(check_count(name, width, 1), out, bias)
+
+
+class _LazyLinear(nn.LazyLinear):
+    """Under `torch.compile(dynamic=True)` the width is a symbol, which torch's cannot take."""
+
+    def initialize_parameters(self, input: Tensor) -> None:  # type: ignore[override]
+        super().initialize_parameters(torch.empty(0, int(input.shape[-1]), device="meta"))
 
 
 def check_rows(name: str, x: Tensor, rows: int | None, width: int) -> None:
