@@ -97,9 +97,9 @@ class Mask(ABC):
         """From one row for each node, the rows of this mask's queries."""
         return x if self.nodes is None else x.index_select(0, self.nodes)
 
-    def first_columns(self, count: int) -> "Mask":
-        """The whole T, with zeros in the columns from `count` on."""
-        return _FirstColumns(self, count)
+    def across(self, sources: int) -> "Mask":
+        """T with zeros in the columns from `sources` on. The rows before that may be emptied."""
+        return _FirstColumns(self, sources)
 
     def check_operand(self, name: str, x: Tensor, rows: int) -> None:
         if not isinstance(x, Tensor) or not x.is_floating_point():

@@ -40,10 +40,10 @@ class FactoredMask(Mask):
         left, right = (self._keys, self._queries) if transpose else (self._queries, self._keys)
         return spmm(left, spmm(right, x), transpose=True)
 
-    def first_columns(self, count: int) -> "FactoredMask":
-        pattern, weight = self._keys
-        keys = SparseMatrix(pattern, weight * (pattern.col < count)[:, None])
-        return FactoredMask(self.graph, self._queries, keys)
+    def across(self, sources: int) -> "FactoredMask":
+        queries, keys = self._queries, self._keys
+        queries = queries.only(queries.pattern.col >= sources)[0]
+        return FactoredMask(self.graph, queries, keys.only(keys.pattern.col < sources)[0])
 
     def factors(self) -> tuple[SparseMatrix, SparseMatrix]:
         """[R, rows] and [R, N], without the coordinates that none of this mask's rows has."""

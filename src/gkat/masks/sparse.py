@@ -55,14 +55,19 @@ class SparseMask(Mask):
         other._matrix, other.signed = self._matrix._replace(weight=self._matrix.weight.abs()), False
         return other
 
-    def first_columns(self, count: int) -> "SparseMask":
-        return self.scaled(self._matrix.pattern.col < count)
+    def across(self, sources: int) -> "SparseMask":
+        pattern = self._matrix.pattern
+        matrix, kept = self._matrix.only((pattern.col < sources) & (pattern.row() >= sources))
+        return self._with(matrix, None if self.edges is None else self.edges[kept])
 
     def scaled(self, factors: Tensor) -> "SparseMask":
         """With each entry of the whole T multiplied by one of [Z] non-negative factors."""
         pattern, weight = self._matrix
-        other = SparseMask(self.graph, SparseMatrix(pattern, weight * factors[:, None]))
-        other.edges, other.signed = self.edges, self.signed
+        return self._with(SparseMatrix(pattern, weight * factors[:, None]), self.edges)
+
+    def _with(self, matrix: SparseMatrix, edges: Tensor | None) -> "SparseMask":
+        other = SparseMask(self.graph, matrix)
+        other.edges, other.signed = edges, self.signed
         return other
 
     def count_entries(self) -> int:

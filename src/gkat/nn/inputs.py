@@ -38,7 +38,7 @@ def linear(name: str, width: int, out: int, bias: bool) -> nn.Linear:
 class _LazyLinear(nn.LazyLinear):
     """Under `torch.compile(dynamic=True)` the width is a symbol, which torch's cannot take."""
 
-    def initialize_parameters(self, input: Tensor) -> None:  # type: ignore[override]
+    def initialize_parameters(self, input: Tensor) -> None:
         super().initialize_parameters(torch.empty(0, int(input.shape[-1]), device="meta"))
 
 

@@ -32,7 +32,7 @@ class Scope(NamedTuple):
 
     @staticmethod
     def of(mask: Mask, sources: int | None) -> "Scope":
-        return Scope(mask if sources is None else mask.first_columns(sources), sources)
+        return Scope(mask if sources is None else mask.across(sources), sources)
 
     @torch.compiler.disable
     def explained(self, kernel: Any, mask: Mask, keep: Tensor) -> "Scope":

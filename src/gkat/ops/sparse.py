@@ -69,6 +69,19 @@ class SparseMatrix(NamedTuple):
         pattern = Pattern.by_row(ptr, self.pattern.col[kept], self.pattern.shape[1])
         return SparseMatrix(pattern, self.weight[kept]), kept
 
+    def only(self, chosen: Tensor) -> tuple["SparseMatrix", Tensor | slice]:
+        """The matrix of the entries that [Z] booleans choose, and the entries that it keeps."""
+        if torch.compiler.is_compiling():  # how many they are would depend on the data
+            return SparseMatrix(self.pattern, self.weight * chosen[:, None]), slice(None)
+        ptr, col, t_ptr, t_row, t_order = self.pattern
+        t_chosen = chosen.index_select(0, t_order)
+        place, t_place = (torch.nn.functional.pad(x.cumsum(0), (1, 0)) for x in (chosen, t_chosen))
+        kept, t_kept = chosen.nonzero()[:, 0], t_chosen.nonzero()[:, 0]
+        t_row, t_order = t_row.index_select(0, t_kept), t_order.index_select(0, t_kept)
+        by_column = t_place[t_ptr], t_row, place.index_select(0, t_order)
+        pattern = Pattern(place[ptr], col.index_select(0, kept), *by_column)
+        return SparseMatrix(pattern, self.weight.index_select(0, kept)), kept
+
     def to_dense(self) -> Tensor:
         """[1 or H, rows, columns]"""
         dense = self.weight.new_zeros(*self.pattern.shape, self.weight.shape[1])
