@@ -45,6 +45,12 @@ def test_one_compilation_serves_every_prepared_graph():
             assert_same(compiled(x, graph), wanted, [x])
 
 
+def test_a_lazy_layer_compiles_on_a_sparse_adjacency():
+    conv, x, adj_t = GKATConv(-1, 4), torch.randn(9, 5), (torch.rand(9, 9) - 0.7).relu().to_sparse()
+    out = torch.compile(conv, dynamic=True, backend="eager")(x, adj_t)
+    assert error(out, conv(x, adj_t)) < 1e-6
+
+
 @pytest.mark.parametrize("kernel", [lambda: kernels.LearnedWalk(2), kernels.Adjacency])
 def test_an_exported_layer_takes_another_bipartite_graph(kernel):
     conv, size = GKATConv((5, 3), 4, 2, kernel=kernel()).eval(), torch.export.Dim.DYNAMIC

@@ -69,8 +69,8 @@ class GKATConv(PyGLayer):
         flow: str = "source_to_target",
     ) -> None:
         super().__init__(aggr, flow)
-        self.in_channels = in_channels
-        self._widths: Any = in_channels if is_pair(in_channels) else (in_channels, in_channels)
+        self.in_channels: Any = in_channels
+        self._widths = _both(in_channels)
         self.out_channels = check_count("out_channels", out_channels, 1)
         self.heads, self.concat, self.edge_dim = check_count("heads", heads, 1), concat, edge_dim
         self.root_weight, self.beta = root_weight, beta and root_weight
@@ -244,3 +244,8 @@ class GKATConv(PyGLayer):
             edge_attr = edge_attr[:, None]
         check_rows("edge_attr", edge_attr, edges, self.edge_dim)
         return self._split(self.lin_edge(edge_attr))
+
+
+def _both(width: Any) -> tuple[int, int]:
+    """The sources' and the targets'."""
+    return (width[0], width[1]) if is_pair(width) else (width, width)
