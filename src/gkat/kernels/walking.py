@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from gkat.errors import InputError
 from gkat.graph import Graph, check_count
-from gkat.kernels.base import check_number
+from gkat.kernels.base import adjacency_matrix, check_number
 from gkat.ops.components import components
 from gkat.ops.sparse import Pattern, SparseMatrix
 from gkat.ops.walks import Roads, Sampling, Visits, visits
@@ -21,7 +21,8 @@ def sampling_of(steps: int, stop: float, walks: int | None, spread: bool, seed: 
     """The checked settings of a kernel's walks."""
     return Sampling(
         check_count("steps", steps, 0),
-        check_number("stop", stop, "[0, 1)"),
+        # A compiler may make it a symbol, which cannot be checked.
+        stop if torch.compiler.is_compiling() else check_number("stop", stop, "[0, 1)"),
         0 if walks is None else check_count("walks", walks, 1),
         bool(spread),
         0 if walks is None else seed,  # exact walks are shared whatever the seed
@@ -68,6 +69,16 @@ def walk(
     if found is None:
         raise _too_large(sampling, most)
     return found
+
+
+def step_visits(graph: Graph, sampling: Sampling, by_start: bool) -> SparseMatrix:
+    """The visits with a number for each step, from `as_rows` if `by_start` or else `as_factor`."""
+
+    def build() -> SparseMatrix:
+        found = walk(graph, adjacency_matrix(graph), np.eye(sampling.steps + 1), sampling)
+        return (as_rows if by_start else as_factor)(found, graph.dtype)
+
+    return graph.prepared(("walk steps", *sampling, by_start), build)
 
 
 def as_rows(found: Visits, dtype: torch.dtype) -> SparseMatrix:

@@ -7,6 +7,8 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from gkat.ops.onnx import is_for_onnx
+
 
 class Side(NamedTuple):
     """One factor of a mask, as the fused loops read it: the nodes of each column."""
@@ -67,6 +69,19 @@ class SparseMatrix(NamedTuple):
         pattern = Pattern.by_row(ptr, self.pattern.col[kept], self.pattern.shape[1])
         return SparseMatrix(pattern, self.weight[kept]), kept
 
+    def only(self, chosen: Tensor) -> tuple["SparseMatrix", Tensor | slice]:
+        """The matrix of the entries that [Z] booleans choose, and the entries that it keeps."""
+        if torch.compiler.is_compiling():  # how many they are would depend on the data
+            return SparseMatrix(self.pattern, self.weight * chosen[:, None]), slice(None)
+        ptr, col, t_ptr, t_row, t_order = self.pattern
+        t_chosen = chosen.index_select(0, t_order)
+        place, t_place = (torch.nn.functional.pad(x.cumsum(0), (1, 0)) for x in (chosen, t_chosen))
+        kept, t_kept = chosen.nonzero()[:, 0], t_chosen.nonzero()[:, 0]
+        t_row, t_order = t_row.index_select(0, t_kept), t_order.index_select(0, t_kept)
+        by_column = t_place[t_ptr], t_row, place.index_select(0, t_order)
+        pattern = Pattern(place[ptr], col.index_select(0, kept), *by_column)
+        return SparseMatrix(pattern, self.weight.index_select(0, kept)), kept
+
     def to_dense(self) -> Tensor:
         """[1 or H, rows, columns]"""
         dense = self.weight.new_zeros(*self.pattern.shape, self.weight.shape[1])
@@ -76,6 +91,9 @@ class SparseMatrix(NamedTuple):
 
 def owners(ptr: Tensor, size: int) -> Tensor:
     """The run that each of `size` elements lies in, given where the runs start."""
+    if is_for_onnx():  # its exporter cannot translate `repeat_interleave`
+        ends = ptr.new_zeros(size + 1).scatter_add(0, ptr[1:], torch.ones_like(ptr[1:]))
+        return ends.cumsum(0)[:size]
     return torch.repeat_interleave(ptr[1:] - ptr[:-1], output_size=size)
 
 
@@ -86,6 +104,12 @@ def ranges(ptr: Tensor, index: Tensor) -> tuple[Tensor, Tensor]:
     size = int(joined[-1])
     offsets = (starts - joined[:-1])[owners(joined, size)]
     return joined, offsets + torch.arange(size, device=ptr.device)
+
+
+def find(ordered: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """Where each of `wanted` stands among sorted, non-negative numbers, and whether it does."""
+    place = torch.searchsorted(ordered, wanted)
+    return place, torch.nn.functional.pad(ordered, (0, 1), value=-1)[place] == wanted
 
 
 def row_maxima(x: Tensor, row: Tensor, rows: int) -> Tensor:
