@@ -106,10 +106,24 @@ def test_it_compiles_to_one_graph(kernel, phi, backend):
         assert all(torch.allclose(*pair, atol=1e-4) for pair in pairs)
 
 
-def test_a_compiled_call_refuses_a_quadratic_pair_too():
+@pytest.mark.parametrize(
+    ("kernel", "nodes"), [(kernels.Complete(), 90_000), (kernels.PStepWalk(), 9000)]
+)
+def test_a_compiled_call_refuses_a_quadratic_pair_too(kernel, nodes):
     torch.compiler.reset()
     with pytest.raises(ValueError, match="over the limit"):
-        torch.compile(gkat.attention, backend="eager")(*qkv(9000), kernels.Complete()(star(8999)))
+        torch.compile(gkat.attention, backend="eager")(*qkv(nodes), kernel(star(nodes - 1)))
+
+
+@pytest.mark.parametrize("rows", [None, [5, 0, 5, 199]])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_exact_softmax_under_walks_lists_no_pairs(monkeypatch, dtype, rows):
+    monkeypatch.setattr(gkat.exact, "MOST_SCORES", 0)
+    kernel, (q, k, v) = kernels.LearnedWalk(3).to(dtype), qkv(200, dtype=dtype)
+    mask, chosen = kernel(random_graph(200, 500, dtype=dtype)), rows or slice(None)
+    out = gkat.attention(q[chosen], k, v, mask.rows(rows) if rows else mask)
+    wanted, tolerance = formula(q, k, v, mask.to_dense())[chosen], 200 * torch.finfo(dtype).eps
+    assert_matches(out, wanted, [q, k, v, kernel.logits], tolerance)
 
 
 def test_rows_without_a_shared_feature_take_no_second_pass(monkeypatch):

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from gkat import linear
+from gkat import exact, linear
 from gkat.features import Features, log_features
 from gkat.masks import FactoredMask, Mask, SparseMask
 from gkat.ops import portable
@@ -20,11 +20,9 @@ from gkat.ops.choice import is_for_triton
 from gkat.ops.onnx import is_for_onnx
 from gkat.ops.products import edge_dots
 from gkat.ops.softmax import sparse_attention
-from gkat.ops.softmax.reference import dense_softmax, sparse_softmax
+from gkat.ops.softmax.reference import sparse_softmax
 from gkat.ops.sparse import Pattern, SparseMatrix
 
-MOST_SCORES = 1 << 27  # pairs × heads that exact softmax may list: about 3 GB with gradients
-_FEW_NODES = 128
 _BLOCK = 1 << 24  # numbers in the largest temporary
 
 
@@ -68,6 +66,8 @@ def attention(
             if for_onnx:
                 a, b = (q, k) if features is None else log_features(features, q, k)
                 out, empty = portable.sparse_attention(a, b, v, matrix, features is None)
+            elif features is None and own is v and v.is_cpu:
+                return sparse_attention(q, k, v, matrix, own=True)[0].to(dtype)
             elif features is None:
                 out, empty = sparse_attention(q, k, v, matrix)
             else:
@@ -77,7 +77,7 @@ def attention(
         elif for_onnx:
             out, empty = _for_onnx(q, k, v, mask, features)
         elif features is None:
-            out, empty = _exact(q, k, v, mask)
+            out, empty = exact.attend(q, k, v, mask)
         else:
             out, empty = linear.attend(q, k, v, mask, features)
         # Most masks leave no row empty, and on the CPU it costs nothing to ask.
@@ -114,7 +114,7 @@ def attention_weights(
         elif edge_features is not None:
             raise ValueError(_NO_EDGES)
         else:
-            check_listable(chosen, q.shape[1], "Ask for fewer nodes at a time.")
+            exact.check_listable(chosen, q.shape[1], "Ask for fewer nodes at a time.")
             matrix = SparseMatrix.of(*chosen.entries(), chosen.shape)
             sources = matrix.pattern.col
         if features is None:
@@ -129,12 +129,6 @@ def attention_weights(
     return pairs, torch.cat([weights, empty[alone].to(weights.dtype)])
 
 
-def check_listable(mask: Mask, heads: int, advice: str) -> None:
-    """Refuses a mask whose entries would fill the memory if they were written out."""
-    if not isinstance(mask, SparseMask):
-        _check_affordable(_listed(mask), heads, advice)
-
-
 def _pair_logits(a: Tensor, b: Tensor, matrix: SparseMatrix) -> Tensor:
     """Some rows at a time, computed again in the backward pass: nothing kept is Z · H · M."""
     parts = len(matrix.weight) * b.shape[1] * b.shape[2] // _BLOCK + 1
@@ -147,24 +141,6 @@ def _pair_logits(a: Tensor, b: Tensor, matrix: SparseMatrix) -> Tensor:
     return torch.cat(found)
 
 
-def _exact(q: Tensor, k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
-    """Exact softmax needs T written out: in full if small or mostly filled, else as a list."""
-    full, heads = mask.shape[0] * mask.shape[1], q.shape[1]
-    advice = (
-        "Pass a feature map, such as features=gkat.features.Favor(width), for attention in linear "
-        "time, or use a sparse kernel such as Adjacency."
-    )
-    if torch.compiler.is_compiling():  # a list's length would depend on the data
-        _check_affordable(full, heads, advice)
-    elif mask.shape[1] > _FEW_NODES:
-        _check_affordable(listed := _listed(mask), heads, advice)
-        if full > 2 * listed or full * heads > MOST_SCORES:
-            return sparse_attention(q, k, v, SparseMatrix.of(*mask.entries(), mask.shape))
-    logits = torch.einsum("ihd,jhd->hij", q * q.shape[2] ** -0.5, k)
-    weights, empty = dense_softmax(mask.to_dense(), logits)
-    return torch.einsum("hij,jhe->ihe", weights, v), empty.T
-
-
 def _for_onnx(
     q: Tensor, k: Tensor, v: Tensor, mask: Mask, features: Features | None
 ) -> tuple[Tensor, Tensor]:
@@ -174,18 +150,6 @@ def _for_onnx(
             f"features={features}. SparseMask(graph, mask.to_dense()) converts a small one."
         )
     return portable.factored_attention(*log_features(features, q, k), v, *mask.sides(q.dtype))
-
-
-def _listed(mask: Mask) -> int:
-    return min(mask.count_entries(), Mask.count_entries(mask))
-
-
-def _check_affordable(pairs: int, heads: int, advice: str) -> None:
-    if pairs * heads > MOST_SCORES:
-        raise ValueError(
-            f"Scoring every pair under this mask needs memory for up to {int(pairs):,} pairs of "
-            f"nodes × {heads} heads, over the limit of {MOST_SCORES:,}. {advice}"
-        )
 
 
 _NO_EDGES = "edge_features need a mask that follows the edges, such as Adjacency's"

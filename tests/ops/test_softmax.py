@@ -21,6 +21,8 @@ def check(heads, d, e, shared, seed, scale=1.0, tolerance=2e-5):
     assert torch.equal(empty, (dense == 0).all(2).T)
     found = torch.where(empty[..., None], v, out)
     assert_matches(found, formula(q, k, v, dense), [q, k, v, weight], tolerance, 1)
+    found, _ = softmax.sparse_attention(q, k, v, matrix, own=True)
+    assert_matches(found, formula(q, k, v, dense), [q, k, v, weight], tolerance, 1)
 
 
 @pytest.mark.parametrize("reference", ["0", "1"])
@@ -63,6 +65,6 @@ def test_gradcheck_passes(phi):
 def test_the_op_is_registered_correctly():
     row, col = torch.randint(9, (2, 20), generator=torch.Generator().manual_seed(0))
     matrix = SparseMatrix.of(row, col, torch.ones(20, 3), (9, 9))
-    arguments = *qkv(9), matrix.weight.requires_grad_(), *matrix.pattern
+    arguments = *qkv(9), matrix.weight.requires_grad_(), *matrix.pattern, True
     results = torch.library.opcheck(torch.ops.gkat.sparse_attention, arguments)
     assert set(results.values()) == {"SUCCESS"}

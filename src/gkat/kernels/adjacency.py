@@ -26,19 +26,30 @@ class Adjacency(Kernel):
 
     def forward(self, graph: Graph) -> SparseMask:
         check_graph(graph)
-        return self.mask_of(graph, *edge_pattern(graph, self.self_loops))
+        pattern, edges = edge_pattern(graph, self.self_loops)
+        if graph.edge_weight is not None and graph.edge_weight.requires_grad:
+            return self.mask_of(graph, pattern, edges)
+        weight = graph.prepared(("edge weights", self.self_loops), lambda: _weights(graph, edges))
+        return _mask(graph, SparseMatrix(pattern, weight), edges)
 
     def mask_of(self, graph: Graph, pattern: Pattern, edges: Tensor) -> SparseMask:
         """From the results of `edge_pattern`."""
-        weight = torch.nn.functional.pad(graph.weights(), (0, 1), value=1.0)
-        mask = SparseMask(graph, SparseMatrix(pattern, weight[edges, None]))
-        mask.edges = edges
-        return mask
+        return _mask(graph, SparseMatrix(pattern, _weights(graph, edges)), edges)
 
     def rows(self, store: Store, nodes: ndarray) -> Rows:
         found = store.neighbours(nodes)
         found.values[found.ptr[:-1]] = self.self_loops
         return found
+
+
+def _weights(graph: Graph, edges: Tensor) -> Tensor:
+    return torch.nn.functional.pad(graph.weights(), (0, 1), value=1.0)[edges, None]
+
+
+def _mask(graph: Graph, matrix: SparseMatrix, edges: Tensor) -> SparseMask:
+    mask = SparseMask(graph, matrix)
+    mask.edges = edges
+    return mask
 
 
 def edge_pattern(graph: Graph, self_loops: bool) -> tuple[Pattern, Tensor]:

@@ -18,6 +18,7 @@ from gkat.nn.inputs import check_rows, linear
 from gkat.nn.masking import Masking
 from gkat.nn.message_passing import PyGLayer
 from gkat.nn.scope import Scope
+from gkat.ops.pages import add, huge_pages
 
 Pair = tuple[Tensor, Tensor]
 
@@ -167,8 +168,9 @@ class GKATConv(PyGLayer):
 
     def _project(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor, Any]:
         """q, k and v by head, and `W_root x` or None."""
-        q, k, v = self.lin_query(target), self.lin_key(source), self.lin_value(source)
-        root = None if self.lin_root is None else self.lin_root(target)
+        with huge_pages(source):
+            q, k, v = self.lin_query(target), self.lin_key(source), self.lin_value(source)
+            root = None if self.lin_root is None else self.lin_root(target)
         return self._split(q), self._split(k), self._split(v), root
 
     def _split(self, x: Tensor) -> Tensor:
@@ -178,7 +180,7 @@ class GKATConv(PyGLayer):
         if root is None:
             return out.clone()  # the backward pass reads it, and callers may change ours in place
         if self.lin_beta is None:
-            return out + root
+            return add(out, root)
         gate = self.lin_beta(torch.cat([out, root, out - root], 1)).sigmoid()
         return out + gate * (root - out)
 

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from gkat.exact import check_listable
 from gkat.features import Features
-from gkat.functional import attention, attention_weights, check_listable
+from gkat.functional import attention, attention_weights
 from gkat.graph import check_index
 from gkat.kernels.edge_mask import under_edge_mask
 from gkat.masks import Mask, SparseMask

@@ -43,7 +43,7 @@ class Operation:
         self.eager = type(self.name, (torch.autograd.Function,), methods).apply  # type: ignore[attr-defined]
 
     def __call__(self, *inputs: Any) -> Any:
-        if torch.compiler.is_compiling() or _is_traced(inputs[0]):
+        if torch.compiler.is_compiling() or is_traced(inputs[0]):
             return self.op(*inputs)
         if not torch.is_grad_enabled():
             return self.function(*inputs)
@@ -55,7 +55,7 @@ def operation(name: str) -> Callable[[Callable[..., Any]], Operation]:
     return lambda function: Operation(name, function)
 
 
-def _is_traced(first: Tensor) -> bool:
+def is_traced(first: Tensor) -> bool:
     return (
         type(first) not in (Tensor, nn.Parameter)
         or first.is_meta

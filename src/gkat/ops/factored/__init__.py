@@ -12,6 +12,9 @@ from gkat.ops.operation import operation
 from gkat.ops.runtime import is_compiled_for
 from gkat.ops.sparse import Side, SparseMatrix
 
+# Pairs × heads of exact softmax. Either takes about a minute on one core.
+_MOST_IN_LOOPS, _MOST_IN_TORCH = 1 << 34, 1 << 29
+
 
 def factored_attention(
     q: Tensor,
@@ -47,6 +50,11 @@ def factored_softmax(
     return out, level == -torch.inf
 
 
+def count_pairs(queries: Side, keys: Side) -> int:
+    """Of all blocks together."""
+    return int((queries.ptr.diff() * keys.ptr.diff()).sum())
+
+
 def _trial(way: Any, q: Tensor, k: Tensor, v: Tensor, grad: Tensor, t: SparseMatrix) -> list:
     side = Side(t.pattern.ptr, t.pattern.col, t.weight.log())
     arguments = q, k, v, grad[: q.shape[2], 0] / 3, 0.1, side, side
@@ -59,9 +67,16 @@ _ways = Ways(__name__, _trial)
 def _run(function: str, exact: bool, weight: Tensor, q: Tensor, *rest: Any) -> list[Tensor]:
     if not exact:
         return _ways.run(function, weight, q, *rest)
+    k, v, _projection, _curve, *others = rest
+    pairs, most = count_pairs(*others[:2]), _MOST_IN_LOOPS if is_compiled_for(q) else _MOST_IN_TORCH
+    if pairs * q.shape[1] > most:
+        raise ValueError(
+            f"Exact softmax under this mask scores {pairs:,} pairs of nodes × {q.shape[1]} heads, "
+            f"over the limit of {most:,}. Pass a feature map, such as "
+            "features=gkat.features.Favor(width), for attention in linear time."
+        )
     if is_compiled_for(q):
         return getattr(cpu, function)(q, *rest, sweeps=[Blocks])
-    k, v, _projection, _curve, *others = rest
     return getattr(blocks_reference, function)(q, k, v, *others)
 
 
