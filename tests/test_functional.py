@@ -107,7 +107,7 @@ def test_it_compiles_to_one_graph(kernel, phi, backend):
 
 
 @pytest.mark.parametrize(
-    ("kernel", "nodes"), [(kernels.Complete(), 90_000), (kernels.PStepWalk(), 9000)]
+    ("kernel", "nodes"), [(kernels.Complete(), 50_000), (kernels.PStepWalk(), 9000)]
 )
 def test_a_compiled_call_refuses_a_quadratic_pair_too(kernel, nodes):
     torch.compiler.reset()

@@ -12,8 +12,8 @@ from gkat.ops.operation import operation
 from gkat.ops.runtime import is_compiled_for
 from gkat.ops.sparse import Side, SparseMatrix
 
-# Pairs × heads of exact softmax. Either takes about a minute on one core.
-_MOST_IN_LOOPS, _MOST_IN_TORCH = 1 << 34, 1 << 29
+# Exact softmax may score this many pairs × heads, or this many pairs for each entry of ψ.
+_MOST_IN_LOOPS, _MOST_IN_TORCH, _MOST_EACH = 1 << 32, 1 << 29, 256
 
 
 def factored_attention(
@@ -69,7 +69,7 @@ def _run(function: str, exact: bool, weight: Tensor, q: Tensor, *rest: Any) -> l
         return _ways.run(function, weight, q, *rest)
     k, v, _projection, _curve, *others = rest
     pairs, most = count_pairs(*others[:2]), _MOST_IN_LOOPS if is_compiled_for(q) else _MOST_IN_TORCH
-    if pairs * q.shape[1] > most:
+    if pairs * q.shape[1] > most and pairs > _MOST_EACH * len(others[0].index):
         raise ValueError(
             f"Exact softmax under this mask scores {pairs:,} pairs of nodes × {q.shape[1]} heads, "
             f"over the limit of {most:,}. Pass a feature map, such as "
