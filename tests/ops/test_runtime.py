@@ -1,10 +1,12 @@
 """The compiled loops live peacefully with threads, forks and locked-down machines."""
 
+import ctypes
 import multiprocessing
 import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -61,6 +63,42 @@ def test_an_error_on_any_thread_reaches_the_caller(either_pool):
     caller = threading.current_thread()
     with pytest.raises(KeyError, match="other thread"):
         pool.run(task, [(), ()], 2)
+
+
+def test_no_two_threads_advance_an_iterator_at_once(either_pool, monkeypatch):
+    """This iterator gives up the GIL halfway through a step, as if there were none."""
+
+    class Unguarded:
+        def __init__(self, numbers):
+            self.numbers, self.place = numbers, 0
+
+        def __iter__(self):
+            return self
+
+        def __next__(self):
+            if (place := self.place) >= len(self.numbers):
+                raise StopIteration
+            time.sleep(1e-4)
+            self.place = place + 1
+            return self.numbers[place]
+
+    monkeypatch.setattr(pool, "iter", Unguarded, raising=False)
+    done = []
+    pool.run(done.append, [(n,) for n in range(200)], 4)
+    assert sorted(done) == [*range(200)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the pool is our own")
+def test_torchs_threads_are_found_whatever_their_library_is_called(threads, monkeypatch):
+    import sklearn.utils._openmp_helpers  # noqa: F401, as it brings another OpenMP runtime
+
+    def load(name, real=ctypes.CDLL, **options):
+        return real(name.replace("libgomp", "renamed"), **options)
+
+    monkeypatch.setattr(ctypes, "CDLL", load)
+    for count in (3, 5):
+        threads(count)
+        assert pool._find_openmp().omp_get_max_threads() == count
 
 
 def test_a_forked_child_still_has_threads():

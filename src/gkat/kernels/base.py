@@ -114,7 +114,7 @@ def _counted(source: np.ndarray, target: np.ndarray, nodes: int) -> csr_array:
     for first, cut in pairwise([0, *cuts]):
         pairs[first:].partition(cut - first)
     run(np.ndarray.sort, [(part,) for part in np.split(pairs, cuts)], threads)
-    ptr = pairs.searchsorted(np.arange(nodes + 1) << 32)
+    ptr = pairs.searchsorted(np.arange(nodes + 1, dtype=np.int64) << 32)
     pairs &= (1 << 32) - 1
     matrix = csr_array((np.ones(len(pairs)), pairs, ptr), (nodes, nodes))
     matrix.sum_duplicates()

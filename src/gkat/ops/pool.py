@@ -9,7 +9,9 @@ and aborts when two Python threads call at once.
 
 import ctypes
 import os
-from collections.abc import Callable, Sequence
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -22,9 +24,15 @@ _call = _Callback(lambda work: work())
 
 
 def _find_openmp() -> Any:
-    """GNU's runtime, if torch has loaded it. It is never loaded from here."""
+    """The runtime that torch is linked to, if it has GNU's interface.
+
+    Wheels rename it, and other packages bring their own. So it is reached through torch's extension
+    module, where the loader looks for a symbol among that module's dependencies.
+    """
+    if sys.platform != "linux":
+        return None
     try:
-        library = ctypes.CDLL("libgomp.so.1", mode=os.RTLD_NOLOAD)
+        library = ctypes.CDLL(torch._C.__file__, mode=os.RTLD_NOLOAD)
         library.GOMP_parallel_start.argtypes = _Callback, ctypes.py_object, ctypes.c_uint
     except (OSError, AttributeError):
         return None
@@ -50,13 +58,17 @@ def run(function: Callable[..., T], tasks: Sequence[tuple], threads: int) -> lis
         return [function(*task) for task in tasks]
     results: list[Any] = [None] * len(tasks)
     errors: list[BaseException] = []
-    waiting, seats = iter(range(len(tasks))), iter(range(threads))
+    waiting, seats, lock = iter(range(len(tasks))), iter(range(threads)), threading.Lock()
+
+    def take(numbers: Iterator[int]) -> int | None:
+        with lock:  # Without the GIL, an iterator may give two threads the same number.
+            return next(numbers, None)
 
     def work() -> None:
         try:
-            for number in waiting if next(seats, None) is not None else ():
-                if not errors:
-                    results[number] = function(*tasks[number])
+            seated = take(seats) is not None
+            while seated and not errors and (number := take(waiting)) is not None:
+                results[number] = function(*tasks[number])
         except BaseException as error:  # none may cross the C frames of a thread
             errors.append(error)
 
