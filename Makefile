@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The install compiles no bytecode, so without a cache each process would compile torch's anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint gpu docs
+.PHONY: demo test lint gpu hosts docs
 
 # The stamp, not the folder, says that the install finished.
 .venv: .venv/.installed
@@ -25,6 +25,10 @@ test: .venv
 gpu: .venv
 	$(BIN)/python -m pytest -q --device cuda
 	$(BIN)/python -m benchmarks.speed --device cuda
+
+# torchrun across two network namespaces, which only root can make.
+hosts: .venv
+	GKAT_SLOW=1 $(BIN)/python -m pytest -q -s -rs tests/training/test_hosts.py
 
 docs: .venv
 	$(BIN)/python docs/make_reference.py

@@ -16,10 +16,12 @@ from torch import distributed as dist
 
 from gkat.errors import InputError
 from gkat.loaders.batch import Shard
+from gkat.training.heartbeat import Heartbeat
+from gkat.training.interface import VARIABLE, choose_interface
 
 PATIENCE = 120
-"""Seconds that a training step waits for a silent process, unless GKAT_TIMEOUT says otherwise."""
-_READING = timedelta(hours=2)  # Machines may read the data at very different speeds.
+"""Seconds to wait for a silent process, unless GKAT_TIMEOUT says otherwise."""
+_STARTING = 5  # times as long at the start, as hosts load their libraries at different speeds
 _NETWORK_WORDS = re.compile("(?i)gloo|nccl|connection|timed out")
 
 
@@ -29,8 +31,7 @@ class ProcessGroup(Shard):
 
     local_size: int = 1
     """How many of them run on this machine."""
-    steps: Any = None
-    """torch's group for training, whose timeout is short."""
+    heartbeat: Any = None
 
     @property
     def leads(self) -> bool:
@@ -47,7 +48,7 @@ class ProcessGroup(Shard):
 
     def all_sum(self, values: Tensor) -> Tensor:
         if self.size > 1:
-            dist.all_reduce(values, group=self.steps)
+            dist.all_reduce(values)
         return values
 
     def leaders_value(self, value: float) -> float:
@@ -58,6 +59,7 @@ class ProcessGroup(Shard):
         """The leader's, however long the others take to ask for it."""
         if self.size == 1:
             return content
+        self.heartbeat.barrier()
         size = torch.tensor(len(content))
         dist.broadcast(size, 0)
         sent = torch.zeros(int(size) + 1, dtype=torch.uint8)
@@ -67,9 +69,10 @@ class ProcessGroup(Shard):
         return sent.numpy()[1:].tobytes()
 
     def all_min(self, number: int) -> int:
-        """The lowest of all. It also serves to wait for the others."""
+        """The lowest of all, however long the others take to give theirs."""
         value = torch.tensor(number)
         if self.size > 1:
+            self.heartbeat.barrier()
             dist.all_reduce(value, dist.ReduceOp.MIN)
         return int(value)
 
@@ -77,12 +80,12 @@ class ProcessGroup(Shard):
         """The module with its gradients averaged over the processes."""
         if self.size == 1:
             return module
-        self.all_min(0)
+        self.heartbeat.barrier()
         wrap: Any = nn.parallel.DistributedDataParallel
         # The buffers are equal already. torch has renamed the switch that says so.
         renamed = "forward_sync_buffers" in inspect.signature(wrap).parameters
         buffers = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
-        return wrap(module, process_group=self.steps, **buffers)
+        return wrap(module, **buffers)
 
 
 ALONE = ProcessGroup()
@@ -116,19 +119,28 @@ def join(device: torch.device) -> Iterator[ProcessGroup]:
         torch.cuda.set_device(device)
         backend = "cpu:gloo,cuda:nccl"
     try:
-        dist.init_process_group(backend, timeout=_READING)
-        steps = dist.new_group(backend=backend, timeout=patience)
+        store, rank, size = next(dist.rendezvous("env://", timeout=_STARTING * patience))
+        store.set_timeout(_STARTING * patience)
+        choose_interface(store, rank, size)
+        # Waiting here for all to start lets gloo have a short timeout.
+        store.set(f"gkat/started/{rank}", "")
+        store.wait([f"gkat/started/{other}" for other in range(size)])
+        dist.init_process_group(backend, timeout=patience, store=store, rank=rank, world_size=size)
+        beats = dist.new_group(backend="gloo", timeout=patience)
     except (ValueError, RuntimeError) as error:
         cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"The {_launched()} processes cannot meet: {cause}") from None
+        raise InputError(
+            f"The {_launched()} processes cannot meet: {cause}\nOn several hosts, set {VARIABLE} "
+            "on each to the interface that reaches the others, and let any TCP port through."
+        ) from None
     try:
-        local_size = _number("LOCAL_WORLD_SIZE", 1)
-        yield ProcessGroup(dist.get_rank(), dist.get_world_size(), local_size, steps)
+        with Heartbeat(beats) as heartbeat:
+            yield ProcessGroup(rank, size, _number("LOCAL_WORLD_SIZE", 1), heartbeat)
     except RuntimeError as error:
         if not (isinstance(error, dist.DistError) or _NETWORK_WORDS.search(str(error))):
             raise
         raise InputError(
-            f"Process {dist.get_rank()} lost contact with another, which has stopped or has been "
+            f"Process {rank} lost contact with another, which has stopped or has been "
             f"silent for {patience.total_seconds():g} s. See its output. To go on from the last "
             "checkpoint, run the command again with --resume."
         ) from None
