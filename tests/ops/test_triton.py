@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -107,14 +108,28 @@ def test_triton_steps_aside_when_asked(triton, phi, monkeypatch):
     assert not triton
 
 
-@pytest.mark.parametrize("chip", [80, 90])
-def test_triton_compiles_every_kernel_in_every_dtype(chip, tmp_path):
+def offline(cache, chip, *jobs):
+    """The records of compile_triton.py."""
     pytest.importorskip("triton")
     script = Path(__file__).with_name("compile_triton.py")
-    variables = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, script, str(chip)]
+    variables = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(cache)}
+    command = [sys.executable, script, str(chip), *jobs]
     done = subprocess.run(command, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    built = [line.split() for line in done.stdout.splitlines()]
-    assert len({tuple(line[:3]) for line in built}) == 3 * sum(LAUNCHED.values())
-    assert all(int(size) > 0 and int(shared) < 48 * 1024 for *_, size, shared in built)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("chip", [80, 90])
+def test_triton_compiles_every_kernel_in_every_dtype(chip, tmp_path):
+    built = offline(tmp_path, chip, "dtypes", *["largest"] * (chip == 80))
+    assert len({(one["kernel"], one["dtype"]) for one in built}) == 3 * sum(LAUNCHED.values())
+    assert all(one["size"] > 0 and one["shared"] < 48 * 1024 for one in built)
+    narrow = [one for one in built if one["width"] <= 16 and one["kernel"].endswith("_backward")]
+    assert {one["spilled"] for one in narrow} == {0}
+
+
+def test_triton_spills_nothing_on_sm_89_and_compiles_once_for_any_batch(tmp_path):
+    *built, counts = offline(tmp_path, 89, "backward", "batches")
+    assert [one["spilled"] for one in built] == [0, 0]
+    assert len({name.split()[0] for name in counts}) == sum(LAUNCHED.values())
+    assert set(counts.values()) == {1}, counts

@@ -44,7 +44,8 @@ class _Work:
             (*(x.contiguous() for x in side), side.log_weight.shape[1], logs.contiguous())
             for side, logs in zip(sides, (self.a, self.b), strict=True)
         )
-        self.pieces = Pieces(heads, sum(len(s.index) for s in sides), sides[0].ptr, sides[1].ptr)
+        entries = sum(len(side.index) for side in sides)
+        self.pieces = Pieces(heads, entries, sides[0].ptr, sides[1].ptr, bulk=2)
         self.v, self.widths = v.contiguous(), (m, e)
         self.sizes = {"M": padded(m), "E": padded(e)}
         self.top = self.a.new_full((len(sides[0].ptr) - 1, heads, m), FLOOR.value)
@@ -60,6 +61,13 @@ class _Work:
         if self.pieces.spare:
             self.launch(_hub_sums, side, values, tail or sums, sums, QUERIES=tail is not None)
         return sums
+
+    def pull(self, queries: bool, grad: Tensor, tail: tuple, results: tuple, weights: bool) -> None:
+        """Adds up the gradients of the queries' side, or of the keys'."""
+        both = (self.queries, grad), (self.keys, self.v)
+        own, other = both if queries else both[::-1]
+        hubs = self.hubs(*other, None if queries else tail)
+        self.launch(_backward, own, other, tail, hubs, *results, QUERIES=queries, WEIGHTS=weights)
 
 
 def forward(
@@ -88,12 +96,10 @@ def backward(
     work, (out, level) = _Work(q, k, v, w, curve, (queries, keys)), results
     grad = grad.contiguous()
     tail = level.masked_fill(level == -torch.inf, -FLOOR.value), -(grad * out).sum(2)
-    hubs = work.hubs(work.keys, work.v), work.hubs(work.queries, grad, tail)
     d_a, d_b, d_v = (grad.new_zeros(x.shape) for x in (work.a, work.b, v))
     d_psi = tuple(grad.new_zeros(q.shape[1], len(s.index) * weights) for s in (queries, keys))
-    results_of = (d_a, d_psi[0], len(queries.index)), (d_b, d_psi[1], len(keys.index)), d_v
-    sides = work.queries, work.keys
-    work.launch(_backward, *sides, work.v, grad, tail, *hubs, *results_of, WEIGHTS=weights)
+    work.pull(True, grad, tail, (d_a, d_psi[0], len(queries.index), d_v), weights)
+    work.pull(False, grad, tail, (d_b, d_psi[1], len(keys.index), d_v), weights)
     del work
     return [*input_gradients(d_a, d_b, k.float(), w.float(), curve), d_v, *d_psi]
 
@@ -102,7 +108,7 @@ def backward(
 def _logs(plan, widths, side, span, h, done, B: tl.constexpr, M: tl.constexpr):
     """The next entries of each column, their rows in the tables, and `log(ψ φ)` as [G, B, M]."""
     entry, there = entries_of(span, done, B)
-    row = tl.load(side[1] + entry, there, 0) * plan[4] + h[:, None]
+    row = tl.load(side[1] + entry, there, 0) * plan[2] + h[:, None]
     log_psi = tl.load(side[2] + entry * side[3] + h[:, None] % side[3], there, 0.0).to(tl.float32)
     logs = gather(side[4], row, there, widths[0], M, -float("inf")) + log_psi[:, :, None]
     return entry, there, row, logs
@@ -157,7 +163,7 @@ def _summarise(
 @triton.jit
 def _hub_rows(plan, widths, hub, h, M: tl.constexpr):
     """Where a hub's `z` and the [G, M] rows of its `S` stand, and which of those exist."""
-    slot, f = (hub * plan[4] + h)[:, None], tl.arange(0, M)[None, :]
+    slot, f = (hub * plan[2] + h)[:, None], tl.arange(0, M)[None, :]
     return slot, slot * widths[0] + f, (hub >= 0)[:, None] & (f < widths[0])
 
 
@@ -187,7 +193,7 @@ def _summary(
 @triton.jit
 def _top_of(plan, widths, tops, tasks, M: tl.constexpr):
     """[G, 1, M]"""
-    row = tasks[1] * plan[4] + tasks[2]
+    row = tasks[1] * plan[2] + tasks[2]
     return gather(tops, row[:, None], tasks[0][:, None], widths[0], M, 0.0)
 
 
@@ -202,7 +208,7 @@ def _tops(
         top = tl.maximum(top, tl.max(_logs(plan, widths, keys, span, h, done, B, M)[3], 1))
         done += B
     f = tl.arange(0, M)[None, :]
-    places = tops + (run * plan[4] + h)[:, None] * widths[0] + f
+    places = tops + (run * plan[2] + h)[:, None] * widths[0] + f
     tl.atomic_max(places, top, real[:, None] & (f < widths[0]), sem="relaxed")
 
 
@@ -285,31 +291,39 @@ def _forward(
         done += B
 
 
-@triton.jit
-def _pull(
+@triton.jit(do_not_specialize=["entries"])
+def _backward(
     plan,
     widths,
-    side,
-    values,
+    tops,
+    own,
+    other,
     tail,
-    tasks,
-    top,
-    s,
-    z,
-    results,
+    hubs,
+    d_logs,
+    d_psi,
+    entries,
     d_v,
     QUERIES: tl.constexpr,
     WEIGHTS: tl.constexpr,
+    G: tl.constexpr,
     B: tl.constexpr,
+    M: tl.constexpr,
+    E: tl.constexpr,
 ):
-    """`∂a += φ ⊙ (S ∂out − z ∂out·out)`; for keys, `∂b += φ ⊙ (∂S v + ∂z)` and `∂v += φᵀ ∂S`."""
-    d_logs, d_psi, entries = results
-    h = tasks[2]
+    """`∂a += φ ⊙ (S ∂out − z ∂out·out)`; for keys, `∂b += φ ⊙ (∂S v + ∂z)` and `∂v += φᵀ ∂S`.
+
+    `own` and `other` are each a side and its values: `∂out` for queries, and `v` for keys. `tail`
+    is each query's log denominator, and its `−∂out·out`.
+    """
+    tasks, side = tasks_of(plan, G), own[0]
+    top, h = _top_of(plan, widths, tops, tasks, M), tasks[2]
+    s, z = _summary(plan, widths, other[0], other[1], tail, hubs, tasks, top, not QUERIES, B, E)
     span, done = span_of(plan, side[0], tasks[0], tasks[1], tasks[3]), 0
     while done < span[2]:
-        entry, there, row, logs = _logs(plan, widths, side, span, h, done, B, s.shape[1])
+        entry, there, row, logs = _logs(plan, widths, side, span, h, done, B, M)
         phi = _weigh(logs, top, row, there, tail, QUERIES)
-        pulled = _dot(gather(values, row, there, widths[1], s.shape[2], 0.0), _turned(s))
+        pulled = _dot(gather(own[1], row, there, widths[1], E, 0.0), _turned(s))
         if QUERIES:
             terms = phi * (pulled + z * tl.load(tail[1] + row, there, 0.0)[:, :, None])
         else:
@@ -319,33 +333,3 @@ def _pull(
         if WEIGHTS:
             tl.store(d_psi + h[:, None] * entries + entry, tl.sum(terms, 2), there)
         done += B
-
-
-@triton.jit
-def _backward(
-    plan,
-    widths,
-    tops,
-    queries,
-    keys,
-    v,
-    d_out,
-    tail,
-    hubs,
-    d_hubs,
-    of_queries,
-    of_keys,
-    d_v,
-    WEIGHTS: tl.constexpr,
-    G: tl.constexpr,
-    B: tl.constexpr,
-    M: tl.constexpr,
-    E: tl.constexpr,
-):
-    """`tail` is each query's log denominator, and its `−∂out·out`."""
-    tasks = tasks_of(plan, G)
-    top = _top_of(plan, widths, tops, tasks, M)
-    s, z = _summary(plan, widths, keys, v, tail, hubs, tasks, top, False, B, E)
-    _pull(plan, widths, queries, d_out, tail, tasks, top, s, z, of_queries, d_v, True, WEIGHTS, B)
-    s, z = _summary(plan, widths, queries, d_out, tail, d_hubs, tasks, top, True, B, E)
-    _pull(plan, widths, keys, v, tail, tasks, top, s, z, of_keys, d_v, False, WEIGHTS, B)

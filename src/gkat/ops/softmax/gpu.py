@@ -79,7 +79,7 @@ def _logits(q, k, weight, scale):
 def _row_tile(plan, inputs, t, span, h, done, q, B: tl.constexpr):
     """The next entries of each row: their places, keys, weights and logits."""
     entry, there = entries_of(span, done, B)
-    j = tl.load(t[1] + entry, there, 0) * plan[4] + h[:, None]
+    j = tl.load(t[1] + entry, there, 0) * plan[2] + h[:, None]
     k, weight = (
         gather(inputs[1], j, there, inputs[3], q.shape[2], 0.0),
         _weights(t, entry, there, h),
@@ -92,7 +92,7 @@ def _hub_tops(
     plan, inputs, t, tops, G: tl.constexpr, B: tl.constexpr, D: tl.constexpr, E: tl.constexpr
 ):
     real, run, h, part, hub = tasks_of(plan, G)
-    real, i = real & (hub >= 0), run * plan[4] + h
+    real, i = real & (hub >= 0), run * plan[2] + h
     span, q = (
         span_of(plan, t[0], real, run, part),
         gather(inputs[0], i[:, None], real[:, None], inputs[3], D, 0.0),
@@ -118,7 +118,7 @@ def _forward(
     E: tl.constexpr,
 ):
     real, run, h, part, hub = tasks_of(plan, G)
-    span, i = span_of(plan, t[0], real, run, part), run * plan[4] + h
+    span, i = span_of(plan, t[0], real, run, part), run * plan[2] + h
     q = gather(inputs[0], i[:, None], real[:, None], inputs[3], D, 0.0)
     top, total = tl.load(tops + i, real, FLOOR), tl.zeros([G], tl.float32)
     sums, done = tl.zeros([G, E], tl.float32), 0
@@ -151,7 +151,7 @@ def _along(
 ):
     """`Σ share · ∂share` for each row. `later` is `(log denominator, ∂out, these sums)`."""
     real, run, h, part, _ = tasks_of(plan, G)
-    span, i = span_of(plan, t[0], real, run, part), run * plan[4] + h
+    span, i = span_of(plan, t[0], real, run, part), run * plan[2] + h
     q = gather(inputs[0], i[:, None], real[:, None], inputs[3], D, 0.0)
     d_out = gather(later[1], i[:, None], real[:, None], inputs[4], E, 0.0)
     level, along, done = tl.load(later[0] + i, real, 0.0)[:, None], tl.zeros([G], tl.float32), 0
@@ -179,7 +179,7 @@ def _by_row(
 ):
     """`∂logit = share · ∂share − |share| · Σ share · ∂share`, and from it ∂q and ∂T."""
     real, run, h, part, _ = tasks_of(plan, G)
-    span, i = span_of(plan, t[0], real, run, part), run * plan[4] + h
+    span, i = span_of(plan, t[0], real, run, part), run * plan[2] + h
     q = gather(inputs[0], i[:, None], real[:, None], inputs[3], D, 0.0)
     d_out = gather(later[1], i[:, None], real[:, None], inputs[4], E, 0.0)
     level, along = tl.load(later[0] + i, real, 0.0)[:, None], tl.load(later[2] + i, real, 0.0)
@@ -192,7 +192,7 @@ def _by_row(
         sums += tl.sum(d_logits[:, :, None] * k, 1)
         if WEIGHTS:
             own = d_logits / tl.where(weight == 0, 1.0, weight)
-            tl.store(d_weight + entry * plan[4] + h[:, None], own, there)
+            tl.store(d_weight + entry * plan[2] + h[:, None], own, there)
         done += B
     scatter(d_q, i[:, None], real[:, None], inputs[3], sums[:, None, :] * inputs[5])
 
@@ -213,13 +213,13 @@ def _by_column(
 ):
     """The same terms again, summed for each key."""
     real, run, h, part, _ = tasks_of(plan, G)
-    span, j = span_of(plan, t[0], real, run, part), (run * plan[4] + h)[:, None]
+    span, j = span_of(plan, t[0], real, run, part), (run * plan[2] + h)[:, None]
     k = gather(inputs[1], j, real[:, None], inputs[3], D, 0.0)
     v = gather(inputs[2], j, real[:, None], inputs[4], E, 0.0)
     keys, values, done = tl.zeros([G, D], tl.float32), tl.zeros([G, E], tl.float32), 0
     while done < span[2]:
         entry, there = entries_of(span, done, B)
-        i = tl.load(t[1] + entry, there, 0) * plan[4] + h[:, None]
+        i = tl.load(t[1] + entry, there, 0) * plan[2] + h[:, None]
         q = gather(inputs[0], i, there, inputs[3], D, 0.0)
         d_out = gather(later[1], i, there, inputs[4], E, 0.0)
         weight = _weights(t, tl.load(order + entry, there, 0), there, h)
