@@ -1,10 +1,13 @@
 """Layers and training on `--device`, and what would make a GPU wait for its host."""
 
+import subprocess
+import sys
 import traceback
 
 import numpy as np
 import pytest
 import torch
+from torch.utils import backend_registration
 
 import gkat
 from gkat.ops.mirror import Mirror
@@ -59,6 +62,16 @@ def test_a_step_on_triton_copies_nothing_to_the_host(triton, task, monkeypatch):
     trainer.update(steps[1])
     assert (found, "backward" in triton) == ([], True)
     assert float(torch.ones(())) == len(found)  # The watch works.
+
+
+@pytest.mark.skipif(
+    not hasattr(backend_registration, "_setup_privateuseone_for_python_backend"),
+    reason="this torch takes no backend written in Python",
+)
+def test_no_cpu_tensor_mixes_in_on_a_mock_device(pytestconfig):
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "tests/on_mock_device.py"]
+    done = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_profiler_sees_no_copy_from_the_gpu_in_a_step(device):

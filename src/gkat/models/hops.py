@@ -35,7 +35,7 @@ def mean_hops_by_head(network: nn.Module, batch: Batch) -> dict[str, list[float]
         place[nodes] = np.arange(len(nodes))
         real = (source < graph.num_nodes) & (place[target] >= 0)
         distance = hops[place[target[real]], source[real]]
-        own = weights.abs().double().cpu().numpy()[real][np.isfinite(distance)]
+        own = weights.abs().cpu().double().numpy()[real][np.isfinite(distance)]
         found[title] = (distance[np.isfinite(distance)] @ own / own.sum(0).clip(1e-300)).tolist()
 
     def of_layer(title: str, conv: Any, given: tuple[Tensor, Graph]) -> None:

@@ -68,7 +68,8 @@ def _levels(graph: Graph, kernel: ShortestPath) -> tuple[_Level, ...]:
         )
     order = distance.argsort(stable=True)
     by_length = order.split(torch.bincount(distance + 1, minlength=2).tolist())[1:]
-    paths, levels = torch.ones(size, dtype=torch.float64, device=graph.device), []
+    # Paths can be too many for float32, and not every device has float64.
+    paths, levels = torch.ones(size, dtype=torch.float64, device="cpu"), []
     for shorter, pairs in pairwise(by_length):
         # Every way to continue a shorter path by one edge; those that end at this level count.
         ptr, taken = ranges(sources.ptr, col[shorter])
@@ -77,7 +78,7 @@ def _levels(graph: Graph, kernel: ShortestPath) -> tuple[_Level, ...]:
         known, place = (row[pairs] * size + col[pairs]).sort()
         found = torch.searchsorted(known, ends).clamp(max=len(known) - 1)
         kept = (known[found] == ends) & (graph.weights()[edges[taken]] > 0)
-        pair, before = place[found[kept]], before[kept]
+        pair, before = place[found[kept]].cpu(), before[kept].cpu()
         counts = paths.new_zeros(len(pairs)).index_add_(0, pair, paths[before])
         share = (paths[before] / counts[pair]).to(graph.dtype)
         levels.append(_Level(pairs, pair, before, edges[taken[kept]], share))

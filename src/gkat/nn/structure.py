@@ -33,7 +33,7 @@ def graph_returns(graph: Graph, steps: int, known: Tensor | None = None) -> Tens
     def build() -> Tensor:
         if known is not None:
             return known
-        weights, pairs = graph.weights().double().cpu().numpy(), graph.edge_index.cpu().numpy()
+        weights, pairs = graph.weights().cpu().double().numpy(), graph.edge_index.cpu().numpy()
         adjacency = csr_array((weights, tuple(pairs)), (graph.num_nodes, graph.num_nodes))
         adjacency = csr_array(adjacency + adjacency.T)  # The sum also drops weights of zero.
         returns = np.ascontiguousarray(return_probabilities(adjacency, steps)[:, 1:])
