@@ -77,7 +77,7 @@ def largest():
 
 def backward():
     """The factored backward kernel, in a shape that takes many registers."""
-    both_passes(factored, *inputs(torch.float32, 2, 8, "_backward"))
+    both_passes(factored, *inputs(torch.bfloat16, 2, 8, "_backward"))
 
 
 def narrow():

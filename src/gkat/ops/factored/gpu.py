@@ -26,6 +26,8 @@ from gkat.ops.pieces import (
 from gkat.ops.sparse import Side
 
 LARGEST_SUMMARY = 64 * 64
+# Given no limit, ptxas may spill a few registers to reach a round number. AMD has no such option.
+_REGISTERS = {} if torch.version.hip else {"maxnreg": 255}
 
 
 def takes(q: Tensor, k: Tensor, v: Tensor, w: Tensor, *_: object) -> bool:
@@ -51,7 +53,7 @@ class _Work:
         self.top = self.a.new_full((len(sides[0].ptr) - 1, heads, m), FLOOR.value)
         self.launch(_tops, self.keys)
 
-    def launch(self, kernel: object, *arguments: object, **more: bool) -> None:
+    def launch(self, kernel: object, *arguments: object, **more: int) -> None:
         self.pieces.launch(kernel, self.widths, self.top, *arguments, **self.sizes, **more)
 
     def hubs(self, side: tuple, values: Tensor, tail: tuple | None = None) -> tuple[Tensor, Tensor]:
@@ -67,7 +69,8 @@ class _Work:
         both = (self.queries, grad), (self.keys, self.v)
         own, other = both if queries else both[::-1]
         hubs = self.hubs(*other, None if queries else tail)
-        self.launch(_backward, own, other, tail, hubs, *results, QUERIES=queries, WEIGHTS=weights)
+        options = {"QUERIES": queries, "WEIGHTS": weights, **_REGISTERS}
+        self.launch(_backward, own, other, tail, hubs, *results, **options)
 
 
 def forward(
