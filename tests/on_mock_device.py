@@ -28,7 +28,7 @@ from tests.test_contract import FEATURES, HEADS, KERNELS, Case, batch_of
 pytest_plugins = ["tests.mock_device"]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 CASES = KERNELS | {"temporal walk": Case(lambda: kernels.TemporalWalk(HEADS, relations=2))}
-NEED_FLOAT64 = {"line", "temporal walk", "types"}
+NEED_FLOAT64 = {"line"}
 
 
 @pytest.fixture(autouse=True)

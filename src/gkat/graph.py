@@ -121,7 +121,8 @@ class Graph:
         """The same graph, with all that was prepared for it, on another device."""
         other = copy.copy(self)
         with _ordinary_tensors():
-            vars(other).update(_moved(vars(self), torch.device(device)))
+            movable = {k: v for k, v in vars(self).items() if k not in ("edge_time", "node_time")}
+            vars(other).update(_moved(movable, torch.device(device)))
         return other
 
     def _turned(self) -> "Graph":
@@ -206,7 +207,7 @@ def _times(name: str, times: Tensor | None, length: int, edge_index: Tensor) -> 
     _check_beside(name, times, length, edge_index)
     if (bad := ~times.isfinite()).any():
         raise ValueError(f"{name}[{int(bad.nonzero()[0])}] is NaN or infinite")
-    return times.detach().to(torch.float64, copy=True)
+    return times.detach().cpu().to(torch.float64, copy=True)  # Not every device has float64.
 
 
 def _check_batch(batch: Tensor | None, edge_index: Tensor, nodes: int, graphs: int | None) -> None:

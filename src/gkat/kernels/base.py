@@ -45,6 +45,11 @@ class SeededKernel(Kernel):
         self._seed, self._mirror = resolve_seed(seed), Mirror()
         self.register_buffer("seed", torch.tensor(self._seed))
 
+    def _load_from_state_dict(self, *arguments: Any) -> None:
+        super()._load_from_state_dict(*arguments)
+        if not self.seed.is_meta:
+            self.current_seed()  # a compiled call would go on with the old one
+
     def current_seed(self) -> int:
         if not torch.compiler.is_compiling():  # a compiled graph cannot read a tensor's value
             self._seed = self._mirror.read(self.seed)

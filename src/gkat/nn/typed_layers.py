@@ -50,10 +50,10 @@ class TypedEmbedding(Embedding):
             rows = (structural[:, -1] == number).nonzero()[:, 0]
             if x is None or not len(rows):
                 continue
-            own = x.index_select(0, rows).double()
+            own = x.index_select(0, rows).cpu().double()
             mean, square = (part.sum(0).to_dense() / len(rows) for part in (own, own * own))
             varies = square - mean**2 > 1e-9 * square
-            gain.copy_(varies / square[varies].sum().sqrt().clamp(min=1e-8))
+            gain.copy_((varies / square[varies].sum().sqrt().clamp(min=1e-8)).to(gain.dtype))
 
     def forward(self, x: Tensor | None, structural: Tensor, spread: Tensor | None) -> Tensor:
         types = structural[:, -1].long()

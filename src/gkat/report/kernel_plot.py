@@ -95,7 +95,7 @@ def _rows(graph: Graph, node: int, kernels: Any) -> list[tuple[str, np.ndarray]]
     rows = []
     for title, kernel in chosen.items() if isinstance(chosen, Mapping) else named:
         try:
-            row = kernel(graph).rows([node]).to_dense().reshape(-1, graph.num_nodes).double()
+            row = kernel(graph).rows([node]).to_dense().reshape(-1, graph.num_nodes).cpu().double()
         except InputError:
             if kernels is None:  # a tree kernel on a graph with cycles, say
                 continue
