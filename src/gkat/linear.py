@@ -14,6 +14,7 @@ from torch.utils.checkpoint import checkpoint
 
 from gkat.features import Favor, Features, log_features
 from gkat.masks import FactoredMask, Mask
+from gkat.masks.blocks import BlockMask
 from gkat.masks.factored import as_side
 from gkat.ops.factored import factored_attention
 from gkat.ops.softmax.reference import dense_softmax
@@ -99,7 +100,12 @@ def _shifted(a: Tensor, b: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
 
 def _sums(phi_q: Tensor, phi_k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
     """The numerator and the denominator."""
+    if isinstance(mask, BlockMask):
+        return mask.sums(phi_q, phi_k, v, _reference_sums)
+    return _reference_sums(phi_q, phi_k, v, mask)
 
+
+def _reference_sums(phi_q: Tensor, phi_k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
     def part(phi_q: Tensor, phi_k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
         summed = mask.matmul((phi_k[..., None] * v[:, :, None]).flatten(2))
         summed = summed.unflatten(2, (phi_k.shape[2], v.shape[2]))
