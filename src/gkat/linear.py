@@ -93,9 +93,13 @@ def _shifted(a: Tensor, b: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:
     """φ(q) and φ(k), at most 1, under shifts that cancel exactly and span no two graphs."""
     batch = mask.graph.batch
     top = b.new_full((mask.graph.sizes.shape[0], *b.shape[1:]), _FLOOR)
-    top = top.scatter_reduce(0, batch[:, None, None].expand_as(b), b.detach(), "amax")[batch]
-    a = a + mask.select(top)
-    return (a - a.detach().amax(2, keepdim=True).clamp(min=_FLOOR)).exp(), (b - top).exp()
+    top = top.scatter_reduce(0, batch[:, None, None].expand_as(b), b.detach(), "amax")
+    if top.shape[0] == 1:
+        a = a + top
+    else:
+        top = top[batch]
+        a = a + mask.select(top)
+    return a.sub_(a.detach().amax(2, keepdim=True).clamp(min=_FLOOR)).exp_(), (b - top).exp_()
 
 
 def _sums(phi_q: Tensor, phi_k: Tensor, v: Tensor, mask: Mask) -> tuple[Tensor, Tensor]:

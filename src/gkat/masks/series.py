@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gkat.graph import Graph
 from gkat.masks import blocks
-from gkat.ops.blocks.series import by_degree, series_sums
+from gkat.ops.blocks.series import MOST_NODES, series_sums, sliced
 from gkat.ops.series import series_product
 from gkat.ops.sparse import SparseMatrix
 
@@ -22,8 +22,8 @@ class SeriesMask(blocks.BlockMask):
             torch.tensor(coefficients, dtype=torch.float32, device="cpu"),
             (),
         )
-        if matrix.weight.is_cpu and blocks.LEAST_NODES <= self.shape[1] < 1 << 31:
-            self._structure = graph.prepared("W by degree", lambda: by_degree(matrix))
+        if matrix.weight.is_cpu and blocks.LEAST_NODES <= self.shape[1] <= MOST_NODES:
+            self._structure = graph.prepared("sliced W", lambda: sliced(matrix))
 
     def _block_sums(self, phi_q: Tensor, phi_k: Tensor, v: Tensor, weight: Tensor) -> blocks.Sums:
         return series_sums(phi_q, phi_k, v, weight, list(self._structure))

@@ -1,6 +1,7 @@
 """The numerator and the denominator under any T that multiplies blocks, as a torch custom op."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,16 @@ from torch import Tensor
 from gkat.ops.compiler import compiled
 from gkat.ops.operation import Operation, operation
 from gkat.ops.runtime import by_rows, empty
-from gkat.ops.vector import LANES, add_to, at, load, row, store, total
+from gkat.ops.vector import LANES, add_to, ahead, at, load, prefetch, row, store, total
+
+_AHEAD = 48  # rows between a prefetch and its use
 
 
 class Product(ABC):
     """T for blocks. It owns the blocks that it returns, and overwrites them in its next call.
 
     Attributes:
-        nodes: The node in each row of a block.
+        nodes: The node in each row of a block. A node may stand twice.
     """
 
     nodes: Tensor
@@ -32,8 +35,8 @@ class Product(ABC):
         """`T x`."""
 
     @abstractmethod
-    def backward(self, head: int, x: ndarray, grad: ndarray) -> tuple[ndarray, ndarray]:
-        """`T x` and `Tᵀ grad`."""
+    def backward(self, head: int, x: ndarray, grad: ndarray) -> Iterator[ndarray]:
+        """`T x`, and then `Tᵀ grad`."""
 
     @abstractmethod
     def weight_gradient(self) -> Tensor:
@@ -84,7 +87,7 @@ def _forward(t: Product, phi_q: Tensor, phi_k: Tensor, v: Tensor) -> tuple[Tenso
                 rows.run(_scale, k, value, x)
                 rows.run(_add_dots, q, t.forward(head, x), summed)
         rows.write(sums[:-1].T, above[:, head])
-        rows.write(sums[-1], below[:, head])
+        rows.write(sums[-1:].T, below[:, head, None])
     return above, below
 
 
@@ -106,10 +109,11 @@ def _backward(
             for value, grad, d_value in zip(values, grads, d_values, strict=True):
                 rows.run(_scale, k, value, x)
                 rows.run(_scale, q, grad, y)
-                from_keys, from_queries = t.backward(head, x, y)
+                products = t.backward(head, x, y)
+                rows.run(_add_scaled, next(products), grad, d_q)
+                from_queries = next(products)
                 rows.run(_add_scaled, from_queries, value, d_k)
                 rows.run(_add_dots, k, from_queries, d_value)
-                rows.run(_add_scaled, from_keys, grad, d_q)
             rows.write(d_q, d_phi_q[part])
             rows.write(d_k, d_phi_k[part])
         rows.write(d_values[:-1].T, d_v[:, head])
@@ -124,24 +128,26 @@ class _Rows:
     """Copies between tensors in the order of the nodes and arrays in the order of a block."""
 
     def __init__(self, nodes: Tensor) -> None:
-        self.nodes, self.ptr = nodes, np.arange(len(nodes) + 1)
+        self.nodes, self.ptr = nodes.numpy(), np.arange(len(nodes) + 1)
 
     def block(self) -> ndarray:
         return empty(len(self.nodes), LANES)
 
     def channels(self, x: Tensor, last: Tensor) -> ndarray:
         """[E + 1, N] from [N, E] and [N]."""
-        joined = torch.cat([x, last[:, None]], 1)
-        return joined.index_select(0, self.nodes).T.contiguous().numpy()
+        out = empty(x.shape[1] + 1, len(self.nodes))
+        self.read(x, out[:-1].T)
+        self.read(last[:, None], out[-1:].T)
+        return out
 
-    def read(self, x: Tensor, block: ndarray) -> None:
-        padded = x if x.shape[1] == LANES else torch.nn.functional.pad(x, (0, LANES - x.shape[1]))
-        torch.index_select(padded, 0, self.nodes, out=torch.from_numpy(block))
+    def read(self, x: Tensor, array: ndarray) -> None:
+        array[:, x.shape[1] :] = 0
+        self.run(_copy, x.numpy(force=True), self.nodes, array, self.ptr, x.shape[1])
 
-    def write(self, array: ndarray, out: Tensor) -> None:
-        out[self.nodes] = torch.from_numpy(array)[tuple(map(slice, out.shape))]
+    def write(self, array: ndarray, x: Tensor) -> None:
+        self.run(_copy, array, self.ptr, x.numpy(), self.nodes, x.shape[1])
 
-    def run(self, loop: Any, *arguments: ndarray) -> None:
+    def run(self, loop: Any, *arguments: Any) -> None:
         by_rows(loop, self.ptr, 8 * LANES * len(self.nodes), *arguments)
 
 
@@ -161,3 +167,22 @@ def _add_scaled(_: ndarray, x: ndarray, by: ndarray, out: ndarray, first: int, l
 def _add_dots(_: ndarray, x: ndarray, y: ndarray, out: ndarray, first: int, last: int) -> None:
     for i in range(first, last):
         out[i] += total(load(row(x, i, 0)) * load(row(y, i, 0)))
+
+
+@compiled("void(i8[::1], f4[:, :], i8[::1], f4[:, :], i8[::1], i8, i8, i8)")
+def _copy(
+    _: ndarray,
+    x: ndarray,
+    source: ndarray,
+    out: ndarray,
+    target: ndarray,
+    width: int,
+    first: int,
+    last: int,
+) -> None:
+    for i in range(first, last):
+        prefetch(row(x, ahead(source, i + _AHEAD), 0))
+        prefetch(row(out, ahead(target, i + _AHEAD), 0))
+        j, k = np.uint64(at(source, i)), np.uint64(at(target, i))
+        for c in range(np.uint64(width)):
+            out[k, c] = x[j, c]

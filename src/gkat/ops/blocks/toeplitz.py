@@ -5,6 +5,7 @@ keep their offsets apart.
 """
 
 import math
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -45,9 +46,8 @@ class _Convolution(Product):
     def forward(self, head: int, x: ndarray) -> ndarray:
         return self._multiply(head, x)[0]
 
-    def backward(self, head: int, x: ndarray, grad: ndarray) -> tuple[ndarray, ndarray]:
-        from_keys, from_queries = self._multiply(head, x, grad)
-        return from_keys, from_queries
+    def backward(self, head: int, x: ndarray, grad: ndarray) -> Iterator[ndarray]:
+        return iter(self._multiply(head, x, grad))
 
     def weight_gradient(self) -> Tensor:
         self._collect()
