@@ -13,6 +13,8 @@ from tests.reference import assert_matches, error, formula, joined, qkv, random_
 CASES = {
     "diffusion": (kernels.Diffusion, (17, 0, 1, 9)),
     "even series": (lambda: kernels.PStepWalk(0.5, 2), (17, 9)),
+    "one step": (lambda: kernels.PStepWalk(p=1), (17, 9)),
+    "four steps": (lambda: kernels.PStepWalk(p=4), (17, 9)),
     "identity": (lambda: kernels.PStepWalk(p=0), (5,)),
     "line": (lambda: kernels.Grid(6, 3), (11, 0, 1, 2, 11, 5)),
     "image": (lambda: kernels.Grid((4, 3), 3), (12, 3, 12, 18)),
@@ -25,7 +27,8 @@ CASES = {
 @pytest.fixture(autouse=True)
 def small_graphs_too(monkeypatch, poisoned):
     monkeypatch.setattr("gkat.masks.blocks.LEAST_NODES", 0)
-    monkeypatch.setattr("gkat.ops.blocks.series._WINDOW", 8)
+    monkeypatch.setattr("gkat.ops.blocks.slices._WINDOW", 16)
+    monkeypatch.setattr("gkat.ops.blocks.slices._HUB", 6)
 
 
 @pytest.fixture
@@ -53,6 +56,26 @@ def test_values_and_gradients_follow_the_formula(no_reference, name, count, widt
     inputs = qkv(mask.shape[0], e=width)
     out, wanted = gkat.attention(*inputs, mask, phi), formula(*inputs, mask.to_dense(), phi)
     assert_matches(out, wanted, [*inputs, *parameters], 1e-5, 1 if name == "identity" else 1e-3)
+
+
+@pytest.mark.parametrize("kernel", [kernels.RegularizedLaplacian(), kernels.PStepWalk(p=3)])
+def test_a_graph_without_weights(no_reference, kernel):
+    """A ring has slices of ones alone; beside it are repeated edges, loops and lone nodes."""
+    ring = torch.stack([torch.arange(40), torch.arange(40).roll(1)])
+    graph = gkat.Graph(torch.cat([ring, random_graph(9, 30).edge_index + 36], 1), 47)
+    mask, inputs, phi = kernel(graph), qkv(47, e=2), Favor(5, seed=0)
+    assert mask._structure.plain.unique().tolist() == [False, True]
+    out, wanted = gkat.attention(*inputs, mask, phi), formula(*inputs, mask.to_dense(), phi)
+    assert_matches(out, wanted, inputs, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["diffusion", "image"])
+def test_a_missing_value_stays_in_its_graph(no_reference, name):
+    mask, phi = built(name)[0], Favor(5, seed=0)
+    q, k, v = (x.detach() for x in qkv(mask.shape[0]))
+    wanted, others = gkat.attention(q, k, v, mask, phi), mask.graph.batch != 0
+    v[~others] = torch.nan
+    assert torch.equal(gkat.attention(q, k, v, mask, phi)[others], wanted[others])
 
 
 @pytest.mark.parametrize("name", ["diffusion", "image"])

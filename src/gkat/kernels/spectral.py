@@ -12,6 +12,7 @@ from gkat.kernels.base import SeededKernel, check_graph, check_number, symmetric
 from gkat.kernels.walking import as_factor, sampling_of, walk
 from gkat.masks import FactoredMask, Mask
 from gkat.masks.series import SeriesMask
+from gkat.ops.blocks.slices import Slices
 from gkat.ops.sparse import Pattern, SparseMatrix
 
 MOST_TERMS = 500
@@ -48,7 +49,10 @@ class _PowerSeries(SeededKernel):
             series = graph.prepared(
                 key, lambda: tuple(self._coefficients(1.0, graph.dtype).tolist())
             )
-            return SeriesMask(graph, graph.prepared("W", lambda: _w(graph)), series)
+            w = graph.prepared("W", lambda: _w(graph))
+            return SeriesMask(
+                graph, w, series, lambda: graph.prepared("slices of W", lambda: _slices(graph, w))
+            )
         seed = self.current_seed()
         return FactoredMask(
             graph,
@@ -165,3 +169,12 @@ def _w(graph: Graph) -> SparseMatrix:
     ptr, col = (torch.from_numpy(x).long() for x in (matrix.indptr, matrix.indices))
     pattern = Pattern.by_row(ptr, col, graph.num_nodes)
     return SparseMatrix(pattern, torch.from_numpy(weight).to(graph.dtype)[:, None])
+
+
+def _slices(graph: Graph, w: SparseMatrix) -> Slices:
+    matrix = symmetric_matrix(graph)
+    if graph.edge_weight is None and matrix.nnz:  # most entries of A are then equal
+        matrix = matrix / np.median(matrix.data)
+        return Slices.of(matrix, 1 / _root_degrees(matrix))
+    parts = w.weight[:, 0].numpy(), matrix.indices, matrix.indptr
+    return Slices.of(csr_array(parts, matrix.shape), np.ones(graph.num_nodes))

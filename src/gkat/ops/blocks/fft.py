@@ -118,10 +118,11 @@ def _restore(z: ndarray, start: int, bits: int, roots: ndarray) -> None:
         _halve(z, start, 1 << bits)
 
 
-@compiled("void(i8[::1], f4[:, ::1], i8[::1], i8, c16[::1], f4[:, ::1], i8, i8)")
+@compiled("void(i8[::1], f4[:, ::1], f4[::1], i8[::1], i8, c16[::1], f4[:, ::1], i8, i8)")
 def transform_rows(
     _: ndarray,
     x: ndarray,
+    by: ndarray,
     slots: ndarray,
     bits: int,
     roots: ndarray,
@@ -129,7 +130,7 @@ def transform_rows(
     first: int,
     last: int,
 ) -> None:
-    """Put the cells of each grid row of x at their `slots` among 2^bits zeros, and transform them.
+    """Put each grid row of `x · by` at its `slots` among 2^bits zeros, and transform it.
 
     Rows of z lie 2^bits + 1 points apart, or a column would fall into one set of the cache.
     """
@@ -138,7 +139,8 @@ def transform_rows(
         for c in range(1 << bits):
             store(row(z, start + c, 0), _widen(fill(0.0)))
         for c in range(len(slots)):
-            store(row(z, start + at(slots, c), 0), _widen(load(row(x, i * len(slots) + c, 0))))
+            node = i * len(slots) + c
+            store(row(z, start + at(slots, c), 0), _widen(load(row(x, node, 0)) * at(by, node)))
         _transform(z, start, bits, roots)
 
 

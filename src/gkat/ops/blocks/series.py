@@ -1,7 +1,7 @@
-"""`Σ_t c_t W^t` for blocks, by Horner's rule.
+"""`Σ_t c_t W^t` for blocks.
 
-W is stored as sliced ELLPACK: `TILE` rows advance together, padded to the longest of them. That
-leaves one branch for each `TILE` entries, and as many independent sums.
+With `W = S B S`, the powers `u_t = S W^t x` follow `u_t = S² B u_(t−1)`. They take turns in two
+blocks, which stay in cache. Only every third step adds to the sum, the three powers that it sees.
 """
 
 from collections.abc import Iterator
@@ -13,65 +13,42 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numpy import ndarray
-from scipy.sparse import csr_array
 from torch import Tensor
 
 from gkat.ops import registers as r
-from gkat.ops.blocks.sums import Product, sums_operation
+from gkat.ops.blocks.slices import AHEAD
+from gkat.ops.blocks.sums import Factors, Product, sums_operation
 from gkat.ops.compiler import compiled
 from gkat.ops.registers import BLOCK, LANES, PLACE, TILE, WIDE, word
 from gkat.ops.runtime import by_rows, empty
-from gkat.ops.sparse import SparseMatrix
 from gkat.ops.vector import at, load_tile, place_of, row, store, zero_tile
 
-MOST_NODES = (1 << 31) // LANES - TILE  # places in a block are int32
-_AHEAD = 128  # entries between the prefetch of a row and its use
-_WINDOW = 4096  # nodes that are sorted together
-_HUB = 64  # entries in a row that is sorted with all others so long
 
-
-def sliced(matrix: SparseMatrix) -> tuple[Tensor, ...]:
-    """The structure for `series_sums`: the nodes, and W's slices, columns and weights.
-
-    Sorting by degree keeps the padding small, and doing so in windows keeps the nodes' locality.
-    """
-    ptr, col, weight = (x.numpy() for x in (*matrix.pattern[:2], matrix.weight[:, 0].float()))
-    degree = np.diff(ptr)
-    order = np.lexsort((degree, np.where(degree < _HUB, np.arange(len(degree)) // _WINDOW, -1)))
-    nodes = np.pad(order, (0, -len(order) % TILE), "edge")
-    w = csr_array((weight, order.argsort()[col], ptr), matrix.pattern.shape)[nodes]
-    rows, degree = np.arange(len(nodes), dtype=np.int32), degree[nodes]
-    depths = degree.reshape(-1, TILE).max(1)
-    starts = np.pad(depths.cumsum() * TILE, (1, 0))
-    # Padding points to its own row, so that an infinite value reaches no other.
-    columns = np.pad(rows.reshape(-1, TILE).repeat(depths, 0).flatten(), (0, _AHEAD))
-    weights = np.zeros(len(columns), np.float32)
-    offsets = starts[rows // TILE] + rows % TILE - TILE * w.indptr[:-1].astype(np.int64)
-    places = offsets.repeat(degree) + TILE * np.arange(w.nnz)
-    columns[places], weights[places] = w.indices, w.data
-    return tuple(map(torch.from_numpy, (nodes, starts, columns * LANES, weights)))
-
-
-class _Horner(Product):
-    """The weight is the fixed coefficients c, and W is symmetric."""
+class _Series(Product):
+    """The weight is the fixed coefficients c, and the structure the `Slices` of a symmetric W."""
 
     def __init__(self, weight: Tensor, structure: list[Tensor]) -> None:
         self.c, self.nodes = weight, structure[0]
-        self.ptr, self.col, self.w = (x.numpy() for x in structure[1:])
-        self.blocks = empty(2, len(self.nodes), LANES)
+        self.scale, self.ptr, *matrix = (x.numpy() for x in structure[1:])
+        self.matrix, self.unscale = (*matrix, self.scale**2), 1 / self.scale
+        *self.powers, self.out = empty(3, len(self.nodes), LANES)
+        c = [*weight.tolist(), 0.0][: max(2, len(weight))]  # there is at least one step
+        # For each step, the coefficients of the powers that it adds, the newest first.
+        self.added = np.zeros((len(c), 3), np.float32)
+        for t, coefficient in enumerate(c):
+            step = min(t // 3 * 3 + 2, len(c) - 1)
+            self.added[step, step - t] = coefficient
 
-    def forward(self, head: int, x: ndarray) -> ndarray:
-        *c, factor = self.c.tolist()
-        if not c:
-            return np.multiply(x, factor, self.blocks[0])
-        y, work = x, 4 * LANES * len(self.col)
-        for t in reversed(range(len(c))):
-            out = self.blocks[t % 2]
-            by_rows(_step, self.ptr, work, self.col, self.w, factor, y, c[t], x, out)
-            y, factor = out, 1.0
-        return y
+    def forward(self, head: int, x: Factors) -> ndarray:
+        (old, new), work = self.powers, 4 * LANES * (int(self.ptr[-1]) + len(self.nodes))
+        by_rows(_start, self.ptr, work // 8, x[0], x[1] * self.scale, old)
+        for t, c in enumerate(self.added[1:], 1):
+            blocks = old, new, self.out
+            by_rows(_step, self.ptr, work, *self.matrix, self.unscale, c, t > 2, *blocks)
+            old, new = new, old
+        return self.out
 
-    def backward(self, head: int, x: ndarray, grad: ndarray) -> Iterator[ndarray]:
+    def backward(self, head: int, x: Factors, grad: Factors) -> Iterator[ndarray]:
         yield self.forward(head, x)
         yield self.forward(head, grad)
 
@@ -79,27 +56,29 @@ class _Horner(Product):
         return torch.zeros_like(self.c)
 
 
-series_sums = sums_operation("series_sums", _Horner)
+series_sums = sums_operation("series_sums", _Series)
 
 
-def _prefetcher(locality: int) -> Any:
-    def emit(b: Any, place: Any) -> None:
-        place = b.bitcast(place, ir.IntType(8).as_pointer())
-        r.llvm(b, "prefetch.p0", ir.VoidType(), place, r.I32(0), r.I32(locality), r.I32(1))
-
-    return word(types.void, PLACE)(emit)
-
-
-# What a step reads once should not push the two blocks that it needs out of the cache.
-_fetch, _fetch_once = _prefetcher(3), _prefetcher(0)
+@word(types.void, PLACE)
+def _fetch(b: Any, place: Any) -> None:
+    """Prefetch into the first-level cache."""
+    place = b.bitcast(place, ir.IntType(8).as_pointer())
+    r.llvm(b, "prefetch.p0", ir.VoidType(), place, r.I32(0), r.I32(3), r.I32(1))
 
 
-@word(BLOCK, PLACE, PLACE, PLACE)
-def _gather(b: Any, block: Any, col: Any, w: Any) -> Any:
-    """The tile `load(block + col[c]) · w[c]`."""
-    rows = [r.read(b, b.gep(block, [r.read(b, col, r.I32, c)]), WIDE.layout) for c in range(TILE)]
-    weights = [r.spread(b, r.read(b, w, r.F32, c), LANES) for c in range(TILE)]
-    return cgutils.pack_array(b, [r.times(b, *pair) for pair in zip(rows, weights, strict=True)])
+@word(BLOCK, PLACE, PLACE)
+def _gather(b: Any, block: Any, col: Any) -> Any:
+    """The tile `load(block + col[c])`, for int32 columns."""
+    places = [b.gep(block, [r.read(b, col, r.I32, c)]) for c in range(TILE)]
+    return cgutils.pack_array(b, [r.read(b, place, WIDE.layout) for place in places])
+
+
+@word(BLOCK, BLOCK, PLACE)
+def _weigh(b: Any, tile: Any, place: Any) -> Any:
+    """The tile `tile[c] · place[c]`."""
+    weights = [r.spread(b, r.read(b, place, r.F32, c), LANES) for c in range(TILE)]
+    pairs = zip(r.vectors(b, tile), weights, strict=True)
+    return cgutils.pack_array(b, [r.times(b, *pair) for pair in pairs])
 
 
 @word(BLOCK, BLOCK, types.float32)
@@ -108,30 +87,55 @@ def _scaled(b: Any, tile: Any, number: Any) -> Any:
     return cgutils.pack_array(b, [r.times(b, x, wide) for x in r.vectors(b, tile)])
 
 
-@compiled("void(i8[::1], i4[::1], f4[::1], f4, f4[:, ::1], f4, f4[:, ::1], f4[:, ::1], i8, i8)")
+@compiled("void(i8[::1], f4[:, ::1], f4[::1], f4[:, ::1], i8, i8)")
+def _start(_: ndarray, phi: ndarray, by: ndarray, out: ndarray, first: int, last: int) -> None:
+    for i in range(first * TILE, last * TILE, TILE):
+        store(row(out, i, 0), _weigh(load_tile(row(phi, i, 0)), place_of(by, i)))
+
+
+@compiled(
+    "void(i8[::1], b1[::1], i4[::1], f4[::1], f4[::1], f4[::1], f4[::1], b1,"
+    " f4[:, ::1], f4[:, ::1], f4[:, ::1], i8, i8)"
+)
 def _step(
     ptr: ndarray,
+    plain: ndarray,
     col: ndarray,
-    w: ndarray,
-    factor: float,
-    y: ndarray,
-    c: float,
-    x: ndarray,
+    weight: ndarray,
+    square: ndarray,
+    unscale: ndarray,
+    c: ndarray,
+    begun: bool,
+    old: ndarray,
+    new: ndarray,
     out: ndarray,
     first: int,
     last: int,
 ) -> None:
-    """`out = factor · W y + c · x` for some slices."""
+    """The next power after `old`, into `new`, which holds the one before `old` until then."""
+    adds = c[0] != 0 or c[1] != 0 or c[2] != 0
     for s in range(first, last):
-        for i in range(TILE):
-            _fetch_once(row(x, (s + 4) * TILE + i, 0))
-            _fetch(row(out, (s + 4) * TILE + i, 0))
-        summed = zero_tile()
+        top, power = s * TILE, zero_tile()
+        for i in range(top + 4 * TILE, top + 5 * TILE):
+            _fetch(row(new, i, 0))
+            if adds:
+                _fetch(row(old, i, 0))
+                _fetch(row(out, i, 0))
         for p in range(at(ptr, s), at(ptr, s + 1), TILE):
-            _fetch_once(place_of(col, p + 3 * _AHEAD))
-            _fetch_once(place_of(w, p + 2 * _AHEAD))
+            _fetch(place_of(col, p + 3 * AHEAD))
             for i in range(TILE):
-                _fetch(row(y, 0, at(col, p + _AHEAD + i)))
-            summed = summed + _gather(row(y, 0, 0), place_of(col, p), place_of(w, p))
-        own = load_tile(row(x, s * TILE, 0))
-        store(row(out, s * TILE, 0), _scaled(summed, factor) + _scaled(own, c))
+                _fetch(row(old, 0, at(col, p + AHEAD + i)))
+            rows = _gather(row(old, 0, 0), place_of(col, p))
+            if plain[s]:
+                power = power + rows
+            else:
+                _fetch(place_of(weight, p + 2 * AHEAD))
+                power = power + _weigh(rows, place_of(weight, p))
+        power = _weigh(power, place_of(square, top))
+        if adds:
+            terms = _scaled(power, c[0]) + _scaled(load_tile(row(old, top, 0)), c[1])
+            if c[2] != 0:
+                terms = terms + _scaled(load_tile(row(new, top, 0)), c[2])
+            before = load_tile(row(out, top, 0)) if begun else zero_tile()
+            store(row(out, top, 0), before + _weigh(terms, place_of(unscale, top)))
+        store(row(new, top, 0), power)

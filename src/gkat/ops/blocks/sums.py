@@ -12,7 +12,10 @@ from torch import Tensor
 from gkat.ops.compiler import compiled
 from gkat.ops.operation import Operation, operation
 from gkat.ops.runtime import by_rows, empty
-from gkat.ops.vector import LANES, add_to, ahead, at, load, prefetch, row, store, total
+from gkat.ops.vector import LANES, add_to, ahead, at, load, prefetch, row, total
+
+Factors = tuple[ndarray, ndarray]
+"""A block as [N, LANES] features and the [N] channel that multiplies them."""
 
 _AHEAD = 48  # rows between a prefetch and its use
 
@@ -31,11 +34,11 @@ class Product(ABC):
         """T has a `weight`, which may take a gradient, and a fixed `structure`."""
 
     @abstractmethod
-    def forward(self, head: int, x: ndarray) -> ndarray:
+    def forward(self, head: int, x: Factors) -> ndarray:
         """`T x`."""
 
     @abstractmethod
-    def backward(self, head: int, x: ndarray, grad: ndarray) -> Iterator[ndarray]:
+    def backward(self, head: int, x: Factors, grad: Factors) -> Iterator[ndarray]:
         """`T x`, and then `Tᵀ grad`."""
 
     @abstractmethod
@@ -76,7 +79,7 @@ def sums_operation(name: str, kind: type[Product]) -> Operation:
 def _forward(t: Product, phi_q: Tensor, phi_k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
     rows = _Rows(t.nodes)
     above, below = _fresh(v), _fresh(v[..., 0])
-    q, k, x = (rows.block() for _ in range(3))
+    q, k = empty(2, len(t.nodes), LANES)
     for head in range(v.shape[1]):
         values = rows.channels(v[:, head], torch.ones_like(below[:, head]))
         sums = np.zeros_like(values)
@@ -84,8 +87,7 @@ def _forward(t: Product, phi_q: Tensor, phi_k: Tensor, v: Tensor) -> tuple[Tenso
             rows.read(phi_q[:, head, first : first + LANES], q)
             rows.read(phi_k[:, head, first : first + LANES], k)
             for value, summed in zip(values, sums, strict=True):
-                rows.run(_scale, k, value, x)
-                rows.run(_add_dots, q, t.forward(head, x), summed)
+                rows.run(_add_dots, q, t.forward(head, (k, value)), summed)
         rows.write(sums[:-1].T, above[:, head])
         rows.write(sums[-1:].T, below[:, head, None])
     return above, below
@@ -96,7 +98,7 @@ def _backward(
 ) -> list[Tensor]:
     rows = _Rows(t.nodes)
     d_phi_q, d_phi_k, d_v = _fresh(phi_q), _fresh(phi_k), _fresh(v)
-    q, k, d_q, d_k, x, y = (rows.block() for _ in range(6))
+    q, k, d_q, d_k = empty(4, len(t.nodes), LANES)
     for head in range(v.shape[1]):
         values = rows.channels(v[:, head], torch.ones_like(d_below[:, head]))
         grads = rows.channels(d_above[:, head], d_below[:, head])
@@ -107,9 +109,7 @@ def _backward(
             rows.read(phi_k[part], k)
             d_q[:] = d_k[:] = 0
             for value, grad, d_value in zip(values, grads, d_values, strict=True):
-                rows.run(_scale, k, value, x)
-                rows.run(_scale, q, grad, y)
-                products = t.backward(head, x, y)
+                products = t.backward(head, (k, value), (q, grad))
                 rows.run(_add_scaled, next(products), grad, d_q)
                 from_queries = next(products)
                 rows.run(_add_scaled, from_queries, value, d_k)
@@ -130,9 +130,6 @@ class _Rows:
     def __init__(self, nodes: Tensor) -> None:
         self.nodes, self.ptr = nodes.numpy(), np.arange(len(nodes) + 1)
 
-    def block(self) -> ndarray:
-        return empty(len(self.nodes), LANES)
-
     def channels(self, x: Tensor, last: Tensor) -> ndarray:
         """[E + 1, N] from [N, E] and [N]."""
         out = empty(x.shape[1] + 1, len(self.nodes))
@@ -149,12 +146,6 @@ class _Rows:
 
     def run(self, loop: Any, *arguments: Any) -> None:
         by_rows(loop, self.ptr, 8 * LANES * len(self.nodes), *arguments)
-
-
-@compiled("void(i8[::1], f4[:, ::1], f4[::1], f4[:, ::1], i8, i8)")
-def _scale(_: ndarray, x: ndarray, by: ndarray, out: ndarray, first: int, last: int) -> None:
-    for i in range(first, last):
-        store(row(out, i, 0), load(row(x, i, 0)) * at(by, i))
 
 
 @compiled("void(i8[::1], f4[:, ::1], f4[::1], f4[:, ::1], i8, i8)")

@@ -14,7 +14,7 @@ from numpy import ndarray
 from torch import Tensor
 
 from gkat.ops.blocks import fft
-from gkat.ops.blocks.sums import Product, sums_operation
+from gkat.ops.blocks.sums import Factors, Product, sums_operation
 from gkat.ops.pool import run
 from gkat.ops.runtime import by_rows, empty, threads_for
 from gkat.ops.vector import LANES
@@ -43,17 +43,17 @@ class _Convolution(Product):
         self.d_table = torch.zeros_like(weight, dtype=torch.float64).flatten(1)
         self.head = -1
 
-    def forward(self, head: int, x: ndarray) -> ndarray:
+    def forward(self, head: int, x: Factors) -> ndarray:
         return self._multiply(head, x)[0]
 
-    def backward(self, head: int, x: ndarray, grad: ndarray) -> Iterator[ndarray]:
+    def backward(self, head: int, x: Factors, grad: Factors) -> Iterator[ndarray]:
         return iter(self._multiply(head, x, grad))
 
     def weight_gradient(self) -> Tensor:
         self._collect()
         return self.d_table.to(self.table.dtype).view(self.table.shape)
 
-    def _multiply(self, head: int, *blocks: ndarray) -> ndarray:
+    def _multiply(self, head: int, *blocks: Factors) -> ndarray:
         if self.head != head % len(self.table):
             self._collect()
             self.head = head % len(self.table)
@@ -62,7 +62,7 @@ class _Convolution(Product):
         points, out = self.points[: len(blocks)], self.blocks[: len(blocks)]
         work, plan = 4 * self.bits * points[0].size, (self.slots, self.bits, self.roots)
         for x, z in zip(blocks, points, strict=True):
-            by_rows(fft.transform_rows, self.rows, work, x, *plan, z)
+            by_rows(fft.transform_rows, self.rows, work, *x, *plan, z)
         first = 0
         for group in self.groups:
             group.convolve(points, first, self.roots)
