@@ -122,3 +122,14 @@ def test_the_ops_compile(no_reference, name):
     compiled = torch.compile(linear._sums, fullgraph=True, backend="aot_eager")
     out, wanted = (torch.dstack(sums(*inputs, mask)) for sums in (compiled, linear._sums))
     assert_matches(out, wanted, [*inputs, *parameters], 1e-6)
+
+
+@pytest.mark.parametrize("name", ["diffusion", "image"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_some_rows_and_float64_take_the_reference(name, dtype):
+    (mask, parameters), phi, nodes = built(name), Favor(5, seed=0), torch.tensor([20, 3, 3])
+    q, k, v = inputs = qkv(mask.shape[0], dtype=dtype)
+    whole = gkat.attention(*inputs, mask, phi)
+    out = gkat.attention(q[nodes], k, v, mask.rows(nodes), phi)
+    assert whole.dtype == dtype
+    assert_matches(out, whole[nodes], [*inputs, *parameters], 1e-5)

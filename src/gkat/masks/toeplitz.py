@@ -11,6 +11,8 @@ from gkat.masks.base import Entries, pairs_within
 from gkat.ops.blocks.toeplitz import toeplitz_sums
 from gkat.ops.toeplitz import toeplitz_product
 
+_WITHOUT_FLOAT64 = ("mps",)  # the FFT needs it, so these devices leave that to the CPU
+
 
 class ToeplitzMask(blocks.BlockMask):
     """`T(i, j) = table[position(j) − position(i)]`, multiplied by FFT.
@@ -51,8 +53,9 @@ class ToeplitzMask(blocks.BlockMask):
         ]
         if transpose:
             table = table.flip(list(range(1, table.dim())))
-        out = toeplitz_product(x.permute(0, 2, 3, 1).unflatten(3, shape), table)
-        return out.flatten(3).permute(0, 3, 1, 2)
+        place = "cpu" if x.device.type in _WITHOUT_FLOAT64 else x.device
+        out = toeplitz_product(x.to(place).permute(0, 2, 3, 1).unflatten(3, shape), table.to(place))
+        return out.flatten(3).permute(0, 3, 1, 2).to(x.device)
 
     def _along_first(self, offset: Tensor) -> Tensor:
         reach = self._weight.shape[1] // 2

@@ -16,12 +16,15 @@ from numpy import ndarray
 from torch import Tensor
 
 from gkat.ops import registers as r
-from gkat.ops.blocks.slices import AHEAD
 from gkat.ops.blocks.sums import Factors, Product, sums_operation
-from gkat.ops.compiler import compiled
+from gkat.ops.compiler import compiled, inlined
+from gkat.ops.pool import run
 from gkat.ops.registers import BLOCK, LANES, PLACE, TILE, WIDE, word
-from gkat.ops.runtime import by_rows, empty
+from gkat.ops.runtime import empty, shares, threads_for
 from gkat.ops.vector import at, load_tile, place_of, row, store, zero_tile
+
+AHEAD = 128  # entries between the prefetch of a row and its use
+_RUNS = 16  # for each thread in each step, so that little is left to wait for at its end
 
 
 class _Series(Product):
@@ -29,9 +32,12 @@ class _Series(Product):
 
     def __init__(self, weight: Tensor, structure: list[Tensor]) -> None:
         self.c, self.nodes = weight, structure[0]
-        self.scale, self.ptr, *matrix = (x.numpy() for x in structure[1:])
-        self.matrix, self.unscale = (*matrix, self.scale**2), 1 / self.scale
-        *self.powers, self.out = empty(3, len(self.nodes), LANES)
+        self.scale, ptr, *entries = (x.numpy() for x in structure[1:])
+        self.matrix = ptr, *entries, self.scale**2, 1 / self.scale
+        self.blocks = empty(3, len(self.nodes), LANES)
+        self.threads = threads_for(4 * LANES * (int(ptr[-1]) + len(self.nodes)))
+        cost = ptr + TILE * np.arange(len(ptr))
+        self.runs = np.array(shares(cost, self.threads * _RUNS), np.int64)
         c = [*weight.tolist(), 0.0][: max(2, len(weight))]  # there is at least one step
         # For each step, the coefficients of the powers that it adds, the newest first.
         self.added = np.zeros((len(c), 3), np.float32)
@@ -40,13 +46,10 @@ class _Series(Product):
             self.added[step, step - t] = coefficient
 
     def forward(self, head: int, x: Factors) -> ndarray:
-        (old, new), work = self.powers, 4 * LANES * (int(self.ptr[-1]) + len(self.nodes))
-        by_rows(_start, self.ptr, work // 8, x[0], x[1] * self.scale, old)
-        for t, c in enumerate(self.added[1:], 1):
-            blocks = old, new, self.out
-            by_rows(_step, self.ptr, work, *self.matrix, self.unscale, c, t > 2, *blocks)
-            old, new = new, old
-        return self.out
+        counts = np.zeros(2, np.int64)
+        task = self.matrix, self.added, x[0], x[1] * self.scale, self.blocks, self.runs, counts
+        run(_series, [task] * self.threads, self.threads)
+        return self.blocks[2]
 
     def backward(self, head: int, x: Factors, grad: Factors) -> Iterator[ndarray]:
         yield self.forward(head, x)
@@ -87,23 +90,53 @@ def _scaled(b: Any, tile: Any, number: Any) -> Any:
     return cgutils.pack_array(b, [r.times(b, x, wide) for x in r.vectors(b, tile)])
 
 
-@compiled("void(i8[::1], f4[:, ::1], f4[::1], f4[:, ::1], i8, i8)")
-def _start(_: ndarray, phi: ndarray, by: ndarray, out: ndarray, first: int, last: int) -> None:
-    for i in range(first * TILE, last * TILE, TILE):
-        store(row(out, i, 0), _weigh(load_tile(row(phi, i, 0)), place_of(by, i)))
+@word(types.int64, PLACE, types.int64)
+def _count(b: Any, place: Any, n: Any) -> Any:
+    """Add n to an int64 that threads share, and give its earlier value."""
+    return b.atomic_rmw("add", b.bitcast(place, n.type.as_pointer()), n, "acq_rel")
+
+
+@word(types.int64, PLACE)
+def _counted(b: Any, place: Any) -> Any:
+    return b.load_atomic(b.bitcast(place, ir.IntType(64).as_pointer()), "acquire", 8)
 
 
 @compiled(
-    "void(i8[::1], b1[::1], i4[::1], f4[::1], f4[::1], f4[::1], f4[::1], b1,"
-    " f4[:, ::1], f4[:, ::1], f4[:, ::1], i8, i8)"
+    "void(Tuple((i8[::1], b1[::1], i4[::1], f4[::1], f4[::1], f4[::1])), f4[:, ::1], f4[:, ::1],"
+    " f4[::1], f4[:, :, ::1], i8[:, ::1], i8[::1])"
 )
+def _series(
+    matrix: tuple,
+    added: ndarray,
+    phi: ndarray,
+    by: ndarray,
+    blocks: ndarray,
+    runs: ndarray,
+    counts: ndarray,
+) -> None:
+    """All steps, shared by whichever threads call this: a step is too short to start them for.
+
+    Each takes the next run of slices, and waits only until the step before that run is done.
+    """
+    taken, done = place_of(counts, 0), place_of(counts, 1)
+    turn = _count(taken, 1)
+    while turn < len(added) * len(runs):
+        t, number = divmod(turn, len(runs))
+        while _counted(done) < t * len(runs):
+            pass
+        first, last = runs[number, 0], runs[number, 1]
+        if t == 0:
+            for i in range(first * TILE, last * TILE, TILE):
+                store(row(blocks[0], i, 0), _weigh(load_tile(row(phi, i, 0)), place_of(by, i)))
+        else:
+            _step(matrix, added[t], t > 2, blocks[1 - t % 2], blocks[t % 2], blocks[2], first, last)
+        _count(done, 1)
+        turn = _count(taken, 1)
+
+
+@inlined
 def _step(
-    ptr: ndarray,
-    plain: ndarray,
-    col: ndarray,
-    weight: ndarray,
-    square: ndarray,
-    unscale: ndarray,
+    matrix: tuple,
     c: ndarray,
     begun: bool,
     old: ndarray,
@@ -113,6 +146,7 @@ def _step(
     last: int,
 ) -> None:
     """The next power after `old`, into `new`, which holds the one before `old` until then."""
+    ptr, plain, col, weight, square, unscale = matrix
     adds = c[0] != 0 or c[1] != 0 or c[2] != 0
     for s in range(first, last):
         top, power = s * TILE, zero_tile()

@@ -8,10 +8,10 @@ from numpy import ndarray
 from scipy.sparse import csr_array
 from torch import Tensor
 
+from gkat.ops.blocks.series import AHEAD
 from gkat.ops.vector import LANES, TILE
 
 MOST_NODES = (1 << 31) // LANES - TILE  # places in a block are int32
-AHEAD = 128  # entries between the prefetch of a row and its use
 _WINDOW = 4096  # nodes that are sorted together
 _HUB = 64  # a row with this many entries is sorted with all others so long
 
