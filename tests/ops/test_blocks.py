@@ -26,7 +26,7 @@ CASES = {
 
 @pytest.fixture(autouse=True)
 def small_graphs_too(monkeypatch, poisoned):
-    monkeypatch.setattr("gkat.masks.blocks.LEAST_NODES", 0)
+    monkeypatch.setattr("gkat.masks.blocks.LEAST_NODES", 1)
     monkeypatch.setattr("gkat.ops.blocks.slices._WINDOW", 16)
     monkeypatch.setattr("gkat.ops.blocks.slices._HUB", 6)
 
