@@ -28,13 +28,12 @@ from tests.test_contract import FEATURES, HEADS, KERNELS, Case, batch_of
 pytest_plugins = ["tests.mock_device"]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 CASES = KERNELS | {"temporal walk": Case(lambda: kernels.TemporalWalk(HEADS, relations=2))}
-NEED_FLOAT64 = {"line"}
 
 
 @pytest.fixture(autouse=True)
-def float64_where_needed(request, monkeypatch):
-    name = getattr(request.node, "callspec", None) and request.node.callspec.params.get("name")
-    monkeypatch.setattr(rules, "float64", name in NEED_FLOAT64)
+def without_float64(monkeypatch):
+    monkeypatch.setattr(rules, "float64", False)
+    monkeypatch.setattr("gkat.masks.toeplitz._WITHOUT_FLOAT64", ("mock",))
 
 
 def graph_on(place, name):

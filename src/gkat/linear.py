@@ -63,7 +63,8 @@ def pair_logits(a: Tensor, b: Tensor, pattern: Pattern) -> Tensor:
 
 
 def _log_sum_exp(x: Tensor) -> Tensor:
-    top = x.detach().amax(-1).clamp(min=_FLOOR)
+    # A literal: with dynamic sizes a global float is a symbol, which `torch.cond` refuses.
+    top = x.detach().amax(-1).clamp(min=-1e30)
     return safe_log((x - top[..., None]).exp().sum(-1)) + top
 
 
@@ -154,7 +155,7 @@ def _again_in_graph(
     def mend(a: Tensor, b: Tensor, v: Tensor) -> Tensor:
         logits = _log_sum_exp(a.transpose(0, 1)[:, :, None] + b.transpose(0, 1)[:, None])
         weights, empty = dense_softmax(
-            mask.to_dense() * logits.isfinite(), logits.clamp(min=_FLOOR)
+            mask.to_dense() * logits.isfinite(), logits.clamp(min=-1e30)
         )
         mended = (weights @ v.transpose(0, 1)).transpose(0, 1)
         return torch.where(empty.T[..., None], mask.select(v), mended)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import guard_scalar
 
 from gkat.graph import Graph
 from gkat.masks import blocks
@@ -37,4 +38,5 @@ class SeriesMask(blocks.BlockMask):
         return series_sums(phi_q, phi_k, v, weight, list(self._structure))
 
     def _product(self, x: Tensor, transpose: bool) -> Tensor:
-        return series_product(self._matrix, list(self._coefficients), x.flatten(1)).view(x.shape)
+        coefficients = [guard_scalar(c) for c in self._coefficients]  # `cond` takes no symbols
+        return series_product(self._matrix, coefficients, x.flatten(1)).view(x.shape)

@@ -24,7 +24,7 @@ class Operation:
 
     def register_autograd(self, backward: Callable[..., tuple], remember: Callable) -> None:
         def checked(ctx: Any, grad: Tensor | None, *rest: Any) -> tuple:
-            """Only the first output has a gradient, and it may be left undefined."""
+            """An undefined first gradient means that all are undefined."""
             return (
                 (None,) * len(ctx.needs_input_grad) if grad is None else backward(ctx, grad, *rest)
             )
