@@ -37,7 +37,7 @@ def test_triton_takes_any_shape(triton, seed, monkeypatch):
         monkeypatch.setattr(pieces, "TASKS", 4)
     monkeypatch.setattr(pieces, "LONGEST", [1024, 5, 40][seed % 3])
     heads, d, e, m = [(1, 1, 1, 1), (2, 3, 17, 9), (9, 19, 8, 33), (5, 8, 40, 16)][seed % 4]
-    test_factored.check(12 if seed < 2 else 150, heads, d, e, m, seed)
+    test_factored.check("chosen", 12 if seed < 2 else 150, heads, d, e, m, seed)
     test_softmax.check(heads, d, e, seed % 2, seed)
     assert {"forward", "backward"} == set(triton)
 

@@ -55,7 +55,7 @@ def _forward(
     out, level = _ways.run("forward", weight, *arguments)
     if own:
         empty = _empty(level)
-        out[empty] = v.detach()[empty]
+        out[empty] = v.detach()[empty].to(out.dtype)
     return out, level
 
 
