@@ -126,6 +126,13 @@ def test_exact_softmax_under_walks_lists_no_pairs(monkeypatch, dtype, rows):
     assert_matches(out, wanted, [q, k, v, kernel.logits], tolerance)
 
 
+def test_a_compiled_call_takes_a_small_mask_of_many_coordinates():
+    torch.compiler.reset()
+    mask, inputs = gkat.masks.FactoredMask(random_graph(600, 0), torch.rand(600, 4000)), qkv(600)
+    out = torch.compile(gkat.attention, backend="eager", fullgraph=True)(*inputs, mask)
+    assert error(out, formula(*inputs, mask.to_dense())) < 1e-5
+
+
 def test_rows_without_a_shared_feature_take_no_second_pass(monkeypatch):
     monkeypatch.delattr(gkat.linear, "_again")
     mask, inputs = kernels.Diffusion()(random_graph(200, 60)), qkv(200, d=3)

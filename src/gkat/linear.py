@@ -154,9 +154,7 @@ def _again_in_graph(
 
     def mend(a: Tensor, b: Tensor, v: Tensor) -> Tensor:
         logits = _log_sum_exp(a.transpose(0, 1)[:, :, None] + b.transpose(0, 1)[:, None])
-        weights, empty = dense_softmax(
-            mask.to_dense() * logits.isfinite(), logits.clamp(min=-1e30)
-        )
+        weights, empty = dense_softmax(mask.to_dense() * logits.isfinite(), logits.clamp(min=-1e30))
         mended = (weights @ v.transpose(0, 1)).transpose(0, 1)
         return torch.where(empty.T[..., None], mask.select(v), mended)
 

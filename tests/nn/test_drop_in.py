@@ -113,7 +113,7 @@ def pairs_of_sizes_and_tensors(layer):
 @use
 def one_tensor_twice(layer):
     conv, x, edge_index = layer(5, 4), torch.randn(8, 5), edges(8, 8, 20)
-    assert torch.equal(conv((x, x), edge_index), conv(x, edge_index))
+    assert torch.equal(conv((x, x), edge_index), conv((x, x.clone()), edge_index))
 
 
 @use

@@ -124,6 +124,16 @@ def test_results_hold_on_both_sides_of_the_range_of_float32(offset, size):
     assert_matches(out, formula(q, far, v, mask.to_dense(), Exp()), [q, k, v], 1e-4)
 
 
+@pytest.mark.parametrize(("psi", "size"), [(1e-16, 1e6), (1e12, 1e-25)])
+def test_gradients_hold_under_extreme_weights(psi, size):
+    weights, (q, k, v) = torch.full((4, 1), psi, requires_grad=True), qkv(4, 1, 8, 8)
+    mask = gkat.masks.FactoredMask(random_graph(4, 0), torch.ones(4, 1), weights)
+    outputs = gkat.attention(q, k, v, mask, Exp()), formula(q, k, v, weights.T.expand(4, 4), Exp())
+    found, wanted = (torch.autograd.grad(y.sum() * size, [v, weights]) for y in outputs)
+    for one, other in zip(found[: 1 + (size > 1)], wanted, strict=False):
+        assert (one - other).abs().max() < 1e-4 * other.abs().max()
+
+
 def test_a_nan_input_shows_in_the_output():
     q, k, v = (x.detach() for x in qkv(6))
     k[2, 1, 0] = np.nan

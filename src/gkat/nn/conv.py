@@ -166,6 +166,22 @@ class GKATConv(PyGLayer):
     def extra_repr(self) -> str:
         return f"{self.in_channels}, {self.out_channels}, heads={self.heads}"
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_masking" not in state:  # pickled by the first release
+            PyGLayer.__init__(self, "add", "source_to_target")
+            self._widths, self._masking = (state["in_channels"],) * 2, Masking()
+            self.root_weight, self.beta = "lin_root" in state["_modules"], False
+            self.lin_beta = None
+        super().__setstate__(state)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """TransformerConv's name for the root weight is `lin_skip`. It has one even if unused."""
+        for name in ("weight", "bias"):
+            skip = state.pop(f"{prefix}lin_skip.{name}", None)
+            if skip is not None and self.lin_root is not None:
+                state[f"{prefix}lin_root.{name}"] = skip
+        super()._load_from_state_dict(state, prefix, *rest)
+
     def _project(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor, Any]:
         """q, k and v by head, and `W_root x` or None."""
         with huge_pages(source):
@@ -189,7 +205,7 @@ class GKATConv(PyGLayer):
     ) -> tuple[Scope, Tensor, Tensor, Tensor | None]:
         """The checked arguments: the scope, the sources' and targets' rows, and the edge terms."""
         source, target = x if is_pair(x) else (x, x)
-        sizes = self._count_nodes(source, target)
+        sizes = self._count_nodes(source, target, is_pair(x))
         if isinstance(given, Graph | Mask):
             self._check_prepared(len(sizes) == 2, weight, batch)
             mask, sources = self._masking.of_prepared(self.kernel, given), None
@@ -203,14 +219,14 @@ class GKATConv(PyGLayer):
             scope = scope.explained(self.kernel, mask, self._explainers_mask(scope.num_edges))
         return scope, source, mask.select(target), self._edge_terms(edge_attr, scope.num_edges)
 
-    def _count_nodes(self, source: Tensor, target: Tensor) -> tuple[int, ...]:
-        """One count if both are one tensor, and so one set of nodes."""
-        if source is target and self._widths[0] == self._widths[1]:
+    def _count_nodes(self, source: Tensor, target: Tensor, paired: bool) -> tuple[int, ...]:
+        """Of the nodes, or of the sources and the targets."""
+        if not paired and self._widths[0] == self._widths[1]:
             self._check_nodes("x", source, self._widths[0])
         else:
             self._check_nodes("x[0]", source, self._widths[0])
             self._check_nodes("x[1]", target, self._widths[1])
-        return (source.shape[0],) if source is target else (source.shape[0], target.shape[0])
+        return (source.shape[0], target.shape[0]) if paired else (source.shape[0],)
 
     def _check_nodes(self, name: str, x: Tensor, width: int) -> None:
         check_rows(name, x, None, width)

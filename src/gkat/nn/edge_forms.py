@@ -37,8 +37,6 @@ def read_edges(
         raise ValueError(f"edge_index must have shape [2, E], not {list(given.shape)}")
     given = given.flip(0) if turned else given
     if len(sizes) == 1:
-        if is_pair(batch) and batch[0] is batch[1]:
-            batch = batch[0]
         return EdgeList(given, weight, batch, sizes[0], None), attr
     return EdgeList(given, weight, _joined(batch, sizes), sizes[0] + sizes[1], sizes[0]), attr
 

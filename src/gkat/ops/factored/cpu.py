@@ -69,7 +69,8 @@ def backward(
             side.d_log_psi = np.zeros((heads, len(side.index)), np.float32)
         before = [sides[0].packing(flat(grad, TILE), out, level), sides[1].packing(flat(v, TILE))]
         after = [sides[0].unpacking(d_q, NOTHING), sides[1].unpacking(d_k, d_v)]
-        if by_groups(sweep, sides, heads, before, after):
+        stands = by_groups(sweep, sides, heads, before, after)
+        if stands and all(np.isfinite(side.d_log_psi).all() for side in sides):
             break
     gradients = [unflat(d_x, heads, x.shape[2]) for d_x, x in ((d_q, q), (d_k, k), (d_v, v))]
     return gradients + [torch.from_numpy(side.d_log_psi) for side in sides]

@@ -21,6 +21,7 @@ from gkat.ops.vector import LANES, TILE
 _WORKSPACE = 1 << 22  # floats; beyond two, heads go together only while they fit
 _WORTH_HALVING = 1 << 23  # multiply-adds
 _SPAN = 40.0  # of the 60, which leaves e^20 between a denominator and its error
+_HEAVIEST = 1e4  # of ψ(i) ψ(j); beyond it, small gradients underflow
 NOTHING = np.empty((0, 0), np.float32)
 
 Entries = tuple[ndarray, ndarray, ndarray]
@@ -101,7 +102,7 @@ def by_groups(
     for group in groups + [(whole, 1, heads)] * (whole < heads):
         faintest, strongest = peaks(before, group)
         room = span - max(strongest, 0)
-        if sweep.direct and not (strongest < _SPAN / 2 and faintest < room):
+        if sweep.direct and not (strongest < _SPAN / 2 and max(faintest, 0) < room):
             return False
         if group[0] < whole:
             sweep.over([[s.head(group[0] + h, h) for s in sides] for h in range(group[1])], threads)
@@ -117,6 +118,8 @@ def by_groups(
 def _span(queries: Nodes, keys: Nodes) -> float:
     """How far a log-denominator may lie below its query's largest log-feature."""
     heaviest = math.prod(float(side.psi.max(initial=1)) for side in (queries, keys))
+    if not heaviest < _HEAVIEST:
+        return 0.0
     return _SPAN - math.log(heaviest * np.diff(keys.ptr).max(initial=1))
 
 
