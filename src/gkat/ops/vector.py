@@ -251,6 +251,13 @@ def outer(b: Any, x: Any, place: Any) -> Any:
     return cgutils.pack_array(b, [r.times(b, x, number) for number in _numbers(b, place)])
 
 
+@word(BLOCK, WIDE, PLACE, types.intp)
+def outer_apart(b: Any, x: Any, place: Any, step: Any) -> Any:
+    """The tile `x · place[c · step]`."""
+    numbers = [b.load(b.gep(place, [b.mul(step, step.type(c))])) for c in range(TILE)]
+    return cgutils.pack_array(b, [r.times(b, x, r.spread(b, number, LANES)) for number in numbers])
+
+
 @word(WIDE, BLOCK, PLACE)
 def mix(b: Any, tile: Any, place: Any) -> Any:
     """The vector `Σ_c tile[c] · place[c]`."""
