@@ -8,6 +8,8 @@ from torch.nn.functional import scaled_dot_product_attention
 
 import gkat
 from gkat.nn.block import Block
+from gkat.nn.hops import edges_of
+from gkat.nn.subgraph import Neighbourhood
 
 FEATURES = 16
 BLOCK_HEADS = 4
@@ -104,7 +106,11 @@ def block(edges, heads, width):
     graph = edges.graph()
     walks = {"steps": 4, "walks": None} if graph.num_pairs <= 256 * graph.num_nodes else {}
     kernel = gkat.kernels.LearnedWalk(BLOCK_HEADS, sides="query", **walks)
-    return Block(heads * width, BLOCK_HEADS, kernel, 0.0, 0, False), (graph, None)
+    return Block(heads * width, BLOCK_HEADS, kernel, 0.0, 0, False), (_around(graph),)
+
+
+def _around(graph):
+    return Neighbourhood([edges_of(graph)], graph)
 
 
 def fresh_block(edges, heads, width):
@@ -115,7 +121,7 @@ class NewGraph(nn.Sequential):
     """As in training, where no batch comes twice: every step prepares its mask."""
 
     def forward(self, x, edges):
-        return self[0](x, edges.graph(), None)
+        return self[0](x, _around(edges.graph()))
 
 
 def gps(edges, heads, width):
